@@ -1,0 +1,8 @@
+//! Real servers and generated input for Picket's tests.
+
+mod api;
+pub mod cluster;
+pub mod files;
+pub mod pods;
+mod process;
+mod wait;
