@@ -1,0 +1,3 @@
+//! The ca-hint module.
+
+picket::export_policy!(picket::CaHint);

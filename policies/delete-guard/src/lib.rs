@@ -1,0 +1,3 @@
+//! The delete-guard module.
+
+picket::export_policy!(picket::DeleteGuard);

@@ -1,0 +1,3 @@
+//! The helmchart-block module.
+
+picket::export_policy!(picket::HelmChartBlock);

@@ -1,0 +1,3 @@
+//! The pod-security module.
+
+picket::export_policy!(picket::PodSecurity);

@@ -1,0 +1,3 @@
+//! The singleton-name module.
+
+picket::export_policy!(picket::SingletonName);

@@ -1,0 +1,137 @@
+//! What is wrong with settings or a request, and where. It never holds a value from either.
+
+use std::fmt;
+
+use serde_path_to_error::{Path, Segment};
+
+use crate::quote;
+
+const LONGEST_KEY: usize = 100;
+
+/// A field that cannot be read or used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldError {
+    /// Such as `exceptions[2].images[0]`; empty for the document itself.
+    pub path: String,
+    /// What is wrong there.
+    pub problem: String,
+}
+
+impl FieldError {
+    #[cold]
+    pub(crate) fn new(path: &str, problem: &str) -> Self {
+        Self { path: path.to_owned(), problem: problem.to_owned() }
+    }
+
+    pub(crate) fn missing(path: &str) -> Self {
+        Self::new(path, "is missing")
+    }
+
+    /// The same error, as seen from the parent of `key`.
+    #[cold]
+    pub(crate) fn under(mut self, key: &str) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        self.path = [key, dot, &self.path].concat();
+        self
+    }
+
+    /// Rewords serde's message, which quotes the offending value.
+    #[cold]
+    pub(crate) fn from_json(path: &Path, error: &serde_json::Error) -> Self {
+        let message = error.to_string();
+        if !error.is_data() {
+            return Self::new("", &format!("not readable as JSON: {message}")).at(path);
+        }
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(text, _)| text);
+        let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
+        let local = if let Some(key) = found.strip_prefix("missing field `") {
+            Self::missing(key.trim_end_matches('`'))
+        } else if let Some(key) = found.strip_prefix("unknown field `") {
+            let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+            let choices = one_of(key.trim_end_matches('`'), &known);
+            Self::new("", &format!("unknown key, expected {choices}"))
+        } else if found.starts_with("invalid ") {
+            Self::new("", &format!("must be {}", in_plain_words(expected)))
+        } else {
+            Self::new("", message)
+        };
+        local.at(path)
+    }
+
+    fn at(self, path: &Path) -> Self {
+        path.iter().rev().fold(self, |error, segment| match segment {
+            Segment::Seq { index } => error.under(&format!("[{index}]")),
+            Segment::Map { key } => error.under(&quote::printable(key, LONGEST_KEY)),
+            _ => error,
+        })
+    }
+}
+
+impl fmt::Display for FieldError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        write!(formatter, "{}{separator}{}", self.path, self.problem)
+    }
+}
+
+impl std::error::Error for FieldError {}
+
+fn in_plain_words(expected: &str) -> &str {
+    match expected {
+        "i32" => "a 32-bit whole number",
+        "i64" => "a whole number",
+        "a sequence" => "a list",
+        "a boolean" => "true or false",
+        other => other,
+    }
+}
+
+/// Lists the choices, and the one nearest to `given` if any is near.
+#[cold]
+pub(crate) fn one_of(given: &str, choices: &[&str]) -> String {
+    let list = format!("one of {}", choices.join(", "));
+    match nearest(given, choices) {
+        Some(choice) => format!("{list}; did you mean \"{choice}\"?"),
+        None => list,
+    }
+}
+
+fn nearest<'c>(given: &str, choices: &[&'c str]) -> Option<&'c str> {
+    if given.is_empty() || given.len() > LONGEST_KEY {
+        return None;
+    }
+    let given = given.to_ascii_lowercase();
+    let near = choices.iter().filter_map(|&choice| {
+        let lower = choice.to_ascii_lowercase();
+        let distance = strsim::osa_distance(&given, &lower);
+        let overlaps = given.len() > 3 && (lower.contains(&given) || given.contains(&lower));
+        (overlaps || distance <= lower.len().div_ceil(3)).then_some((distance, choice))
+    });
+    near.min().map(|(_, choice)| choice)
+}
+
+/// Checks each item of the list at `key`.
+pub(crate) fn each<T>(
+    key: &str,
+    items: &[T],
+    check: impl Fn(&T) -> Result<(), FieldError>,
+) -> Result<(), FieldError> {
+    items.iter().enumerate().try_for_each(|(index, item)| {
+        check(item).map_err(|error| error.under(&format!("{key}[{index}]")))
+    })
+}
+
+/// As [`each`], for a list of alternatives: given but empty, it would match nothing.
+pub(crate) fn alternatives<T>(
+    key: &str,
+    items: Option<&[T]>,
+    check: impl Fn(&T) -> Result<(), FieldError>,
+) -> Result<(), FieldError> {
+    let Some(items) = items else { return Ok(()) };
+    require(!items.is_empty(), key, "is empty, so it could never match")?;
+    each(key, items, check)
+}
+
+pub(crate) fn require(holds: bool, path: &str, problem: &str) -> Result<(), FieldError> {
+    if holds { Ok(()) } else { Err(FieldError::new(path, problem)) }
+}

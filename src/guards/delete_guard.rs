@@ -1,0 +1,163 @@
+//! Keeps objects that a cluster depends on from being deleted.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Kinds, Message, Rule, enforce, shown};
+use crate::error::{alternatives, each, require};
+use crate::json::never_null;
+use crate::metadata::Metadata;
+use crate::pattern::admits;
+use crate::{
+    FieldError, LabelSelector, List, Operation, Pattern, Policy, Request, Verdict, syntax,
+};
+
+/// Denies the deletion of chosen objects.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+pub struct DeleteGuard {
+    /// What is guarded. Replaces the default, Calico's built-in tiers and their CRDs.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
+    rules: Vec<Guarded>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields, rename_all = "camelCase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+struct Guarded {
+    /// A pattern for the API group; "" is the core group.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    group: Pattern,
+    /// A pattern for the kind.
+    kind: Pattern,
+    /// The kind's plural, which the chart needs for its webhook rules.
+    resource: Option<String>,
+    /// Patterns for the names. May be left out when there are `namespaces` or a `selector`.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
+    names: Option<Vec<Pattern>>,
+    /// Guards only objects in namespaces that match.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
+    namespaces: Option<Vec<Pattern>>,
+    /// Guards only objects with these labels.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "LabelSelector"))]
+    selector: Option<LabelSelector>,
+    /// An annotation that allows the deletion when its value is "true".
+    unlock_annotation: Option<String>,
+    /// Patterns for users who may delete anyway.
+    #[serde(default)]
+    allow_users: List<Pattern>,
+    /// Patterns for groups whose members may delete anyway.
+    #[serde(default)]
+    allow_groups: List<Pattern>,
+    message: Option<Message>,
+}
+
+from_objects_only!(DeleteGuard, Guarded);
+
+impl Default for DeleteGuard {
+    fn default() -> Self {
+        const TIERS: &[&str] = &["default", "kube-admin", "kube-baseline"];
+        const CRDS: &[&str] = &["tiers.projectcalico.org", "tiers.crd.projectcalico.org"];
+        // Deleting a CRD removes its objects without admission.
+        let crds = Guarded {
+            unlock_annotation: Some("picket/allow-delete".into()),
+            ..Guarded::named("apiextensions.k8s.io", "CustomResourceDefinition", CRDS)
+        };
+        let tiers = |group: &str| Guarded::named(group, "Tier", TIERS);
+        Self { rules: vec![tiers("projectcalico.org"), tiers("crd.projectcalico.org"), crds] }
+    }
+}
+
+impl Policy for DeleteGuard {
+    type Object<'a> = &'a RawValue;
+
+    fn check(&self) -> Result<(), FieldError> {
+        alternatives("rules", Some(&self.rules), Guarded::check)
+    }
+
+    fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {
+        enforce(&self.rules, request)
+    }
+}
+
+impl Guarded {
+    fn named(group: &str, kind: &str, names: &[&str]) -> Self {
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            resource: None,
+            names: Some(names.iter().map(|&name| name.into()).collect()),
+            namespaces: None,
+            selector: None,
+            unlock_annotation: None,
+            allow_users: List::default(),
+            allow_groups: List::default(),
+            message: None,
+        }
+    }
+
+    fn check(&self) -> Result<(), FieldError> {
+        self.kinds().check()?;
+        syntax::resource(self.resource.as_deref())?;
+        let is_narrowed =
+            self.names.is_some() || self.namespaces.is_some() || self.selector.is_some();
+        require(is_narrowed, "names", "is missing; write [\"*\"] to guard the whole kind")?;
+        alternatives("names", self.names.as_deref(), |name| syntax::OBJECT_NAME.pattern(name))?;
+        let namespaces = self.namespaces.as_deref();
+        alternatives("namespaces", namespaces, |name| syntax::DNS_LABEL.pattern(name))?;
+        if let Some(selector) = &self.selector {
+            selector.check().map_err(|error| error.under("selector"))?;
+        }
+        if let Some(key) = &self.unlock_annotation {
+            // Unlike a label's, an annotation's prefix may hold capitals.
+            syntax::LABEL_KEY.exact("unlockAnnotation", &key.to_ascii_lowercase())?;
+        }
+        each("allowUsers", &self.allow_users, |user| syntax::IDENTITY.pattern(user))?;
+        each("allowGroups", &self.allow_groups, |group| syntax::IDENTITY.pattern(group))?;
+        self.message.iter().try_for_each(Message::check)
+    }
+
+    fn covers(&self, object: &Metadata<'_>) -> bool {
+        let selects = |selector: &LabelSelector| selector.matches(|key| object.label(key));
+        admits(self.names.as_deref(), &object.name)
+            && admits(self.namespaces.as_deref(), &object.namespace)
+            && self.selector.as_ref().is_none_or(selects)
+    }
+}
+
+impl Rule for Guarded {
+    const OPERATIONS: &[Operation] = &[Operation::Delete];
+
+    fn kinds(&self) -> Kinds<'_> {
+        Kinds { group: &self.group, kind: &self.kind }
+    }
+
+    fn denial(
+        &self,
+        request: &Request<'_>,
+        object: &Metadata<'_>,
+    ) -> Result<Option<String>, FieldError> {
+        let unlock = self.unlock_annotation.as_deref();
+        if !self.covers(object)
+            || unlock.is_some_and(|key| object.has_annotation(key, "true"))
+            || request.user.is_one_of(&self.allow_users)
+            || request.user.is_in(&self.allow_groups)
+        {
+            return Ok(None);
+        }
+        if let Some(message) = &self.message {
+            return Ok(Some(message.about(&object.name)));
+        }
+        let way_out = unlock.map(|key| format!(" until it is annotated {key}=true"));
+        Ok(Some(format!(
+            "{} \"{}\" is protected and cannot be deleted{}",
+            shown(&request.kind.kind),
+            shown(&object.name),
+            way_out.unwrap_or_default(),
+        )))
+    }
+}

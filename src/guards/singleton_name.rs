@@ -1,0 +1,128 @@
+//! Lets a kind exist under one name only.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Kinds, Message, Rule, enforce, shown};
+use crate::error::{alternatives, each, require};
+use crate::json::never_null;
+use crate::metadata::Metadata;
+use crate::request::Side;
+use crate::{FieldError, Operation, Pattern, Policy, Request, Verdict, syntax};
+
+/// Denies objects that their operator would silently ignore, because it reads only one name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+pub struct SingletonName {
+    /// The kinds that have one name. Replaces the default, OpenShift's MachineConfiguration.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
+    rules: Vec<Singleton>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+struct Singleton {
+    /// A pattern for the API group; "" is the core group.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    group: Pattern,
+    /// A pattern for the kind.
+    kind: Pattern,
+    /// The kind's plural, which the chart needs for its webhook rules.
+    resource: Option<String>,
+    /// The only name allowed.
+    name: String,
+    /// The only namespace allowed.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    namespace: Option<String>,
+    message: Option<Message>,
+}
+
+from_objects_only!(SingletonName, Singleton);
+
+impl Default for SingletonName {
+    fn default() -> Self {
+        let rule = Singleton {
+            group: "operator.openshift.io".into(),
+            kind: "MachineConfiguration".into(),
+            resource: None,
+            name: "cluster".into(),
+            namespace: None,
+            message: None,
+        };
+        Self { rules: vec![rule] }
+    }
+}
+
+impl Policy for SingletonName {
+    type Object<'a> = &'a RawValue;
+
+    fn check(&self) -> Result<(), FieldError> {
+        alternatives("rules", Some(&self.rules), Singleton::check)?;
+        each("rules", &self.rules, |rule| {
+            let is_consistent = !self.rules.iter().any(|other| other.contradicts(rule));
+            let problem = "another rule wants a different name or namespace for this kind, \
+                           so no object could pass both";
+            require(is_consistent, "", problem)
+        })
+    }
+
+    fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {
+        enforce(&self.rules, request)
+    }
+}
+
+impl Singleton {
+    fn check(&self) -> Result<(), FieldError> {
+        self.kinds().check()?;
+        syntax::resource(self.resource.as_deref())?;
+        syntax::OBJECT_NAME.exact("name", &self.name)?;
+        self.namespace.iter().try_for_each(|name| syntax::DNS_LABEL.exact("namespace", name))?;
+        self.message.iter().try_for_each(Message::check)
+    }
+
+    fn contradicts(&self, other: &Self) -> bool {
+        let covers =
+            self.group.matches(other.group.as_str()) && self.kind.matches(other.kind.as_str());
+        let namespaces = self.namespace.as_ref().zip(other.namespace.as_ref());
+        covers && (self.name != other.name || namespaces.is_some_and(|(own, other)| own != other))
+    }
+}
+
+impl Rule for Singleton {
+    const OPERATIONS: &[Operation] = &[Operation::Create, Operation::Update];
+
+    fn kinds(&self) -> Kinds<'_> {
+        Kinds { group: &self.group, kind: &self.kind }
+    }
+
+    fn denial(
+        &self,
+        request: &Request<'_>,
+        object: &Metadata<'_>,
+    ) -> Result<Option<String>, FieldError> {
+        let is_in_place = self.namespace.as_deref().is_none_or(|only| *only == *object.namespace);
+        if *object.name == *self.name && is_in_place {
+            return Ok(None);
+        }
+        // A misnamed object that is on its way out must be able to lose its finalizers.
+        if request.operation == Operation::Update
+            && Metadata::of(request, Side::Old)?.is_being_deleted()
+        {
+            return Ok(None);
+        }
+        if let Some(message) = &self.message {
+            return Ok(Some(message.about(object.shown_name())));
+        }
+        let place = self.namespace.as_ref().map(|only| format!(" in namespace \"{only}\""));
+        Ok(Some(format!(
+            "{} \"{}\" would be ignored: the only one that is read is named \"{}\"{}",
+            shown(&request.kind.kind),
+            shown(object.shown_name()),
+            self.name,
+            place.unwrap_or_default(),
+        )))
+    }
+}

@@ -1,0 +1,80 @@
+//! The waPC side of a module: the only file that knows Kubewarden's protocol.
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+
+use kubewarden_policy_sdk::response::ValidationResponse;
+use kubewarden_policy_sdk::settings::{SettingsValidationResponse, Validatable};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use wapc_guest::{CallResult, register_function};
+
+use crate::{Policy, evaluate};
+
+const FORBIDDEN: u16 = 403;
+
+/// Makes a `cdylib` crate the Kubewarden module of a [`Policy`].
+#[macro_export]
+macro_rules! export_policy {
+    ($policy:ty) => {
+        /// Called by the host before anything else.
+        #[cfg(target_arch = "wasm32")]
+        #[unsafe(no_mangle)]
+        pub extern "C" fn wapc_init() {
+            $crate::guest::register::<$policy>();
+        }
+    };
+}
+
+pub fn register<P: Policy>() {
+    register_function("validate", validate::<P>);
+    register_function("validate_settings", validate_settings::<P>);
+    register_function("protocol_version", kubewarden_policy_sdk::protocol_version_guest);
+}
+
+/// The SDK's response holds the object as a `Value`, which would round numbers on the way.
+#[derive(Serialize)]
+struct MutationResponse<'a> {
+    accepted: bool,
+    mutated_object: &'a RawValue,
+}
+
+pub fn validate<P: Policy>(payload: &[u8]) -> CallResult {
+    let verdict = evaluate::<P>(payload);
+    let accepted = verdict.is_allowed();
+    if let Some(mutated_object) = &verdict.mutated_object {
+        return Ok(serde_json::to_vec(&MutationResponse { accepted, mutated_object })?);
+    }
+    let audit_annotation = verdict.audit_annotation.map(|(key, value)| (key.to_owned(), value));
+    Ok(serde_json::to_vec(&ValidationResponse {
+        accepted,
+        message: verdict.denial,
+        code: (!accepted).then_some(FORBIDDEN),
+        mutated_object: None,
+        audit_annotations: audit_annotation.map(|entry| HashMap::from([entry])),
+        warnings: Some(verdict.warnings).filter(|warnings| !warnings.is_empty()),
+    })?)
+}
+
+/// Settings of any shape. Given the real type, the SDK would answer a wrong one with an error that
+/// repeats them all, instead of `valid: false`.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Unchecked<P> {
+    json: Box<RawValue>,
+    #[serde(skip)]
+    policy: PhantomData<P>,
+}
+
+impl<P: Policy> Validatable for Unchecked<P> {
+    fn validate(&self) -> Result<(), String> {
+        P::from_json(self.json.get()).map(drop).map_err(|error| error.to_string())
+    }
+}
+
+pub fn validate_settings<P: Policy>(payload: &[u8]) -> CallResult {
+    kubewarden_policy_sdk::validate_settings::<Unchecked<P>>(payload).or_else(|_| {
+        let message = Some("the settings are not JSON".to_owned());
+        Ok(serde_json::to_vec(&SettingsValidationResponse { valid: false, message })?)
+    })
+}

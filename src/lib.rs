@@ -1,0 +1,52 @@
+//! Picket's admission decisions, as pure functions of settings and a request.
+//!
+//! Each [`Policy`] is its parsed settings plus one method. The wasm modules, the command line,
+//! the controller and the playground are adapters around them.
+//!
+//! ```
+//! use picket::{Module, Request};
+//!
+//! let policy = Module::PodSecurity.configure(r#"{"level": "baseline"}"#)?;
+//! let request = Request::from_json(
+//!     r#"{"kind": {"group": "", "kind": "Pod"}, "operation": "CREATE",
+//!         "object": {"spec": {"hostPID": true}}}"#,
+//! )?;
+//! assert_eq!(
+//!     policy.review(request).denial.as_deref(),
+//!     Some(r#"violates PodSecurity "baseline:latest": host namespaces (hostPID=true)"#),
+//! );
+//! # Ok::<(), picket::FieldError>(())
+//! ```
+
+#[macro_use]
+mod json;
+#[macro_use]
+mod keywords;
+
+pub mod ca_hint;
+mod error;
+mod guards;
+#[doc(hidden)]
+pub mod guest;
+mod metadata;
+mod module;
+mod pattern;
+pub mod pod_security;
+mod policy;
+pub mod quote;
+mod request;
+mod selector;
+mod syntax;
+mod verdict;
+
+pub use ca_hint::CaHint;
+pub use error::FieldError;
+pub use guards::{DeleteGuard, HelmChartBlock, SingletonName};
+pub use json::{List, Text};
+pub use module::{AnyPolicy, Module};
+pub use pattern::Pattern;
+pub use pod_security::PodSecurity;
+pub use policy::{Policy, evaluate};
+pub use request::{GroupKind, ObjectView, Operation, Request, User};
+pub use selector::LabelSelector;
+pub use verdict::Verdict;

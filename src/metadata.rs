@@ -1,0 +1,65 @@
+//! The metadata of the object that a request is about.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::json::{self, Map};
+use crate::request::Side;
+use crate::{FieldError, Request, Text};
+
+#[derive(Deserialize)]
+#[serde(remote = "Self", bound(deserialize = "'de: 'a"))]
+struct Object<'a> {
+    metadata: Metadata<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(remote = "Self", default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Metadata<'a> {
+    /// Empty only while a name is still to be generated.
+    pub name: Text<'a>,
+    generate_name: Text<'a>,
+    pub namespace: Text<'a>,
+    deletion_timestamp: Text<'a>,
+    labels: Option<Map<'a, Text<'a>>>,
+    /// Left raw, since some hold a whole escaped copy of the object.
+    annotations: Option<Map<'a, &'a RawValue>>,
+}
+
+from_objects_only!(Object<'a>, Metadata<'a>);
+
+impl<'a> Metadata<'a> {
+    pub fn of(request: &Request<'a>, side: Side) -> Result<Self, FieldError> {
+        request.read(side, |object| {
+            let Object { mut metadata } = json::parse(object.get())?;
+            let will_be_named = matches!(side, Side::New) && !metadata.generate_name.is_empty();
+            if metadata.name.is_empty() && !will_be_named {
+                return Err(FieldError::missing("metadata.name"));
+            }
+            if metadata.namespace.is_empty() {
+                metadata.namespace = request.namespace.clone();
+            }
+            Ok(metadata)
+        })
+    }
+
+    /// The name, or the start of it if the rest is still to be generated.
+    pub fn shown_name(&self) -> &str {
+        if self.name.is_empty() { &self.generate_name } else { &self.name }
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        !self.deletion_timestamp.is_empty()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.as_ref()?.get(key).map(|value| &**value)
+    }
+
+    pub fn has_annotation(&self, key: &str, value: &str) -> bool {
+        let raw = self.annotations.as_ref().and_then(|annotations| annotations.get(key));
+        raw.is_some_and(|raw| {
+            serde_json::from_str(raw.get()).is_ok_and(|text: Text| *text == *value)
+        })
+    }
+}

@@ -1,0 +1,27 @@
+//! Restricted: every container turns privilege escalation off. Windows pods are spared from v1.25.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+
+static FIELD: Field = Field::new(
+    Control::AllowPrivilegeEscalation,
+    Owner::Container,
+    "securityContext.allowPrivilegeEscalation",
+    "set it to false",
+)
+.only(&["true"])
+.or_unset();
+
+pub(super) static CHECK: Check =
+    Check::restricted(Reason::PrivilegeEscalation, &[&FIELD], find).since(8);
+
+fn find(scan: &mut Scan<'_, '_>) {
+    if scan.spares_windows() {
+        return;
+    }
+    for &member in scan.members {
+        let setting = member.context().and_then(|context| context.allow_privilege_escalation);
+        if setting != Some(false) {
+            scan.report(&FIELD, Some(member), setting.map_or(Value::Unset, Value::Flag));
+        }
+    }
+}

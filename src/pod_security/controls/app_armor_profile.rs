@@ -1,0 +1,32 @@
+//! Baseline: AppArmor stays on, by the field and by the legacy annotation.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use crate::pod_security::field::ANNOTATIONS;
+use crate::pod_security::pod::APPARMOR_PREFIX;
+
+static FIELD: Field = Field::new(
+    Control::AppArmorProfile,
+    Owner::Both,
+    "securityContext.appArmorProfile.type",
+    "set it to RuntimeDefault or Localhost",
+)
+.only(&["Unconfined"]);
+
+static ANNOTATION: Field = Field::new(
+    Control::AppArmorProfile,
+    Owner::Both,
+    ANNOTATIONS,
+    "remove it, or set it to runtime/default",
+);
+
+pub(super) static CHECK: Check = Check::baseline(Reason::AppArmor, &[&FIELD, &ANNOTATION], find);
+
+fn find(scan: &mut Scan<'_, '_>) {
+    find_unconfined(scan, &FIELD, |context| context.app_armor_profile.as_ref());
+    for (key, value) in scan.template.pod.profile_annotations() {
+        let Some(name) = key.strip_prefix(APPARMOR_PREFIX) else { continue };
+        if !matches!(&**value, "" | "runtime/default") && !value.starts_with("localhost/") {
+            scan.report(&ANNOTATION, scan.member_named(name), Value::Text(value)).item = key;
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Baseline: containers add only capabilities that a runtime grants by default. Restricted, from
+//! v1.22: they drop `ALL` and add only `NET_BIND_SERVICE`; Windows pods are spared from v1.25.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+
+const DEFAULT_SET: [&str; 13] = [
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
+];
+
+static ADD: Field = Field::new(
+    Control::Capabilities,
+    Owner::Container,
+    "securityContext.capabilities.add",
+    "remove this capability",
+)
+.in_list("securityContext.capabilities.add");
+
+/// What is wrong is the entry that is not there, so the value is "not set" whatever else is dropped.
+static DROP: Field = Field::new(
+    Control::Capabilities,
+    Owner::Container,
+    "securityContext.capabilities.drop",
+    "set it to [\"ALL\"]",
+)
+.only(&[])
+.or_unset();
+
+pub(super) static BASELINE: Check =
+    Check::baseline(Reason::NonDefaultCapabilities, &[&ADD], |scan| find_added(scan, &DEFAULT_SET))
+        .replaced_since(22);
+
+pub(super) static RESTRICTED: Check =
+    Check::restricted(Reason::UnrestrictedCapabilities, &[&DROP, &ADD], find_unrestricted)
+        .since(22);
+
+fn find_unrestricted(scan: &mut Scan<'_, '_>) {
+    if scan.spares_windows() {
+        return;
+    }
+    for &member in scan.members {
+        let capabilities = member.context().and_then(|context| context.capabilities.as_ref());
+        if !capabilities.is_some_and(|capabilities| capabilities.drop.contains(&"ALL".into())) {
+            scan.report(&DROP, Some(member), Value::Unset);
+        }
+    }
+    find_added(scan, &["NET_BIND_SERVICE"]);
+}
+
+fn find_added(scan: &mut Scan<'_, '_>, allowed: &[&str]) {
+    for (member, context) in scan.container_contexts() {
+        let Some(capabilities) = &context.capabilities else { continue };
+        for (index, name) in capabilities.add.iter().enumerate() {
+            if !allowed.contains(&&**name) {
+                scan.report(&ADD, member, Value::Text(name)).index = index;
+            }
+        }
+    }
+}

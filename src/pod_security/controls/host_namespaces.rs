@@ -1,0 +1,25 @@
+//! Baseline: a pod shares no namespace with its node.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
+
+static NETWORK: Field = namespace("hostNetwork");
+static PID: Field = namespace("hostPID");
+static IPC: Field = namespace("hostIPC");
+
+pub(super) static CHECK: Check =
+    Check::baseline(Reason::HostNamespaces, &[&NETWORK, &PID, &IPC], find);
+
+const fn namespace(name: &'static str) -> Field {
+    Field::new(Control::HostNamespaces, Owner::Pod, name, TURN_OFF).only(&["true"])
+}
+
+fn find(scan: &mut Scan<'_, '_>) {
+    let spec = scan.spec;
+    for (field, setting) in
+        [(&NETWORK, spec.host_network), (&PID, spec.host_pid), (&IPC, spec.host_ipc)]
+    {
+        if setting == Some(true) {
+            scan.report(field, None, Value::Flag(true));
+        }
+    }
+}

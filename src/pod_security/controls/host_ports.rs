@@ -1,0 +1,25 @@
+//! Baseline: no container binds a port on the node. Zero means "unset".
+
+use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use crate::pod_security::field::Values;
+
+static FIELD: Field = Field::new(
+    Control::HostPorts,
+    Owner::Container,
+    "ports.hostPort",
+    "remove it, and expose the port with a Service",
+)
+.in_list("ports")
+.with_values(Values::Ports);
+
+pub(super) static CHECK: Check = Check::baseline(Reason::HostPorts, &[&FIELD], find);
+
+fn find(scan: &mut Scan<'_, '_>) {
+    for &member in scan.members {
+        for (index, port) in member.container.ports.iter().enumerate() {
+            if let Some(number) = port.host_port.filter(|&number| number != 0) {
+                scan.report(&FIELD, Some(member), Value::Number(number)).index = index;
+            }
+        }
+    }
+}

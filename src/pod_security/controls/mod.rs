@@ -1,0 +1,136 @@
+//! The controls of the Pod Security Standards: one file each, and one table of their checks.
+
+mod allow_privilege_escalation;
+mod app_armor_profile;
+mod capabilities;
+mod host_namespaces;
+mod host_path_volumes;
+mod host_ports;
+mod host_probes_and_host_lifecycle;
+mod privileged;
+mod proc_mount;
+mod restricted_volumes;
+mod run_as_non_root;
+mod run_as_user;
+mod se_linux_options;
+mod seccomp_profile;
+mod sysctls;
+mod windows_host_process;
+
+use super::field::{Field, Owner, Value};
+use super::pod::{SecurityContext, Typed};
+use super::scan::Scan;
+use super::text::Reason;
+use super::{Level, Profile};
+
+const TURN_OFF: &str = "remove it, or set it to false";
+
+keywords! {
+    /// A control, under Kubernetes' own id.
+    pub enum Control {
+        AllowPrivilegeEscalation = "allowPrivilegeEscalation",
+        AppArmorProfile = "appArmorProfile",
+        Capabilities = "capabilities",
+        HostNamespaces = "hostNamespaces",
+        HostPathVolumes = "hostPathVolumes",
+        HostPorts = "hostPorts",
+        HostProbesAndHostLifecycle = "hostProbesAndHostLifecycle",
+        Privileged = "privileged",
+        ProcMount = "procMount",
+        RestrictedVolumes = "restrictedVolumes",
+        RunAsNonRoot = "runAsNonRoot",
+        RunAsUser = "runAsUser",
+        SeLinuxOptions = "seLinuxOptions",
+        SeccompProfile = "seccompProfile",
+        Sysctls = "sysctls",
+        WindowsHostProcess = "windowsHostProcess",
+    }
+}
+
+/// Every check, in the order of Kubernetes' message.
+pub(super) static CHECKS: [&Check; 20] = [
+    &app_armor_profile::CHECK,
+    &capabilities::BASELINE,
+    &host_namespaces::CHECK,
+    &host_path_volumes::CHECK,
+    &host_ports::CHECK,
+    &host_probes_and_host_lifecycle::CHECK,
+    &privileged::CHECK,
+    &proc_mount::BASELINE,
+    &se_linux_options::CHECK,
+    &seccomp_profile::ANNOTATED,
+    &seccomp_profile::BASELINE,
+    &sysctls::CHECK,
+    &windows_host_process::CHECK,
+    &allow_privilege_escalation::CHECK,
+    &capabilities::RESTRICTED,
+    &proc_mount::RESTRICTED,
+    &restricted_volumes::CHECK,
+    &run_as_non_root::CHECK,
+    &run_as_user::CHECK,
+    &seccomp_profile::RESTRICTED,
+];
+
+/// One revision of a control.
+pub(super) struct Check {
+    pub reason: Reason,
+    pub fields: &'static [&'static Field],
+    pub find: Find,
+    level: Level,
+    since: u8,
+    until: u8,
+    /// From this version a restricted check stands in for it, even for pods which that one spares.
+    replaced_since: u8,
+}
+
+type Find = fn(&mut Scan<'_, '_>);
+
+impl Check {
+    const fn baseline(reason: Reason, fields: &'static [&'static Field], find: Find) -> Self {
+        let (since, until, replaced_since) = (0, u8::MAX, u8::MAX);
+        Self { reason, fields, find, level: Level::Baseline, since, until, replaced_since }
+    }
+
+    const fn restricted(reason: Reason, fields: &'static [&'static Field], find: Find) -> Self {
+        Self { level: Level::Restricted, ..Self::baseline(reason, fields, find) }
+    }
+
+    const fn since(self, since: u8) -> Self {
+        Self { since, ..self }
+    }
+
+    const fn until(self, until: u8) -> Self {
+        Self { until, ..self }
+    }
+
+    const fn replaced_since(self, replaced_since: u8) -> Self {
+        Self { replaced_since, ..self }
+    }
+
+    pub fn runs_at(&self, Profile { level, version }: Profile) -> bool {
+        let is_replaced = level == Level::Restricted && version.minor() >= self.replaced_since;
+        self.level <= level && (self.since..self.until).contains(&version.minor()) && !is_replaced
+    }
+}
+
+impl Control {
+    /// The fields in which it finds fault under a profile; none if that profile does not run it.
+    pub fn fields(self, profile: Profile) -> impl Iterator<Item = &'static Field> {
+        let fields = super::scan::active_checks(profile).flat_map(|check| check.fields);
+        fields.copied().filter(move |field| field.control == self)
+    }
+}
+
+/// AppArmor and seccomp profiles have the same types.
+fn find_unconfined<'p>(
+    scan: &mut Scan<'_, 'p>,
+    field: &'static Field,
+    profile: fn(&'p SecurityContext<'p>) -> Option<&'p Typed<'p>>,
+) {
+    for (member, context) in scan.contexts() {
+        let Some(Typed { r#type }) = profile(context) else { continue };
+        if !matches!(&**r#type, "RuntimeDefault" | "Localhost") {
+            scan.report(field, member, Value::Text(r#type));
+        }
+    }
+}

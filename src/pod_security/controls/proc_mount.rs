@@ -1,0 +1,32 @@
+//! Baseline: `/proc` keeps its default masks. From v1.35 a pod in a user namespace may lift them at
+//! baseline, but not at restricted.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+
+static FIELD: Field = Field::new(
+    Control::ProcMount,
+    Owner::Container,
+    "securityContext.procMount",
+    "remove it, or set it to Default",
+)
+.only(&["Unmasked"]);
+
+pub(super) static BASELINE: Check =
+    Check::baseline(Reason::ProcMount, &[&FIELD], find_outside_user_namespace).replaced_since(35);
+
+pub(super) static RESTRICTED: Check =
+    Check::restricted(Reason::ProcMount, &[&FIELD], find).since(35);
+
+fn find_outside_user_namespace(scan: &mut Scan<'_, '_>) {
+    if !scan.spares_user_namespace() {
+        find(scan);
+    }
+}
+
+fn find(scan: &mut Scan<'_, '_>) {
+    for (member, context) in scan.container_contexts() {
+        if let Some(mount) = context.proc_mount.as_deref().filter(|&mount| mount != "Default") {
+            scan.report(&FIELD, member, Value::Text(mount));
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Baseline: no Windows container runs as a process of its node.
+
+use super::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
+
+static FIELD: Field = Field::new(
+    Control::WindowsHostProcess,
+    Owner::Both,
+    "securityContext.windowsOptions.hostProcess",
+    TURN_OFF,
+)
+.only(&["true"]);
+
+pub(super) static CHECK: Check = Check::baseline(Reason::HostProcess, &[&FIELD], find);
+
+fn find(scan: &mut Scan<'_, '_>) {
+    for (member, context) in scan.contexts() {
+        if context
+            .windows_options
+            .as_ref()
+            .is_some_and(|options| options.host_process == Some(true))
+        {
+            scan.report(&FIELD, member, Value::Flag(true));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Image references, compared as a container runtime reads them.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use crate::error::require;
+use crate::pattern::is_wildcard;
+use crate::{FieldError, Pattern};
+
+const DOCKER_HUB: &str = "docker.io";
+
+/// An image or a pattern, in parts. Each part is matched by itself, so no wildcard crosses over.
+pub(super) struct Reference<'i> {
+    registry: &'i str,
+    repository: Cow<'i, str>,
+    tag: Option<&'i str>,
+    digest: Option<&'i str>,
+}
+
+impl<'i> Reference<'i> {
+    pub fn parse(text: &'i str) -> Self {
+        let (name, digest) = text.split_once('@').map_or((text, None), |(n, d)| (n, Some(d)));
+        let (name, tag) = match name.rsplit_once(':') {
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (name, None),
+        };
+        let (registry, path) = match name.split_once('/') {
+            Some(("index.docker.io", path)) => (DOCKER_HUB, path),
+            Some((first, path)) if is_registry(first, path) => (first, path),
+            _ => (DOCKER_HUB, name),
+        };
+        // A leading `*` covers `library/` by itself.
+        let is_official = registry == DOCKER_HUB && !path.contains('/') && !path.starts_with('*');
+        let repository = if is_official { ["library/", path].concat().into() } else { path.into() };
+        Self { registry, repository, tag, digest }
+    }
+}
+
+fn is_registry(first: &str, path: &str) -> bool {
+    // A name on Docker Hub has two parts at most, so in `*/a/b` the star can only be a registry.
+    first == "localhost"
+        || (first == "*" && path.contains('/'))
+        || first.bytes().any(|byte| matches!(byte, b'.' | b':' | b'A'..=b'Z'))
+}
+
+/// A pattern for images. Without a tag or digest it matches any; `*` alone matches every image.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(with = "String", description = "", extend("minLength" = 1)))]
+pub(super) struct ImagePattern {
+    text: String,
+    /// Split on first use: most requests have no finding to excuse.
+    parts: OnceLock<Box<Parts>>,
+}
+
+#[derive(Clone, Debug)]
+struct Parts {
+    registry: Pattern,
+    repository: Pattern,
+    tag: Option<Pattern>,
+    digest: Option<Pattern>,
+}
+
+impl From<String> for ImagePattern {
+    fn from(text: String) -> Self {
+        Self { text, parts: OnceLock::new() }
+    }
+}
+
+impl ImagePattern {
+    /// `image` is `None` for a template that leaves it to be filled in, which could be with anything.
+    pub fn matches(&self, image: Option<&Reference<'_>>) -> bool {
+        self.text == "*" || image.is_some_and(|image| self.parts().matches(image))
+    }
+
+    fn parts(&self) -> &Parts {
+        self.parts.get_or_init(|| {
+            let Reference { registry, repository, tag, digest } = Reference::parse(&self.text);
+            Box::new(Parts {
+                registry: registry.into(),
+                repository: repository.into_owned().into(),
+                tag: tag.map(Pattern::from),
+                digest: digest.map(Pattern::from),
+            })
+        })
+    }
+
+    pub fn check(&self) -> Result<(), FieldError> {
+        let Reference { registry, repository, tag, digest } = Reference::parse(&self.text);
+        let is_made_of = |text: &str, is_letter: fn(&u8) -> bool, marks: &[u8]| {
+            let fits = |byte: u8| {
+                is_letter(&byte)
+                    || byte.is_ascii_digit()
+                    || is_wildcard(byte)
+                    || marks.contains(&byte)
+            };
+            !text.is_empty() && text.bytes().all(fits)
+        };
+        let is_valid = is_made_of(registry, u8::is_ascii_alphabetic, b".-:[]")
+            && repository.split('/').all(|part| is_made_of(part, u8::is_ascii_lowercase, b"._-"))
+            && tag.is_none_or(|tag| is_made_of(tag, u8::is_ascii_alphabetic, b"._-"))
+            && digest.is_none_or(|digest| is_made_of(digest, u8::is_ascii_alphabetic, b":+._-"));
+        let problem = "could never match: it must be [registry/]repository[:tag][@digest], \
+                       with the repository in lower case";
+        require(is_valid, "", problem)
+    }
+}
+
+impl Parts {
+    fn matches(&self, image: &Reference<'_>) -> bool {
+        let implied_tag = if image.digest.is_some() { "" } else { "latest" };
+        self.repository.matches(&image.repository)
+            && self.registry.matches(image.registry)
+            && self.tag.as_ref().is_none_or(|tag| tag.matches(image.tag.unwrap_or(implied_tag)))
+            && self.digest.as_ref().is_none_or(|it| image.digest.is_some_and(|own| it.matches(own)))
+    }
+}

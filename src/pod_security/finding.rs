@@ -1,0 +1,71 @@
+//! Findings as data, for tools that show them in place.
+
+use super::exceptions::Suggestion;
+use super::path::Step;
+use super::scan::Hit;
+use super::{Control, Place};
+
+/// One value of one field that a control objects to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// The control that objects.
+    pub control: Control,
+    /// Whom it is about.
+    pub place: Place,
+    /// The container's name, unless it is about the pod.
+    pub container: Option<String>,
+    /// The field, as an exception names it: `securityContext.capabilities.add`.
+    pub field: &'static str,
+    /// The field's full path in the object: `spec.containers[0].securityContext.capabilities.add[1]`.
+    pub path: String,
+    /// The same path in steps. If the field is not set, the last of them lead nowhere.
+    pub steps: Vec<Step>,
+    /// `None` if the field is not set.
+    pub value: Option<String>,
+    /// What to do about it.
+    pub remedy: &'static str,
+    /// What it means for the request.
+    pub standing: Standing,
+    /// The positions in `exceptions` of all the entries that excuse it.
+    pub excused_by: Vec<usize>,
+    /// The narrowest exception that excuses it.
+    pub suggestion: Suggestion,
+}
+
+/// What a finding means for its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It denies the request.
+    Denies,
+    /// It is a warning: the old template had it too, or `controllers` is `warn`.
+    Warns,
+    /// An exception excuses it.
+    Excused,
+    /// The namespace, user, group or runtime class is exempt.
+    Exempt,
+}
+
+impl Finding {
+    pub(super) fn new(hit: &Hit<'_>, standing: Standing, by: Vec<usize>, namespace: &str) -> Self {
+        let mut steps = Vec::new();
+        hit.walk(&mut |step| {
+            steps.push(match step {
+                Step::Key(key) => Step::Key(key.to_owned()),
+                Step::Index(index) => Step::Index(index),
+            });
+        });
+        Self {
+            control: hit.field.control,
+            place: hit.place(),
+            container: hit.member.map(|member| member.name().to_owned()),
+            field: hit.field.name,
+            path: hit.path(),
+            steps,
+            value: hit.value.text().map(Into::into),
+            remedy: hit.field.remedy,
+            standing,
+            excused_by: by,
+            suggestion: Suggestion::for_hit(hit, namespace),
+        }
+    }
+}

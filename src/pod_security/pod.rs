@@ -1,0 +1,207 @@
+//! The parts of a pod that the controls read. Everything else is skipped.
+
+use std::sync::LazyLock;
+
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer};
+
+use super::volume::Volume;
+use crate::json::{Entries, skip_value};
+use crate::{List, Text};
+
+pub(super) const APPARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
+pub(super) const SECCOMP_PREFIX: &str = "container.seccomp.security.alpha.kubernetes.io/";
+pub(super) const SECCOMP_POD_KEY: &str = "seccomp.security.alpha.kubernetes.io/pod";
+
+views! {
+    /// A Pod, or a pod template.
+    pub(super) struct Pod<'a> {
+        pub metadata: Option<PodMetadata<'a>>,
+        pub spec: Option<PodSpec<'a>>,
+    }
+
+    pub(super) struct PodMetadata<'a> {
+        annotations: Option<ProfileAnnotations<'a>>,
+    }
+
+    pub(super) struct PodSpec<'a> {
+        pub init_containers: List<Container<'a>>,
+        pub containers: List<Container<'a>>,
+        pub ephemeral_containers: List<Container<'a>>,
+        pub volumes: List<Volume<'a>>,
+        pub security_context: Option<SecurityContext<'a>>,
+        pub host_network: Option<bool>,
+        #[serde(rename = "hostPID")]
+        pub host_pid: Option<bool>,
+        #[serde(rename = "hostIPC")]
+        pub host_ipc: Option<bool>,
+        pub runtime_class_name: Text<'a>,
+        host_users: Option<bool>,
+        os: Option<Named<'a>>,
+    }
+
+    pub(super) struct Container<'a> {
+        pub name: Text<'a>,
+        pub image: Text<'a>,
+        pub ports: List<Port>,
+        pub security_context: Option<SecurityContext<'a>>,
+        pub liveness_probe: Option<Handler<'a>>,
+        pub readiness_probe: Option<Handler<'a>>,
+        pub startup_probe: Option<Handler<'a>>,
+        pub lifecycle: Option<Box<Lifecycle<'a>>>,
+    }
+
+    /// A pod's or a container's. Each control reads only the fields that exist in that place.
+    pub(super) struct SecurityContext<'a> {
+        pub allow_privilege_escalation: Option<bool>,
+        pub app_armor_profile: Option<Typed<'a>>,
+        pub capabilities: Option<Capabilities<'a>>,
+        pub privileged: Option<bool>,
+        pub proc_mount: Option<Text<'a>>,
+        pub run_as_non_root: Option<bool>,
+        pub run_as_user: Option<i64>,
+        pub se_linux_options: Option<Box<SeLinuxOptions<'a>>>,
+        pub seccomp_profile: Option<Typed<'a>>,
+        pub sysctls: List<Named<'a>>,
+        pub windows_options: Option<WindowsOptions>,
+    }
+
+    pub(super) struct Capabilities<'a> {
+        pub add: List<Text<'a>>,
+        pub drop: List<Text<'a>>,
+    }
+
+    pub(super) struct SeLinuxOptions<'a> {
+        pub r#type: Text<'a>,
+        pub user: Text<'a>,
+        pub role: Text<'a>,
+    }
+
+    pub(super) struct WindowsOptions {
+        pub host_process: Option<bool>,
+    }
+
+    pub(super) struct Port {
+        pub host_port: Option<i32>,
+    }
+
+    pub(super) struct Lifecycle<'a> {
+        pub post_start: Option<Handler<'a>>,
+        pub pre_stop: Option<Handler<'a>>,
+    }
+
+    /// A probe or a lifecycle hook.
+    pub(super) struct Handler<'a> {
+        pub http_get: Option<Endpoint<'a>>,
+        pub tcp_socket: Option<Endpoint<'a>>,
+    }
+
+    pub(super) struct Endpoint<'a> {
+        pub host: Text<'a>,
+    }
+
+    pub(super) struct Named<'a> {
+        pub name: Text<'a>,
+    }
+
+    pub(super) struct Typed<'a> {
+        pub r#type: Text<'a>,
+    }
+}
+
+keywords! {
+    /// Whom a finding is about: the pod as a whole, or one kind of container.
+    pub enum Place {
+        Pod = "pod",
+        Init = "init",
+        Regular = "regular",
+        Ephemeral = "ephemeral",
+    }
+}
+
+/// A container, and where in its pod it is.
+#[derive(Clone, Copy)]
+pub(super) struct Member<'p> {
+    pub place: Place,
+    pub index: usize,
+    pub container: &'p Container<'p>,
+}
+
+impl<'p> Member<'p> {
+    pub fn name(self) -> &'p str {
+        &self.container.name
+    }
+
+    pub fn context(self) -> Option<&'p SecurityContext<'p>> {
+        self.container.security_context.as_ref()
+    }
+
+    pub fn list_key(self) -> &'static str {
+        match self.place {
+            Place::Init => "initContainers",
+            Place::Ephemeral => "ephemeralContainers",
+            Place::Pod | Place::Regular => "containers",
+        }
+    }
+}
+
+impl<'p> Pod<'p> {
+    /// A template need not have a spec, and its annotations count all the same.
+    pub fn spec(&self) -> &PodSpec<'p> {
+        static EMPTY: LazyLock<PodSpec<'static>> = LazyLock::new(PodSpec::default);
+        self.spec.as_ref().unwrap_or_else(|| &EMPTY)
+    }
+
+    /// The legacy AppArmor and seccomp annotations.
+    pub fn profile_annotations(&'p self) -> &'p [(Text<'p>, Text<'p>)] {
+        let annotations = self.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
+        annotations.map_or(&[], |annotations| &annotations.0)
+    }
+}
+
+impl<'p> PodSpec<'p> {
+    /// Every container, in the order in which Kubernetes names them.
+    pub fn members(&'p self) -> Vec<Member<'p>> {
+        let lists = [
+            (Place::Init, &self.init_containers),
+            (Place::Regular, &self.containers),
+            (Place::Ephemeral, &self.ephemeral_containers),
+        ];
+        let members = lists.into_iter().flat_map(|(place, list)| {
+            list.iter().enumerate().map(move |(index, container)| Member {
+                place,
+                index,
+                container,
+            })
+        });
+        members.collect()
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.os.as_ref().is_some_and(|os| *os.name == *"windows")
+    }
+
+    pub fn has_user_namespace(&self) -> bool {
+        self.host_users == Some(false)
+    }
+}
+
+#[derive(Debug, Default)]
+struct ProfileAnnotations<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl<'de: 'a, 'a> Entries<'de> for ProfileAnnotations<'a> {
+    fn entry<A: MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A) -> Result<(), A::Error> {
+        let names_container = key.starts_with(APPARMOR_PREFIX) || key.starts_with(SECCOMP_PREFIX);
+        if !names_container && *key != *SECCOMP_POD_KEY {
+            return skip_value(map);
+        }
+        self.0.push((key, map.next_value()?));
+        Ok(())
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for ProfileAnnotations<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_object(deserializer)
+    }
+}

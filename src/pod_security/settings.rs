@@ -1,0 +1,158 @@
+//! The settings of pod-security.
+
+use serde::Deserialize;
+
+use super::templates::built_in_route;
+use super::{Exception, Level, Profile, Version};
+use crate::error::{alternatives, each, require};
+use crate::json::null_as_default;
+use crate::pattern::any_matches;
+use crate::{FieldError, GroupKind, List, Pattern, Request, syntax};
+
+const DEEPEST_ROUTE: usize = 32;
+
+/// Enforces the Pod Security Standards on pods, and on whatever holds a pod template.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+pub struct PodSecurity {
+    /// The standard to enforce.
+    pub level: Level,
+    /// The Kubernetes version whose rules apply: `latest` or `v1.N`.
+    pub version: Version,
+    /// What a finding in a pod template does. Pods are always enforced.
+    pub controllers: Controllers,
+    /// Requests that are not judged at all.
+    #[serde(deserialize_with = "null_as_default")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Exempt>"))]
+    pub(super) exempt: Exempt,
+    /// Further kinds that hold pod templates.
+    workloads: List<CustomWorkload>,
+    /// Findings that are excused.
+    pub exceptions: List<Exception>,
+}
+
+keywords! {
+    /// What a finding in a pod template does.
+    pub enum Controllers {
+        Deny = "deny",
+        Warn = "warn",
+        Ignore = "ignore",
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+pub(super) struct Exempt {
+    /// Patterns for the object's namespace.
+    namespaces: List<Pattern>,
+    /// Patterns for the requesting user.
+    users: List<Pattern>,
+    /// Patterns for any group of the requesting user.
+    groups: List<Pattern>,
+    /// Patterns for the pod's `runtimeClassName`.
+    runtime_classes: List<Pattern>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+struct CustomWorkload {
+    /// The API group.
+    group: String,
+    /// The kind.
+    kind: String,
+    /// The kind's plural, which the chart needs for its webhook rules.
+    resource: Option<String>,
+    /// Where its pod templates are: keys joined by dots; `*` steps through a list or a map.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
+    templates: Vec<String>,
+}
+
+from_objects_only!(PodSecurity, Exempt, CustomWorkload);
+
+impl Default for PodSecurity {
+    fn default() -> Self {
+        Self {
+            level: Level::Restricted,
+            version: Version::default(),
+            controllers: Controllers::Deny,
+            exempt: Exempt::default(),
+            workloads: List::default(),
+            exceptions: List::default(),
+        }
+    }
+}
+
+impl PodSecurity {
+    /// The level and version.
+    pub fn profile(&self) -> Profile {
+        Profile { level: self.level, version: self.version }
+    }
+
+    /// Where objects of this kind have their pods: `""` for a Pod, a route such as `spec.template`
+    /// for a controller, and nowhere for a kind that is not this policy's business.
+    pub fn routes(&self, kind: &GroupKind<'_>) -> Vec<&str> {
+        if let Some(route) = built_in_route(kind) {
+            return vec![route];
+        }
+        let entries = self.workloads.iter().filter(|entry| kind.is(&entry.group, &entry.kind));
+        let mut routes = Vec::new();
+        for route in entries.flat_map(|entry| &entry.templates) {
+            if !routes.contains(&route.as_str()) {
+                routes.push(route.as_str());
+            }
+        }
+        routes
+    }
+
+    pub(super) fn check_settings(&self) -> Result<(), FieldError> {
+        self.exempt.check().map_err(|error| error.under("exempt"))?;
+        each("workloads", &self.workloads, CustomWorkload::check)?;
+        each("exceptions", &self.exceptions, |exception| exception.check(self.profile()))
+    }
+}
+
+/// As in Kubernetes, an empty value is never exempt, not even by `*`.
+impl Exempt {
+    /// The ground on which a whole request is exempt, in the audit annotation's word.
+    pub fn request<O>(&self, request: &Request<'_, O>) -> Option<&'static str> {
+        if !request.namespace.is_empty() && any_matches(&self.namespaces, &request.namespace) {
+            Some("namespace")
+        } else if request.user.is_one_of(&self.users) {
+            Some("user")
+        } else {
+            request.user.is_in(&self.groups).then_some("group")
+        }
+    }
+
+    pub fn runtime_class(&self, name: &str) -> bool {
+        !name.is_empty() && any_matches(&self.runtime_classes, name)
+    }
+
+    fn check(&self) -> Result<(), FieldError> {
+        each("namespaces", &self.namespaces, |name| syntax::DNS_LABEL.pattern(name))?;
+        each("users", &self.users, |name| syntax::IDENTITY.pattern(name))?;
+        each("groups", &self.groups, |name| syntax::IDENTITY.pattern(name))?;
+        each("runtimeClasses", &self.runtime_classes, |name| syntax::DNS_SUBDOMAIN.pattern(name))
+    }
+}
+
+impl CustomWorkload {
+    fn check(&self) -> Result<(), FieldError> {
+        syntax::API_GROUP.exact("group", &self.group)?;
+        syntax::KIND.exact("kind", &self.kind)?;
+        syntax::resource(self.resource.as_deref())?;
+        let kind = GroupKind { group: self.group.as_str().into(), kind: self.kind.as_str().into() };
+        require(built_in_route(&kind).is_none(), "kind", "is built in, and needs no entry")?;
+        alternatives("templates", Some(&self.templates), |route| {
+            let is_key =
+                |key: &str| !key.is_empty() && !key.contains(['*', '?', '[', '$', '/', ' ']);
+            let is_valid = route.split('.').all(|key| key == "*" || is_key(key))
+                && route.split('.').count() <= DEEPEST_ROUTE;
+            let problem = "must be up to 32 keys joined by dots, such as spec.jobs.*.template";
+            require(is_valid, "", problem)
+        })
+    }
+}

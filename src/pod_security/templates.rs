@@ -1,0 +1,160 @@
+//! Finds the pods in an object: itself, or its templates.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::path::Step;
+use super::pod::Pod;
+use crate::json::{self, Key, skip_value};
+use crate::{FieldError, GroupKind, ObjectView, Text};
+
+/// The built-in kinds, and the route to the pod in each.
+const BUILT_IN: [(&str, &str, &str); 9] = [
+    ("", "Pod", ""),
+    ("apps", "Deployment", "spec.template"),
+    ("apps", "ReplicaSet", "spec.template"),
+    ("apps", "StatefulSet", "spec.template"),
+    ("apps", "DaemonSet", "spec.template"),
+    ("batch", "Job", "spec.template"),
+    ("batch", "CronJob", "spec.jobTemplate.spec.template"),
+    ("", "ReplicationController", "spec.template"),
+    ("", "PodTemplate", "template"),
+];
+
+pub(super) fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(group, name, _)| kind.is(group, name)).map(|(_, _, route)| *route)
+}
+
+/// A pod, and where it was found.
+#[derive(Debug)]
+pub(super) struct Template<'a> {
+    pub path: Vec<Step<Text<'a>>>,
+    pub pod: Pod<'a>,
+}
+
+/// An object that may hold pods. Built-in kinds are read in the same pass as their request; where
+/// the others keep their templates is in the settings, which come last.
+pub struct Workload<'a>(Content<'a>);
+
+enum Content<'a> {
+    Read(Vec<Template<'a>>),
+    Raw(&'a RawValue),
+}
+
+impl<'a> From<&'a RawValue> for Workload<'a> {
+    fn from(json: &'a RawValue) -> Self {
+        Self(Content::Raw(json))
+    }
+}
+
+impl<'a> ObjectView<'a> for Workload<'a> {
+    fn read<D: Deserializer<'a>>(kind: &GroupKind<'_>, object: D) -> Result<Self, D::Error> {
+        let Some(route) = built_in_route(kind) else {
+            return <&RawValue>::deserialize(object).map(Self::from);
+        };
+        let search = RefCell::default();
+        Walk { route, search: &search }.deserialize(object)?;
+        Ok(Self(Content::Read(search.into_inner().found)))
+    }
+}
+
+impl<'a> Workload<'a> {
+    /// The templates at the ends of `routes`. A route that leads nowhere gives none.
+    pub(super) fn templates<'w>(
+        &'w self,
+        routes: &[&str],
+        store: &'w mut Vec<Template<'a>>,
+    ) -> Result<&'w [Template<'a>], FieldError> {
+        let json = match &self.0 {
+            Content::Read(templates) => return Ok(templates),
+            Content::Raw(json) => json.get(),
+        };
+        let search = RefCell::default();
+        for route in routes {
+            json::parse_seed(json, Walk { route, search: &search })?;
+        }
+        *store = search.into_inner().found;
+        Ok(store)
+    }
+}
+
+#[derive(Default)]
+struct Search<'a> {
+    path: Vec<Step<Text<'a>>>,
+    found: Vec<Template<'a>>,
+}
+
+/// Follows the rest of a route: keys joined by dots, where `*` is every item of a list or map.
+#[derive(Clone, Copy)]
+struct Walk<'s, 'a> {
+    route: &'s str,
+    search: &'s RefCell<Search<'a>>,
+}
+
+impl<'s, 'a> Walk<'s, 'a> {
+    fn split(self) -> (&'s str, Self) {
+        let (first, route) = self.route.split_once('.').unwrap_or((self.route, ""));
+        (first, Self { route, ..self })
+    }
+
+    fn within<T>(self, step: Step<Text<'a>>, read: impl FnOnce(Self) -> T) -> T {
+        self.search.borrow_mut().path.push(step);
+        let result = read(self);
+        self.search.borrow_mut().path.pop();
+        result
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Walk<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
+        if !self.route.is_empty() {
+            return deserializer.deserialize_any(self);
+        }
+        if let Some(pod) = Option::deserialize(deserializer)? {
+            let Search { path, found } = &mut *self.search.borrow_mut();
+            found.push(Template { path: path.clone(), pod });
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if self.split().0 == "*" { "a list or a map" } else { "a map" })
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        let (wanted, rest) = self.split();
+        while let Some(key) = map.next_key_seed(Key)? {
+            if wanted == "*" || *wanted == *key {
+                rest.within(Step::Key(key), |walk| map.next_value_seed(walk))?;
+            } else {
+                skip_value(&mut map)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<(), A::Error> {
+        let ("*", rest) = self.split() else {
+            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
+        };
+        let mut index = 0;
+        while rest.within(Step::Index(index), |walk| list.next_element_seed(walk))?.is_some() {
+            index += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! A policy's answer.
+
+use serde_json::value::RawValue;
+
+use crate::{FieldError, quote};
+
+/// kube-apiserver cuts longer warnings once they total [`WARNINGS_BUDGET`].
+pub(crate) const LONGEST_WARNING: usize = 256;
+pub(crate) const WARNINGS_BUDGET: usize = 4096;
+pub(crate) const LONGEST_MESSAGE: usize = 16 * 1024;
+const CUT_MARK: &str = " ... (truncated)";
+
+/// What a policy says to a request. The default is a plain yes.
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    /// Why the request is denied, if it is.
+    pub denial: Option<String>,
+    /// Shown to the user in either mode, and within the API server's limits.
+    pub warnings: Vec<String>,
+    /// A key and a value for the audit log.
+    pub audit_annotation: Option<(&'static str, String)>,
+    /// The whole object, if the policy changed it.
+    pub mutated_object: Option<Box<RawValue>>,
+}
+
+impl Verdict {
+    /// Whether the request may go ahead.
+    pub fn is_allowed(&self) -> bool {
+        self.denial.is_none()
+    }
+
+    pub(crate) fn allow() -> Self {
+        Self::default()
+    }
+
+    /// A denial that also warns, because monitor mode shows the user nothing else.
+    pub(crate) fn deny(message: String) -> Self {
+        let warning = quote::printable(&message, LONGEST_WARNING);
+        Self::deny_with(message, vec![warning])
+    }
+
+    pub(crate) fn deny_with(mut message: String, warnings: Vec<String>) -> Self {
+        if message.len() > LONGEST_MESSAGE {
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message.push_str(CUT_MARK);
+        }
+        Self { denial: Some(message), warnings, ..Self::default() }
+    }
+
+    #[cold]
+    pub(crate) fn unreadable(error: &FieldError) -> Self {
+        Self::deny(format!("cannot read the request: {error}"))
+    }
+}
