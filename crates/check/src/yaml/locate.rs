@@ -1,0 +1,95 @@
+//! Finds where a field is written.
+
+use std::ops::Range;
+
+use picket::quote::printable;
+use serde::Serialize;
+
+use super::Position;
+use super::node::{Content, Node, Span};
+
+const LONGEST_EXCERPT: usize = 160;
+const DEEPEST_INDENT: usize = 80;
+
+/// The stretch of one line that holds a field's key, and its value if that is a scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Location {
+    /// Its first character.
+    pub start: Position,
+    /// Just after its last character.
+    pub end: Position,
+}
+
+/// A field's source, safe to print. The rest of its line is left out, since one line of JSON can
+/// hold a Secret too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    /// The field, after its indentation or after `... `.
+    pub text: String,
+    /// The bytes of `text` that are the field.
+    pub field: Range<usize>,
+}
+
+pub(super) struct Found(Span);
+
+pub(super) fn find(root: &Node<'_>, path: &str) -> Found {
+    let (mut node, mut key, mut rest) = (root, None, path);
+    while let Some(next) = step(node, rest) {
+        (node, key, rest) = next;
+    }
+    let is_one_line = |span: &Span| span.start.position.line == span.end.position.line;
+    let point = Span { start: node.span.start, end: node.span.start };
+    let span = match (&node.content, key) {
+        (Content::Map(_) | Content::List(_), Some(key)) => key,
+        (Content::Map(entries), None) => {
+            // An alias, or a map that starts with a merge key, has its first key elsewhere.
+            let keys = entries.iter().map(|entry| entry.key_span);
+            let own_keys = keys.filter(|key| key.start.offset >= node.span.start.offset);
+            own_keys.min_by_key(|key| key.start.offset).unwrap_or(node.span)
+        }
+        (Content::List(_), None) => point,
+        (_, None) => node.span,
+        (_, Some(key)) => {
+            let both = Span { start: key.start, end: node.span.end };
+            if is_one_line(&both) && both.end.offset > key.end.offset { both } else { key }
+        }
+    };
+    Found(if is_one_line(&span) { span } else { point })
+}
+
+/// Follows the first part of `path`: `[0]`, `["key"]`, `[key]`, or a key that may itself hold dots.
+fn step<'n, 't, 'p>(
+    node: &'n Node<'t>,
+    path: &'p str,
+) -> Option<(&'n Node<'t>, Option<Span>, &'p str)> {
+    let path = path.strip_prefix('.').unwrap_or(path);
+    let by_key = |key: &str, rest: &'p str| {
+        node.entry(key).map(|entry| (&entry.value, Some(entry.key_span), rest))
+    };
+    if let Some((inside, rest)) = path.strip_prefix('[').and_then(|path| path.split_once(']')) {
+        return match &node.content {
+            Content::List(items) => Some((items.get(inside.parse::<usize>().ok()?)?, None, rest)),
+            _ => by_key(inside.trim_matches('"'), rest),
+        };
+    }
+    let ends = path.match_indices(['.', '[']).map(|(end, _)| end).chain([path.len()]);
+    ends.filter(|&end| end > 0).find_map(|end| by_key(&path[..end], &path[end..]))
+}
+
+impl Found {
+    pub fn location(&self) -> Location {
+        Location { start: self.0.start.position, end: self.0.end.position }
+    }
+
+    pub fn excerpt(&self, source: &str) -> Excerpt {
+        let (start, end) = (self.0.start.offset as usize, self.0.end.offset as usize);
+        let columns = self.0.start.position.column as usize - 1;
+        let before = source.get(start.saturating_sub(columns)..start).filter(|before| {
+            columns <= DEEPEST_INDENT && before.bytes().all(|byte| b" \t-".contains(&byte))
+        });
+        let before = before.unwrap_or("... ");
+        let field = printable(source.get(start..end).unwrap_or_default(), LONGEST_EXCERPT);
+        let text = [before, &field].concat();
+        Excerpt { field: before.len()..text.len(), text }
+    }
+}
