@@ -1,6 +1,39 @@
 //! Judges Kubernetes manifests as Picket's admission policies would. It does no I/O.
+//!
+//! ```
+//! use picket::Module;
+//! use picket_check::{Options, Policies, Source, check};
+//!
+//! let source = |name: &str, text: &str| Source { name: name.into(), text: text.into() };
+//! let policies = Policies::of_module(Module::PodSecurity, &source("settings", "level: baseline"))?;
+//! let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  hostPID: yes\n";
+//!
+//! let report = check(&policies, &[source("pod.yaml", pod)], &Options::default());
+//! assert!(!report.results[0].allowed);
+//! assert_eq!(report.results[0].findings[0].marked.location.start.line, 5);
+//! # Ok::<(), picket_check::InputError>(())
+//! ```
 
+mod admission;
+mod options;
+mod outcome;
+mod policy;
+mod report;
+mod run;
+mod server;
 mod source;
+mod suggest;
 pub mod yaml;
 
+pub use options::{Options, Requester};
+pub use policy::{Mode, Policies, module_of};
+pub use report::{Finding, Marked, Note, NoteKind, Outcome, Report, Summary};
+pub use run::{check, check_with_progress};
 pub use source::{InputError, Source};
+pub use suggest::{SuggestedException, Suggestions};
+
+/// The path of `child`, as seen from above `parent`. Either may be empty.
+fn join_path(parent: &str, child: &str) -> String {
+    let needs_dot = !parent.is_empty() && !child.is_empty() && !child.starts_with('[');
+    [parent, if needs_dot { "." } else { "" }, child].concat()
+}

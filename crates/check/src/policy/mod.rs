@@ -1,0 +1,140 @@
+//! The policies to judge by.
+
+#[cfg_attr(not(feature = "cel"), path = "conditions_absent.rs")]
+mod conditions;
+mod read;
+mod reference;
+mod spec;
+mod webhook;
+
+use picket::pod_security::{Level, Version};
+use picket::{AnyPolicy, Module, PodSecurity};
+use serde_json::Value;
+
+use crate::admission::Attempt;
+use crate::report::{Note, NoteKind};
+use crate::server::Type;
+use crate::yaml::{self, Document};
+use crate::{InputError, Source, join_path};
+pub use reference::module_of;
+pub use spec::Mode;
+pub(crate) use webhook::Reach;
+use webhook::Webhook;
+
+/// Policies whose settings are valid.
+pub struct Policies {
+    /// The mutating ones first, and then by name, as the API server calls them.
+    all: Vec<Policy>,
+    /// What was found while reading them.
+    pub(crate) notes: Vec<Note>,
+}
+
+pub(crate) struct Policy {
+    pub name: String,
+    pub mode: Mode,
+    pub is_mutating: bool,
+    /// Replaces the text of a denial, unless it is empty.
+    pub message: String,
+    /// Absent if it is not one of Picket's.
+    pub module: Option<AnyPolicy>,
+    /// For each exception, what to say if it excuses nothing.
+    pub if_unused: Vec<Note>,
+    /// Absent for a module on its own.
+    webhook: Option<Webhook>,
+}
+
+impl Policies {
+    /// One module on its own, with settings in YAML or JSON. An empty text gives the defaults.
+    pub fn of_module(module: Module, settings: &Source) -> Result<Self, InputError> {
+        let document = yaml::single(&settings.text).map_err(|error| settings.broken(error))?;
+        let mut policy = Policy::unconfigured(module.name());
+        policy.is_mutating = module == Module::CaHint;
+        policy.configure(module, &document.value, settings, &document, "")?;
+        Ok(Self { all: vec![policy], notes: Vec::new() })
+    }
+
+    /// Replaces the level, the version or both in every pod-security policy.
+    pub fn set_profile(&mut self, level: Option<Level>, version: Option<Version>) {
+        for policy in &mut self.all {
+            if let Some(AnyPolicy::PodSecurity(module)) = &mut policy.module {
+                module.level = level.unwrap_or(module.level);
+                module.version = version.unwrap_or(module.version);
+            }
+        }
+    }
+
+    /// Puts every policy in protect mode.
+    pub fn protect(&mut self) {
+        self.all.iter_mut().for_each(|policy| policy.mode = Mode::Protect);
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Policy> {
+        self.all.iter()
+    }
+
+    /// Where objects of a type have pod templates, according to Kubernetes or to any policy.
+    pub(crate) fn routes(&self, of: &Type) -> Vec<&str> {
+        let modules = self.iter().filter_map(Policy::pod_security);
+        let mut routes: Vec<&str> = modules.flat_map(|it| it.routes(&of.group_kind())).collect();
+        routes.extend(of.built_in_route());
+        routes.sort_unstable();
+        routes.dedup();
+        routes
+    }
+}
+
+impl Policy {
+    fn unconfigured(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            mode: Mode::Protect,
+            is_mutating: false,
+            message: String::new(),
+            module: None,
+            if_unused: Vec::new(),
+            webhook: None,
+        }
+    }
+
+    /// `settings` are written at `path` in `document`.
+    fn configure(
+        &mut self,
+        module: Module,
+        settings: &Value,
+        source: &Source,
+        document: &Document<'_>,
+        path: &str,
+    ) -> Result<(), InputError> {
+        self.module = Some(module.configure(&settings.to_string()).map_err(|error| {
+            let message = format!("invalid settings for {}: {error}", self.name);
+            source.error_at(document, &join_path(path, &error.path), message)
+        })?);
+        let exceptions = self.pod_security().map_or(&[][..], |module| &module.exceptions);
+        let if_unused = exceptions.iter().enumerate().map(|(index, exception)| {
+            let entry = format!("exceptions[{index}]");
+            let message = format!("{}: {entry} ({}) excused nothing", self.name, exception.control);
+            let position = document.locate(&join_path(path, &entry)).start;
+            Note::new(NoteKind::UnusedException, message, source, position)
+        });
+        self.if_unused = if_unused.collect();
+        Ok(())
+    }
+
+    pub fn pod_security(&self) -> Option<&PodSecurity> {
+        match &self.module {
+            Some(AnyPolicy::PodSecurity(module)) => Some(module),
+            _ => None,
+        }
+    }
+
+    /// A module on its own sees every object, except that pod-security needs a pod in it.
+    pub fn reach(&self, attempt: &Attempt<'_>) -> Reach {
+        let has_no_pod =
+            |module: &PodSecurity| module.routes(&attempt.object.of.group_kind()).is_empty();
+        match &self.webhook {
+            Some(webhook) => webhook.reach(attempt),
+            None if self.pod_security().is_some_and(has_no_pod) => Reach::No,
+            None => Reach::Yes(Vec::new()),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Reads Kubewarden policies, as `helm template` and `picket import` print them.
+
+use picket::FieldError;
+
+use super::conditions::Compiler;
+use super::reference::{module_of, other_release};
+use super::spec::{Spec, under};
+use super::webhook::Webhook;
+use super::{Policies, Policy};
+use crate::report::{Note, NoteKind};
+use crate::server::Type;
+use crate::yaml::Document;
+use crate::{InputError, Source};
+
+const KUBEWARDEN: &str = "policies.kubewarden.io";
+
+/// Kinds that take part in admission, and that Picket cannot evaluate.
+const OTHER_POLICIES: &[(&str, &[&str])] = &[
+    (KUBEWARDEN, &["AdmissionPolicyGroup", "ClusterAdmissionPolicyGroup"]),
+    (
+        "admissionregistration.k8s.io",
+        &[
+            "MutatingAdmissionPolicy",
+            "MutatingWebhookConfiguration",
+            "ValidatingAdmissionPolicy",
+            "ValidatingWebhookConfiguration",
+        ],
+    ),
+    ("kyverno.io", &["ClusterPolicy", "Policy"]),
+    ("policies.kyverno.io", &["ImageValidatingPolicy", "MutatingPolicy", "ValidatingPolicy"]),
+];
+
+impl Policies {
+    /// Reads the ClusterAdmissionPolicies and AdmissionPolicies in `sources`, and validates their
+    /// settings. At least one must use a module of Picket's. An AdmissionPolicy that names no
+    /// namespace is in `default_namespace`.
+    pub fn read(sources: &[Source], default_namespace: &str) -> Result<Self, Vec<InputError>> {
+        let mut policies = Self { all: Vec::new(), notes: Vec::new() };
+        let (compiler, mut errors) = (Compiler::default(), Vec::new());
+        for source in sources {
+            for document in source.documents() {
+                let added = document.and_then(|document| {
+                    let notes = &mut policies.notes;
+                    let mut reader = Reader { source, document: &document, notes };
+                    policies.all.extend(reader.policy(&compiler, default_namespace)?);
+                    Ok(())
+                });
+                errors.extend(added.err());
+            }
+        }
+        if errors.is_empty() && policies.iter().all(|policy| policy.module.is_none()) {
+            let message = "found no policy: no ClusterAdmissionPolicy uses a module of Picket's";
+            errors.push(InputError::of_file("", message.into()));
+        }
+        policies.all.sort_by_cached_key(|policy| (!policy.is_mutating, policy.name.clone()));
+        if errors.is_empty() { Ok(policies) } else { Err(errors) }
+    }
+}
+
+struct Reader<'r> {
+    source: &'r Source,
+    document: &'r Document<'r>,
+    notes: &'r mut Vec<Note>,
+}
+
+impl Reader<'_> {
+    fn policy(
+        &mut self,
+        compiler: &Compiler,
+        namespace: &str,
+    ) -> Result<Option<Policy>, InputError> {
+        let (source, document) = (self.source, self.document);
+        let (of, metadata) = (Type::of(&document.value), &document.value["metadata"]);
+        let name = metadata["name"].as_str().unwrap_or_default();
+        let own_namespace = match (of.group.as_str(), of.kind.as_str()) {
+            (KUBEWARDEN, "ClusterAdmissionPolicy") => None,
+            (KUBEWARDEN, "AdmissionPolicy") => {
+                Some(metadata["namespace"].as_str().unwrap_or(namespace))
+            }
+            (group, kind) => {
+                if OTHER_POLICIES.iter().any(|it| it.0 == group && it.1.contains(&kind)) {
+                    let message = format!("{name} is a {kind}, which picket cannot evaluate");
+                    self.note(NoteKind::NotJudged, "kind", message);
+                }
+                return Ok(None);
+            }
+        };
+        if name.is_empty() {
+            return Err(source.error_at(document, "metadata", "metadata.name: is missing".into()));
+        }
+        let invalid = |error: FieldError| {
+            let error = under("spec", error);
+            source.error_at(document, &error.path, format!("invalid policy {name}: {error}"))
+        };
+        let mut spec = Spec::read(&document.value["spec"]).map_err(invalid)?;
+        self.review(name, &mut spec);
+        let mut policy = Policy {
+            mode: spec.mode,
+            is_mutating: spec.mutating,
+            message: spec.message.clone(),
+            ..Policy::unconfigured(name)
+        };
+        if let Some(module) = module_of(&spec.module) {
+            policy.configure(module, &spec.settings, source, document, "spec.settings")?;
+        }
+        let webhook = Webhook::new(spec, own_namespace.map(String::from), compiler);
+        policy.webhook = Some(webhook.map_err(invalid)?);
+        Ok(Some(policy))
+    }
+
+    /// Points out where a policy does not do what it seems to.
+    fn review(&mut self, name: &str, spec: &mut Spec) {
+        if module_of(&spec.module).is_none() {
+            let message = format!("{name} uses a module that is not Picket's");
+            self.note(NoteKind::NotJudged, "spec.module", message);
+        } else if let Some(tag) = other_release(&spec.module) {
+            let own = env!("CARGO_PKG_VERSION");
+            let message =
+                format!("{name} uses release {tag} of its module, and is judged by v{own}");
+            self.note(NoteKind::Assumed, "spec.module", message);
+        }
+        for field in spec.unknown_fields() {
+            let message = format!("{name}: the unknown field spec.{field} is ignored");
+            self.note(NoteKind::Assumed, &format!("spec.{field}"), message);
+        }
+        let labels = &mut spec.namespace_selector.match_labels;
+        if !spec.allow_inside_admission_controller_namespace && !labels.is_empty() {
+            labels.clear();
+            let message = format!(
+                "{name}: Kubewarden discards namespaceSelector.matchLabels, so it selects every \
+                 namespace here too; use matchExpressions"
+            );
+            self.note(NoteKind::Assumed, "spec.namespaceSelector.matchLabels", message);
+        }
+    }
+
+    fn note(&mut self, kind: NoteKind, path: &str, message: String) {
+        self.notes.push(Note::new(kind, message, self.source, self.document.locate(path).start));
+    }
+}

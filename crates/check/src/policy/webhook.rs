@@ -1,0 +1,212 @@
+//! Whether the API server would send a request to a policy.
+
+use picket::{FieldError, LabelSelector, Operation};
+use serde_json::{Map, Value, json};
+
+use super::conditions::{self, Compiler, Condition};
+use super::spec::{
+    FailurePolicy, MatchPolicy, Rule, RuleOperation, Scope, Selector, Spec, deserialize, under,
+};
+use crate::admission::Attempt;
+use crate::server::NAME_LABEL;
+
+/// No webhook sees this group, so that a broken one can always be removed.
+const EXEMPT_GROUP: &str = "admissionregistration.k8s.io";
+
+/// What a match condition says.
+#[cfg_attr(not(feature = "cel"), expect(dead_code))]
+pub(super) enum Answer {
+    Holds(bool),
+    /// It is an error in the API server too.
+    Fails(String),
+    Unknown(String),
+}
+
+/// Whether a request reaches a policy.
+pub(crate) enum Reach {
+    No,
+    /// Yes, if each of these assumptions holds.
+    Yes(Vec<String>),
+    /// No, for a reason that the user should hear of if the policy would deny it.
+    Missed(String),
+    /// The API server refuses the request without asking the policy.
+    Refused(String),
+}
+
+pub(crate) struct Webhook {
+    rules: Vec<Rule>,
+    match_policy: MatchPolicy,
+    failure_policy: FailurePolicy,
+    objects: Vec<LabelSelector>,
+    namespaces: Vec<LabelSelector>,
+    /// That of an AdmissionPolicy, which sees no other.
+    own_namespace: Option<String>,
+    spares_kubewarden: bool,
+    conditions: Vec<Condition>,
+    condition_names: Vec<String>,
+}
+
+impl Webhook {
+    /// An error's path starts at the spec.
+    pub(super) fn new(
+        spec: Spec,
+        own_namespace: Option<String>,
+        compiler: &Compiler,
+    ) -> Result<Self, FieldError> {
+        let conditions = spec.match_conditions.iter().enumerate().map(|(index, condition)| {
+            let path = format!("matchConditions[{index}].expression");
+            compiler.compile(condition).map_err(|problem| FieldError { path, problem })
+        });
+        Ok(Self {
+            conditions: conditions.collect::<Result<_, _>>()?,
+            condition_names: spec.match_conditions.into_iter().map(|it| it.name).collect(),
+            objects: requirements("objectSelector", spec.object_selector)?,
+            namespaces: requirements("namespaceSelector", spec.namespace_selector)?,
+            spares_kubewarden: !spec.allow_inside_admission_controller_namespace,
+            rules: spec.rules,
+            match_policy: spec.match_policy,
+            failure_policy: spec.failure_policy,
+            own_namespace,
+        })
+    }
+
+    pub fn reach(&self, attempt: &Attempt<'_>) -> Reach {
+        let object = attempt.object;
+        let is_elsewhere = self.own_namespace.as_ref().is_some_and(|own| own != object.namespace());
+        if object.of.group == EXEMPT_GROUP || is_elsewhere {
+            return Reach::No;
+        }
+        let rules = || self.rules.iter().filter(|rule| self.covers_type(rule, attempt));
+        let is_named = rules().any(|rule| names_resource(rule, attempt));
+        let may_be_named =
+            is_named || object.resource.is_plural_guessed && rules().next().is_some();
+        if !may_be_named || !self.objects.iter().all(|it| selects(it, object.labels())) {
+            return Reach::No;
+        }
+        let mut assumptions = Vec::new();
+        if !self.selects_namespace(attempt, &mut assumptions) {
+            return Reach::No;
+        }
+        match self.meet_conditions(attempt, assumptions) {
+            Reach::No => Reach::No,
+            _ if !is_named => Reach::Missed(format!(
+                "its rules do not name {}, the presumed plural of {}; if that is wrong, add the \
+                 CustomResourceDefinition to the input",
+                object.resource.plural, object.of.kind,
+            )),
+            _ if self.spares_kubewarden && attempt.is_in_kubewarden_namespace() => Reach::Missed(
+                format!("Kubewarden spares its own namespace, {}", attempt.namespace()),
+            ),
+            reach => reach,
+        }
+    }
+
+    fn covers_type(&self, rule: &Rule, attempt: &Attempt<'_>) -> bool {
+        let lists = |list: &[String], word: &str| list.iter().any(|it| it == "*" || it == word);
+        let (of, resource) = (&attempt.object.of, &attempt.object.resource);
+        let operation = match attempt.operation {
+            Operation::Create => RuleOperation::Create,
+            Operation::Update => RuleOperation::Update,
+            Operation::Delete => RuleOperation::Delete,
+            Operation::Connect => RuleOperation::Connect,
+        };
+        let scope = if resource.is_namespaced { Scope::Namespaced } else { Scope::Cluster };
+        lists(&rule.api_groups, &of.group)
+            && (self.match_policy == MatchPolicy::Equivalent
+                || lists(&rule.api_versions, &of.version))
+            && rule.operations.iter().any(|it| [operation, RuleOperation::Any].contains(it))
+            && (resource.is_scope_guessed || [scope, Scope::Any].contains(&rule.scope))
+    }
+
+    /// What cannot be known is taken to match, so that ignorance never passes an object.
+    fn selects_namespace(&self, attempt: &Attempt<'_>, assumptions: &mut Vec<String>) -> bool {
+        let (object, name) = (attempt.object, attempt.namespace());
+        if object.is_namespace() {
+            return self.namespaces.iter().all(|it| selects(it, object.labels()));
+        }
+        if !object.resource.is_namespaced {
+            return true;
+        }
+        let labels = attempt.namespace_labels();
+        let is_known = |it: &&LabelSelector| labels.is_some() || it.keys().eq([NAME_LABEL]);
+        let mut known = self.namespaces.iter().filter(is_known);
+        let is_selected = known.all(|it| match labels {
+            Some(_) => selects(it, labels),
+            None => it.matches(|_| Some(name)),
+        });
+        if !is_selected && object.resource.is_scope_guessed {
+            assumptions.push(format!(
+                "{} may be outside namespaces, so it is taken to be selected; give it a namespace, \
+                 or add its CustomResourceDefinition to the input",
+                object.of.kind,
+            ));
+            return true;
+        }
+        if !self.namespaces.iter().all(|it| is_known(&it)) {
+            assumptions.push(format!(
+                "the labels of namespace {name} are unknown, so it is taken to be selected; add the \
+                 Namespace to the input"
+            ));
+        }
+        is_selected
+    }
+
+    /// One false condition outweighs any error; after that, the failure policy decides.
+    fn meet_conditions(&self, attempt: &Attempt<'_>, mut assumptions: Vec<String>) -> Reach {
+        let mut failure = None;
+        for (answer, name) in
+            conditions::answers(&self.conditions, attempt).zip(&self.condition_names)
+        {
+            match answer {
+                Answer::Holds(true) => {}
+                Answer::Holds(false) => return Reach::No,
+                Answer::Fails(cause) => {
+                    failure.get_or_insert(format!("match condition {name} fails ({cause})"));
+                }
+                Answer::Unknown(cause) => assumptions.push(format!(
+                    "match condition {name} cannot be evaluated ({cause}), so it is taken to hold"
+                )),
+            }
+        }
+        match (failure, self.failure_policy) {
+            (None, _) => Reach::Yes(assumptions),
+            (Some(failure), FailurePolicy::Fail) => {
+                Reach::Refused(format!("{failure} and failurePolicy is Fail"))
+            }
+            (Some(failure), FailurePolicy::Ignore) => {
+                Reach::Missed(format!("{failure} and failurePolicy is Ignore"))
+            }
+        }
+    }
+}
+
+fn names_resource(rule: &Rule, attempt: &Attempt<'_>) -> bool {
+    let (kind, resource) = (&attempt.object.of.kind, &attempt.object.resource);
+    rule.resources.iter().any(|entry| {
+        let name = entry.strip_suffix("/*").unwrap_or(entry);
+        let is_other_plural = || {
+            let ending = name.strip_prefix(&kind.to_lowercase());
+            resource.is_plural_guessed && matches!(ending, Some("" | "s" | "es"))
+        };
+        name == "*" || name == resource.plural || is_other_plural()
+    })
+}
+
+fn selects(selector: &LabelSelector, labels: Option<&Map<String, Value>>) -> bool {
+    selector.matches(|key| labels?.get(key)?.as_str())
+}
+
+/// One selector for each requirement, since some may be answerable and others not.
+fn requirements(field: &str, selector: Selector) -> Result<Vec<LabelSelector>, FieldError> {
+    let labels =
+        selector.match_labels.iter().map(|(key, value)| (0, json!({"matchLabels": {key: value}})));
+    let expressions = selector.match_expressions.iter().map(|it| json!({"matchExpressions": [it]}));
+    let read = |(index, json): (usize, Value)| {
+        let checked = deserialize(&json).and_then(|it: LabelSelector| it.check().map(|()| it));
+        checked.map_err(|error| {
+            let path = error.path.replacen("[0]", &format!("[{index}]"), 1);
+            under(field, FieldError { path, ..error })
+        })
+    };
+    labels.chain(expressions.enumerate()).map(read).collect()
+}

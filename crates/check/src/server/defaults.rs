@@ -1,0 +1,127 @@
+//! The API server's defaults, as far as they change a verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use super::Type;
+
+/// The label that the server gives every Namespace.
+pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+const APP_ARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
+
+/// The fields that the server added, by path.
+pub(crate) type DefaultedFields = BTreeMap<String, Defaulted>;
+
+/// A field of a Pod that the server copied from another.
+pub(crate) struct Defaulted {
+    /// The field that the manifest has.
+    pub origin: String,
+    /// The remedy, since the field itself is not there to be removed.
+    pub remedy: &'static str,
+}
+
+/// To the server a null is an absent field, or an empty label or annotation.
+pub(super) fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(map) => map.retain(|key, value| match (key.as_str(), value) {
+            ("labels" | "annotations", Value::Object(texts)) => {
+                texts.values_mut().filter(|text| text.is_null()).for_each(|text| *text = json!(""));
+                !texts.is_empty()
+            }
+            (_, value) => {
+                drop_nulls(value);
+                !value.is_null()
+            }
+        }),
+        _ => {}
+    }
+}
+
+pub(super) fn apply(object: &mut Value, of: &Type) -> DefaultedFields {
+    label_namespace(object, of);
+    if let Some(route) = of.built_in_route() {
+        let mut keys = route.split_terminator('.').chain(["spec", "volumes"]);
+        give_volumes_a_source(keys.try_fold(&mut *object, |value, key| value.get_mut(key)));
+    }
+    let mut defaulted = DefaultedFields::new();
+    if of.is("", "Pod") {
+        open_host_ports(object, &mut defaulted);
+        copy_app_armor_annotations(object, &mut defaulted);
+    }
+    defaulted
+}
+
+pub(super) fn label_namespace(object: &mut Value, of: &Type) {
+    if of.is("", "Namespace") && object["metadata"]["name"].is_string() {
+        object["metadata"]["labels"][NAME_LABEL] = object["metadata"]["name"].clone();
+    }
+}
+
+/// The maps in a list, with their indexes. Anything else is for the policy to refuse.
+fn maps(list: Option<&mut Value>) -> impl Iterator<Item = (usize, &mut Map<String, Value>)> {
+    let items = list.and_then(Value::as_array_mut).into_iter().flatten();
+    items.enumerate().filter_map(|(index, item)| Some((index, item.as_object_mut()?)))
+}
+
+fn each_container(pod: &mut Value, mut visit: impl FnMut(String, &mut Map<String, Value>)) {
+    for list in ["initContainers", "containers"] {
+        for (index, container) in maps(pod.get_mut("spec").and_then(|spec| spec.get_mut(list))) {
+            visit(format!("spec.{list}[{index}]"), container);
+        }
+    }
+}
+
+fn give_volumes_a_source(volumes: Option<&mut Value>) {
+    for (_, volume) in maps(volumes) {
+        if volume.keys().all(|key| key == "name") {
+            volume.insert("emptyDir".into(), json!({}));
+        }
+    }
+}
+
+fn open_host_ports(pod: &mut Value, defaulted: &mut DefaultedFields) {
+    if pod["spec"]["hostNetwork"] != true {
+        return;
+    }
+    each_container(pod, |path, container| {
+        for (index, port) in maps(container.get_mut("ports")) {
+            let is_unset = port.get("hostPort").is_none_or(|number| number == 0);
+            if let Some(number) = port.get("containerPort").filter(|_| is_unset).cloned() {
+                port.insert("hostPort".into(), number);
+                let field = Defaulted {
+                    origin: format!("{path}.ports[{index}].containerPort"),
+                    remedy: "remove hostNetwork, which makes every container port a host port",
+                };
+                defaulted.insert(format!("{path}.ports[{index}].hostPort"), field);
+            }
+        }
+    });
+}
+
+/// Only `unconfined` is copied here, since the other profiles pass with or without the field.
+fn copy_app_armor_annotations(pod: &mut Value, defaulted: &mut DefaultedFields) {
+    let annotations = pod["metadata"]["annotations"].as_object().into_iter().flatten();
+    let unconfined: BTreeSet<String> = annotations
+        .filter(|(_, profile)| *profile == "unconfined")
+        .filter_map(|(key, _)| key.strip_prefix(APP_ARMOR_PREFIX).map(String::from))
+        .collect();
+    let is_inherited = pod["spec"]["securityContext"]["appArmorProfile"]["type"] == "Unconfined";
+    if unconfined.is_empty() || is_inherited || pod["spec"]["os"]["name"] == "windows" {
+        return;
+    }
+    each_container(pod, |path, container| {
+        let name = container.get("name").and_then(Value::as_str);
+        let Some(name) = name.and_then(|name| unconfined.get(name)) else { return };
+        let context = container.entry("securityContext").or_insert_with(|| json!({}));
+        if context.is_object() && context["appArmorProfile"].is_null() {
+            context["appArmorProfile"] = json!({"type": "Unconfined"});
+            let field = Defaulted {
+                origin: format!("metadata.annotations[\"{APP_ARMOR_PREFIX}{name}\"]"),
+                remedy: "remove the annotation, which the API server copies to the container",
+            };
+            defaulted.insert(format!("{path}.securityContext.appArmorProfile.type"), field);
+        }
+    });
+}
