@@ -154,3 +154,17 @@ fn warning_text(header: &[u8]) -> String {
     let quoted = header.strip_prefix(b"299 - ").expect("a Kubernetes warning");
     serde_json::from_slice(quoted).expect("a quoted warning")
 }
+
+/// The status and body of a plain HTTP GET on a loopback port, if anything answers there.
+pub fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+    let agent = config.timeout_global(Some(DEADLINE)).build().new_agent();
+    let mut response = agent.get(format!("http://127.0.0.1:{port}{path}")).call().ok()?;
+    Some((response.status().as_u16(), response.body_mut().read_to_string().ok()?))
+}
+
+/// One series, such as `requests_total{code="200"}`, from `/metrics` on a loopback port.
+pub fn metric(port: u16, series: &str) -> Option<usize> {
+    let (_, text) = http_get(port, "/metrics")?;
+    text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+}

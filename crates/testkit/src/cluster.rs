@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-pub use crate::api::{Api, Response};
+pub use crate::api::{Api, Response, http_get, metric};
 pub use crate::process::{Process, Scratch, stdout_of};
 pub use crate::wait::{free_port, poll_until, wait_for};
 
