@@ -13,6 +13,8 @@ pub struct Options {
     pub requester: Requester,
     /// Where Kubewarden runs. Its policies spare that namespace.
     pub kubewarden_namespace: String,
+    /// Whether input without any object is fine. By default it is an error.
+    pub allows_empty_input: bool,
 }
 
 impl Default for Options {
@@ -22,6 +24,7 @@ impl Default for Options {
             operation: Operation::Create,
             requester: Requester::default(),
             kubewarden_namespace: "kubewarden".into(),
+            allows_empty_input: false,
         }
     }
 }

@@ -83,6 +83,7 @@ impl Subject<'_> {
             container: finding.container,
             marked: self.mark(&join_path(prefix, origin)),
             field: join_path(prefix, &finding.path),
+            field_name: finding.field,
             value: finding.value,
             remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
             pod_only: !prefix.is_empty(),

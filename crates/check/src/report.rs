@@ -98,6 +98,9 @@ pub struct Finding {
     pub container: Option<String>,
     /// The field's full path in the object.
     pub field: String,
+    /// The field, from the container or the pod spec and without indexes.
+    #[serde(skip)]
+    pub field_name: &'static str,
     /// Where the field is written. If it is not, then where its nearest parent is, or the field
     /// that the API server derives it from. It is serialised as `line` and `column`.
     #[serde(flatten, serialize_with = "start_only")]

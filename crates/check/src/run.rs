@@ -163,7 +163,7 @@ impl Run<'_> {
 
     fn finish(mut self) -> Report {
         let Report { errors, notes, summary, .. } = &mut self.report;
-        if summary.objects == 0 && errors.is_empty() {
+        if summary.objects == 0 && errors.is_empty() && !self.cluster.options.allows_empty_input {
             errors.push(InputError::of_file("", "found no Kubernetes object in the input".into()));
         }
         if summary.objects > 0 && self.cluster.options.operation != Operation::Delete {

@@ -53,7 +53,8 @@ fn name(path: &Path) -> String {
     if path == STDIN { "<stdin>".into() } else { path.display().to_string() }
 }
 
-fn source(path: &Path) -> Result<Source, InputError> {
+/// Reads one file, or standard input.
+pub fn source(path: &Path) -> Result<Source, InputError> {
     let name = name(path);
     let bytes = bytes(path).map_err(|error| InputError::of_file(&name, error.to_string()))?;
     // As in kubectl, a byte order mark can select UTF-16, and bad bytes become U+FFFD.

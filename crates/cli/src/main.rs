@@ -1,6 +1,7 @@
 //! The `picket` command.
 
 mod apply;
+mod check;
 mod import;
 mod input;
 
@@ -22,6 +23,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
     Import(import::Args),
     Apply(apply::Args),
     /// Print a completion script for a shell
@@ -34,6 +36,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
         Command::Import(args) => import::run(args),
         Command::Apply(args) => apply::run(args),
         Command::Completions { shell } => completions(shell),

@@ -9,7 +9,8 @@ use super::Position;
 use super::node::{Content, Node, Span};
 
 const LONGEST_EXCERPT: usize = 160;
-const DEEPEST_INDENT: usize = 80;
+const DEEPEST_INDENT: usize = 200;
+const ELISION: &str = "... ";
 
 /// The stretch of one line that holds a field's key, and its value if that is a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -28,6 +29,8 @@ pub struct Excerpt {
     pub text: String,
     /// The bytes of `text` that are the field.
     pub field: Range<usize>,
+    /// Whether the field is in its own column, which it is not if that is far to the right.
+    pub is_aligned: bool,
 }
 
 pub(super) struct Found(Span);
@@ -84,12 +87,16 @@ impl Found {
     pub fn excerpt(&self, source: &str) -> Excerpt {
         let (start, end) = (self.0.start.offset as usize, self.0.end.offset as usize);
         let columns = self.0.start.position.column as usize - 1;
-        let before = source.get(start.saturating_sub(columns)..start).filter(|before| {
-            columns <= DEEPEST_INDENT && before.bytes().all(|byte| b" \t-".contains(&byte))
-        });
-        let before = before.unwrap_or("... ");
+        let is_aligned = columns <= DEEPEST_INDENT;
+        let before = match source.get(start.saturating_sub(columns)..start) {
+            _ if !is_aligned => ELISION.to_owned(),
+            Some(indent) if indent.bytes().all(|byte| b" \t-".contains(&byte)) => {
+                indent.replace('\t', " ")
+            }
+            _ => format!("{ELISION:>columns$.columns$}"),
+        };
         let field = printable(source.get(start..end).unwrap_or_default(), LONGEST_EXCERPT);
-        let text = [before, &field].concat();
-        Excerpt { field: before.len()..text.len(), text }
+        let text = [&*before, &field].concat();
+        Excerpt { field: before.len()..text.len(), text, is_aligned }
     }
 }

@@ -1,0 +1,93 @@
+//! The report as a compiler would print it.
+
+use std::io::{self, Write};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+use picket_check::{Finding, InputError, Marked, Outcome, Report, Summary};
+
+use super::wording::{self, count, safe};
+
+pub struct Text(Renderer);
+
+impl Text {
+    /// In colour only if the stream is a terminal, and `NO_COLOR` is not set.
+    pub fn for_stream(stream: &impl RawStream) -> Self {
+        let is_plain = AutoStream::choice(stream) == ColorChoice::Never;
+        Self(if is_plain { Renderer::plain() } else { Renderer::styled() })
+    }
+
+    pub fn objections<'o>(
+        &self,
+        out: &mut impl Write,
+        outcomes: impl Iterator<Item = &'o Outcome>,
+    ) -> io::Result<()> {
+        let mut objections = outcomes.filter(|outcome| outcome.has_objection());
+        objections
+            .try_for_each(|outcome| writeln!(out, "{}\n", self.0.render(&[objection(outcome)])))
+    }
+
+    pub fn errors(&self, out: &mut impl Write, errors: &[InputError]) -> io::Result<()> {
+        errors.iter().try_for_each(|error| self.line(out, Level::ERROR, error.to_string()))
+    }
+
+    /// The notes and the summary.
+    pub fn conclusion(&self, out: &mut impl Write, report: &Report) -> io::Result<()> {
+        for note in &report.notes {
+            self.line(out, Level::NOTE.with_name(wording::note_label(note)), wording::note(note))?;
+        }
+        if report.summary.files > 0 {
+            writeln!(out, "{}", summary(report))?;
+        }
+        Ok(())
+    }
+
+    fn line(&self, out: &mut impl Write, level: Level<'_>, text: String) -> io::Result<()> {
+        writeln!(out, "{}", self.0.render(&[Group::with_title(level.primary_title(text))]))
+    }
+}
+
+fn objection(outcome: &Outcome) -> Group<'_> {
+    let level = if outcome.allowed { Level::WARNING } else { Level::ERROR };
+    let mut group = Group::with_title(level.primary_title(wording::headline(outcome)));
+    let mut findings: Vec<&Finding> = outcome.findings.iter().collect();
+    findings.sort_by_key(|finding| finding.marked.location.start);
+    if findings.is_empty() {
+        group = excerpt(group, outcome, &outcome.subject);
+    }
+    for together in findings.chunk_by(|left, right| left.marked.location == right.marked.location) {
+        let help = |finding: &&Finding| {
+            Level::HELP.with_name(finding.control.name()).message(wording::finding(finding))
+        };
+        group = excerpt(group, outcome, &together[0].marked).elements(together.iter().map(help));
+    }
+    group.element(Level::NOTE.with_name("message").message(safe(&outcome.message)))
+}
+
+fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, marked: &'o Marked) -> Group<'o> {
+    let (file, start) = (safe(&outcome.file), marked.location.start);
+    let (line, column) = (start.line as usize, start.column as usize);
+    let underline = AnnotationKind::Primary.span(marked.excerpt.field.clone());
+    let snippet = Snippet::source(&marked.excerpt.text).line_start(line).annotation(underline);
+    if marked.excerpt.is_aligned {
+        group.element(snippet.path(file))
+    } else {
+        group.element(Origin::path(file).line(line).char_column(column)).element(snippet)
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let Summary { files, objects, skipped, judged, denied, warned, excused } = report.summary;
+    let mut parts =
+        vec![format!("{denied} denied"), format!("{} passed", judged - denied - warned)];
+    let optional = [
+        (warned, format!("{warned} with warnings only")),
+        (objects - judged, format!("{} that no policy applies to", objects - judged)),
+        (excused, format!("{} excused", count(excused, "finding"))),
+        (skipped, format!("{} skipped as not Kubernetes", count(skipped, "document"))),
+        (report.errors.len(), count(report.errors.len(), "input error")),
+    ];
+    parts.extend(optional.into_iter().filter(|(number, _)| *number > 0).map(|(_, part)| part));
+    format!("{} in {}: {}", count(objects, "object"), count(files, "file"), parts.join(", "))
+}

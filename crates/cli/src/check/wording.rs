@@ -1,0 +1,54 @@
+//! The sentences that the formats share. They hold nothing that a terminal or XML would object to.
+
+use picket::quote::printable;
+use picket_check::{Finding, Note, NoteKind, Outcome};
+
+const LONGEST_NAME: usize = 400;
+
+pub fn safe(text: &str) -> String {
+    printable(text, usize::MAX)
+}
+
+pub fn object(outcome: &Outcome) -> String {
+    printable(&outcome.object(), LONGEST_NAME)
+}
+
+pub fn headline(outcome: &Outcome) -> String {
+    let (object, policy) = (object(outcome), safe(&outcome.policy));
+    let is_about_pods = outcome.pod_message == outcome.message;
+    let object = if is_about_pods { format!("the Pods of {object}") } else { object };
+    if outcome.allowed {
+        format!("{policy} warns about {object}")
+    } else {
+        format!("{policy} denies {object}")
+    }
+}
+
+/// The field, its value and the remedy.
+pub fn finding(finding: &Finding) -> String {
+    let value = finding.value.as_ref().map_or("not set".into(), |it| printable(it, LONGEST_NAME));
+    let pods = if finding.pod_only { " in its Pods" } else { "" };
+    let container = finding.container.as_ref().map(|name| printable(name, LONGEST_NAME));
+    let owner = container.map(|name| format!("container {name}: ")).unwrap_or_default();
+    format!("{owner}{} is {value}{pods}; {}", finding.field_name, finding.remedy)
+}
+
+pub fn note_label(note: &Note) -> &'static str {
+    match note.kind {
+        NoteKind::NotJudged => "not judged",
+        NoteKind::Assumed => "assumed",
+        NoteKind::UnusedException => "unused exception",
+    }
+}
+
+/// The note, and where it first applies.
+pub fn note(note: &Note) -> String {
+    let place = format!("{}:{}", note.file, note.position.line);
+    let others =
+        if note.objects > 1 { format!(" and {} more", note.objects - 1) } else { String::new() };
+    safe(&format!("{} ({place}{others})", note.message))
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
