@@ -1,0 +1,185 @@
+//! Brings one object in the cluster to its wanted state.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use kube::ResourceExt;
+use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
+use serde_json::Value;
+
+use super::cluster::explained;
+use super::kinds::KUBEWARDEN;
+use super::report::Outcome;
+
+/// The field manager, and the value of [`MANAGED_BY`].
+pub const MANAGER: &str = "picket";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const SET: &str = "picket/set";
+/// The name of an object that is only ever created in a dry run.
+const STAND_IN: &str = "picket-dry-run";
+
+/// What an export from a cluster carries, and the server assigns.
+const SERVER_FIELDS: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// What holds for every object of a run.
+pub struct Installer {
+    pub set: Option<String>,
+    pub dry_run: bool,
+    /// How long a finalizer may take.
+    pub timeout: Duration,
+}
+
+impl Installer {
+    pub async fn install(
+        &self,
+        api: &Api<DynamicObject>,
+        resource: &ApiResource,
+        name: &str,
+        written: &Value,
+    ) -> anyhow::Result<Outcome> {
+        let Some(live) = api.get_opt(name).await.map_err(explained)? else {
+            apply(api, name, &self.wanted(written, resource, None), self.dry_run).await?;
+            return Ok(Outcome::Created);
+        };
+        if let Some(manager) = live.labels().get(MANAGED_BY).filter(|&tool| tool != MANAGER) {
+            bail!("{manager} manages it; remove its {MANAGED_BY} label to hand it over");
+        }
+        let wanted = self.wanted(written, resource, live.labels().get(SET));
+        if live.metadata.deletion_timestamp.is_some()
+            || (resource.group == KUBEWARDEN
+                && must_be_replaced(&live.data["spec"], &wanted["spec"])?)
+        {
+            self.replace(api, &live, &wanted).await?;
+            return Ok(Outcome::Replaced);
+        }
+        // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
+        let planned = apply(api, name, &wanted, true).await?;
+        if was_applied(&live)
+            && planned.data["spec"] == live.data["spec"]
+            && planned.labels() == live.labels()
+            && planned.annotations() == live.annotations()
+        {
+            return Ok(Outcome::Unchanged);
+        }
+        if !self.dry_run {
+            apply(api, name, &wanted, false).await?;
+        }
+        Ok(Outcome::Configured)
+    }
+
+    /// Deletes the object that was seen, and not one that has taken its name since.
+    pub async fn delete(
+        &self,
+        api: &Api<DynamicObject>,
+        live: &DynamicObject,
+    ) -> anyhow::Result<()> {
+        let parameters = DeleteParams {
+            dry_run: self.dry_run,
+            preconditions: Some(Preconditions { uid: live.uid(), resource_version: None }),
+            ..DeleteParams::default()
+        };
+        match api.delete(&live.name_any(), &parameters).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            outcome => outcome.map(drop).map_err(explained),
+        }
+    }
+
+    /// A run without `--set` leaves an object in the set that it is in.
+    fn wanted(&self, written: &Value, resource: &ApiResource, live_set: Option<&String>) -> Value {
+        let mut object = written.clone();
+        object["apiVersion"] = resource.api_version.as_str().into();
+        object["metadata"]["labels"][MANAGED_BY] = MANAGER.into();
+        remove(&mut object, &["status"]);
+        // The request's path holds the namespace, if the kind has one.
+        remove(&mut object["metadata"], &["namespace"]);
+        remove(&mut object["metadata"], &SERVER_FIELDS);
+        remove(&mut object["metadata"]["labels"], &[SET]);
+        if let Some(set) = self.set.as_ref().or(live_set) {
+            object["metadata"]["labels"][SET] = set.as_str().into();
+        }
+        object
+    }
+
+    async fn replace(
+        &self,
+        api: &Api<DynamicObject>,
+        live: &DynamicObject,
+        wanted: &Value,
+    ) -> anyhow::Result<()> {
+        // Learns whether the server would take the new object, while the old one is still there.
+        let mut stand_in = wanted.clone();
+        stand_in["metadata"]["name"] = STAND_IN.into();
+        let rehearsal = apply(api, STAND_IN, &stand_in, true).await;
+        rehearsal.context("it was left as it is, because a dry run of its replacement failed")?;
+        self.delete(api, live).await?;
+        if self.dry_run {
+            return Ok(());
+        }
+        let (name, start) = (live.name_any(), Instant::now());
+        while api
+            .get_opt(&name)
+            .await
+            .map_err(explained)?
+            .is_some_and(|now| now.uid() == live.uid())
+        {
+            if start.elapsed() > self.timeout {
+                bail!(
+                    "it was deleted to be created anew, but a finalizer still holds it after {} s; \
+                     check that Kubewarden's controller runs, then apply again",
+                    self.timeout.as_secs()
+                );
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        let created = apply(api, &name, wanted, false).await;
+        created.map(drop).context("it was deleted but not created anew; apply again")
+    }
+}
+
+/// Whether Picket wrote the object. Its labels alone could have been copied.
+pub fn was_applied(live: &DynamicObject) -> bool {
+    live.managed_fields().iter().any(|entry| entry.manager.as_deref() == Some(MANAGER))
+}
+
+/// Kubewarden refuses edits from protect to monitor and of `policyServer`, and leaves the old
+/// webhook behind when `mutating` changes.
+fn must_be_replaced(live: &Value, wanted: &Value) -> anyhow::Result<bool> {
+    let protects = |spec: &Value| spec["mode"] != "monitor";
+    let fixed = |spec: &Value| {
+        (spec["policyServer"].as_str().unwrap_or("default").to_owned(), spec["mutating"] == true)
+    };
+    let is_moved = fixed(live) != fixed(wanted);
+    if is_moved && protects(live) && protects(wanted) {
+        bail!(
+            "policyServer and mutating cannot be edited, and replacing the policy would leave a \
+             gap in its protection; apply it under a new name, then remove the old one"
+        );
+    }
+    Ok(is_moved || (protects(live) && !protects(wanted)))
+}
+
+async fn apply(
+    api: &Api<DynamicObject>,
+    name: &str,
+    object: &Value,
+    dry_run: bool,
+) -> anyhow::Result<DynamicObject> {
+    // The files are the truth: a field that was edited by hand is taken back.
+    let parameters = PatchParams { dry_run, ..PatchParams::apply(MANAGER).force() };
+    api.patch(name, &parameters, &Patch::Apply(object)).await.map_err(explained)
+}
+
+fn remove(map: &mut Value, keys: &[&str]) {
+    if let Some(map) = map.as_object_mut() {
+        map.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}

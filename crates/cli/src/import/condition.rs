@@ -1,0 +1,206 @@
+//! What a source says about a request, as a formula that is kept in its simplest form.
+//!
+//! Every source is read into one of these for each kind and operation. Modules, selectors and
+//! match conditions are chosen from the formula, so spelling and order never matter.
+
+use std::collections::BTreeMap;
+use std::ops::Not;
+
+use indexmap::IndexSet;
+
+use super::account::{Carried, Refusal};
+use super::labels::Requirement;
+use super::patterns::Patterns;
+
+/// A string that a request holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Field {
+    ApiGroup,
+    ApiVersion,
+    Resource,
+    Kind,
+    Name,
+    Namespace,
+    User,
+    /// Any one of the user's groups.
+    UserGroup,
+    RuntimeClass,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    Matches(Field, Patterns),
+    ObjectLabel(Requirement),
+    NamespaceLabel(Requirement),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    /// A test, and the answer that is wanted.
+    Is(Test, bool),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+    /// The source's engine fails here, for this reason.
+    Error(&'static str),
+}
+
+impl Condition {
+    pub const TRUE: Self = Self::All(Vec::new());
+    pub const FALSE: Self = Self::Any(Vec::new());
+
+    pub fn constant(value: bool) -> Self {
+        if value { Self::TRUE } else { Self::FALSE }
+    }
+
+    pub fn matches(field: Field, patterns: Patterns) -> Self {
+        if patterns.is_empty() || patterns.match_everything() {
+            return Self::constant(!patterns.is_empty());
+        }
+        Self::Is(Test::Matches(field, patterns), true)
+    }
+
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut by_field: BTreeMap<Field, (Vec<Patterns>, Patterns)> = BTreeMap::new();
+        let mut others = IndexSet::new();
+        for clause in parts.into_iter().flat_map(Self::into_clauses) {
+            match clause {
+                Self::Is(Test::Matches(field, patterns), wanted) => {
+                    let (required, excluded) = by_field.entry(field).or_default();
+                    if wanted { required.push(patterns) } else { excluded.extend(patterns) }
+                }
+                other => drop(others.insert(other)),
+            }
+        }
+        let merged = by_field.into_iter().flat_map(|(field, (required, excluded))| {
+            Self::on_one_field(field, required, excluded)
+        });
+        let mut clauses: Vec<Self> = merged.filter(|clause| *clause != Self::TRUE).collect();
+        let is_contradicted = others.iter().any(|clause| match clause {
+            Self::Is(test, wanted) => others.contains(&Self::Is(test.clone(), !wanted)),
+            _ => false,
+        });
+        clauses.extend(others);
+        if is_contradicted || clauses.contains(&Self::FALSE) {
+            return Self::FALSE;
+        }
+        if clauses.len() == 1 { clauses.remove(0) } else { Self::All(clauses) }
+    }
+
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        !Self::all(parts.into_iter().map(Self::not))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self::all([self, other])
+    }
+
+    /// `when ? then : otherwise`.
+    pub fn choice(when: Self, then: Self, otherwise: Self) -> Self {
+        match when {
+            Self::Error(_) => when,
+            _ if then == otherwise => then,
+            _ => Self::any([when.clone().and(then), (!when).and(otherwise)]),
+        }
+    }
+
+    /// The parts that must all hold.
+    pub fn clauses(&self) -> &[Self] {
+        match self {
+            Self::All(clauses) => clauses,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    /// The patterns of a clause that `field` must match, or must not.
+    pub fn clause_on(&self, field: Field, wanted: bool) -> Option<&Patterns> {
+        self.clauses().iter().find_map(|clause| match clause {
+            Self::Is(Test::Matches(own, patterns), answer)
+                if (*own, *answer) == (field, wanted) =>
+            {
+                Some(patterns)
+            }
+            _ => None,
+        })
+    }
+
+    /// Every test and error, at any depth.
+    pub fn leaves(&self) -> Box<dyn Iterator<Item = &Self> + '_> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => Box::new(parts.iter().flat_map(Self::leaves)),
+            leaf => Box::new(std::iter::once(leaf)),
+        }
+    }
+
+    /// Every test at any depth, with the answer that is wanted.
+    pub fn tests(&self) -> impl Iterator<Item = (&Test, bool)> {
+        self.leaves().filter_map(|leaf| match leaf {
+            Self::Is(test, wanted) => Some((test, *wanted)),
+            _ => None,
+        })
+    }
+
+    pub fn reads(&self, field: Field) -> bool {
+        self.tests().any(|(test, _)| matches!(test, Test::Matches(own, _) if *own == field))
+    }
+
+    /// What remains once `known` is taken to give `answer`.
+    pub fn assuming(&self, known: &Test, answer: bool) -> Self {
+        let each = |parts: &[Self]| -> Vec<Self> {
+            parts.iter().map(|part| part.assuming(known, answer)).collect()
+        };
+        match self {
+            Self::Is(test, wanted) if test == known => Self::constant(*wanted == answer),
+            Self::All(parts) => Self::all(each(parts)),
+            Self::Any(parts) => Self::any(each(parts)),
+            other => other.clone(),
+        }
+    }
+
+    /// Refuses a formula that some request makes fail, since the verdict is then an accident.
+    pub fn sound(self) -> Carried<Self> {
+        let error = self.leaves().find_map(|leaf| match leaf {
+            Self::Error(reason) => Some(*reason),
+            _ => None,
+        });
+        error.map_or(Ok(self), |reason| Err(Refusal::faulty(reason)))
+    }
+
+    fn into_clauses(self) -> Vec<Self> {
+        match self {
+            Self::All(clauses) => clauses,
+            single => vec![single],
+        }
+    }
+
+    fn on_one_field(field: Field, mut required: Vec<Patterns>, excluded: Patterns) -> Vec<Self> {
+        // A user has many groups, so one list of them says nothing about another.
+        let literal = required.iter().position(Patterns::are_literal);
+        if let Some(index) = literal.filter(|_| field != Field::UserGroup) {
+            let names = required.swap_remove(index).keeping(|name| {
+                !excluded.matches(name) && required.iter().all(|other| other.matches(name))
+            });
+            return vec![Self::matches(field, names)];
+        }
+        let remaining = required.into_iter().map(|patterns| {
+            Self::matches(field, patterns.keeping(|pattern| !excluded.contains(pattern)))
+        });
+        let mut clauses: Vec<Self> = remaining.collect();
+        clauses.dedup();
+        clauses.push(!Self::matches(field, excluded));
+        clauses
+    }
+}
+
+impl Not for Condition {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        let each = |parts: Vec<Self>| parts.into_iter().map(Self::not).collect();
+        match self {
+            Self::Is(test, wanted) => Self::Is(test, !wanted),
+            Self::All(parts) => Self::Any(each(parts)),
+            Self::Any(parts) => Self::All(each(parts)),
+            Self::Error(_) => self,
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! PolicyExceptions: which rules each one names, and what became of it.
+
+use std::collections::HashMap;
+
+use super::conditions::in_order;
+use super::matching::Question;
+use super::schema::{ExceptionSpec, without};
+use crate::import::account::{Account, Carried, Changes, Refusal, Status, understand};
+use crate::import::condition::Condition;
+use crate::import::objects::Object;
+use crate::import::patterns::Patterns;
+use crate::import::target::Call;
+
+/// Kyverno cuts the names of generated rules to this length.
+const LONGEST_RULE_NAME: usize = 63;
+
+struct Entry<'o> {
+    object: &'o Object,
+    spec: Carried<ExceptionSpec>,
+    /// The rules that it is now a part of.
+    homes: Vec<String>,
+    status: Status,
+    fault: Option<Refusal>,
+}
+
+/// All the exceptions of the input.
+pub struct Exceptions<'o> {
+    entries: Vec<Entry<'o>>,
+    /// For each `policyName`, positions in `entries` with their `ruleNames`.
+    by_policy: HashMap<&'o str, Vec<(usize, Patterns)>>,
+}
+
+/// The exceptions that name one rule.
+pub struct Naming<'e> {
+    pub exceptions: Vec<Exception<'e>>,
+}
+
+pub struct Exception<'e> {
+    position: usize,
+    pub object: &'e Object,
+    spec: &'e Carried<ExceptionSpec>,
+    /// Whether it names the rule, its copy for controllers, and its copy for CronJobs.
+    names: [bool; 3],
+    fault: Option<Refusal>,
+}
+
+impl<'o> Exceptions<'o> {
+    pub fn new(objects: &[&'o Object]) -> Self {
+        let mut by_policy: HashMap<&str, Vec<(usize, Patterns)>> = HashMap::new();
+        for (position, object) in objects.iter().enumerate() {
+            for named in object.value["spec"]["exceptions"].as_array().into_iter().flatten() {
+                let rules = named["ruleNames"].as_array().into_iter().flatten();
+                let rules = rules.filter_map(|name| name.as_str()).collect();
+                let list =
+                    by_policy.entry(named["policyName"].as_str().unwrap_or_default()).or_default();
+                match list.last_mut() {
+                    Some((last, earlier)) if *last == position => earlier.extend(rules),
+                    _ => list.push((position, rules)),
+                }
+            }
+        }
+        let entries = objects.iter().map(|&object| Entry {
+            object,
+            spec: understand(&without(&object.value["spec"], &["background", "exceptions"])),
+            homes: Vec::new(),
+            status: Status::Exact,
+            fault: None,
+        });
+        Self { entries: entries.collect(), by_policy }
+    }
+
+    pub fn naming(&self, policy: &Object, rule: &str) -> Naming<'_> {
+        let key = match policy.kind() {
+            "Policy" => format!("{}/{}", policy.namespace(), policy.name()),
+            _ => policy.name().to_owned(),
+        };
+        let generated = |prefix: &str| -> String {
+            prefix.chars().chain(rule.chars()).take(LONGEST_RULE_NAME).collect()
+        };
+        let names = [rule.to_owned(), generated("autogen-"), generated("autogen-cronjob-")];
+        let candidates = self.by_policy.get(key.as_str()).into_iter().flatten();
+        let exceptions = candidates.map(|(position, rules)| {
+            let Entry { object, spec, .. } = &self.entries[*position];
+            let names = names.each_ref().map(|name| rules.matches(name));
+            Exception { position: *position, object, spec, names, fault: None }
+        });
+        Naming { exceptions: exceptions.filter(|it| it.names.contains(&true)).collect() }
+    }
+
+    /// Records what became of the exceptions of `rule`, whose own status is given if it has one.
+    pub fn settle(
+        &mut self,
+        faults: Vec<(usize, Option<Refusal>)>,
+        rule: &str,
+        status: Option<Status>,
+    ) {
+        for (position, fault) in faults {
+            let entry = &mut self.entries[position];
+            match (fault, status) {
+                (Some(fault), _) => entry.fault = Some(fault),
+                (None, Some(status)) => {
+                    entry.homes.push(format!("a part of {rule}, which states any changes"));
+                    entry.status = entry.status.max(status);
+                }
+                (None, None) => {
+                    entry.fault = Some(Refusal {
+                        because: format!("{rule} is not carried over"),
+                        instead: "keep it for as long as that rule stays in Kyverno",
+                    });
+                }
+            }
+        }
+    }
+
+    pub fn account(&self, account: &mut Account) {
+        let orphaned = Refusal {
+            because: "it names no rule that is in the input".into(),
+            instead: "import it together with its policy",
+        };
+        for Entry { object, homes, status, fault, .. } in &self.entries {
+            let subject = format!("{object} ({})", object.place);
+            match fault.as_ref().or(homes.is_empty().then_some(&orphaned)) {
+                Some(fault) => account.refused(&subject, fault),
+                None => account.open(&subject, *status, homes),
+            }
+        }
+    }
+}
+
+impl Naming<'_> {
+    /// When some exception makes Kyverno skip a rule that is not about pod security.
+    pub fn skipping(&mut self, call: &Call, changes: &mut Changes) -> Condition {
+        let each = self.exceptions.iter_mut().map(|exception| {
+            let reach = exception.reach(call, false, changes);
+            exception.or_dropped(reach, changes).unwrap_or(Condition::FALSE)
+        });
+        Condition::any(each.collect::<Vec<_>>())
+    }
+
+    pub fn into_faults(self) -> Vec<(usize, Option<Refusal>)> {
+        self.exceptions.into_iter().map(|exception| (exception.position, exception.fault)).collect()
+    }
+}
+
+impl<'e> Exception<'e> {
+    pub fn spec(&self) -> Carried<&'e ExceptionSpec> {
+        self.spec.as_ref().map_err(Refusal::clone)
+    }
+
+    /// When it applies to a call of the rule, or of its generated copy.
+    pub fn reach(
+        &self,
+        call: &Call,
+        is_generated: bool,
+        changes: &mut Changes,
+    ) -> Carried<Condition> {
+        let spec = self.spec()?;
+        if spec.r#match.resources().any(|resources| !resources.operations.is_empty()) {
+            changes
+                .note(format!("as in Kyverno, the operations of {} have no effect", self.object));
+        }
+        let copy =
+            usize::from(is_generated) + usize::from(is_generated && call.target.kind == "CronJob");
+        let question = Question { call, is_generated: false, heeds_operations: false };
+        let parts = [
+            Condition::constant(self.names[copy]),
+            spec.r#match.picks(question)?,
+            spec.conditions.condition(call.operation, changes)?,
+        ];
+        in_order(parts).sound()
+    }
+
+    /// An exception that is not understood excuses nothing, and both entries of the account say so.
+    pub fn or_dropped<T>(&mut self, outcome: Carried<T>, changes: &mut Changes) -> Option<T> {
+        let dropped = |refusal: Refusal| {
+            changes.stricter(format!(
+                "{} is not carried over, so what it excused is denied",
+                self.object
+            ));
+            self.fault = Some(Refusal {
+                instead: "narrow the new policy, or add to its exceptions, before it protects",
+                ..refusal
+            });
+        };
+        outcome.map_err(dropped).ok()
+    }
+}
