@@ -47,6 +47,10 @@ fn plain(text: Cow<'_, str>) -> Result<Content<'_>, &'static str> {
 }
 
 fn number(word: &str) -> Result<Option<Number>, &'static str> {
+    // Underscores may stand anywhere, except that after a leading point they must part digits.
+    if word.starts_with('.') && word.split('_').any(|part| matches!(part, "" | ".")) {
+        return Ok(None);
+    }
     let word = word.replace('_', "");
     let unsigned = word.strip_prefix(['+', '-']).unwrap_or(&word);
     if matches!(unsigned, ".inf" | ".Inf" | ".INF") || matches!(&*word, ".nan" | ".NaN" | ".NAN") {

@@ -62,7 +62,9 @@ fn objection(outcome: &Outcome) -> Group<'_> {
         };
         group = excerpt(group, outcome, &together[0].marked).elements(together.iter().map(help));
     }
-    group.element(Level::NOTE.with_name("message").message(safe(&outcome.message)))
+    let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
+    let assumptions = outcome.assumptions.iter().map(|text| note("assumed", text));
+    group.element(note("message", &outcome.message)).elements(assumptions)
 }
 
 fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, marked: &'o Marked) -> Group<'o> {

@@ -26,11 +26,12 @@ pub fn headline(outcome: &Outcome) -> String {
 
 /// The field, its value and the remedy.
 pub fn finding(finding: &Finding) -> String {
-    let value = finding.value.as_ref().map_or("not set".into(), |it| printable(it, LONGEST_NAME));
+    let value = finding.value.as_ref().map(|it| format!(" is {}", printable(it, LONGEST_NAME)));
+    let value = value.unwrap_or_default();
     let pods = if finding.pod_only { " in its Pods" } else { "" };
     let container = finding.container.as_ref().map(|name| printable(name, LONGEST_NAME));
-    let owner = container.map(|name| format!("container {name}: ")).unwrap_or_default();
-    format!("{owner}{} is {value}{pods}; {}", finding.field_name, finding.remedy)
+    let owner = container.map(|name| format!("in container {name}, ")).unwrap_or_default();
+    format!("{owner}{}{value}{pods}: {}", finding.field_name, finding.remedy)
 }
 
 pub fn note_label(note: &Note) -> &'static str {

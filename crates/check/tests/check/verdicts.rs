@@ -1,0 +1,146 @@
+//! One module on its own: findings, Pods of controllers, and exceptions.
+
+use picket::{Module, Operation};
+use picket_check::{NoteKind, Options, Policies, Report, Requester, check};
+use serde_json::{Value, json};
+
+use crate::{alone, assert_notes, bad_pod, denied, object, source};
+
+const SPEAKER: &str = "\
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: speaker, namespace: net}
+spec:
+  template:
+    spec:
+      hostNetwork: true
+      containers:
+      - name: main
+        image: example.com/speaker:1
+        ports:
+        - containerPort: 7946
+        - containerPort: 9120
+";
+
+fn baseline(settings: &str, manifests: &str) -> Report {
+    alone(Module::PodSecurity, &format!("level: baseline\n{settings}"), manifests)
+}
+
+#[test]
+fn a_controller_is_also_judged_by_its_pod() {
+    let mut report = serde_json::to_value(baseline("", SPEAKER)).unwrap();
+    let [result] = &mut report["results"].as_array_mut().unwrap()[..] else { panic!("{report}") };
+    let message = r#"violates PodSecurity "baseline:latest": host namespaces (hostNetwork=true)"#;
+    assert_eq!(result["message"], message);
+    assert!(result["podMessage"].as_str().unwrap().ends_with("uses hostPorts 7946, 9120)"));
+    assert_eq!(result["findings"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        result["findings"][1],
+        json!({
+            "control": "hostPorts", "container": "main", "value": "7946", "line": 12, "column": 11,
+            "field": "spec.template.spec.containers[0].ports[0].hostPort", "podOnly": true,
+            "remedy": "remove hostNetwork, which makes every container port a host port",
+        })
+    );
+}
+
+#[test]
+fn pods_are_denied_even_where_their_controller_is_not() {
+    for settings in ["controllers: ignore", "controllers: warn", "exempt: {users: [picket-check]}"]
+    {
+        let report = baseline(settings, SPEAKER);
+        assert_eq!(denied(&report), ["speaker"], "{settings}");
+        assert!(report.results[0].message.starts_with("violates PodSecurity"), "{settings}");
+    }
+    let unused = object("v1", "PodTemplate", "name: t", "template: {spec: {hostPID: true}}");
+    let report = baseline("controllers: warn", &unused);
+    assert_eq!((report.summary.denied, report.summary.warned), (0, 1));
+}
+
+#[test]
+fn custom_workloads_produce_pods_too() {
+    let settings =
+        "workloads: [{group: example.com, kind: Set, templates: [spec.jobs.*.template]}]";
+    let pod = "{spec: {hostNetwork: true, containers: [{name: c, ports: [{containerPort: 80}]}]}}";
+    let jobs = format!("spec: {{jobs: [{{}}, {{template: {pod}}}]}}");
+    let report = baseline(settings, &object("example.com/v1", "Set", "name: s", &jobs));
+    let fields: Vec<_> = report.results[0].findings.iter().map(|it| it.field.as_str()).collect();
+    let at = |field| format!("spec.jobs[1].template.spec.{field}");
+    assert_eq!(fields, [at("hostNetwork"), at("containers[0].ports[0].hostPort")]);
+}
+
+#[test]
+fn suggestions_cover_the_pod_and_nothing_more() {
+    let suggestions = baseline("", SPEAKER).suggestions();
+    let exceptions = serde_json::to_value(&suggestions[0].exceptions).unwrap();
+    assert_eq!(exceptions[1]["values"], json!(["7946", "9120"]));
+    let settings = format!("exceptions: {exceptions}");
+
+    let report = baseline(&settings, SPEAKER);
+    assert_eq!((report.summary.denied, report.summary.excused), (0, 3));
+    assert!(report.notes.iter().all(|note| note.kind != NoteKind::UnusedException));
+    for (old, new) in [("9120", "22"), ("net}", "other}"), ("example.com", "example.org")] {
+        assert_eq!(denied(&baseline(&settings, &SPEAKER.replace(old, new))), ["speaker"], "{new}");
+    }
+}
+
+#[test]
+fn an_exception_that_excused_nothing_is_reported_where_it_is() {
+    let report = baseline("exceptions:\n- control: hostPorts\n- control: privileged", SPEAKER);
+    let unused: Vec<_> =
+        report.notes.iter().filter(|it| it.kind == NoteKind::UnusedException).collect();
+    assert_eq!(unused.len(), 1);
+    assert_eq!(unused[0].position.line, 4);
+    assert_notes(&report, "exceptions[1] (privileged) excused nothing");
+    assert_notes(&report, "sidecars");
+}
+
+#[test]
+fn bad_settings_are_located() {
+    let settings = source("exceptions:\n- control: privileged\n  imagez: [a]");
+    let error = Policies::of_module(Module::PodSecurity, &settings).err().unwrap().to_string();
+    assert!(error.starts_with("test.yaml:3:3: ") && error.contains("\"images\"?"), "{error}");
+}
+
+#[test]
+fn an_unreadable_field_is_denied_where_it_is() {
+    let report = baseline("", &SPEAKER.replace("hostNetwork: true", "hostNetwork: \"true\""));
+    assert_eq!(denied(&report), ["speaker"]);
+    assert!(report.results[0].message.contains("must be true or false"));
+    assert_eq!(report.results[0].subject.location.start.line, 7);
+}
+
+#[test]
+fn a_generated_name_is_never_its_prefix() {
+    let named = |metadata| object("operator.openshift.io/v1", "MachineConfiguration", metadata, "");
+    let report = alone(Module::SingletonName, "", &named("generateName: cluster"));
+    assert_eq!(denied(&report), ["cluster"]);
+    let report = alone(Module::SingletonName, "", &named("name: cluster, generateName: other"));
+    assert_eq!((report.summary.judged, report.summary.denied), (1, 0));
+    let chart = object("helm.cattle.io/v1", "HelmChart", "generateName: metallb", "");
+    assert_eq!(alone(Module::HelmChartBlock, "", &chart).summary.denied, 0);
+    assert_eq!(alone(Module::HelmChartBlock, "names: [metallb*]", &chart).summary.denied, 1);
+}
+
+#[test]
+fn the_operation_and_the_user_can_be_chosen() {
+    let settings = source("rules: [{group: '', kind: Pod, names: [a], allowGroups: [admins]}]");
+    let policies = Policies::of_module(Module::DeleteGuard, &settings).unwrap();
+    let denials = |operation, groups: &[String]| {
+        let options =
+            Options { operation, requester: Requester::new("me", groups), ..Options::default() };
+        check(&policies, &[source(&bad_pod("name: a"))], &options).summary.denied
+    };
+    assert_eq!(denials(Operation::Create, &[]), 0);
+    assert_eq!(denials(Operation::Delete, &[]), 1);
+    assert_eq!(denials(Operation::Delete, &["admins".into()]), 0);
+}
+
+#[test]
+fn a_mutation_gives_the_changed_object() {
+    let metadata = "name: a, labels: {sylva-project.org/workload-cluster: null}";
+    let report = alone(Module::CaHint, "", &object("v1", "Namespace", metadata, ""));
+    let mutated = report.results[0].mutated_object.as_ref().unwrap();
+    let mutated: Value = serde_json::from_str(mutated.get()).unwrap();
+    assert_eq!(mutated["metadata"]["labels"]["picket/ca-hint"], "add-mgmt-ca-cm");
+}
