@@ -1,0 +1,108 @@
+//! What answers the webhooks: the real policy-server, or the embedded host in its place.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
+use hyper::StatusCode;
+use picket::Module;
+use serde_json::{Map, Value, json};
+
+use super::configuration::unique_name;
+use super::{Request, Response, module_of};
+use crate::host::{AdmissionResponse, Host, Status};
+use crate::metadata::dist_path;
+use crate::policy_server::PolicyServer;
+
+pub(super) enum Backend {
+    Real(PolicyServer),
+    /// Each policy's module and spec, by its name.
+    Embedded(BTreeMap<String, (&'static Host, Value)>),
+}
+
+impl Backend {
+    pub fn start(policies: &[Value]) -> Result<Self> {
+        if let Some(program) = PolicyServer::program() {
+            let entries: Result<Map<_, _>> = policies.iter().map(server_entry).collect();
+            return PolicyServer::start(&program, &entries?.into()).map(Self::Real);
+        }
+        let mut hosts = BTreeMap::new();
+        for policy in policies {
+            let (name, host) = (unique_name(policy), compiled(module_of(policy)?));
+            let check = host.validate_settings(&policy["spec"]["settings"])?;
+            ensure!(check.valid, "{name}: {}", check.message.unwrap_or_default());
+            hosts.insert(name, (host, policy["spec"].clone()));
+        }
+        Ok(Self::Embedded(hosts))
+    }
+
+    /// Any failure becomes an HTTP error, to which the webhook's failure policy applies.
+    pub fn answer(&self, request: &Request<Vec<u8>>) -> Response<Vec<u8>> {
+        let name = request.uri().path().trim_start_matches("/validate/");
+        let response = Response::builder().header("content-type", "application/json");
+        let (status, body) = match self.review(name, request.body()) {
+            Ok(review) => (StatusCode::OK, review),
+            Err(error) => (StatusCode::BAD_GATEWAY, json!({"message": error.to_string()})),
+        };
+        response.status(status).body(body.to_string().into()).expect("a valid head")
+    }
+
+    fn review(&self, name: &str, review: &[u8]) -> Result<Value> {
+        let (host, spec) = match self {
+            Self::Real(server) => return server.review(name, review),
+            Self::Embedded(hosts) => hosts.get(name).context("no such policy")?,
+        };
+        let review: Value = serde_json::from_slice(review)?;
+        let response = constrain(host.admit(&review["request"], &spec["settings"]), spec);
+        Ok(
+            json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}),
+        )
+    }
+}
+
+/// A policy in policy-server's `policies.yml`.
+fn server_entry(policy: &Value) -> Result<(String, Value)> {
+    let spec = &policy["spec"];
+    let entry = json!({
+        "module": format!("file://{}", dist_path(module_of(policy)?).display()),
+        "policyMode": spec["mode"].as_str().unwrap_or("protect"),
+        "allowedToMutate": spec["mutating"],
+        "settings": spec["settings"],
+        "message": spec["message"],
+    });
+    Ok((unique_name(policy), entry))
+}
+
+fn compiled(module: Module) -> &'static Host {
+    static HOSTS: [OnceLock<Host>; Module::ALL.len()] = [const { OnceLock::new() }; _];
+    HOSTS[module as usize]
+        .get_or_init(|| Host::load(dist_path(module)).expect("run `make modules`"))
+}
+
+/// Applies the policy's `mode`, `mutating` and `message` to its module's answer.
+fn constrain(mut response: AdmissionResponse, spec: &Value) -> AdmissionResponse {
+    if spec["mode"] == "monitor" {
+        return AdmissionResponse {
+            allowed: true,
+            patch: None,
+            patch_type: None,
+            status: None,
+            ..response
+        };
+    }
+    if response.patch.is_some() && spec["mutating"] != true {
+        let status =
+            Some(Status { message: "the policy is not allowed to mutate".into(), code: None });
+        return AdmissionResponse {
+            allowed: false,
+            patch: None,
+            patch_type: None,
+            status,
+            ..response
+        };
+    }
+    if let (Some(status), Some(message)) = (&mut response.status, spec["message"].as_str()) {
+        status.message = message.to_owned();
+    }
+    response
+}
