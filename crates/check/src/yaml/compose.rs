@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
 use super::node::{Content, Entry, Mark, Node, Span};
 use super::split::Chunk;
@@ -29,8 +29,11 @@ pub(super) fn roots<'t>(
     chunk: &Chunk<'t>,
     budget: &mut AliasBudget,
 ) -> Vec<Result<Node<'t>, Error>> {
+    // Another crate in the same build may turn comment events on.
+    let mut options = Options::default();
+    options.set_emit_comments(false);
     let mut composer = Composer {
-        parser: Parser::new_from_str(chunk.text),
+        parser: Parser::new_from_str_with_options(chunk.text, options),
         origin: chunk.start,
         anchors: BTreeMap::new(),
         budget: *budget,
