@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
-use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use picket::quote::printable;
 
@@ -19,7 +19,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_ERROR: usize = 500;
 
 pub async fn connect() -> anyhow::Result<Client> {
-    let mut config = match Config::from_kubeconfig(&KubeConfigOptions::default()).await {
+    let mut config = match from_kubeconfig().await {
         Ok(config) => config,
         Err(error) if is_absent(&error) => Config::incluster()
             .map_err(|in_pod| anyhow!("found no cluster: {error}; and as a pod: {in_pod}"))?,
@@ -35,6 +35,19 @@ pub async fn connect() -> anyhow::Result<Client> {
     // Every caller has a back-off of its own.
     config.default_retry = false;
     Client::try_from(config).map_err(CallError::from).context("cannot use the kubeconfig")
+}
+
+/// kube fails on a missing file in `$KUBECONFIG`; kubectl skips it.
+async fn from_kubeconfig() -> Result<Config, KubeconfigError> {
+    let list = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut files = std::env::split_paths(&list).filter(|path| path.exists()).peekable();
+    let kubeconfig = match files.peek() {
+        Some(_) => files.try_fold(Kubeconfig::default(), |merged, path| {
+            merged.merge(Kubeconfig::read_from(path)?)
+        }),
+        None => Kubeconfig::read(),
+    };
+    Config::from_custom_kubeconfig(kubeconfig?, &KubeConfigOptions::default()).await
 }
 
 fn is_absent(error: &KubeconfigError) -> bool {

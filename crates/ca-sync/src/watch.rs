@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use crate::backoff;
 use crate::client::{CallError, WATCH_SECONDS};
 
-/// Bounds the memory of a list, however large the objects.
-const PAGE_SIZE: u32 = 100;
+/// Bounds the memory of a list: a ConfigMap may hold 1 MiB, and a page is held about three times.
+const PAGE_SIZE: u32 = 40;
 /// A watch that lasted this long was healthy, and its back-off starts afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 

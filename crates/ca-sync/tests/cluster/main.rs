@@ -6,3 +6,4 @@ mod fixture;
 mod overlap;
 mod running;
 mod source;
+mod whole_way;

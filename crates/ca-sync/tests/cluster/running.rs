@@ -79,10 +79,13 @@ fn a_namespace_that_refuses_its_copy_holds_up_no_other() {
 }
 
 #[test]
-fn a_proxy_in_the_environment_is_not_used_for_loopback() {
+fn like_kubectl_it_skips_a_missing_kubeconfig_and_a_proxy_for_loopback() {
     let release = Release::install("proxy", json!({}));
     let (root, tenant) = (release.rotate(), release.served("a"));
     let mut command = release.command(&["--once", "--port=0"]);
+    let present = release.cluster.kubeconfig_for(&release.account, release.name);
+    let files = [release.cluster.scratch().path("absent"), present];
+    command.env("KUBECONFIG", std::env::join_paths(files).unwrap());
     command.env_remove("NO_PROXY").env_remove("no_proxy");
     command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()));
     stdout_of(&mut command);
