@@ -1,0 +1,9 @@
+//! What building, running and testing the modules needs, outside Kubewarden.
+
+pub mod examples;
+pub mod host;
+pub mod input;
+pub mod loopback_registry;
+pub mod metadata;
+pub mod policy_server;
+pub mod webhooks;

@@ -1,0 +1,67 @@
+//! The real policy-server, on loopback.
+
+use std::ffi::OsString;
+use std::net::TcpStream;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use picket_testkit::cluster::{Process, Scratch, free_port, poll_until};
+use serde_json::Value;
+
+/// A running policy-server with one worker, over plain HTTP. It ends when this is dropped.
+pub struct PolicyServer {
+    process: Process,
+    port: u16,
+    agent: ureq::Agent,
+    _scratch: Scratch,
+}
+
+impl PolicyServer {
+    /// The program that `POLICY_SERVER` names, if it is set.
+    pub fn program() -> Option<OsString> {
+        std::env::var_os("POLICY_SERVER").filter(|program| !program.is_empty())
+    }
+
+    /// Starts it. `policies` is the content of a `policies.yml`: for each name, a map with
+    /// `module` (a `file://` URL), `settings`, and optionally `policyMode` and `allowedToMutate`.
+    pub fn start(program: &OsString, policies: &Value) -> Result<Self> {
+        let (scratch, port) = (Scratch::create(), free_port());
+        let mut command = Command::new(program);
+        command
+            .args(["--addr", "127.0.0.1", "--port", &port.to_string(), "--workers", "1"])
+            .args(["--readiness-probe-port", &free_port().to_string(), "--log-level", "warn"])
+            .arg("--ignore-kubernetes-connection-failure")
+            .arg("--policies")
+            .arg(scratch.write("policies.yml", policies.to_string()))
+            .arg("--policies-download-dir")
+            .arg(scratch.path("modules"))
+            // With these two files absent, it contacts neither Sigstore nor the user's cluster.
+            .arg("--sigstore-trust-config")
+            .arg(scratch.path("no-trust-root"))
+            .env("KUBECONFIG", scratch.path("no-cluster"))
+            .env_remove("KUBERNETES_SERVICE_HOST");
+        let log = scratch.path("log");
+        let mut process = Process::spawn_logged(&mut command, &log);
+        let is_up = poll_until("policy-server to listen", || match process.exit_status() {
+            Some(_) => Some(false),
+            None => TcpStream::connect(("127.0.0.1", port)).is_ok().then_some(true),
+        });
+        if !is_up {
+            bail!("policy-server exited at start:\n{}", std::fs::read_to_string(log)?);
+        }
+        let agent = ureq::Agent::config_builder().proxy(None).build().into();
+        Ok(Self { process, port, agent, _scratch: scratch })
+    }
+
+    /// Posts an AdmissionReview to a policy, and returns the one that answers it.
+    pub fn review(&self, policy: &str, review: &[u8]) -> Result<Value> {
+        let url = format!("http://127.0.0.1:{}/validate/{policy}", self.port);
+        let mut response = self.agent.post(url).content_type("application/json").send(review)?;
+        Ok(serde_json::from_slice(&response.body_mut().read_to_vec()?)?)
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+}

@@ -1,0 +1,134 @@
+//! Seeded mutations of real requests and settings. `PICKET_FUZZ_CASES` sets how many.
+
+use fastrand::Rng;
+use kubewarden_policy_sdk::response::ValidationResponse;
+use picket::{CaHint, DeleteGuard, HelmChartBlock, Module, PodSecurity, SingletonName, guest};
+use picket_testkit::pods;
+use serde_json::{Value, json};
+
+use crate::documentation::settings_examples;
+use crate::support::{Answer, create, deployment, host, update};
+
+/// Stands for what no answer may repeat. It is put only where no rule quotes a value.
+const CANARY: &str = "hunter2-canary";
+
+pub fn any_value(rng: &mut Rng, depth: u32) -> Value {
+    const TEXTS: [&str; 9] =
+        ["", "*", "?*?", "true", "é\u{0}\"\\\n\u{2028}😀", "/../", "a/b:c@d", "{name}", "."];
+    match rng.u32(..if depth == 0 { 6 } else { 8 }) {
+        0 => Value::Null,
+        1 => rng.bool().into(),
+        2 => [json!(0), json!(-1), json!(0.5), json!(u64::MAX), json!(i64::MIN)][rng.usize(..5)]
+            .clone(),
+        3 | 4 => TEXTS[rng.usize(..TEXTS.len())].into(),
+        5 => TEXTS[rng.usize(..TEXTS.len())].repeat(rng.usize(..400)).into(),
+        6 => (0..rng.usize(..3)).map(|_| any_value(rng, depth - 1)).collect(),
+        _ => (0..rng.usize(..3)).map(|index| (TEXTS[index], any_value(rng, depth - 1))).collect(),
+    }
+}
+
+/// Changes one node, found by a random descent.
+fn mutate(rng: &mut Rng, value: &mut Value) {
+    let children: Vec<&mut Value> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(entries) => {
+            // Give the object, where the rules read, the weight that its size deserves.
+            let favoured =
+                ["object", "spec", "containers"].into_iter().find(|key| entries.contains_key(*key));
+            match favoured.filter(|_| rng.bool()) {
+                Some(key) => vec![&mut entries[key]],
+                None => entries.values_mut().collect(),
+            }
+        }
+        _ => Vec::new(),
+    };
+    if rng.f32() < 0.85
+        && let Some(child) = rng.choice(children)
+    {
+        return mutate(rng, child);
+    }
+    match (rng.u32(..6), value) {
+        (0, Value::Object(entries)) => entries.retain(|_, _| rng.u32(..4) > 0),
+        (1, Value::Object(entries)) => drop(entries.insert("unknownKey".into(), CANARY.into())),
+        (2, Value::Array(items)) => items.extend(items.clone()),
+        (3, value) if !value.is_string() && !value.is_null() => {
+            *value = json!({"unknownKey": [CANARY]})
+        }
+        (4, value) if value.is_boolean() || value.is_number() || value.is_array() => {
+            *value = CANARY.into()
+        }
+        (5, value) => *value = (0..rng.usize(..100)).fold(value.take(), |inner, _| json!([inner])),
+        (_, value) => *value = any_value(rng, 3),
+    }
+}
+
+fn native(module: Module, payload: &[u8]) -> Vec<u8> {
+    let validate = match module {
+        Module::PodSecurity => guest::validate::<PodSecurity>,
+        Module::HelmChartBlock => guest::validate::<HelmChartBlock>,
+        Module::SingletonName => guest::validate::<SingletonName>,
+        Module::DeleteGuard => guest::validate::<DeleteGuard>,
+        Module::CaHint => guest::validate::<CaHint>,
+    };
+    validate(payload).unwrap()
+}
+
+#[test]
+fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
+    let cases = std::env::var("PICKET_FUZZ_CASES").map_or(3000, |count| count.parse().unwrap());
+    let mut examples = xtask::examples::all().unwrap();
+    examples.retain(|example| example.name != "pod-create-large");
+    let known_settings = settings_examples();
+    let (mut denied, mut unreadable, mut invalid) = (0, 0, 0);
+    for seed in 0..cases {
+        let rng = &mut Rng::with_seed(seed);
+        let example = rng.choice(&examples).unwrap();
+        let module = example.module;
+        let mut request = match rng.u32(..4) {
+            0 if module == Module::PodSecurity => create(&pods::generate(seed)),
+            1 if module == Module::PodSecurity => {
+                update(&deployment(&pods::generate(seed + 1)), &deployment(&pods::generate(seed)))
+            }
+            _ => example.request.clone(),
+        };
+        let own: Vec<_> = known_settings.iter().filter(|it| it.module == module).collect();
+        let mut settings =
+            rng.choice(own).filter(|_| rng.bool()).map_or(json!({}), |it| it.settings.clone());
+        for _ in 0..rng.u32(1..4) {
+            let target = if rng.u32(..4) == 0 { &mut settings } else { &mut request };
+            mutate(rng, target);
+        }
+
+        let validity = host(module).call("validate_settings", settings.to_string().as_bytes());
+        let validity =
+            String::from_utf8(validity.unwrap_or_else(|error| panic!("seed {seed}: {error}")))
+                .unwrap();
+        assert!(!validity.contains(CANARY) && validity.len() < 2000, "seed {seed}: {validity}");
+        invalid += u64::from(validity.contains("\"valid\":false"));
+
+        let mut payload = xtask::host::payload(&request, &settings);
+        if rng.u32(..20) == 0 {
+            let position = rng.usize(..payload.len());
+            if rng.bool() { payload.truncate(position) } else { payload[position] = rng.u8(..) }
+        }
+        let bytes = host(module)
+            .call("validate", &payload)
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        assert!(bytes == native(module, &payload), "seed {seed}");
+        // The host would have refused a payload that is not JSON, or nested too deeply.
+        if serde_json::from_slice::<Value>(&payload).is_err()
+            && bytes.starts_with(br#"{"accepted":true,"mutated"#)
+        {
+            continue;
+        }
+        let answer = Answer::from(serde_json::from_slice::<ValidationResponse>(&bytes).unwrap());
+        let said = format!("{:?}", (&answer.denial, &answer.warnings, &answer.audit));
+        assert!(!said.contains(CANARY), "seed {seed}: {said}");
+        denied += u64::from(answer.denial.is_some());
+        unreadable += u64::from(said.contains("cannot read the request"));
+    }
+    println!(
+        "{cases} cases: {denied} denied, {unreadable} of them unreadable; {invalid} invalid settings"
+    );
+    assert!(denied < cases * 9 / 10 && unreadable > cases / 20 && invalid > cases / 20);
+}

@@ -1,0 +1,184 @@
+//! Bad settings stop a whole policy-server, so the message must lead straight to the key.
+
+use picket::Module;
+use picket_testkit::files::assert_generated;
+use serde_json::json;
+
+use crate::support::{host, yaml};
+
+/// Each case is settings, then the start of the message, then `...` and any later part of it.
+#[track_caller]
+fn assert_refused(module: Module, cases: &str) {
+    for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
+        let (settings, expected) = case.split_once(" => ").unwrap();
+        let (start, later) = expected.split_once(" ... ").unwrap_or((expected, ""));
+        let response = host(module).validate_settings(&yaml(settings)).unwrap();
+        let message = response.message.unwrap_or_default();
+        assert!(
+            !response.valid && message.starts_with(start) && message.contains(later),
+            "{case}\n{message}"
+        );
+        assert!(!message.contains("SECRET"), "{message}");
+    }
+}
+
+#[test]
+fn pod_security() {
+    assert_refused(
+        Module::PodSecurity,
+        r#"
+        levle: baseline => levle: unknown key ... did you mean "level"?
+        level: Baseline => level: must be one of privileged, baseline, restricted; did you mean "baseline"?
+        level: SECRET => level: must be one of
+        level: {SECRET: 1} => level: must be a string
+        level: null => level: must be one of
+        controllers: audit => controllers: must be one of deny, warn, ignore
+        version: 1.30 => version: must be a string
+        version: '1.30' => version: must be "latest" or "v1.x"
+        version: v1.01 => version: must be "latest"
+        version: v1.+1 => version: must be "latest"
+        version: v1.30.0 => version: must be "latest"
+        version: v1.9223372036854775808 => version: must be "latest"
+        exempt: [] => exempt: must be a map
+        exempt: {user: [a]} => exempt.user: unknown key ... "users"?
+        exempt: {users: SECRET} => exempt.users: must be a list
+        exempt: {users: ['']} => exempt.users[0]: could never match
+        exempt: {namespaces: [ok, Kube_System]} => exempt.namespaces[1]: could never match
+        workloads: [{group: a.io, kind: A}] => workloads[0].templates: is missing
+        workloads: [{group: a.io/v1, kind: A, templates: [a]}] => workloads[0].group: must be an API group
+        workloads: [{group: a.io, kind: rollouts, templates: [a]}] => workloads[0].kind: must be a kind
+        workloads: [{group: a.io, kind: '*', templates: [a]}] => workloads[0].kind: is taken literally
+        workloads: [{group: apps, kind: Deployment, templates: [a]}] => workloads[0].kind: is built in
+        workloads: [{group: a.io, kind: A, templates: ['spec.jobs[*].template']}] => workloads[0].templates[0]: must be
+        workloads: [{group: a.io, kind: A, templates: [.spec]}] => workloads[0].templates[0]: must be
+        exceptions: [[privileged]] => exceptions[0]: must be a map
+        exceptions: [{images: [a]}] => exceptions[0].control: is missing
+        exceptions: [{control: hostPath}] => exceptions[0].control: must be one of ... "hostPathVolumes"?
+        exceptions: [{control: privileged}, {control: privileged, image: [a]}] => exceptions[1].image: unknown key ... "images"?
+        exceptions: [{control: privileged, images: null}] => exceptions[0].images: must be a list
+        exceptions: [{control: privileged, images: []}] => exceptions[0].images: is empty
+        exceptions: [{control: privileged, images: ['https://a.io/b']}] => exceptions[0].images[0]: could never match
+        exceptions: [{control: privileged, images: [Nginx]}] => exceptions[0].images[0]: could never match
+        exceptions: [{control: privileged, containers: [7]}] => exceptions[0].containers[0]: must be a string
+        exceptions: [{control: privileged, appliesTo: [sidecar]}] => exceptions[0].appliesTo[0]: must be one of
+        exceptions: [{control: privileged, appliesTo: [pod]}] => exceptions[0].appliesTo: could never match ... containers
+        exceptions: [{control: sysctls, appliesTo: [init]}] => exceptions[0].appliesTo: could never match ... the pod
+        exceptions: [{control: privileged, values: [false]}] => exceptions[0].values: could never match ... true
+        exceptions: [{control: privileged, values: [null]}] => exceptions[0].values: could never match
+        exceptions: [{control: privileged, values: [[SECRET]]}] => exceptions[0].values[0]: must be a string, a number
+        exceptions: [{control: hostPorts, values: [http]}] => exceptions[0].values: could never match
+        exceptions: [{control: restrictedVolumes, values: [hostPath]}] => exceptions[0].values: could never match
+        exceptions: [{control: hostNamespaces, fields: [spec.hostPID]}] => exceptions[0].fields[0]: must be ... "hostPID"?
+        exceptions: [{control: capabilities, fields: [hostPID]}] => exceptions[0].fields[0]: must be
+        exceptions: [{control: capabilities, fields: [securityContext.capabilities.drop], values: [KILL]}] => exceptions[0].values: could never match ... null
+        {level: baseline, exceptions: [{control: runAsUser}]} => exceptions[0].control: could never match ... baseline:latest
+        {version: v1.33, exceptions: [{control: hostProbesAndHostLifecycle}]} => exceptions[0].control: could never match
+    "#,
+    );
+}
+
+#[test]
+fn guards() {
+    assert_refused(
+        Module::HelmChartBlock,
+        r#"
+        name: [a] => name: unknown key ... "names"?
+        names: [] => names: is empty
+        names: [a, Calico] => names[1]: could never match
+        blockUninstallJobs: SECRET => blockUninstallJobs: must be true or false
+        message: ' ' => message: is empty
+    "#,
+    );
+    assert_refused(
+        Module::SingletonName,
+        r#"
+        rules: [] => rules: is empty
+        rules: [{kind: A, name: a}] => rules[0].group: is missing
+        rules: [{group: a.io, kind: A, names: [a]}] => rules[0].names: unknown key ... "name"?
+        rules: [{group: a.io, kind: A, name: 'a*'}] => rules[0].name: is taken literally
+        rules: [{group: a.io, kind: A, name: a, namespace: ''}] => rules[0].namespace: must be
+        rules: [{group: a.io, kind: A, name: a, resource: As}] => rules[0].resource: must be a plural
+        rules: [{group: a.io, kind: A, name: a}, {group: a.io, kind: A, name: b}] => rules[0]: another rule
+    "#,
+    );
+    assert_refused(
+        Module::DeleteGuard,
+        r#"
+        rules: null => rules: must be a list
+        rules: [{group: a.io, kind: A}] => rules[0].names: is missing
+        rules: [{group: a.io/v1, kind: A, names: [a]}] => rules[0].group: could never match
+        rules: [{group: a.io, kind: '', names: [a]}] => rules[0].kind: could never match
+        rules: [{group: a.io, kind: A, names: [ns/a]}] => rules[0].names[0]: could never match
+        rules: [{group: a.io, kind: A, names: [a], unlockAnnotation: 'a b'}] => rules[0].unlockAnnotation: must be
+        rules: [{group: a.io, kind: A, selector: {tier: gold}}] => rules[0].selector.tier: unknown key
+        rules: [{group: a.io, kind: A, selector: {matchLabels: {a: true}}}] => rules[0].selector.matchLabels.a: must be a string
+    "#,
+    );
+}
+
+#[test]
+fn ca_hint() {
+    assert_refused(
+        Module::CaHint,
+        r#"
+        configmap: a => configmap: unknown key ... "configMap"?
+        configMap: SECRET => configMap: must be lower-case
+        configMap: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa.aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa => configMap: must be a label value
+        valuesKey: a/b => valuesKey: must be a ConfigMap key
+        valuesPath: a..b => valuesPath: must be
+        namespaceSelector: null => namespaceSelector: must be a map
+        namespaceSelector: {matchLabels: {picket/ca-hint: a}} => namespaceSelector: cannot depend on
+        namespaceSelector: {matchExpressions: [{key: a, operator: exists}]} => namespaceSelector.matchExpressions[0].operator: must be ... "Exists"?
+        namespaceSelector: {matchExpressions: [{key: a, operator: In}]} => namespaceSelector.matchExpressions[0].values: must be given
+        namespaceSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: DoesNotExist}]} => namespaceSelector: could never match
+    "#,
+    );
+}
+
+#[test]
+fn settings_that_are_no_map_are_refused_without_being_repeated() {
+    for &module in Module::ALL {
+        for payload in ["[\"SECRET\"]", "\"SECRET\"", "{\"SECRET", "[]", ""] {
+            let answer = String::from_utf8(
+                host(module).call("validate_settings", payload.as_bytes()).unwrap(),
+            )
+            .unwrap();
+            assert!(answer.contains("\"valid\":false") && !answer.contains("SECRET"), "{answer}");
+        }
+    }
+}
+
+#[test]
+fn a_key_with_nothing_under_it_is_an_empty_list_where_that_is_the_default() {
+    let response =
+        host(Module::PodSecurity).validate_settings(&yaml("exceptions:\nworkloads:\nexempt:\n"));
+    assert_eq!(response.unwrap().message, None);
+}
+
+#[test]
+fn the_schemas_catch_typos_and_take_the_defaults() {
+    for &module in Module::ALL {
+        let schema = jsonschema::validator_for(module.settings_schema().as_value()).unwrap();
+        assert!(schema.is_valid(&json!({})) && !schema.is_valid(&json!({"typo": 1})));
+    }
+    let schema =
+        jsonschema::validator_for(Module::PodSecurity.settings_schema().as_value()).unwrap();
+    for settings in [
+        "version: v1.01",
+        "exceptions: [{control: typo}]",
+        "exceptions: [{control: sysctls, images: []}]",
+    ] {
+        assert!(!schema.is_valid(&yaml(settings)), "{settings}");
+    }
+}
+
+#[test]
+fn generated_schemas_are_current() {
+    for &module in Module::ALL {
+        let schema = serde_json::to_string_pretty(&module.settings_schema()).unwrap();
+        assert_generated(
+            &format!("policies/{module}/settings.schema.json"),
+            &format!("{schema}\n"),
+        );
+    }
+}

@@ -1,0 +1,139 @@
+//! Controllers, custom kinds, and updates.
+
+use serde_json::{Value, json};
+
+use crate::support::{create, deployment, judge, pod, template, update, with};
+
+const CUSTOM: &str = include_str!("../../../policies/pod-security/examples/custom-workloads.yaml");
+
+fn custom(api_version: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "test"}, "spec": spec})
+}
+
+fn paths(warnings: &[String]) -> Vec<&str> {
+    warnings.iter().map(|warning| warning.split_once(" is ").unwrap().0).collect()
+}
+
+#[test]
+fn a_rollout_is_checked_once_configured() {
+    let rollout = |spec: Value| create(&custom("argoproj.io/v1alpha1", "Rollout", spec));
+    let request = rollout(json!({"template": template(&pod("hostPID: true"))}));
+    judge("{}", &request).allowed();
+    let answer = judge(CUSTOM, &request).violates("host namespaces (hostPID=true)");
+    assert_eq!(paths(&answer.warnings), ["spec.template.spec.hostPID"]);
+    judge(CUSTOM, &rollout(json!({"workloadRef": {"name": "elsewhere"}}))).allowed();
+    judge(CUSTOM, &rollout(json!({"template": "text"})))
+        .denied_for("object.spec.template: must be a map");
+}
+
+#[test]
+fn a_star_steps_through_lists_and_maps() {
+    let (good, bad) = (template(&pod("{}")), template(&pod("hostIPC: true")));
+    let job = |pod: &Value| json!({"template": {"spec": {"template": pod}}});
+    let spec = json!({"replicatedJobs": [job(&good), job(&bad), null, job(&bad)]});
+    let answer = judge(CUSTOM, &create(&custom("jobset.x-k8s.io/v1alpha2", "JobSet", spec)));
+    assert_eq!(
+        paths(&answer.violates("host namespaces (hostIPC=true)").warnings),
+        [
+            "spec.replicatedJobs[1].template.spec.template.spec.hostIPC",
+            "spec.replicatedJobs[3].template.spec.template.spec.hostIPC",
+        ]
+    );
+
+    let replicas = json!({"Master": {"template": good}, "Worker": {"template": bad}, "a.b": {"template": bad}});
+    let object = custom("kubeflow.org/v1", "PyTorchJob", json!({"pytorchReplicaSpecs": replicas}));
+    assert_eq!(
+        paths(&judge(CUSTOM, &create(&object)).denied_for("hostIPC").warnings),
+        [
+            "spec.pytorchReplicaSpecs.Worker.template.spec.hostIPC",
+            "spec.pytorchReplicaSpecs[\"a.b\"].template.spec.hostIPC",
+        ]
+    );
+}
+
+#[test]
+fn a_job_in_another_group_is_left_alone() {
+    let spec = json!({"template": template(&pod("hostPID: true"))});
+    judge(CUSTOM, &create(&custom("batch.volcano.sh/v1alpha1", "Job", spec.clone()))).allowed();
+    judge(CUSTOM, &create(&custom("batch/v1", "Job", spec))).denied_for("hostPID");
+}
+
+#[test]
+fn controllers_can_be_let_through_while_pods_are_enforced() {
+    let bare = pod("securityContext: null");
+    let answer = judge("controllers: warn", &create(&deployment(&bare))).allowed();
+    assert_eq!(
+        paths(&answer.warnings),
+        [
+            "spec.template.spec.containers[0].securityContext.runAsNonRoot",
+            "spec.template.spec.containers[0].securityContext.seccompProfile.type",
+        ]
+    );
+    assert!(answer.audit.is_empty());
+    assert!(
+        judge("controllers: ignore", &create(&deployment(&bare))).allowed().warnings.is_empty()
+    );
+    for settings in ["controllers: warn", "controllers: ignore"] {
+        judge(settings, &create(&bare)).denied_for("runAsNonRoot != true");
+    }
+}
+
+#[test]
+fn a_controllers_update_is_denied_only_for_new_findings() {
+    let adds = |name: &str, list: &str| {
+        format!("{{name: {name}, securityContext: {{capabilities: {{add: [{list}]}}}}}}")
+    };
+    let with_containers = |list: &str| deployment(&pod(&format!("containers: [{list}]")));
+    let old = with_containers(&adds("app", "KILL"));
+    let changed_to = |list: &str| judge("{}", &update(&old, &with_containers(list)));
+
+    let moved = changed_to(&format!("{{name: first}}, {}", adds("app", "KILL"))).allowed();
+    assert_eq!(
+        paths(&moved.warnings),
+        ["spec.template.spec.containers[1].securityContext.capabilities.add[0]"]
+    );
+    let worse =
+        changed_to(&adds("app", "KILL, SYS_ADMIN")).denied_for("must not include \"SYS_ADMIN\" in");
+    assert_eq!(worse.warnings.len(), 2);
+    changed_to(&adds("other", "KILL")).denied_for("container \"other\"");
+}
+
+#[test]
+fn an_update_inherits_neither_exceptions_nor_exemptions() {
+    let privileged = |image: &str| {
+        deployment(&pod(&format!(
+            "containers: [{{image: {image}, securityContext: {{privileged: true}}}}]"
+        )))
+    };
+    let settings = "exceptions: [{control: privileged, images: [agent]}]";
+    judge(settings, &update(&privileged("agent"), &privileged("other"))).denied_for("privileged");
+
+    let sandboxed = deployment(&pod("{hostPID: true, runtimeClassName: kata}"));
+    let request = update(&sandboxed, &deployment(&pod("hostPID: true")));
+    judge("exempt: {runtimeClasses: [kata]}", &request).denied_for("hostPID");
+}
+
+#[test]
+fn only_a_new_image_makes_a_pods_update_count() {
+    let old =
+        pod("{hostPID: true, ephemeralContainers: [{name: a, image: one}, {name: b, image: two}]}");
+    let with_ephemeral = |list: &str| {
+        judge(
+            "{}",
+            &update(&old, &pod(&format!("{{hostPID: true, ephemeralContainers: [{list}]}}"))),
+        )
+    };
+    with_ephemeral("{name: b, image: two}").allowed();
+    with_ephemeral("{name: b, image: one}").denied_for("hostPID");
+    with_ephemeral("{name: c, image: two}").denied_for("hostPID");
+}
+
+#[test]
+fn subresources_follow_kubernetes() {
+    let (old, new) = (pod("{}"), pod("{hostPID: true, containers: [{image: other}]}"));
+    let on = |request: Value, name: &str| judge("{}", &with(request, json!({"subResource": name})));
+    on(update(&old, &new), "status").allowed();
+    on(update(&old, &new), "resize").denied_for("hostPID");
+    on(update(&old, &new), "unheard-of").denied_for("hostPID");
+    on(update(&deployment(&old), &deployment(&new)), "status").allowed();
+}
