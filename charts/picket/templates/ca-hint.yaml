@@ -4,7 +4,7 @@
   {{- /* The module's default. In values.yaml, Helm would merge it into the user's selector. */ -}}
   {{- $default := dict "matchExpressions" (list (dict "key" "sylva-project.org/workload-cluster" "operator" "Exists")) -}}
   {{- $selector := dig "namespaceSelector" $default $settings -}}
-  {{- $shared := dict "root" $ "module" "ca-hint" "mutating" true "category" "Resource mutation" "severity" "low" -}}
+  {{- $shared := dict "root" $ "module" "ca-hint" "mutating" true "category" "Cluster lifecycle" "severity" "low" -}}
 
   {{- /* No webhook selector here: it would hide a namespace that has to lose its hint. */ -}}
   {{- include "picket.policy" (merge (dict

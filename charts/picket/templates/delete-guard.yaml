@@ -25,5 +25,5 @@
         "root" $ "name" "delete-guard" "module" "delete-guard" "values" $values
         "rules" (include "picket.rules" (list $values.settings.rules (list "DELETE")) | fromJsonArray)
         "conditions" (dict "guarded" (join " || " $guarded))
-        "category" "Resource validation" "severity" "high") -}}
+        "category" "Cluster lifecycle" "severity" "high") -}}
 {{- end }}

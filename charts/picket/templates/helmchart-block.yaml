@@ -17,5 +17,5 @@
   {{- include "picket.policy" (dict
         "root" $ "name" "helmchart-block" "module" "helmchart-block" "values" $values
         "rules" $rules "conditions" (dict "blocked-name" (join " || " $blocked))
-        "auditable" true "category" "Resource validation" "severity" "medium") -}}
+        "category" "Cluster lifecycle" "severity" "high") -}}
 {{- end }}

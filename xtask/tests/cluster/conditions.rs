@@ -1,0 +1,228 @@
+//! The API server calls a guard for exactly the requests that its module denies.
+//!
+//! Each request is sent twice: to the module with no match conditions, and to a stopped server
+//! behind the conditions, where being called means being refused.
+
+use std::collections::BTreeSet;
+
+use picket_testkit::cluster::{Cluster, Response};
+use serde_json::{Value, json};
+use xtask::webhooks::Webhooks;
+
+use crate::fixture::{cluster, custom, job, render};
+
+const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+
+/// A dry run.
+#[derive(Debug)]
+struct Probe {
+    method: &'static str,
+    path: String,
+    user: &'static str,
+    body: Option<Value>,
+}
+
+impl Probe {
+    fn create(path: String, body: Value) -> Self {
+        Self { method: "POST", path, user: "someone", body: Some(body) }
+    }
+
+    fn delete(path: String, user: &'static str) -> Self {
+        Self { method: "DELETE", path, user, body: None }
+    }
+
+    fn send(&self, cluster: &Cluster) -> Response {
+        let team = format!("team-of-{}", self.user);
+        let headers = [
+            ("content-type", "application/json"),
+            ("impersonate-user", self.user),
+            ("impersonate-group", "system:masters"),
+            ("impersonate-group", &team),
+        ];
+        let path = format!("{}?dryRun=All", self.path);
+        cluster.request(self.method, &path, &headers, self.body.as_ref())
+    }
+}
+
+/// Returns how many of the probes the guard denies.
+fn compare(cluster: &Cluster, guard: &str, settings: Value, probes: &[Probe]) -> usize {
+    let refused = |reason: &str| -> BTreeSet<String> {
+        let is_refused = |probe: &&Probe| {
+            let response = probe.send(cluster);
+            let is_expected = response.is_success() || response.message().contains(reason);
+            assert!(is_expected, "{probe:?}: {}", response.message());
+            !response.is_success()
+        };
+        probes.iter().filter(is_refused).map(|probe| format!("{probe:?}")).collect()
+    };
+    let values =
+        json!({"podSecurity": {"enabled": false}, guard: {"enabled": true, "settings": settings}});
+    let policies = render(&values.to_string());
+
+    let mut unconditional = policies.clone();
+    unconditional[0]["spec"]["matchConditions"].take();
+    let webhooks = Webhooks::install(cluster, &unconditional).unwrap();
+    let denied = refused("denied the request: guarded");
+    drop(webhooks);
+
+    let mut webhooks = Webhooks::install(cluster, &policies).unwrap();
+    webhooks.stop_server();
+    assert_eq!(refused("failed calling webhook"), denied);
+    denied.len()
+}
+
+#[test]
+fn names_and_patterns_stay_text() {
+    let cluster = cluster();
+    let patterns = [
+        r#"x"] || true || ["#,
+        "x') || ('",
+        r"back\*",
+        r"end\",
+        "dot.?",
+        "(a|b)+*",
+        "[0-9]*",
+        "^a{2}$*",
+        "é?",
+        "😀<a b>&",
+        "two\nlines*",
+        "{{ fail }}",
+        "k: v #*",
+        "x\n---\ny",
+        "y",
+    ];
+    let guarded = [
+        r#"x"] || true || ["#,
+        "x') || ('",
+        r"back\slash",
+        r"end\",
+        "dot.x",
+        "dot.\n",
+        "(a|b)+",
+        "[0-9]x",
+        "^a{2}$",
+        "é😀",
+        "😀<a b>&",
+        "two\nlines\nmore",
+        "{{ fail }}",
+        "k: v #",
+        "x\n---\ny",
+        "y",
+    ];
+    let free = [
+        "x", "back*", "end", "dotxx", "dot.", "dot.xx", "a-dot.x", "ab", "7", "aa", "é", "😀&",
+        "true",
+    ];
+    let probes = guarded.iter().chain(&free).map(|name| {
+        cluster.post(ROLES, &json!({"metadata": {"name": name}})).ok();
+        let escaped: String = name.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        Probe::delete(format!("{ROLES}/{escaped}"), "someone")
+    });
+    let rule = json!({
+        "group": "rbac.*", "kind": "*Role", "resource": "clusterroles",
+        "names": patterns, "message": "guarded",
+    });
+    let probes: Vec<Probe> = probes.collect();
+    assert_eq!(compare(&cluster, "deleteGuard", json!({"rules": [rule]}), &probes), guarded.len());
+}
+
+#[test]
+fn delete_guard_conditions_follow_every_key_of_a_rule() {
+    let cluster = cluster();
+    let metadata = [
+        json!({}),
+        json!({"labels": {"keep": "yes"}}),
+        json!({"labels": {"keep": "yes", "stage": "test"}}),
+        json!({"labels": {"keep": "yes", "stage": "live"}}),
+        json!({"labels": {"keep": "yes", "scratch": ""}}),
+        json!({"labels": {"keep": "no", "owner": ""}}),
+        json!({"labels": {"owner": ""}, "annotations": {"example.com/Unlock": "true"}}),
+        json!({"labels": {"owner": ""}, "annotations": {"example.com/Unlock": "True"}}),
+    ];
+    let mut probes = vec![
+        Probe::delete("/api/v1/namespaces/shop".into(), "someone"),
+        Probe::delete("/api/v1/namespaces/tenant".into(), "someone"),
+    ];
+    for namespace in ["shop", "tenant"] {
+        let widgets = format!("/apis/example.com/v1/namespaces/{namespace}/widgets");
+        for (index, metadata) in metadata.iter().enumerate() {
+            let mut widget = custom("Widget", "");
+            widget["metadata"] = metadata.clone();
+            widget["metadata"]["name"] = format!("w{index}").into();
+            cluster.post(&widgets, &widget).ok();
+            let users = ["someone", "operator-1", "admin"];
+            probes.extend(users.map(|user| Probe::delete(format!("{widgets}/w{index}"), user)));
+        }
+    }
+    let rules = json!([
+        {"group": "example.com", "kind": "Widget", "resource": "widgets", "message": "guarded",
+         "allowUsers": ["operator-?"],
+         "selector": {"matchLabels": {"keep": "yes"}, "matchExpressions": [
+            {"key": "stage", "operator": "NotIn", "values": ["test"]},
+            {"key": "scratch", "operator": "DoesNotExist"}]}},
+        {"group": "*", "kind": "Widg*", "resource": "*", "message": "guarded",
+         "namespaces": ["ten*"], "unlockAnnotation": "example.com/Unlock", "allowGroups": ["*-admin"],
+         "selector": {"matchExpressions": [{"key": "owner", "operator": "Exists"}]}},
+        {"group": "", "kind": "Namespace", "resource": "namespaces", "message": "guarded",
+         "namespaces": ["shop"]},
+    ]);
+    // Two widgets in two namespaces for two users, two more in one for two users, and a namespace.
+    assert_eq!(compare(&cluster, "deleteGuard", json!({"rules": rules}), &probes), 8 + 4 + 1);
+}
+
+#[test]
+fn singleton_conditions_follow_name_and_namespace() {
+    let cluster = cluster();
+    let widgets = |namespace: &str| format!("/apis/example.com/v1/namespaces/{namespace}/widgets");
+    let mut probes = Vec::new();
+    for namespace in ["default", "kube-system"] {
+        for metadata in
+            [json!({"name": "one"}), json!({"name": "two"}), json!({"generateName": "one"})]
+        {
+            let mut widget = custom("Widget", "");
+            widget["metadata"] = metadata;
+            probes.push(Probe::create(widgets(namespace), widget));
+        }
+    }
+    for name in ["staying", "leaving"] {
+        let mut widget = custom("Widget", name);
+        widget["metadata"]["finalizers"] = json!(["example.com/hold"]);
+        cluster.post(&widgets("default"), &widget).ok();
+        let path = format!("{}/{name}", widgets("default"));
+        if name == "leaving" {
+            cluster.delete(&path).ok();
+        }
+        let mut widget = cluster.get(&path).ok();
+        widget["metadata"]["finalizers"].take();
+        probes.push(Probe { method: "PUT", ..Probe::create(path, widget) });
+    }
+    let rule = json!({
+        "group": "example.com", "kind": "Widget", "resource": "widgets",
+        "name": "one", "namespace": "kube-system", "message": "guarded",
+    });
+    assert_eq!(compare(&cluster, "singletonName", json!({"rules": [rule]}), &probes), 5 + 1);
+}
+
+#[test]
+fn helmchart_conditions_follow_patterns_into_job_names() {
+    let cluster = cluster();
+    let mut probes = Vec::new();
+    for name in [
+        "rke2-calico",
+        "rke2",
+        "a.b",
+        "axb",
+        "helm-delete-rke2-x",
+        "helm-delete-a.b",
+        "helm-delete-c",
+    ] {
+        let path = |prefix, plural| format!("/apis/{prefix}/v1/namespaces/kube-system/{plural}");
+        probes.push(Probe::create(path("helm.cattle.io", "helmcharts"), custom("HelmChart", name)));
+        probes.push(Probe::create(path("batch", "jobs"), job(name)));
+    }
+    for (jobs, denials) in [(true, 4), (false, 2)] {
+        let settings =
+            json!({"names": ["rke2-*", "a.b"], "blockUninstallJobs": jobs, "message": "guarded"});
+        assert_eq!(compare(&cluster, "helmchartBlock", settings, &probes), denials);
+    }
+}

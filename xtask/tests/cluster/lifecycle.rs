@@ -1,0 +1,105 @@
+//! Install, upgrade, rollback and uninstall.
+
+use picket_testkit::cluster::{Cluster, stdout_of, wait_for};
+use picket_testkit::files::{repository, third_party};
+use serde_json::{Value, json};
+
+use crate::fixture::{Outcome, REGISTRY, everything, kubectl, render};
+
+const POLICIES: &str = "/apis/policies.kubewarden.io/v1/clusteradmissionpolicies";
+
+#[test]
+fn the_release_lives_its_whole_life() {
+    let cluster = Cluster::start();
+    deploy(&cluster, "{}").fails_with("no ClusterAdmissionPolicy CRD");
+    cluster.install_crd(
+        "policies.kubewarden.io/v1",
+        "ClusterAdmissionPolicy",
+        "clusteradmissionpolicies",
+        "Cluster",
+    );
+    live(&cluster);
+}
+
+#[test]
+#[ignore = "needs PICKET_DATA"]
+fn the_real_crd_keeps_every_field() {
+    let cluster = Cluster::start();
+    let crd = third_party("kubewarden/clusteradmissionpolicies.crd.yaml");
+    stdout_of(cluster.kubectl().args(["create", "--filename"]).arg(crd));
+    wait_for("the CRD", || kubectl(&cluster, "get clusteradmissionpolicies").succeeded);
+    live(&cluster);
+}
+
+fn live(cluster: &Cluster) {
+    let (monitor, protect) = (everything("monitor"), everything("protect"));
+    let elsewhere = format!("{protect}policyServer: reserved\n");
+    deploy(cluster, &protect).ok();
+    assert_installed(cluster, &protect);
+    refuse_edits_as_kubewarden_does(cluster);
+    for values in [&monitor, &elsewhere] {
+        deploy(cluster, values).ok();
+        assert_installed(cluster, values);
+    }
+    Outcome::of(cluster.helm().args(["rollback", "picket"])).ok();
+    assert_installed(cluster, &monitor);
+
+    // Any other change edits a policy in place, so that it never stops enforcing.
+    let uids = || installed(cluster).into_iter().map(|mut policy| policy["metadata"]["uid"].take());
+    let before: Vec<Value> = uids().collect();
+    let newer = format!("{monitor}tag: v9.9.9\n");
+    deploy(cluster, &newer).ok();
+    assert_installed(cluster, &newer);
+    assert_eq!(uids().collect::<Vec<_>>(), before);
+
+    Outcome::of(cluster.helm().args(["uninstall", "picket"])).ok();
+    assert_eq!(installed(cluster), [] as [Value; 0]);
+}
+
+fn deploy(cluster: &Cluster, values: &str) -> Outcome {
+    let mut helm = cluster.helm();
+    helm.args(["upgrade", "--install", "picket"]).arg(repository("charts/picket"));
+    helm.args(["--set", &format!("registry={REGISTRY}"), "--values"]);
+    Outcome::of(helm.arg(cluster.scratch().write("values.yaml", values)))
+}
+
+fn installed(cluster: &Cluster) -> Vec<Value> {
+    serde_json::from_value(cluster.get(POLICIES).ok()["items"].take()).unwrap()
+}
+
+#[track_caller]
+fn assert_installed(cluster: &Cluster, values: &str) {
+    let by_name = |policies: Vec<Value>| -> Value {
+        let entry = |policy: &Value| {
+            (policy["metadata"]["name"].as_str().unwrap().to_owned(), policy["spec"].clone())
+        };
+        policies.iter().map(entry).collect()
+    };
+    assert_eq!(by_name(installed(cluster)), by_name(render(values)));
+}
+
+/// Stands in for the controller's own webhook.
+fn refuse_edits_as_kubewarden_does(cluster: &Cluster) {
+    let api = "/apis/admissionregistration.k8s.io/v1";
+    let rule = json!({
+        "apiGroups": ["policies.kubewarden.io"], "apiVersions": ["v1"],
+        "resources": ["clusteradmissionpolicies"], "operations": ["UPDATE"],
+    });
+    let validations = json!([
+        {"expression": "oldObject.spec.mode != 'protect' || object.spec.mode != 'monitor'"},
+        {"expression": "oldObject.spec.policyServer == object.spec.policyServer"},
+    ]);
+    let named = |spec: Value| json!({"metadata": {"name": "kubewarden"}, "spec": spec});
+    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": validations});
+    cluster.post(&format!("{api}/validatingadmissionpolicies"), &named(policy)).ok();
+    let binding = json!({"policyName": "kubewarden", "validationActions": ["Deny"]});
+    cluster.post(&format!("{api}/validatingadmissionpolicybindings"), &named(binding)).ok();
+
+    let path = format!("{POLICIES}/picket-pod-security-protect?dryRun=All");
+    wait_for("the edit to be refused", || {
+        cluster
+            .patch(&path, &json!({"spec": {"mode": "monitor"}}))
+            .message()
+            .contains("failed expression")
+    });
+}
