@@ -1,0 +1,48 @@
+//! A policy module as an OCI artifact, in the form that `kwctl push` gives it.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use picket::Module;
+use xtask::metadata::{Metadata, dist_path};
+
+use crate::artifact::{Artifact, Blob};
+use crate::prefix::Prefix;
+use crate::{TAG, VERSION};
+
+/// The annotation that holds the module's repository.
+pub const OCI_URL: &str = "io.kubewarden.policy.ociUrl";
+
+/// The metadata, with `prefix` in place of the placeholder registry.
+pub fn relocate(mut metadata: Metadata, module: Module, prefix: &Prefix) -> Metadata {
+    metadata.annotations.insert(OCI_URL.into(), format!("{prefix}/{module}"));
+    metadata
+}
+
+/// Packs the module in `dist/`. Only the manifest names the registry: the module keeps the very
+/// bytes that were tested, and that anyone can build again.
+pub fn package(module: Module, prefix: &Prefix) -> Result<Artifact> {
+    let path = dist_path(module);
+    let wasm = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let metadata = relocate(Metadata::from_wasm(&wasm)?, module, prefix);
+    let version = metadata.annotations.get("io.kubewarden.policy.version");
+    ensure!(version.is_some_and(|it| it == VERSION), "{module}'s metadata.yml is not at {VERSION}");
+    let annotations = manifest_annotations(&metadata);
+    let config = Blob { media_type: "application/vnd.wasm.config.v1+json", bytes: b"{}".into() };
+    let layer = Blob { media_type: "application/vnd.wasm.content.layer.v1+wasm", bytes: wasm };
+    Ok(Artifact::new(module.name(), TAG, config, layer, &annotations))
+}
+
+/// Control characters are left out as well as line breaks: Kubewarden's OCI client would write
+/// them unescaped when it copies the manifest.
+fn manifest_annotations(metadata: &Metadata) -> BTreeMap<String, String> {
+    let mut annotations: BTreeMap<String, String> = (metadata.annotations.iter())
+        .map(|(key, value)| (key.clone(), value.trim().to_owned()))
+        .filter(|(_, value)| !value.contains(char::is_control))
+        .collect();
+    if let Some(source) = annotations.get("io.kubewarden.policy.source").cloned() {
+        annotations.entry("org.opencontainers.image.source".into()).or_insert(source);
+    }
+    annotations
+}
