@@ -52,6 +52,9 @@ fn survey<'c>(policies: &'c Policies, sources: &[Source], options: &'c Options) 
     const DEFINITION: &str = "CustomResourceDefinition";
     let mut cluster =
         Cluster { policies, options, catalog: Catalog::default(), namespaces: BTreeMap::new() };
+    if !policies.need_survey() {
+        return cluster;
+    }
     let may_matter = |text: &str| has_word(text, "Namespace") || has_word(text, DEFINITION);
     let documents =
         sources.iter().flat_map(|source| yaml::documents_where(&source.text, may_matter));

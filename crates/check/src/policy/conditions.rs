@@ -33,6 +33,9 @@ impl Compiler {
         let env = self.0.get_or_init(environment).clone();
         let program = env.compile(&source).map_err(|failure| {
             let cause = failure.errors.first().map_or("", |error| &error.msg);
+            if cause.contains("Recursion limit") {
+                return "is nested too deeply".into();
+            }
             format!("is not valid CEL: {cause}")
         })?;
         Ok(Condition { source, program, env })

@@ -72,6 +72,11 @@ impl Policies {
         self.all.iter()
     }
 
+    /// Whether they are more than pod-security on its own, which reads no Namespace or definition.
+    pub(crate) fn need_survey(&self) -> bool {
+        self.iter().any(|policy| policy.webhook.is_some() || policy.pod_security().is_none())
+    }
+
     /// Where objects of a type have pod templates, according to Kubernetes or to any policy.
     pub(crate) fn routes(&self, of: &Type) -> Vec<&str> {
         let modules = self.iter().filter_map(Policy::pod_security);

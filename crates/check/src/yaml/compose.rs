@@ -1,13 +1,12 @@
 //! Builds nodes from the parser's events, within the limits on nesting and aliases.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
-use super::node::{Content, Entry, Mark, Node, Span};
+use super::node::{Content, Entry, Mark, Node, Span, check_depth};
 use super::split::Chunk;
-use super::{DEEPEST_NESTING, Error, Position, scalar};
+use super::{Error, Position, scalar};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
@@ -130,10 +129,7 @@ impl<'t> Composer<'t> {
     }
 
     fn descend(&mut self, span: Span, depth: usize) -> Result<(), Error> {
-        if depth > DEEPEST_NESTING {
-            let problem = format!("nested more than {DEEPEST_NESTING} levels deep");
-            return Err(Error::new(span.start.position, problem));
-        }
+        check_depth(depth, span.start)?;
         self.deepest = depth;
         Ok(())
     }
@@ -162,17 +158,16 @@ impl<'t> Composer<'t> {
         }
     }
 
-    /// For kubectl the last of two equal keys wins, even if a merge key brought it.
     fn map(&mut self, span: Span, depth: usize) -> Result<Content<'t>, Error> {
         self.descend(span, depth)?;
         let mut entries = Vec::new();
         loop {
             let (event, key_span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                break;
+                return Ok(Content::map(entries));
             }
             let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = key_text(self.node(event, key_span, depth)?)?;
+            let key = self.node(event, key_span, depth)?;
             let (event, span) = self.next()?;
             let value = self.node(event, span, depth)?;
             match &value.content {
@@ -180,13 +175,9 @@ impl<'t> Composer<'t> {
                     maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?;
                 }
                 _ if is_merge => merge(&value, &mut entries)?,
-                _ => entries.push(Entry { key, key_span, value }),
+                _ => entries.push(Entry::new(key, value)?),
             }
         }
-        entries.reverse();
-        entries.sort_by(|left, right| left.key.cmp(&right.key));
-        entries.dedup_by(|left, right| left.key == right.key);
-        Ok(Content::Map(entries.into()))
     }
 }
 
@@ -196,15 +187,4 @@ fn merge<'t>(map: &Node<'t>, entries: &mut Vec<Entry<'t>>) -> Result<(), Error> 
     };
     entries.extend_from_slice(merged);
     Ok(())
-}
-
-fn key_text(key: Node<'_>) -> Result<Cow<'_, str>, Error> {
-    let problem = match key.content {
-        Content::Text(text) => return Ok(text),
-        Content::Bool(flag) => return Ok(flag.to_string().into()),
-        Content::Number(number) => return Ok(number.to_string().into()),
-        Content::Map(_) => "a key cannot be a map; if this is a {{ template }}, render it first",
-        Content::List(_) | Content::Null => "a key must be a string, a number or a boolean",
-    };
-    Err(Error::new(key.span.start.position, problem))
 }

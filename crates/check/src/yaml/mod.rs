@@ -10,6 +10,7 @@
 //! ```
 
 mod compose;
+mod json;
 mod list;
 mod locate;
 mod node;
@@ -144,5 +145,8 @@ fn roots(
     let text = if too_large.is_some() { "" } else { text };
     let mut budget = AliasBudget::for_text(text);
     let chunks = split::chunks(text).filter(move |chunk| is_wanted(chunk.text));
-    chunks.flat_map(move |chunk| compose::roots(&chunk, &mut budget)).chain(too_large)
+    let roots = chunks.flat_map(move |chunk| {
+        if chunk.is_json { vec![json::root(&chunk)] } else { compose::roots(&chunk, &mut budget) }
+    });
+    roots.chain(too_large)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde_json::{Number, Value};
 
-use super::Position;
+use super::{DEEPEST_NESTING, Error, Position};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mark {
@@ -16,6 +16,19 @@ pub(super) struct Mark {
 
 impl Mark {
     pub const START: Self = Self { position: Position::START, offset: 0 };
+
+    /// Where `text` ends, if it starts here.
+    pub fn after(self, text: &str) -> Self {
+        let Position { line, column } = self.position;
+        let lines = text.bytes().filter(|&byte| byte == b'\n').count() as u32;
+        let last_line =
+            if lines == 0 { text } else { text.rsplit('\n').next().unwrap_or_default() };
+        let column = last_line.chars().count() as u32 + if lines == 0 { column } else { 1 };
+        Self {
+            position: Position { line: line + lines, column },
+            offset: self.offset + text.len() as u32,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +60,44 @@ pub(super) struct Entry<'t> {
     pub key: Cow<'t, str>,
     pub key_span: Span,
     pub value: Node<'t>,
+}
+
+pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
+    if depth > DEEPEST_NESTING {
+        return Err(Error::new(
+            at.position,
+            format!("nested more than {DEEPEST_NESTING} levels deep"),
+        ));
+    }
+    Ok(())
+}
+
+impl<'t> Content<'t> {
+    /// For kubectl the last of two equal keys wins, even if a merge key brought it.
+    pub fn map(mut entries: Vec<Entry<'t>>) -> Self {
+        entries.reverse();
+        entries.sort_by(|left, right| left.key.cmp(&right.key));
+        entries.dedup_by(|left, right| left.key == right.key);
+        Self::Map(entries.into())
+    }
+}
+
+impl<'t> Entry<'t> {
+    pub fn new(key: Node<'t>, value: Node<'t>) -> Result<Self, Error> {
+        let fail = |problem: &str| Err(Error::new(key.span.start.position, problem));
+        let text = match key.content {
+            Content::Text(text) => text,
+            Content::Bool(flag) => flag.to_string().into(),
+            Content::Number(number) => number.to_string().into(),
+            Content::Map(_) => {
+                return fail("a key is a map; if this is a {{ template }}, render it first");
+            }
+            Content::List(_) | Content::Null => {
+                return fail("a key must be a string, a number or a boolean");
+            }
+        };
+        Ok(Self { key: text, key_span: key.span, value })
+    }
 }
 
 impl<'t> Node<'t> {

@@ -3,7 +3,6 @@
 
 use serde::de::IgnoredAny;
 
-use super::Position;
 use super::node::Mark;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -11,10 +10,11 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub(super) struct Chunk<'t> {
     pub text: &'t str,
     pub start: Mark,
+    pub is_json: bool,
 }
 
 pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
-    let (mut rest, mut position, mut is_json) = (text, Position::START, true);
+    let (mut rest, mut position, mut is_json) = (text, Mark::START.position, true);
     std::iter::from_fn(move || {
         // Files that were joined keep their marks.
         rest = rest.trim_start_matches(BYTE_ORDER_MARK);
@@ -25,8 +25,8 @@ pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
         is_json = json_length.is_some();
         let (length, next) = json_length.map_or_else(|| yaml_length(rest), |end| (end, end));
         let start = Mark { position, offset: (text.len() - rest.len()) as u32 };
-        let chunk = Chunk { text: &rest[..length], start };
-        position = after(position, &rest[..next]);
+        let chunk = Chunk { text: &rest[..length], start, is_json };
+        position = start.after(&rest[..next]).position;
         rest = &rest[next..];
         Some(chunk)
     })
@@ -52,11 +52,4 @@ fn yaml_length(text: &str) -> (usize, usize) {
         end += line.len();
     }
     (end, end)
-}
-
-fn after(start: Position, text: &str) -> Position {
-    let lines = text.bytes().filter(|&byte| byte == b'\n').count() as u32;
-    let last_line = text.rsplit('\n').next().unwrap_or_default();
-    let first_column = if lines == 0 { start.column } else { 1 };
-    Position { line: start.line + lines, column: first_column + last_line.chars().count() as u32 }
 }

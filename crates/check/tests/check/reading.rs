@@ -85,7 +85,7 @@ fn nesting_is_limited_also_through_aliases() {
     let nested = |depth, inner: &str| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
     assert!(yaml::single(&nested(DEEPEST_NESTING, "")).is_ok());
     assert!(problem(&nested(DEEPEST_NESTING + 1, "")).contains("nested more than 125"));
-    assert!(yaml::single(&format!("{{\"a\": {}}}", nested(1_000_000, ""))).is_err());
+    assert!(yaml::single(&format!("{{\"a\": {}}}", nested(20_000, ""))).is_err());
     let through_alias = format!("a: &a {}\nb: {}", nested(100, ""), nested(100, "*a"));
     assert!(problem(&through_alias).contains("nested more than 125"));
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use picket::pod_security::{Control, Place, Suggestion};
 use picket_check::{SuggestedException, Suggestions};
 use serde::Serialize;
-use serde_saphyr::FlowSeq;
+use serde_saphyr::{DoubleQuoted, FlowSeq};
 
 use super::wording::safe;
 
@@ -20,19 +20,26 @@ struct Settings<'s> {
 struct Entry<'s> {
     control: Control,
     #[serde(skip_serializing_if = "is_empty")]
-    namespaces: FlowSeq<&'s [String]>,
+    namespaces: Texts<'s>,
     #[serde(skip_serializing_if = "is_empty")]
-    images: FlowSeq<&'s [String]>,
+    images: Texts<'s>,
     #[serde(skip_serializing_if = "is_empty")]
-    containers: FlowSeq<&'s [String]>,
+    containers: Texts<'s>,
     applies_to: FlowSeq<&'s [Place]>,
     fields: FlowSeq<&'s [String]>,
     #[serde(skip_serializing_if = "is_empty")]
-    values: FlowSeq<&'s [Option<String>]>,
+    values: Texts<'s>,
     reason: &'s str,
 }
 
-fn is_empty<T>(list: &FlowSeq<&[T]>) -> bool {
+/// Always in quotes, because Kubernetes' YAML parser takes fewer plain words in a list than ours.
+type Texts<'s> = FlowSeq<Vec<Option<DoubleQuoted<&'s String>>>>;
+
+fn texts<'s>(texts: impl Iterator<Item = Option<&'s String>>) -> Texts<'s> {
+    FlowSeq(texts.map(|text| text.map(DoubleQuoted)).collect())
+}
+
+fn is_empty(list: &Texts<'_>) -> bool {
     list.0.is_empty()
 }
 
@@ -40,12 +47,12 @@ fn entry(SuggestedException { scope, reason }: &SuggestedException) -> Entry<'_>
     let Suggestion { control, namespaces, images, containers, applies_to, fields, values } = scope;
     Entry {
         control: *control,
-        namespaces: FlowSeq(namespaces),
-        images: FlowSeq(images),
-        containers: FlowSeq(containers),
+        namespaces: texts(namespaces.iter().map(Some)),
+        images: texts(images.iter().map(Some)),
+        containers: texts(containers.iter().map(Some)),
         applies_to: FlowSeq(applies_to),
         fields: FlowSeq(fields),
-        values: FlowSeq(values),
+        values: texts(values.iter().map(Option::as_ref)),
         reason,
     }
 }

@@ -1,0 +1,154 @@
+//! Input as people keep it, and usage.
+
+use std::fs;
+use std::process::Command;
+
+use picket_check::yaml;
+use picket_testkit::cluster::{Scratch, stdout_of};
+use picket_testkit::files::repository;
+use serde_json::Value;
+
+use crate::{BAD_POD, PICKET, check, piped, read_by_kubectl};
+
+#[test]
+fn yaml_means_what_it_means_to_kubectl() {
+    let text = r#"
+apiVersion: example.com/v1
+kind: Sample
+metadata: {name: sample}
+base: &base {a: 1, b: 2}   # a comment
+other: &other {a: 3, c: 4}
+merged:
+# another
+- {a: 0, <<: *base}
+- {<<: *base, a: 0}
+- {<<: [*base, *other]}
+keys: {a: 1, a: 2, 1: a, yes: b, 0x10: c, 1.5: d, "<<": e}
+words: [yes, No, y, n, oN, OFF, "yes", ~, Null, nULL, 12:30, 2001-01-02, +, ., =, <<, -inf, +nan]
+numbers: [0644, 0o17, 0x1F, 0b11, -0b11, 08, 09.5, 1_000, 1__0, _1, 1e3, 1.0, .5, -.5, +1, ._5, .5_0,
+  .5_, 1., 0x, -0, +0x1f, 1e999, 0_8, 1e, 1.2.3, 9223372036854775807]
+tags: [!!str 1, !!int "1", !!bool "yes", !custom 1, !!binary aGk=, ! 12, !!float 1]
+empty:
+escapes: "\u00e9\x41\_"
+loose: [
+a]
+folded: >-
+  one
+  two
+literal: |
+  ---
+"#;
+    let folder = Scratch::create();
+    let mut theirs = read_by_kubectl(&folder.write("sample.yaml", text)).remove(0);
+    theirs["metadata"].as_object_mut().unwrap().remove("annotations");
+    assert_eq!(yaml::single(text).unwrap().value, theirs);
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    let folder = Scratch::create();
+    fs::create_dir(folder.path("in")).unwrap();
+    let crlf = BAD_POD.replace('\n', "\r\n");
+    let utf16 = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let variants: [(&str, Vec<u8>); 7] = [
+        ("a clean file.yaml", BAD_POD.into()),
+        ("bom.yml", format!("\u{feff}{BAD_POD}").into()),
+        ("comments.yaml", BAD_POD.replace('\n', " # größer\n").into()),
+        ("crlf.YAML", crlf.into()),
+        ("latin-1.yaml", [BAD_POD.as_bytes(), b"# gr\xf6\xdfer\n---\n"].concat()),
+        ("utf-16.yaml", utf16),
+        ("日本 語.yaml", BAD_POD.trim_end().into()),
+    ];
+    for (name, bytes) in &variants {
+        folder.write(&format!("in/{name}"), bytes);
+    }
+    let mut clean = piped("--format json", BAD_POD).results().remove(0);
+    let results = check(&folder, "in --format json", "").results();
+    assert_eq!(results.len(), variants.len());
+    for (result, (name, _)) in results.iter().zip(variants) {
+        clean["file"] = format!("in/{name}").into();
+        assert_eq!(*result, clean);
+    }
+}
+
+#[test]
+fn a_directory_gives_each_visible_manifest_once() {
+    let folder = Scratch::create();
+    for directory in ["a/b", ".git"] {
+        fs::create_dir_all(folder.path(directory)).unwrap();
+    }
+    for name in ["a/b/pod.yaml", ".git/pod.yaml", "pod.txt", "named.txt"] {
+        folder.write(name, BAD_POD);
+    }
+    std::os::unix::fs::symlink("..", folder.path("a/loop")).unwrap();
+    std::os::unix::fs::symlink("b", folder.path("a/link")).unwrap();
+    let results = check(&folder, ". a named.txt --format json", "").results();
+    let files: Vec<_> = results.iter().map(|result| &result["file"]).collect();
+    assert_eq!(files, ["./a/b/pod.yaml", "named.txt"]);
+}
+
+#[test]
+fn unusable_files_are_named_and_the_rest_are_checked() {
+    let folder = Scratch::create();
+    folder.write("broken.yaml", "a: 1\n b: 2\n");
+    folder.write("pod.yaml", BAD_POD);
+    fs::File::create(folder.path("huge.yaml")).unwrap().set_len(1 << 30).unwrap();
+    let run = check(&folder, "absent.yaml broken.yaml huge.yaml pod.yaml", "");
+    assert_eq!(run.status, 2);
+    for cause in ["absent.yaml: No such file", "broken.yaml:2:", "huge.yaml: larger than 256 MiB"] {
+        assert!(run.stderr.contains(cause), "{}", run.stderr);
+    }
+    assert!(run.stdout.contains("denies Pod default/web"));
+}
+
+#[test]
+fn bad_usage_is_status_two_with_its_cause() {
+    for (args, stdin, cause) in [
+        ("", "# nothing", "found no Kubernetes object"),
+        (".", "", "found no Kubernetes object"),
+        (". --policies -", BAD_POD, "found no policy"),
+        ("- --policies -", BAD_POD, "not both"),
+        (". --settings -", "levle: baseline", "did you mean \"level\""),
+        ("--version 1.34", BAD_POD, "must be \"latest\" or \"v1.x\""),
+        ("--level strict", BAD_POD, "restricted"),
+    ] {
+        let run = piped(args, stdin);
+        assert!(run.status == 2 && run.stderr.contains(cause), "{args}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn a_condition_that_is_no_sane_cel_is_refused() {
+    let chain = |link: &str| format!("object{} > 0", link.repeat(20_000));
+    let deep = "nested too deeply";
+    for (expression, cause) in [
+        ("a ==".into(), "is not valid CEL"),
+        (chain(" + 1"), deep),
+        (chain(".a"), deep),
+        (chain(".b.c.d"), "is longer than"),
+    ] {
+        let policy = crate::webhooks::probe(
+            "p",
+            &format!("matchConditions: [{{name: c, expression: '{expression}'}}]"),
+        );
+        let run = piped(". --policies -", &policy.to_string());
+        assert!(run.status == 2 && run.stderr.contains(cause), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn the_commit_hook_fails_only_for_violations() {
+    let hooks = fs::read_to_string(repository(".pre-commit-hooks.yaml")).unwrap();
+    let hooks: Value = yaml::single(&hooks).unwrap().value;
+    let args = hooks[0]["entry"].as_str().unwrap().strip_prefix("picket check").unwrap();
+    assert_eq!(piped(args, "replicas: 2").status, 0);
+    assert_eq!(piped(args, BAD_POD).status, 1);
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = stdout_of(Command::new(PICKET).args(["completions", shell]));
+        assert!(script.contains("suggest-exceptions") && script.contains("baseline"), "{shell}");
+    }
+}

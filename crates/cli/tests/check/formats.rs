@@ -1,0 +1,124 @@
+//! What each format prints.
+
+use std::process::{Command, Stdio};
+
+use picket_testkit::cluster::Scratch;
+use serde_json::json;
+
+use crate::{BAD_POD, PICKET, check, piped};
+
+const FORMATS: [&str; 4] = ["text", "json", "junit", "sarif"];
+
+#[test]
+fn text_looks_like_a_compilers() {
+    let expected = r#"error: pod-security denies Pod shop/web
+ --> <stdin>:9:7
+  |
+9 |       privileged: yes
+  |       ^^^^^^^^^^^^^^^
+  |
+  = privileged: in container app, securityContext.privileged is true: remove it, or set it to false
+  = message: violates PodSecurity "baseline:v1.34": privileged (container "app" must not set securityContext.privileged=true)
+
+not judged: containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests (<stdin>:1)
+1 object in 1 file: 1 denied, 0 passed
+"#;
+    let run = piped("- --level baseline --version v1.34 --namespace shop", BAD_POD);
+    assert_eq!((run.status, &*run.stdout, &*run.stderr), (1, expected, ""));
+}
+
+#[test]
+fn the_status_is_the_same_in_every_format() {
+    let broken = format!("{BAD_POD}---\n[");
+    for format in FORMATS {
+        for suggest in ["", "--suggest-exceptions"] {
+            let status = |level, stdin| {
+                piped(&format!("--format {format} -l {level} {suggest}"), stdin).status
+            };
+            let statuses = [
+                status("privileged", BAD_POD),
+                status("baseline", BAD_POD),
+                status("baseline", &broken),
+            ];
+            assert_eq!(statuses, [0, 1, 2], "{format} {suggest}");
+        }
+    }
+}
+
+#[test]
+fn junit_is_xml_whatever_the_names() {
+    let pod = BAD_POD.replace("web", r#""<a>&\"]]>\0\e""#);
+    let run = piped(
+        "--format junit -l baseline",
+        &format!("{pod}---\n{}---\n[", BAD_POD.replace("yes", "no")),
+    );
+    let xml = roxmltree::Document::parse(&run.stdout).unwrap();
+    let counts =
+        ["tests", "failures", "errors"].map(|key| xml.root_element().attribute(key).unwrap());
+    assert_eq!(counts, ["3", "1", "1"]);
+    let failure = xml.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    assert_eq!(
+        failure.parent().unwrap().attribute("name"),
+        Some(r#"Pod default/<a>&"]]>\x00\x1b"#)
+    );
+    assert!(failure.text().unwrap().contains("<stdin>:9:7: in container app"));
+}
+
+#[test]
+fn sarif_points_at_the_field() {
+    let folder = Scratch::create();
+    folder.write("é #1.yaml", format!("{BAD_POD}---\n["));
+    let log = check(&folder, ". --format sarif -l baseline", "").json();
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
+    assert_eq!((&log["version"], &result["level"]), (&json!("2.1.0"), &json!("error")));
+    assert_eq!(result["ruleId"], "pod-security/privileged");
+    assert_eq!(result["ruleId"], run["tool"]["driver"]["rules"][0]["id"]);
+    assert_eq!(
+        result["locations"][0]["physicalLocation"],
+        json!({
+            "artifactLocation": {"uri": "%C3%A9%20%231.yaml"},
+            "region": {"startLine": 9, "startColumn": 7, "endColumn": 22},
+        })
+    );
+    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn no_output_holds_a_secret_or_an_escape() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"k": "hunter2"}});
+    let container = json!({"name": "\x1b[31m", "env": [{"value": "hunter2"}], "securityContext": {"privileged": true}});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "\x1b[2J"}, "spec": {"containers": [container]}});
+    let folder = Scratch::create();
+    folder.write(
+        "line.json",
+        json!({"apiVersion": "v1", "kind": "List", "items": [secret, pod, secret]}).to_string(),
+    );
+    folder.write("comment.yaml", BAD_POD.replace("yes", "yes # hunter2"));
+    for (index, broken) in
+        ["k: \"hunter2", "k: hunter2: x", "k: *hunter2", "k: !!int hunter2", "k: !hunter2!x y"]
+            .iter()
+            .enumerate()
+    {
+        folder.write(&format!("{index}.yaml"), format!("kind: Secret\ndata:\n  {broken}"));
+    }
+    let guard = "rules: [{group: '', kind: Secret, name: other}]";
+    for format in FORMATS {
+        for args in ["", "--suggest-exceptions", "--module singleton-name --settings -"] {
+            let run = check(&folder, &format!(". --format {format} {args}"), guard);
+            let output = run.stdout + &run.stderr;
+            assert!(output.contains("[2J") || output.contains("line.json"), "{output}");
+            assert!(output.contains("4.yaml"), "{output}");
+            assert!(!output.contains("hunter2") && !output.contains('\x1b'), "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_closed_pipe_keeps_the_status() {
+    let folder = Scratch::create();
+    let pods = folder.write("pods.yaml", format!("{BAD_POD}---\n").repeat(300));
+    let mut command = Command::new(PICKET);
+    let mut child = command.arg("check").arg(pods).stdout(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}

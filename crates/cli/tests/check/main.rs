@@ -1,0 +1,95 @@
+//! `picket check`, run as users run it.
+
+mod cluster;
+mod files;
+mod formats;
+mod suggestions;
+mod webhooks;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use picket_testkit::cluster::{Scratch, stdout_of};
+use picket_testkit::files::third_party;
+use serde_json::Value;
+
+const PICKET: &str = env!("CARGO_BIN_EXE_picket");
+
+/// Baseline denies it for line 9.
+const BAD_POD: &str = "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web
+spec:
+  containers:
+  - name: app
+    securityContext:
+      privileged: yes
+";
+
+struct Run {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Run {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("{}{}", self.stdout, self.stderr))
+    }
+
+    fn results(&self) -> Vec<Value> {
+        assert_eq!(self.stderr.lines().find(|line| line.starts_with("error")), None);
+        serde_json::from_value(self.json()["results"].take()).unwrap()
+    }
+}
+
+/// Runs `picket check` in `folder`. No argument in `args` can hold a space.
+fn check(folder: &Scratch, args: &str, stdin: &str) -> Run {
+    let mut command = Command::new(PICKET);
+    command.arg("check").args(args.split_whitespace()).current_dir(folder.path("."));
+    command.env_remove("CLICOLOR_FORCE");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // It may stop before it reads.
+    let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let (stdout, stderr) = (text(output.stdout), text(output.stderr));
+    Run { status: output.status.code().expect(&stderr), stdout, stderr }
+}
+
+fn piped(args: &str, stdin: &str) -> Run {
+    check(&Scratch::create(), args, stdin)
+}
+
+fn stream(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("{object}\n")).collect()
+}
+
+/// Every object in some files, as kubectl reads it.
+fn read_by_kubectl(path: &Path) -> Vec<Value> {
+    let mut kubectl = Command::new("kubectl");
+    kubectl.args(["annotate", "--local", "--recursive", "--output=json", "absent-", "--filename"]);
+    let json = stdout_of(kubectl.arg(path).env("KUBECONFIG", path.with_extension("absent")));
+    serde_json::Deserializer::from_str(&json).into_iter().map(Result::unwrap).collect()
+}
+
+/// A folder with MetalLB's and kube-prometheus' manifests in `manifests`.
+fn real_manifests() -> Scratch {
+    let folder = Scratch::create();
+    let manifests = folder.path("manifests");
+    std::fs::create_dir(&manifests).unwrap();
+    let archive = third_party("manifests/kube-prometheus.tar.gz");
+    stdout_of(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(&manifests));
+    std::fs::copy(third_party("manifests/metallb-native.yaml"), manifests.join("metallb.yaml"))
+        .unwrap();
+    folder
+}
