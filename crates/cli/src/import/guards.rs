@@ -53,7 +53,9 @@ pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Carried<
             if let Some(guard) = Guard::fitting(&case.call, &condition) {
                 let key = (guard, condition, message.as_deref());
                 grouped.entry(key).or_default().insert(case.call.clone());
-            } else if let Some(alternatives) = alternatives_by_name(&condition) {
+            } else if Guard::singleton(&condition).is_none()
+                && let Some(alternatives) = alternatives_by_name(&condition)
+            {
                 pending.extend(alternatives.into_iter().rev());
             } else {
                 uncovered.push((&case.call, condition));

@@ -49,6 +49,9 @@ Exit status:
 const FOR_EVERY_POLICY: &str = "\
 For every policy: Kubewarden judges nothing in its own namespace. While the policy server is down,
 one with failurePolicy Fail refuses the requests that it is called for.";
+const FOR_KYVERNO: &str = "\
+Kyverno's own configuration is not read. By default it skips kube-system and the group
+system:nodes; the name guards skip neither.";
 
 /// Turn Kyverno rules, ValidatingAdmissionPolicies and a PodSecurityConfiguration into policies
 ///
@@ -90,6 +93,9 @@ fn import(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!output.account.is_empty(), "found no policy to import");
     if output.has_policies() {
         eprintln!("{FOR_EVERY_POLICY}");
+        if input.wanted.iter().any(|object| role(object) == Some(Role::Kyverno)) {
+            eprintln!("{FOR_KYVERNO}");
+        }
     }
     io::stdout().write_all(output.yaml()?.as_bytes())?;
     Ok(if output.account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

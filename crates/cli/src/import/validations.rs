@@ -92,6 +92,13 @@ impl Validations<'_> {
     }
 }
 
+/// A module's message has no way to spell its own placeholder.
+pub fn note_placeholder(written: &str, changes: &mut Changes) {
+    if written.contains("{name}") {
+        changes.note("the {name} in its message now stands for the object's name");
+    }
+}
+
 impl Validation {
     fn message(&self, reader: &Reader<'_>, changes: &mut Changes) -> Option<String> {
         if let Some(reason) = self.reason.as_deref().filter(|&reason| reason != "Forbidden") {
@@ -107,6 +114,6 @@ impl Validation {
             }
             message
         });
-        computed.or_else(|| self.message.clone())
+        computed.or_else(|| self.message.clone().inspect(|text| note_placeholder(text, changes)))
     }
 }

@@ -231,29 +231,37 @@ impl<'p> Reader<'p> {
         Ok(condition.map(Truth))
     }
 
-    /// `exists` and `all`, over a list that is written out.
+    /// `exists` and `all`, over the user's groups or a list that is written out.
     fn unroll<'e>(
         &self,
         loop_: &'e ComprehensionExpr,
         locals: &Locals<'e>,
     ) -> Result<Option<Term>, Stop> {
-        let (Term::List(items), Term::Truth(start), None) = (
-            self.term(&loop_.iter_range, locals)?,
-            self.term(&loop_.accu_init, locals)?,
-            &loop_.iter_var2,
-        ) else {
-            return Ok(None);
-        };
+        let range = self.term(&loop_.iter_range, locals)?;
+        let Term::Truth(start) = self.term(&loop_.accu_init, locals)? else { return Ok(None) };
+        let is_all = start == Condition::TRUE;
         // The start is neutral, so a step from it gives just that item's condition.
         let mut locals = locals.clone();
-        locals.insert(&loop_.accu_var, Term::Truth(start.clone()));
-        let mut parts = Vec::new();
-        for item in items {
-            locals.insert(&loop_.iter_var, Term::Text(item));
-            let Term::Truth(part) = self.term(&loop_.loop_step, &locals)? else { return Ok(None) };
-            parts.push(part);
-        }
-        let is_all = start == Condition::TRUE;
-        Ok(Some(Term::Truth(if is_all { Condition::all(parts) } else { Condition::any(parts) })))
+        locals.insert(&loop_.accu_var, Term::Truth(start));
+        let mut step = |item: Term| {
+            locals.insert(&loop_.iter_var, item);
+            match self.term(&loop_.loop_step, &locals)? {
+                Term::Truth(part) => Ok(part),
+                _ => Err(Stop::NotUnderstood),
+            }
+        };
+        let condition = match range {
+            Term::List(items) => {
+                let parts = items.into_iter().map(Term::Text).map(step);
+                let parts = parts.collect::<Result<Vec<_>, _>>()?;
+                Some(if is_all { Condition::all(parts) } else { Condition::any(parts) })
+            }
+            // A condition can say that some group is listed, or that none is.
+            _ if range.is_groups() => Some(step(Term::one_group())?).filter(|part| {
+                part.clauses().len() == 1 && part.clause_on(Field::UserGroup, !is_all).is_some()
+            }),
+            _ => None,
+        };
+        Ok(condition.map(Term::Truth))
     }
 }

@@ -20,7 +20,8 @@ pub enum Term {
     Path(String),
 }
 
-pub const NO_OBJECT: &str = "it reads the new object on DELETE, where there is none";
+const ONE_GROUP: &str = "request.userInfo.groups[]";
+const NO_OBJECT: &str = "it reads the new object on DELETE, where there is none";
 pub const NO_OLD_OBJECT: &str = "it reads the old object on CREATE, where there is none";
 
 impl Term {
@@ -40,7 +41,9 @@ impl Term {
             Self::Path(path) if path == "request" && field == "operation" => {
                 Self::Text(operation.name().into())
             }
-            Self::Path(path) if !field.contains('.') => Self::Path(format!("{path}.{field}")),
+            Self::Path(path) if !field.contains(['.', '[']) => {
+                Self::Path(format!("{path}.{field}"))
+            }
             Self::Null if operation == Operation::Delete => {
                 Self::Truth(Condition::Error(NO_OBJECT))
             }
@@ -61,8 +64,14 @@ impl Term {
             "object.metadata.name" | "request.name" => Some(Field::Name),
             "object.metadata.namespace" | "request.namespace" => Some(Field::Namespace),
             "request.userInfo.username" => Some(Field::User),
+            ONE_GROUP => Some(Field::UserGroup),
             _ => None,
         }
+    }
+
+    /// The variable of a loop over the user's groups.
+    pub fn one_group() -> Self {
+        Self::Path(ONE_GROUP.into())
     }
 
     pub fn is_groups(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::import::account::{Carried, Changes, Refusal, understand};
 use crate::import::cel::NO_OLD_OBJECT;
 use crate::import::condition::{Condition, Field};
 use crate::import::patterns::{Patterns, literal};
-use crate::import::validations::COLLECTION_DELETE;
+use crate::import::validations::{COLLECTION_DELETE, note_placeholder};
 
 /// A list of comparisons, or a map of `any` and `all`. With none, it holds.
 #[derive(Default, Deserialize)]
@@ -161,6 +161,7 @@ impl Comparison {
 
 /// A message as a module's `message` setting.
 pub fn message(written: &str, changes: &mut Changes) -> String {
+    note_placeholder(written, changes);
     let (mut message, mut rest) = (String::new(), written);
     while let Some((before, (inside, after))) =
         rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))

@@ -35,6 +35,12 @@ pub fn tell(entries: &[Scoped<'_>], profile: Profile, changes: &mut Changes) {
                 "an excused {name} violation no longer hides a container that leaves the field unset"
             ));
         }
+        if is_restricted && control == RunAsNonRoot && own().any(|entry| entry.images.is_empty()) {
+            changes.looser(
+                "an excused runAsNonRoot: false of the pod covers the containers that inherit it; \
+                 Kyverno wanted those excused too",
+            );
+        }
         let shares_paths =
             matches!(control, HostPathVolumes | Sysctls | HostPorts | AppArmorProfile);
         if shares_paths && own().count() > 1 && with_values().count() > 0 {

@@ -1,0 +1,142 @@
+//! `picket apply` with Kubewarden's kinds. A ValidatingAdmissionPolicy stands in for the edits
+//! that Kubewarden's controller refuses, and the tests for its finalizer.
+
+use std::sync::LazyLock;
+
+use picket_testkit::cluster::{Cluster, wait_for};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const GROUP: &str = "policies.kubewarden.io/v1";
+
+static KUBEWARDEN: LazyLock<&Cluster> = LazyLock::new(|| {
+    let cluster: &Cluster = &MUTATING;
+    cluster.install_crd(GROUP, "ClusterAdmissionPolicy", "clusteradmissionpolicies", "Cluster");
+    cluster.install_crd(GROUP, "AdmissionPolicy", "admissionpolicies", "Namespaced");
+    refuse_edits_as_kubewarden_does(cluster);
+    cluster
+});
+
+pub fn refuse_edits_as_kubewarden_does(cluster: &Cluster) {
+    let spec = yaml(
+        r#"
+        matchConstraints:
+          resourceRules:
+            - {apiGroups: [policies.kubewarden.io], apiVersions: [v1], resources: ["*"], operations: [CREATE, UPDATE]}
+        validations:
+          - expression: oldObject == null || oldObject.spec.mode == 'monitor' || object.spec.mode == 'protect'
+            message: field cannot transition from protect to monitor
+          - expression: oldObject == null || oldObject.spec.?policyServer == object.spec.?policyServer
+          - expression: object.spec.module != 'refused'
+            message: no such module"#,
+    );
+    let stand_in =
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "kubewarden", spec);
+    apply(cluster, &[stand_in, binding("kubewarden")], &[]).exits(0);
+    let probe = with(policy("probe", "protect"), "spec: {module: refused}");
+    wait_for("the stand-in to act", || {
+        cluster.post(&format!("{POLICIES}?dryRun=All"), &probe).message().contains("no such module")
+    });
+}
+
+fn policy(name: &str, mode: &str) -> Value {
+    let module = "registry://example.com/picket/pod-security:v0.1.0";
+    let spec = json!({"module": module, "mode": mode, "mutating": false, "rules": []});
+    object(GROUP, "ClusterAdmissionPolicy", name, spec)
+}
+
+fn path(name: &str) -> String {
+    format!("{POLICIES}/{name}")
+}
+
+#[test]
+fn bad_settings_anywhere_stop_everything() {
+    let bad = with(policy("bad", "protect"), "spec: {settings: {levle: baseline}}");
+    let namespaced = with(bad.clone(), "kind: AdmissionPolicy");
+    let group = object(
+        GROUP,
+        "ClusterAdmissionPolicyGroup",
+        "bad",
+        json!({"policies": {"a": bad["spec"]}}),
+    );
+    for bad in [bad, namespaced, group] {
+        let run = apply(&KUBEWARDEN, &[policy("first", "protect"), bad], &[]).exits(2);
+        run.says(&["input.yaml:4", "levle"]).says(&["nothing was sent"]);
+    }
+    assert_eq!(KUBEWARDEN.get(&path("first")).status, 404);
+
+    let foreign = "spec: {module: 'registry://example.com/other:v1', settings: {levle: 1}}";
+    apply(&KUBEWARDEN, &[with(policy("foreign", "protect"), foreign)], &[]).exits(0);
+}
+
+#[test]
+fn protect_becomes_monitor_once_the_finalizer_lets_go() {
+    let (cluster, path) = (*KUBEWARDEN, path("relaxed"));
+    apply(cluster, &[policy("relaxed", "monitor")], &[]).exits(0);
+    apply(cluster, &[policy("relaxed", "protect")], &[]).exits(0).says(&["1 configured"]);
+    let edit = cluster.patch(&path, &json!({"spec": {"mode": "monitor"}}));
+    assert!(edit.message().contains("protect to monitor"), "{edit:?}");
+    let held = cluster
+        .patch(&path, &json!({"metadata": {"finalizers": ["kubewarden.io/finalizer"]}}))
+        .ok();
+    let relaxed = [policy("relaxed", "monitor")];
+
+    apply(cluster, &relaxed, &["--dry-run"]).exits(0).says(&["1 replaced"]);
+    assert_eq!(cluster.get(&path).ok(), held);
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_for("the deletion", || {
+                cluster.get(&path).ok()["metadata"]["deletionTimestamp"].is_string()
+            });
+            cluster.patch(&path, &json!({"metadata": {"finalizers": null}})).ok();
+        });
+        apply(cluster, &relaxed, &[]).exits(0).says(&["1 replaced"]);
+    });
+    assert_eq!(cluster.get(&path).ok()["spec"]["mode"], "monitor");
+    apply(cluster, &relaxed, &[]).exits(0).says(&["1 unchanged"]);
+}
+
+#[test]
+fn a_finalizer_that_stays_is_named_and_a_later_run_finishes() {
+    let (cluster, path) = (*KUBEWARDEN, path("stuck"));
+    apply(cluster, &[policy("stuck", "protect")], &[]).exits(0);
+    cluster.patch(&path, &json!({"metadata": {"finalizers": ["kubewarden.io/finalizer"]}})).ok();
+    let relaxed = [policy("stuck", "monitor")];
+    apply(cluster, &relaxed, &["--timeout", "1"]).exits(1).says(&["a finalizer still holds it"]);
+    cluster.patch(&path, &json!({"metadata": {"finalizers": null}})).ok();
+    apply(cluster, &relaxed, &[]).exits(0).says(&["1 created"]);
+}
+
+#[test]
+fn a_protecting_policy_is_not_deleted_for_a_bad_or_unsafe_replacement() {
+    apply(&KUBEWARDEN, &[policy("firm", "protect")], &[]).exits(0);
+    let before = KUBEWARDEN.get(&path("firm")).ok();
+
+    let refused = with(policy("firm", "monitor"), "spec: {module: refused}");
+    apply(&KUBEWARDEN, &[refused], &[]).exits(1).says(&["left as it is", "no such module"]);
+    let moved = |mode| [with(policy("firm", mode), "spec: {policyServer: other}")];
+    apply(&KUBEWARDEN, &moved("protect"), &[]).exits(1).says(&["under a new name"]);
+    assert_eq!(KUBEWARDEN.get(&path("firm")).ok(), before);
+
+    apply(&KUBEWARDEN, &moved("monitor"), &[]).exits(0).says(&["1 replaced"]);
+}
+
+#[test]
+fn namespaced_policies_are_placed_and_pruned_by_namespace() {
+    KUBEWARDEN.create_namespace("shop", &[]);
+    let here = with(policy("local", "protect"), "kind: AdmissionPolicy");
+    let within =
+        |namespace: &str| with(here.clone(), &format!("metadata: {{namespace: {namespace}}}"));
+    let flags = ["--set", "local", "--prune"];
+    apply(&KUBEWARDEN, &[here.clone(), within("default")], &flags)
+        .exits(2)
+        .says(&["defined twice"]);
+    apply(&KUBEWARDEN, &[here.clone(), within("shop")], &flags).exits(0).says(&["default/local"]);
+
+    let run = apply(&KUBEWARDEN, &[within("default")], &flags).exits(0);
+    run.says(&["pruned", "AdmissionPolicy shop/local"]).says(&["1 unchanged, 1 pruned"]);
+    let left = KUBEWARDEN.get(&format!("/apis/{GROUP}/admissionpolicies")).ok();
+    assert_eq!(left["items"].as_array().unwrap().len(), 1);
+}

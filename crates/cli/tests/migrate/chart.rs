@@ -1,0 +1,44 @@
+//! What `import` and the chart must agree on, for both to be safe in an outage.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use picket_testkit::cluster::stdout_of;
+use picket_testkit::files::repository;
+use serde_json::Value;
+
+use crate::support::*;
+
+fn calls(spec: &Value) -> BTreeSet<String> {
+    let mut calls = BTreeSet::new();
+    for rule in spec["rules"].as_array().unwrap() {
+        for resource in rule["resources"].as_array().unwrap() {
+            let (groups, versions) = (&rule["apiGroups"], &rule["apiVersions"]);
+            calls.insert(format!("{groups} {versions} {resource} {}", rule["operations"]));
+        }
+    }
+    calls
+}
+
+#[test]
+fn an_imported_pod_security_policy_has_the_charts_webhook() {
+    for (mode, default) in [("protect", "enforce"), ("monitor", "audit")] {
+        let mut helm = Command::new("helm");
+        helm.arg("template").arg(repository("charts/picket"));
+        helm.args(["--set", &format!("registry=example.com/picket,podSecurity.mode={mode}")]);
+        let chart = parse(&stdout_of(&mut helm)).remove(0)["spec"].take();
+        let imported = import_text(&format!(
+            "apiVersion: pod-security.admission.config.k8s.io/v1\n\
+             kind: PodSecurityConfiguration\ndefaults: {{{default}: restricted}}"
+        ))
+        .spec();
+
+        for key in ["module", "mode", "failurePolicy", "matchConditions", "backgroundAudit"] {
+            assert_eq!(imported[key], chart[key], "{key}");
+        }
+        assert_eq!(calls(&imported), calls(&chart));
+        assert_eq!(imported["settings"]["exempt"], chart["settings"]["exempt"]);
+        let system = |spec: &Value| spec["namespaceSelector"]["matchExpressions"][0].clone();
+        assert_eq!(system(&imported), system(&chart));
+    }
+}

@@ -1,0 +1,162 @@
+//! What `import` does with whatever it is given.
+
+use picket_testkit::cluster::Scratch;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn singleton(name: &str) -> [Value; 2] {
+    [vap(name, &["CREATE"], "object.metadata.name == 'one'"), binding(name)]
+}
+
+#[test]
+fn a_mix_of_kinds_is_accounted_for() {
+    let others = [
+        object("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicy", "m", json!({})),
+        object("templates.gatekeeper.sh/v1", "ConstraintTemplate", "g", json!({})),
+        object("example.com/v1", "Policy", "unrelated", json!({})),
+    ];
+    let run = import(&[&singleton("s")[..], &others].concat()).exits(1);
+    run.says(&["not carried over: MutatingAdmissionPolicy m"]).says(&["instead:", "picket apply"]);
+    run.says(&["not carried over: ConstraintTemplate g"]).says(&["skipped: Policy unrelated"]);
+    run.says(&["1 exact, 2 not carried over"]);
+    assert_eq!(run.documents().len(), 1);
+}
+
+#[test]
+fn unusable_input_prints_no_policy() {
+    let good = stream(&singleton("s"));
+    let conflict = stream(&[vap("s", &["DELETE"], "true")]);
+    let cases = [
+        (format!("{good}---\na: ["), "input.yaml:"),
+        (format!("{good}{conflict}"), "defined differently"),
+        (stream(&[vap("", &["DELETE"], "true")]), "has no metadata.name"),
+        ("# nothing\n".into(), "found no policy"),
+    ];
+    for (text, reason) in cases {
+        assert_eq!(import_text(&text).exits(2).says(&[reason]).stdout, "");
+    }
+    assert_eq!(import_text(&good.repeat(2)).exits(0).documents().len(), 1);
+}
+
+#[test]
+fn flags_are_checked_and_used() {
+    let folder = Scratch::create();
+    let input = folder.write("a.yaml", stream(&[pod_rule("p", &json!({"level": "baseline"}))]));
+    let flags = ["--policy-server", "edge", "--system-namespace", "openshift-*"];
+    let spec = import_path(&input, &flags).exits(0).spec();
+    assert_eq!(spec["policyServer"], "edge");
+    assert!(spec["matchConditions"][0]["expression"].as_str().unwrap().contains("openshift-.*"));
+    import_path(&input, &["--system-namespace", "No"]).exits(2).says(&["could never match"]);
+
+    let with_registry = |prefix| {
+        Run::of(
+            std::process::Command::new(PICKET).args(["import", "--registry", prefix]).arg(&input),
+        )
+    };
+    let module = format!("registry://localhost:5000/a/pod-security:v{}", env!("CARGO_PKG_VERSION"));
+    assert_eq!(with_registry("registry://localhost:5000/a/").spec()["module"], module);
+    for prefix in ["", "https://example.com", "example.com/a:v1", "a b"] {
+        with_registry(prefix).exits(2).says(&["must be a host and a path"]);
+    }
+}
+
+#[test]
+fn text_stays_text_in_yaml_and_on_the_terminal() {
+    let texts = [
+        "yes",
+        "0644",
+        "1e3",
+        "~",
+        "1_0",
+        "a: b # c\n---\n- d",
+        "\"'\\",
+        "é\u{85}\u{2028}\u{1b}[2J\u{feff}.",
+    ];
+    for text in texts {
+        let [mut policy, binding] = singleton("s");
+        policy["spec"]["validations"][0]["message"] = text.into();
+        let other = object("v1", "ConfigMap", text, json!({}));
+        let escaped = stream(&[policy, binding, other])
+            .replace('\u{85}', "\\u0085")
+            .replace('\u{feff}', "\\ufeff");
+        let run = import_text(&escaped).exits(0);
+        assert_eq!(run.spec()["settings"]["rules"][0]["message"], text);
+        assert!(![&run.stdout, &run.stderr].iter().any(|out| out.contains(['\u{1b}', '\u{85}'])));
+    }
+}
+
+#[test]
+fn names_are_valid_and_distinct() {
+    let long = "a".repeat(100);
+    let objects =
+        [singleton(&format!("{long}1")), singleton(&format!("{long}2")), singleton("Odd_Name.")];
+    let policies = import(&objects.concat()).exits(0).documents();
+    let names: Vec<_> =
+        policies.iter().map(|it| it["metadata"]["name"].as_str().unwrap()).collect();
+    assert_eq!(names, [&long[..63], &format!("{}-2", &long[..61]), "odd-name"]);
+}
+
+#[test]
+fn extreme_expressions_are_refused() {
+    let refused = |expression: String, reason| {
+        import(&[vap("v", &["CREATE"], &expression), binding("v")]).refuses(reason);
+    };
+    refused(format!("{}true{}", "(".repeat(5000), ")".repeat(5000)), "nested too deeply");
+    refused(format!("object{}", ".a".repeat(40_000)), "`object.a.a");
+    refused(format!("'{}' == ''", "a".repeat(100_000)), "bytes long");
+    let list = format!("{:?}", vec!["a"; 100]);
+    refused(format!("{list}.all(a, {list}.all(b, {list}.all(c, a == c)))"), "too large");
+
+    let mut doubling = vap("v", &["CREATE"], "variables.v60 == ''");
+    let step = |n| json!({"name": format!("v{n}"), "expression": format!("variables.v{0} + variables.v{0}", n - 1)});
+    let first = json!({"name": "v0", "expression": "'ab'"});
+    doubling["spec"]["variables"] = [first].into_iter().chain((1..=60).map(step)).collect();
+    import(&[doubling, binding("v")]).refuses("too large");
+}
+
+/// Every field of every kind of source, replaced in turn by a value of each other type.
+#[test]
+fn no_shape_of_a_field_crashes_it() {
+    fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
+        match value {
+            Value::Object(map) => {
+                map.iter().for_each(|(key, it)| pointers(it, format!("{at}/{key}"), found))
+            }
+            Value::Array(list) => {
+                list.iter().enumerate().for_each(|(i, it)| pointers(it, format!("{at}/{i}"), found))
+            }
+            _ => {}
+        }
+        found.push(at);
+    }
+    let exclude =
+        yaml("[{controlName: Host Ports, images: [a], restrictedField: x, values: ['1']}]");
+    let deny = "{match: {any: [{resources: {kinds: [Tier], selector: {matchLabels: {a: b}}}}]},
+        validate: {deny: {conditions: {all: [{key: '{{request.name}}', operator: Equals, value: a}]}}}}";
+    let [policy, bound] = singleton("s");
+    let sources = [
+        policy,
+        bound,
+        pod_rule("p", &json!({"level": "baseline", "exclude": exclude})),
+        kyverno("k", deny),
+        exception("e", "p", "match: {any: [{resources: {kinds: [Pod]}}]}"),
+    ];
+    let mut objects = sources.to_vec();
+    for source in &sources {
+        let mut found = Vec::new();
+        pointers(&source["spec"], "/spec".into(), &mut found);
+        for (pointer, odd) in found.iter().flat_map(|it| (0..6).map(move |odd| (it, odd))) {
+            let mut object = source.clone();
+            *object.pointer_mut(pointer).unwrap() = json!([null, 7, "", [], {}, [[]]])[odd].clone();
+            object["metadata"]["name"] = format!("n{}", objects.len()).into();
+            objects.push(object);
+        }
+    }
+    let run = import(&objects).exits(1);
+    for number in sources.len()..objects.len() {
+        let is_named =
+            [' ', '\n'].iter().any(|end| run.stderr.contains(&format!("n{number}{end}")));
+        assert!(is_named, "{} is not in the account", objects[number]);
+    }
+}

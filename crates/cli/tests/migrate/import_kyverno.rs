@@ -1,0 +1,166 @@
+//! What Kyverno's rules about names become.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn deny(kind: &str, operations: &str, condition: &str) -> Value {
+    let rule = format!(
+        "{{match: {{any: [{{resources: {{kinds: ['{kind}'], operations: [{operations}]}}}}]}},
+          validate: {{deny: {{conditions: {{all: [{condition}]}}}}}}}}"
+    );
+    kyverno("k", &rule)
+}
+
+const NAMED_A: &str = "{key: '{{ request.object.metadata.name }}', operator: Equals, value: a}";
+const NOT_A: &str = "{key: '{{ request.object.metadata.name }}', operator: NotEquals, value: a}";
+
+#[test]
+fn a_name_is_found_wherever_it_is_tested() {
+    let rules = [
+        "match: {resources: {kinds: [HelmChart], operations: [CREATE], names: [a, b]}}",
+        "match: {all: [{resources: {kinds: [HelmChart]}}, {resources: {operations: [CREATE], names: [a, b, c]}}]}
+exclude: {any: [{resources: {name: c}}]}",
+        "match: {resources: {kinds: [helm.cattle.io/*/HelmChart]}}
+preconditions:
+  all: [{key: \"{{ request.operation || 'BACKGROUND' }}\", operator: Equals, value: CREATE}]
+  any: [{key: a, operator: Equals, value: '{{request.name}}'}, {key: '{{request.name}}', operator: AnyIn, value: [b]}]",
+    ];
+    for rule in rules {
+        let policy = kyverno(
+            "k",
+            &format!("{rule}\nvalidate: {{message: 'No {{{{ request.name }}}}', deny: {{}}}}"),
+        );
+        let spec = import(&[policy]).exits(0).spec();
+        assert_eq!(
+            spec["settings"],
+            yaml("{names: [a, b], blockUninstallJobs: false, message: 'No {name}'}")
+        );
+        let rules = "[{apiGroups: [helm.cattle.io], apiVersions: ['*'], resources: [helmcharts], operations: [CREATE]}]";
+        assert_eq!(spec["rules"], yaml(rules));
+    }
+}
+
+#[test]
+fn a_singleton_states_what_it_treats_differently() {
+    let run = import(&[deny("MachineConfiguration", "", NOT_A)]).exits(0);
+    run.says(&["looser:", "may be deleted"]).says(&["stricter:", "existing violations"]);
+    let rule = yaml("{group: operator.openshift.io, kind: MachineConfiguration, name: a}");
+    assert_eq!(run.spec()["settings"]["rules"], json!([rule]));
+    assert_eq!(run.spec()["rules"][0]["operations"], json!(["CREATE", "UPDATE"]));
+
+    for validate in [
+        "pattern: {metadata: {name: a}}",
+        "cel: {expressions: [{expression: \"request.name == 'a'\"}]}",
+    ] {
+        let written = format!(
+            "{{match: {{resources: {{kinds: [MachineConfiguration]}}}}, validate: {{{validate}}}}}"
+        );
+        assert_eq!(import(&[kyverno("k", &written)]).spec()["settings"]["rules"][0], rule);
+    }
+}
+
+#[test]
+fn an_uninstall_job_is_blocked_by_the_name_of_its_chart() {
+    let spec =
+        import(&[deny("Job", "CREATE", &NAMED_A.replace("value: a", "value: helm-delete-a"))])
+            .spec();
+    assert_eq!(spec["settings"], yaml("{names: [a], blockUninstallJobs: true}"));
+    assert_eq!(spec["rules"][0]["resources"], json!(["jobs"]));
+}
+
+#[test]
+fn a_plural_is_read_from_a_crd_and_never_guessed() {
+    let policy = deny("example.com/v1/Mouse", "DELETE", NAMED_A);
+    let unknown =
+        import(std::slice::from_ref(&policy)).exits(0).says(&["plural of Mouse is unknown"]).spec();
+    assert_eq!(unknown["rules"][0]["resources"], json!(["*"]));
+    assert_eq!(unknown["matchConditions"][0]["expression"], r#"request.kind.kind in ["Mouse"]"#);
+
+    let spec = yaml("{group: example.com, scope: Cluster, names: {kind: Mouse, plural: mice}}");
+    let crd =
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.example.com", spec);
+    assert_eq!(import(&[policy, crd]).spec()["rules"][0]["resources"], json!(["mice"]));
+}
+
+#[test]
+fn exclusions_and_exceptions_reach_both_the_module_and_the_api_server() {
+    let rule = "match: {resources: {kinds: [ConfigMap], operations: [DELETE], names: [keep-*], selector: {matchLabels: {a: b}}}}
+exclude: {any: [{subjects: [{kind: Group, name: admins}, {kind: ServiceAccount, namespace: ops, name: bot}]}]}
+validate: {deny: {}}";
+    let excepted = exception("e", "k", "match: {any: [{resources: {namespaces: [dev]}}]}");
+    let spec = import(&[kyverno("k", rule), excepted]).exits(0).says(&["2 exact"]).spec();
+    let labels = yaml("matchExpressions: [{key: a, operator: In, values: [b]}]");
+    let guarded = json!({
+        "group": "", "kind": "ConfigMap", "names": ["keep-*"], "selector": labels,
+        "allowGroups": ["admins"], "allowUsers": ["system:serviceaccount:ops:bot"],
+    });
+    assert_eq!(spec["settings"]["rules"], json!([guarded]));
+    assert_eq!(spec["objectSelector"], labels);
+    assert_eq!(spec["namespaceSelector"]["matchExpressions"][0]["values"], json!(["dev"]));
+    assert_eq!(spec["matchConditions"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn actions_and_webhook_options_are_kept() {
+    let spec =
+        |overlay: &str| import(&[with(deny("Tier", "DELETE", NAMED_A), overlay)]).exits(0).spec();
+    for audit in
+        ["validationFailureAction: Audit", "validationFailureAction: null", "admission: false"]
+    {
+        let spec = spec(&format!("spec: {{{audit}}}"));
+        assert_eq!([&spec["mode"], &spec["failurePolicy"]], ["monitor", "Ignore"]);
+    }
+    let kept = spec(
+        "spec: {background: false, webhookConfiguration: {failurePolicy: Ignore, timeoutSeconds: 5}}",
+    );
+    let options =
+        ["mode", "failurePolicy", "timeoutSeconds", "backgroundAudit"].map(|key| &kept[key]);
+    assert_eq!(json!(options), json!(["protect", "Ignore", 5, false]));
+
+    let mut audited = deny("Tier", "DELETE", NAMED_A);
+    audited["spec"]["rules"][0]["validate"]["failureAction"] = "Audit".into();
+    audited["metadata"]["annotations"] = json!({"policies.kyverno.io/severity": "high"});
+    let policy = import(&[audited]).documents().remove(0);
+    assert_eq!(policy["spec"]["mode"], "monitor");
+    assert_eq!(policy["metadata"]["annotations"], json!({"io.kubewarden.policy.severity": "high"}));
+}
+
+#[test]
+fn one_thing_that_is_not_understood_loses_the_rule() {
+    let other = "{key: '{{ request.object.spec.size }}', operator: Equals, value: big}";
+    import(&[deny("Tier", "DELETE", &format!("{NAMED_A}, {other}"))]).refuses("spec.size");
+    import(&[deny("Tier", "DELETE", &NAMED_A.replace("Equals", "GreaterThan"))])
+        .refuses("GreaterThan");
+    import(&[deny("Tier", "DELETE", &NAMED_A.replace("value: a", "value: '{{ x }}'"))])
+        .refuses("{{ x }}");
+    import(&[deny("Tier", "", NAMED_A)]).refuses("no module denies this CREATE of tiers");
+    import(&[deny("Tier/status", "DELETE", NAMED_A)]).refuses("subresource");
+    let rules = [
+        ("exclude: {clusterRoles: [cluster-admin]}", "exclude.clusterRoles"),
+        ("exclude: {resources: {annotations: {a: b}}}", "exclude.resources.annotations"),
+        ("exclude: {resources: {selector: {matchLabels: {a: 'b*'}}}}", "label selector"),
+        ("context: [{name: a, configMap: {name: b}}]", "`context`"),
+        ("mutate: {}", "`mutate`"),
+        ("validate: {foreach: []}", "validate.foreach"),
+        ("validate: {deny: null, pattern: {metadata: {labels: {a: b}}}}", "its pattern"),
+    ];
+    for (overlay, reason) in rules {
+        let mut policy = deny("Tier", "DELETE", NAMED_A);
+        policy["spec"]["rules"][0] = with(policy["spec"]["rules"][0].take(), overlay);
+        import(&[policy]).refuses(reason);
+    }
+    let called = "spec: {webhookConfiguration: {matchConditions: [{name: c, expression: oldObject.spec.x}]}}";
+    import(&[with(deny("Tier", "DELETE", NAMED_A), called)]).refuses("oldObject.spec.x");
+    import(&[with(deny("Tier", "DELETE", NAMED_A), "kind: Policy")]).refuses("names none");
+}
+
+#[test]
+fn each_rule_of_a_policy_has_its_own_fate() {
+    let mut policy = deny("Tier", "DELETE", NAMED_A);
+    policy["spec"]["rules"].as_array_mut().unwrap().push(yaml("{name: copy, generate: {}}"));
+    let run = import(&[policy]).exits(1);
+    run.says(&["exact: ClusterPolicy k rule main"])
+        .says(&["not carried over: ClusterPolicy k rule copy"]);
+    assert_eq!(run.documents()[0]["metadata"]["name"], "k-main");
+}

@@ -1,0 +1,156 @@
+//! What Kyverno's podSecurity rules and Kubernetes' configuration become.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn restricted(exclude: &str) -> Value {
+    pod_rule("p", &json!({"level": "restricted", "exclude": yaml(exclude)}))
+}
+
+fn resources(spec: &Value) -> Vec<&str> {
+    let rules = spec["rules"].as_array().unwrap().iter();
+    rules
+        .flat_map(|rule| rule["resources"].as_array().unwrap())
+        .map(|it| it.as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn entries_become_exceptions_that_are_no_wider() {
+    let cases = [
+        (
+            "{controlName: Host Namespaces, restrictedField: spec.hostPID, values: [true]}",
+            "[{control: hostNamespaces, appliesTo: [pod], fields: [hostPID], values: ['true']}]",
+        ),
+        (
+            "{controlName: Capabilities, images: ['*'], values: [NET_RAW],
+           restrictedField: 'spec.initContainers[*].securityContext.capabilities.add'}",
+            "[{control: capabilities, images: ['*'], appliesTo: [init], values: [NET_RAW],
+            fields: [securityContext.capabilities.add]}]",
+        ),
+        (
+            "{controlName: Volume Types, restrictedField: 'spec.volumes[*].nfs', values: [junk]}",
+            "[{control: restrictedVolumes, appliesTo: [pod], fields: [volumes.nfs]}]",
+        ),
+        (
+            "{controlName: Privileged Containers, images: ['*/proxy*']}",
+            "[{control: privileged, appliesTo: [init, regular, ephemeral],
+            images: ['*/proxy*', '*.*/*/proxy*', '*.*/proxy*']}]",
+        ),
+    ];
+    for (entry, exceptions) in cases {
+        let spec = import(&[restricted(&format!("[{entry}]"))]).exits(0).spec();
+        assert_eq!(spec["settings"]["exceptions"], yaml(exceptions));
+    }
+}
+
+#[test]
+fn an_entry_that_did_nothing_is_dropped_and_named() {
+    let entries = [
+        (
+            "{controlName: Host Namespaces, restrictedField: spec.template.spec.hostPID, values: ['true']}",
+            "spec.template",
+        ),
+        ("{controlName: Host Namespaces, images: ['*']}", "matches no finding"),
+        ("{controlName: Privileged Containers}", "matches no finding"),
+        ("{controlName: Privileged Containers, images: ['Not An Image']}", "matches no finding"),
+        ("{controlName: HostPath Volumes}", "without a Volume Types entry"),
+    ];
+    for (entry, reason) in entries {
+        let spec =
+            import(&[restricted(&format!("[{entry}]"))]).exits(0).says(&["dropped", reason]).spec();
+        assert!(spec["settings"]["exceptions"].is_null(), "{entry}");
+    }
+    import(&[restricted("[{controlName: Sekcomp}]")]).refuses("no control \"Sekcomp\"");
+}
+
+#[test]
+fn controllers_are_judged_where_kyverno_generated_rules_for_them() {
+    let chosen = |kinds: &str| {
+        let annotation = format!(
+            "metadata: {{annotations: {{pod-policies.kyverno.io/autogen-controllers: '{kinds}'}}}}"
+        );
+        import(&[with(restricted("[]"), &annotation)]).spec()
+    };
+    assert_eq!(resources(&import(&[restricted("[]")]).spec()).len(), 9);
+    assert_eq!(
+        resources(&chosen("Job,Deployment")),
+        ["pods", "deployments", "jobs", "pods/ephemeralcontainers"]
+    );
+    assert_eq!(resources(&chosen("none")), ["pods", "pods/ephemeralcontainers"]);
+    assert_eq!(chosen("none")["settings"]["controllers"], "ignore");
+}
+
+#[test]
+fn an_exception_for_namespaces_stays_in_the_one_policy() {
+    let scope = "match: {any: [{resources: {kinds: [Pod], namespaces: [shop-*]}}]}";
+    let partial = exception("e", "p", &format!("{scope}\npodSecurity: [{{controlName: Sysctls}}]"));
+    let run = import(&[partial, restricted("[]")]).exits(0);
+    run.says(&["changed: PolicyException kyverno/e"]).says(&["looser:", "every controller"]);
+    let exception_of = |run: &Run| run.spec()["settings"]["exceptions"][0]["namespaces"].clone();
+    assert_eq!(exception_of(&run), json!(["shop-*"]));
+
+    let whole = import(&[exception("e", "p", scope), restricted("[]")]).exits(0).spec();
+    assert!(
+        whole["settings"]["exempt"]["namespaces"].as_array().unwrap().contains(&json!("shop-*"))
+    );
+}
+
+#[test]
+fn an_exception_that_cannot_be_kept_excuses_nothing() {
+    let spec =
+        "{match: {any: [{resources: {kinds: [Pod]}}]}, podSecurity: [{controlName: Sysctls}],
+        conditions: {all: [{key: '{{ request.object.spec.x }}', operator: Equals, value: z}]}}";
+    let run = import(&[exception("e", "p", spec), restricted("[]")]).exits(1);
+    run.says(&["not carried over: PolicyException"])
+        .says(&["stricter:", "kyverno/e is not carried over"]);
+    assert_eq!(run.spec(), import(&[restricted("[]")]).spec());
+    import(&[exception("e", "p", spec)]).refuses("names no rule that is in the input");
+}
+
+#[test]
+fn a_rule_for_system_namespaces_alone_is_left_to_kubernetes() {
+    let mut policy = restricted("[]");
+    policy["spec"]["rules"][0]["match"]["any"][0]["resources"]["namespaces"] =
+        json!(["kube-system"]);
+    import(&[policy]).refuses("only to system namespaces");
+}
+
+#[test]
+fn kubernetes_defaults_become_a_policy_for_each_level() {
+    let configuration = "
+        apiVersion: pod-security.admission.config.k8s.io/v1
+        kind: PodSecurityConfiguration
+        defaults: {enforce: baseline, enforce-version: v1.30, warn: restricted, audit: restricted}
+        exemptions: {namespaces: [infra], usernames: [bot, 'system:*'], runtimeClasses: [kata]}";
+    let run = import_text(configuration).exits(0);
+    run.says(&["stricter:", "\"system:*\" is dropped"])
+        .says(&["looser:", "pod-security-warn warns and audits"]);
+    let [enforce, warn] = &run.documents()[..] else { panic!("{}", run.stdout) };
+    let summary = |spec: &Value| {
+        let settings = &spec["settings"];
+        json!([spec["mode"], settings["level"], settings["version"], settings["controllers"]])
+    };
+    assert_eq!(summary(&enforce["spec"]), json!(["protect", "baseline", "v1.30", "warn"]));
+    assert_eq!(summary(&warn["spec"]), json!(["monitor", "restricted", "latest", "warn"]));
+    let exempt = &enforce["spec"]["settings"]["exempt"];
+    assert_eq!([&exempt["namespaces"][0], &exempt["runtimeClasses"][0]], ["infra", "kata"]);
+    assert_eq!(exempt["users"], json!(["bot"]));
+    let unlabelled = yaml("{key: pod-security.kubernetes.io/enforce, operator: DoesNotExist}");
+    assert_eq!(enforce["spec"]["namespaceSelector"]["matchExpressions"][1], unlabelled);
+
+    let wrapped = |plugin: Value| {
+        import(&[
+            json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": [plugin]}),
+        ])
+    };
+    assert_eq!(
+        wrapped(json!({"name": "PodSecurity", "configuration": yaml(configuration)})).stdout,
+        run.stdout
+    );
+    wrapped(json!({"name": "PodSecurity", "path": "other.yaml"})).refuses("in another file");
+    import_text(&configuration.replace("baseline", "strict"))
+        .exits(1)
+        .says(&["because: defaults.enforce"]);
+}
