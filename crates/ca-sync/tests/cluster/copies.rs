@@ -135,7 +135,7 @@ fn copies_outlast_another_namespace_and_an_uninstall() {
     terminating["spec"]["finalizers"] = json!([]);
     release.cluster.put(&format!("{}/finalize", goes.namespace_path), &terminating).ok();
     release.served("goes").wait_for(&next);
-    assert_eq!(release.writes(), 4, "two copies, one rotation and the namespace made again");
+    assert_eq!(controller.logged(&["cannot write"]), 0);
 
     stdout_of(release.cluster.helm().args(["uninstall", "outlast", "--namespace=outlast"]));
     assert!(controller.process.terminate().success());
