@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use kube::ResourceExt;
-use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
+use kube::api::{
+    Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
+};
 use serde_json::Value;
 
 use super::cluster::explained;
@@ -62,7 +64,8 @@ impl Installer {
             return Ok(Outcome::Replaced);
         }
         // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
-        let planned = apply(api, name, &wanted, true).await?;
+        let mut planned = apply(api, name, &wanted, true).await?;
+        let had_leftovers = drop_leftover_settings(&mut planned.data["spec"], &wanted["spec"]);
         if was_applied(&live)
             && planned.data["spec"] == live.data["spec"]
             && planned.labels() == live.labels()
@@ -71,6 +74,10 @@ impl Installer {
             return Ok(Outcome::Unchanged);
         }
         if !self.dry_run {
+            if had_leftovers {
+                let parameters = PostParams { dry_run: false, field_manager: Some(MANAGER.into()) };
+                api.replace(name, &parameters, &planned).await.map_err(explained)?;
+            }
             apply(api, name, &wanted, false).await?;
         }
         Ok(Outcome::Configured)
@@ -148,6 +155,26 @@ impl Installer {
 /// Whether Picket wrote the object. Its labels alone could have been copied.
 pub fn was_applied(live: &DynamicObject) -> bool {
     live.managed_fields().iter().any(|entry| entry.manager.as_deref() == Some(MANAGER))
+}
+
+/// An apply keeps keys that someone else wrote. In settings that would make a mixture which was
+/// never validated, and which may hold an exception that the file no longer has.
+fn drop_leftover_settings(planned: &mut Value, wanted: &Value) -> bool {
+    fn has_more(planned: &Value, wanted: &Value) -> bool {
+        let mut entries = planned.as_object().into_iter().flatten();
+        entries.any(|(key, value)| {
+            wanted.get(key).map_or(!value.is_null(), |own| has_more(value, own))
+        })
+    }
+    let mut had_leftovers = false;
+    // A policy group keeps its members' settings under `policies`.
+    for key in ["settings", "policies"] {
+        if has_more(&planned[key], &wanted[key]) {
+            planned[key] = wanted[key].clone();
+            had_leftovers = true;
+        }
+    }
+    had_leftovers
 }
 
 /// Kubewarden refuses edits from protect to monitor and of `policyServer`, and leaves the old

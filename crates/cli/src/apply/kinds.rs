@@ -41,6 +41,11 @@ impl Kind {
     }
 }
 
+/// Whether a skipped object may be an admission object with a slip in its `apiVersion` or `kind`.
+pub fn is_near_miss(object: &Object) -> bool {
+    KINDS.iter().any(|kind| kind.name == object.kind() || kind.group == object.group())
+}
+
 /// Wants admission objects, and refuses those that must not reach a cluster.
 pub fn inspect(object: &Object) -> Result<Use, Fault> {
     let Some(kind) = Kind::of(object) else {

@@ -99,7 +99,7 @@ async fn send(args: &Args, input: &Input, report: &mut Report) -> anyhow::Result
         eprintln!("warning: nothing was pruned, because {obstacle}");
         return Ok(false);
     }
-    session.prune(set, &objects).await;
+    session.prune(set, &objects, &input.others).await;
     Ok(true)
 }
 

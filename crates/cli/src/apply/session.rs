@@ -8,7 +8,7 @@ use kube::api::ListParams;
 
 use super::cluster::{Cluster, explained};
 use super::install::{Installer, MANAGED_BY, MANAGER, SET, was_applied};
-use super::kinds::{KINDS, KUBEWARDEN, Kind};
+use super::kinds::{KINDS, KUBEWARDEN, Kind, is_near_miss};
 use super::report::{Outcome, Report};
 use crate::import::objects::{Object, title};
 
@@ -69,7 +69,9 @@ impl Session<'_> {
     }
 
     /// Removes the members of `set` that are not in `kept`, bindings first.
-    pub async fn prune(&mut self, set: &str, kept: &[Placed<'_>]) {
+    pub async fn prune(&mut self, set: &str, kept: &[Placed<'_>], skipped: &[Object]) {
+        let near_misses: HashSet<&str> =
+            skipped.iter().filter(|it| is_near_miss(it)).map(Object::name).collect();
         let kept: HashSet<&str> = kept.iter().map(|placed| placed.title.as_str()).collect();
         let members = ListParams::default().labels(&format!("{MANAGED_BY}={MANAGER},{SET}={set}"));
         for kind in KINDS.iter().rev() {
@@ -86,6 +88,12 @@ impl Session<'_> {
                 let namespace = live.namespace().unwrap_or_default();
                 let title = title(kind.name, &namespace, &live.name_any());
                 if kept.contains(title.as_str()) || live.metadata.deletion_timestamp.is_some() {
+                    continue;
+                }
+                if near_misses.contains(live.name_any().as_str()) {
+                    let why =
+                        "not pruned, since a skipped object with this name may be meant as it";
+                    self.report.add(Outcome::Skipped, &format!("{title}: {why}"));
                     continue;
                 }
                 match self.installer.delete(&self.cluster.api(resource, &namespace), live).await {

@@ -1,5 +1,7 @@
 //! Hands a condition to the API server, which evaluates it even while the policy server is down.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -36,6 +38,12 @@ pub fn too_many_policies() -> Refusal {
 /// Splits a condition into ones that never overlap, and that ask about the namespace's labels
 /// only in clauses of their own: just a selector can see those labels, and it has no "or".
 pub fn selectable(condition: Condition) -> Carried<Vec<Condition>> {
+    let on_labels = condition.tests().filter(|(test, _)| matches!(test, Test::NamespaceLabel(_)));
+    if on_labels.collect::<HashSet<_>>().len() > MOST_POLICIES {
+        return Err(Refusal::beyond(format!(
+            "it makes over {MOST_POLICIES} tests of namespace labels"
+        )));
+    }
     let (mut pending, mut done) = (vec![condition], Vec::new());
     for _ in 0..MOST_POLICIES * 8 {
         let Some(condition) = pending.pop() else { return Ok(done) };

@@ -138,6 +138,10 @@ fn nothing_is_pruned_unless_all_went_well() {
     let run = apply(&PLAIN, &[successor, pair("wary-0")[1].clone()], &flags).exits(1);
     run.says(&["is Kubewarden installed?"]).says(&["nothing was pruned"]);
     apply(&PLAIN, &[], &flags).exits(2).says(&["found no admission policy"]);
+    let slip = with(pair("wary-old")[1].clone(), "apiVersion: admissionregistration.k8s.io");
+    apply(&PLAIN, &[slip, pair("wary-0")[1].clone()], &flags)
+        .exits(0)
+        .says(&["wary-old: not pruned"]);
     live("wary-old").ok();
 }
 

@@ -71,6 +71,25 @@ fn bad_settings_anywhere_stop_everything() {
 }
 
 #[test]
+fn settings_that_someone_else_wrote_are_not_mixed_in() {
+    let settings =
+        |text: &str| with(policy("mixed", "protect"), &format!("spec: {{settings: {text}}}"));
+    let theirs =
+        settings("{exceptions: [{control: runAsUser}], exempt: {users: [ann], groups: [ops]}}");
+    KUBEWARDEN.post(POLICIES, &with(theirs, "metadata: {annotations: {theirs: kept}}")).ok();
+
+    for ours in
+        ["{level: baseline, exempt: {users: [ann]}}", "{version: v1.30, exempt: null}", "{}"]
+    {
+        apply(&KUBEWARDEN, &[settings(ours)], &[]).exits(0).says(&["1 configured"]);
+        apply(&KUBEWARDEN, &[settings(ours)], &[]).exits(0).says(&["1 unchanged"]);
+        let live = KUBEWARDEN.get(&path("mixed")).ok();
+        assert_eq!(live["spec"]["settings"], yaml(ours));
+        assert_eq!(live["metadata"]["annotations"]["theirs"], "kept");
+    }
+}
+
+#[test]
 fn protect_becomes_monitor_once_the_finalizer_lets_go() {
     let (cluster, path) = (*KUBEWARDEN, path("relaxed"));
     apply(cluster, &[policy("relaxed", "monitor")], &[]).exits(0);

@@ -154,9 +154,9 @@ fn no_shape_of_a_field_crashes_it() {
         }
     }
     let run = import(&objects).exits(1);
-    for number in sources.len()..objects.len() {
+    for (number, object) in objects.iter().enumerate().skip(sources.len()) {
         let is_named =
             [' ', '\n'].iter().any(|end| run.stderr.contains(&format!("n{number}{end}")));
-        assert!(is_named, "{} is not in the account", objects[number]);
+        assert!(is_named, "{object} is not in the account");
     }
 }

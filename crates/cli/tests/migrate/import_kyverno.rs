@@ -141,7 +141,7 @@ fn one_thing_that_is_not_understood_loses_the_rule() {
         ("exclude: {resources: {annotations: {a: b}}}", "exclude.resources.annotations"),
         ("exclude: {resources: {selector: {matchLabels: {a: 'b*'}}}}", "label selector"),
         ("context: [{name: a, configMap: {name: b}}]", "`context`"),
-        ("mutate: {}", "`mutate`"),
+        ("mutate: {patchesJson6902: x}", "`mutate`"),
         ("validate: {foreach: []}", "validate.foreach"),
         ("validate: {deny: null, pattern: {metadata: {labels: {a: b}}}}", "its pattern"),
     ];
@@ -156,9 +156,26 @@ fn one_thing_that_is_not_understood_loses_the_rule() {
 }
 
 #[test]
+fn what_a_cluster_adds_to_an_export_changes_nothing() {
+    let written = pod_rule("p", &json!({"level": "baseline"}));
+    let mut exported = with(
+        written.clone(),
+        "{spec: {admission: true, background: true, emitWarning: false}, status: {ready: true}}",
+    );
+    let added = "{skipBackgroundRequests: true, match: {resources: {}}, exclude: {resources: {}}, mutate: {},
+        generate: {clone: {}}, validate: {allowExistingViolations: true}}";
+    exported["spec"]["rules"][0] = with(written["spec"]["rules"][0].clone(), added);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [exported]});
+    assert_eq!(import(&[list]).exits(0).spec(), import(&[written]).spec());
+}
+
+#[test]
 fn each_rule_of_a_policy_has_its_own_fate() {
     let mut policy = deny("Tier", "DELETE", NAMED_A);
-    policy["spec"]["rules"].as_array_mut().unwrap().push(yaml("{name: copy, generate: {}}"));
+    policy["spec"]["rules"]
+        .as_array_mut()
+        .unwrap()
+        .push(yaml("{name: copy, generate: {kind: Secret}}"));
     let run = import(&[policy]).exits(1);
     run.says(&["exact: ClusterPolicy k rule main"])
         .says(&["not carried over: ClusterPolicy k rule copy"]);

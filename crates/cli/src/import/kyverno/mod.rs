@@ -23,7 +23,7 @@ use super::vap::FailurePolicy;
 use exceptions::{Exceptions, Naming};
 pub use kinds::Kinds;
 use rule::RuleInPolicy;
-use schema::{ApplyRules, IDLE_IN_RULE, IDLE_IN_SPEC, Rule, Spec, without};
+use schema::{ApplyRules, IDLE_IN_RULE, IDLE_IN_SPEC, Rule, Spec, is_hollow, without};
 
 pub fn import(
     policies: &[&Object],
@@ -71,11 +71,13 @@ fn read_rule(written: &Value) -> Carried<Rule> {
         ("verifyImages", "keep it in Kyverno, or use Kubewarden's verify-image-signatures module"),
         ("context", KEEP_OR_CEL),
     ];
-    match purposes.into_iter().find(|(key, _)| !written[key].is_null()) {
+    match purposes.into_iter().find(|(key, _)| !is_hollow(&written[key])) {
         Some((key, instead)) => {
             Err(Refusal { because: format!("no module does what its `{key}` does"), instead })
         }
-        None => understand(&without(written, &IDLE_IN_RULE)),
+        None => {
+            understand(&without(written, &[IDLE_IN_RULE, purposes.map(|(key, _)| key)].concat()))
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::exclusions::{self, Scoped};
 use super::kinds::KindSelector;
 use super::profile_changes;
 use super::rule::RuleInPolicy;
-use super::schema::PodSecurity;
+use super::schema::{PodSecurity, is_hollow};
 use crate::import::account::{Carried, Changes, Refusal};
 use crate::import::condition::{Condition, Field, Test};
 use crate::import::filters::{MOST_POLICIES, too_many_policies};
@@ -49,7 +49,7 @@ pub fn generated_controllers(policy: &Object, rules: &[Value]) -> Vec<&'static s
     let is_plain_workload = |kind: &Value| workloads().any(|(.., name)| kind == name);
     let patches = |mutate: &Value| !mutate["patchesJson6902"].is_null();
     let changes_objects = |rule: &Value| {
-        !rule["generate"].is_null()
+        !is_hollow(&rule["generate"])
             || patches(&rule["mutate"])
             || list(&rule["mutate"]["foreach"]).iter().any(patches)
     };

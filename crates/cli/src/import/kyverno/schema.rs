@@ -25,6 +25,15 @@ pub const IDLE_IN_SPEC: [&str; 7] = [
 pub const IDLE_IN_RULE: [&str; 4] =
     ["imageExtractors", "name", "reportProperties", "skipBackgroundRequests"];
 
+/// Older releases store the parts that a rule lacks as empty maps.
+pub fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.values().all(is_hollow),
+        Value::Array(list) => list.is_empty(),
+        other => other.is_null(),
+    }
+}
+
 pub fn without(value: &Value, idle: &[&str]) -> Value {
     let Some(map) = value.as_object() else { return value.clone() };
     let kept = map.iter().filter(|(key, _)| !idle.contains(&key.as_str()));
