@@ -19,11 +19,7 @@ One ClusterAdmissionPolicy. Takes a dict:
 {{- range concat ($settings.rules | default list) ($settings.workloads | default list) -}}
   {{- $_ := unset . "auditVersion" -}}
 {{- end -}}
-{{- /* Only a cluster's own list holds kinds, so `helm template` works without one. */ -}}
-{{- $apis := .root.Capabilities.APIVersions -}}
-{{- if and ($apis.Has "v1/Namespace") (not ($apis.Has "policies.kubewarden.io/v1/ClusterAdmissionPolicy")) -}}
-  {{- fail "This cluster has no ClusterAdmissionPolicy CRD (policies.kubewarden.io/v1). Install Kubewarden first, as a release of its own, and then Picket." -}}
-{{- end }}
+{{- include "picket.checkCluster" .root.Capabilities }}
 ---
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
@@ -61,4 +57,17 @@ spec:
     {{- end }}
   {{- end }}
   {{- dict "settings" $settings | toYaml | nindent 2 }}
+{{- end -}}
+
+{{/* Stops on a cluster that cannot run the policies. Takes .Capabilities. */}}
+{{- define "picket.checkCluster" -}}
+  {{- /* Only a cluster's own list holds kinds, so `helm template` works without one. */ -}}
+  {{- if .APIVersions.Has "v1/Namespace" -}}
+    {{- if not (.APIVersions.Has "policies.kubewarden.io/v1/ClusterAdmissionPolicy") -}}
+      {{- fail "This cluster has no ClusterAdmissionPolicy CRD (policies.kubewarden.io/v1). Install Kubewarden first, as a release of its own, and then Picket." -}}
+    {{- end -}}
+    {{- if semverCompare "<1.28.0-0" .KubeVersion.Version -}}
+      {{- fail "Picket needs Kubernetes 1.28 or later. Without match conditions, an outage of the policy server would block writes that the cluster needs." -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}

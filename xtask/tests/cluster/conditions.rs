@@ -226,3 +226,29 @@ fn helmchart_conditions_follow_patterns_into_job_names() {
         assert_eq!(compare(&cluster, "helmchartBlock", settings, &probes), denials);
     }
 }
+
+#[test]
+fn the_api_server_evaluates_conditions_of_the_documented_size() {
+    let cluster = cluster();
+    let names: Vec<String> = (0..1500).map(|index| format!("rke2-chart-{index:04}-*")).collect();
+    let jobs = "/apis/batch/v1/namespaces/kube-system/jobs";
+    let probes = ["1499", "1500"]
+        .map(|it| Probe::create(jobs.into(), job(&format!("helm-delete-rke2-chart-{it}-x"))));
+    assert_eq!(
+        compare(&cluster, "helmchartBlock", json!({"names": names, "message": "guarded"}), &probes),
+        1
+    );
+
+    let rule = |index: usize| {
+        json!({
+            "group": "rbac.authorization.k8s.io", "kind": "ClusterRole", "resource": "clusterroles",
+            "names": [format!("role-{index}"), format!("role-{index}-*")], "message": "guarded",
+        })
+    };
+    let probes = ["role-299-x", "role-300-x"].map(|name| {
+        cluster.post(ROLES, &json!({"metadata": {"name": name}})).ok();
+        Probe::delete(format!("{ROLES}/{name}"), "someone")
+    });
+    let rules: Vec<Value> = (0..300).map(rule).collect();
+    assert_eq!(compare(&cluster, "deleteGuard", json!({"rules": rules}), &probes), 1);
+}

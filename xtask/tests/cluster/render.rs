@@ -1,13 +1,14 @@
 //! What `helm template` prints.
 
 use std::fs;
+use std::process::Command;
 
 use picket_testkit::files::repository;
 use serde_json::{Value, json};
 use xtask::metadata::Metadata;
 use xtask::webhooks::module_of;
 
-use crate::fixture::{REGISTRY, everything, render, template};
+use crate::fixture::{Outcome, REGISTRY, everything, render, template};
 
 /// One field of each policy's spec, by the policy's name.
 fn field(policies: &[Value], field: &str) -> Value {
@@ -152,6 +153,20 @@ fn settings_keep_their_types() {
 }
 
 #[test]
+fn a_cluster_without_match_conditions_is_refused() {
+    let on_cluster = |version: &str| {
+        let mut helm = Command::new("helm");
+        helm.arg("template")
+            .arg(repository("charts/picket"))
+            .args(["--set", &format!("registry={REGISTRY}")]);
+        let kinds = "v1/Namespace,policies.kubewarden.io/v1/ClusterAdmissionPolicy";
+        Outcome::of(helm.args(["--api-versions", kinds, "--kube-version", version]))
+    };
+    on_cluster("v1.27.16+rke2r2").fails_with("needs Kubernetes 1.28 or later");
+    on_cluster("v1.28.0-eks-1").ok();
+}
+
+#[test]
 fn mistakes_in_the_values_are_named() {
     let names: Vec<String> = (0..4000).map(|index| format!("chart-{index:010}")).collect();
     let too_long =
@@ -174,6 +189,17 @@ fn mistakes_in_the_values_are_named() {
             "missing property 'resource'",
         ),
         ("singletonName: {settings: {rules: null}}", "missing property 'rules'"),
+        (
+            "podSecurity: {settings: {workloads: [{group: batch, kind: Job, resource: jobs, templates: [a]}]}}",
+            "/podSecurity/settings/workloads/0",
+        ),
+        (
+            "singletonName: {enabled: true, settings: {rules: [
+               {group: a.io, kind: A, resource: as, name: one}, {group: a.io, kind: A, resource: as, name: two}]}}",
+            "two rules want a different name for A",
+        ),
+        ("podSecurity: {enabled: }", "missing property 'enabled'"),
+        ("podSecurity: {systemNamespaces: }", "missing property 'systemNamespaces'"),
         (&too_long, "limit of 100,000 characters"),
     ] {
         template(values).fails_with(reason);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use picket::Module;
-use picket::pod_security::{Control, Level, Profile, Version};
+use picket::pod_security::{Control, Level, Place, Profile, Version};
 use picket_testkit::files::{assert_generated, repository};
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ fn generated_values_schema() {
     assert_generated("charts/picket/values.schema.json", &format!("{schema:#}\n"));
 }
 
-/// Which controls each level has, and which fields each control has, in any version.
+/// Which controls each level has, and which fields and places each control has, in any version.
 fn exception_rules() -> Value {
     let fields = |control: Control, level: Level| {
         let versions =
@@ -40,11 +40,13 @@ fn exception_rules() -> Value {
         let outer =
             |name: &'static str| name.match_indices('.').map(|(end, _)| &name[..end]).chain([name]);
         let names: BTreeSet<&str> = names.flat_map(outer).collect();
-        when(
-            "control",
-            control.name(),
-            json!({"properties": {"fields": {"items": {"enum": names}}}}),
-        )
+        let mut places = Place::ALL.to_vec();
+        places.retain(|place| {
+            let settings = json!({"exceptions": [{"control": control, "appliesTo": [place]}]});
+            Module::PodSecurity.configure(&settings.to_string()).is_ok()
+        });
+        let keys = json!({"fields": {"items": {"enum": names}}, "appliesTo": {"contains": {"enum": places}}});
+        when("control", control.name(), json!({"properties": keys}))
     });
     let mut controls = Control::ALL.to_vec();
     controls.retain(|&control| fields(control, Level::Baseline).next().is_some());
@@ -158,6 +160,8 @@ fn the_schema_and_the_modules_refuse_the_same_spellings() {
         "securityContext",
         "securityContext.capabilites.add",
         "hostPorts",
+        "pod",
+        "picket/ca-hint",
         "v1.",
         &long,
     ];
