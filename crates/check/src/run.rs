@@ -106,9 +106,10 @@ impl Run<'_> {
         let cluster @ Cluster { policies, options, catalog, .. } = self.cluster;
         let name = object.shown_name().to_owned();
         let own = cluster.admit(&mut object, options.operation, &options.requester);
+        let routes = policies.routes(&object.of);
         let mut offspring = match options.operation {
             Operation::Delete => Vec::new(),
-            _ => server::offspring(&object, &policies.routes(&object.of), catalog),
+            _ => server::offspring(&object, &routes, catalog),
         };
         let admitted = offspring
             .iter_mut()
@@ -140,6 +141,17 @@ impl Run<'_> {
             }
         }
         self.record(outcomes);
+        let has_template = object.value()["spec"]["template"]["spec"]["containers"].is_array();
+        if has_template
+            && routes.is_empty()
+            && policies.iter().any(|it| it.pod_security().is_some())
+        {
+            let Type { group, kind, .. } = &object.of;
+            let message = format!(
+                "the Pods of {kind} in group \"{group}\"; name it in the workloads setting"
+            );
+            notes.insert(message, NoteKind::NotJudged);
+        }
         for (message, kind) in notes {
             self.note(Note::new(kind, message, source, document.position()));
         }

@@ -46,7 +46,22 @@ pub(crate) struct Policy {
 impl Policies {
     /// One module on its own, with settings in YAML or JSON. An empty text gives the defaults.
     pub fn of_module(module: Module, settings: &Source) -> Result<Self, InputError> {
-        let document = yaml::single(&settings.text).map_err(|error| settings.broken(error))?;
+        Self::of_module_at(module, settings, None)
+    }
+
+    /// As [`Self::of_module`], with `version` for pod-security settings that name none. It decides
+    /// which fields their exceptions may name.
+    pub fn of_module_at(
+        module: Module,
+        settings: &Source,
+        version: Option<Version>,
+    ) -> Result<Self, InputError> {
+        let mut document = yaml::single(&settings.text).map_err(|error| settings.broken(error))?;
+        if let (Module::PodSecurity, Some(version), Value::Object(keys)) =
+            (module, version, &mut document.value)
+        {
+            keys.entry("version").or_insert_with(|| version.to_string().into());
+        }
         let mut policy = Policy::unconfigured(module.name());
         policy.is_mutating = module == Module::CaHint;
         policy.configure(module, &document.value, settings, &document, "")?;

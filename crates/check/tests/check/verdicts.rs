@@ -70,6 +70,13 @@ fn custom_workloads_produce_pods_too() {
 }
 
 #[test]
+fn a_template_in_an_unknown_kind_is_said_not_to_be_judged() {
+    let report = baseline("", &SPEAKER.replace("apps/v1", "example.com/v1"));
+    assert!(report.results.is_empty());
+    assert_notes(&report, "the Pods of DaemonSet in group \"example.com\"");
+}
+
+#[test]
 fn suggestions_cover_the_pod_and_nothing_more() {
     let suggestions = baseline("", SPEAKER).suggestions();
     let exceptions = serde_json::to_value(&suggestions[0].exceptions).unwrap();

@@ -68,7 +68,7 @@ fn policies(args: &Args) -> Result<Policies, Vec<InputError>> {
             None => Ok(Source { name: String::new(), text: String::new() }),
         };
         settings
-            .and_then(|it| Policies::of_module(args.module, &it))
+            .and_then(|it| Policies::of_module_at(args.module, &it, args.version))
             .map_err(|error| vec![error])?
     } else {
         Policies::read(&read_all(&args.policies)?, &args.options().namespace)?

@@ -9,12 +9,12 @@ use serde_json::json;
 
 use crate::{check, read_by_kubectl, real_manifests, stream};
 
-/// Writes the suggestions for `path` to `settings.yaml`, and requires that they let it pass.
-fn paste(folder: &Scratch, path: &str) -> String {
-    let suggested = check(folder, &format!("{path} --suggest-exceptions"), "");
+/// Writes the suggestions for `input` to `settings.yaml`, and requires that they let it pass.
+fn paste(folder: &Scratch, input: &str) -> String {
+    let suggested = check(folder, &format!("{input} --suggest-exceptions"), "");
     assert_eq!(suggested.status, 1, "{}", suggested.stderr);
     folder.write("settings.yaml", &suggested.stdout);
-    let again = check(folder, &format!("{path} --settings settings.yaml"), "");
+    let again = check(folder, &format!("{input} --settings settings.yaml"), "");
     assert_eq!(again.status, 0, "{}{}", again.stdout, again.stderr);
     assert!(!again.stdout.contains("unused exception"), "{}", again.stdout);
     suggested.stdout
@@ -25,7 +25,9 @@ fn they_let_varied_pods_and_controllers_pass() {
     let folder = Scratch::create();
     let objects = (0..120).map(pods::generate).map(crate::cluster::sometimes_in_a_controller);
     folder.write("pods.json", stream(&objects.collect::<Vec<_>>()));
-    paste(&folder, "pods.json");
+    for flags in ["", "--level baseline", "--version v1.18"] {
+        paste(&folder, &format!("pods.json {flags}"));
+    }
 }
 
 #[test]
