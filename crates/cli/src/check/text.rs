@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use picket_check::yaml::Excerpt;
 use picket_check::{Finding, InputError, Marked, Outcome, Report, Summary};
 
 use super::wording::{self, count, safe};
@@ -70,12 +71,14 @@ fn objection(outcome: &Outcome) -> Group<'_> {
 fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, marked: &'o Marked) -> Group<'o> {
     let (file, start) = (safe(&outcome.file), marked.location.start);
     let (line, column) = (start.line as usize, start.column as usize);
-    let underline = AnnotationKind::Primary.span(marked.excerpt.field.clone());
-    let snippet = Snippet::source(&marked.excerpt.text).line_start(line).annotation(underline);
-    if marked.excerpt.is_aligned {
-        group.element(snippet.path(file))
+    let Excerpt { text, field, is_aligned } = &marked.excerpt;
+    if *is_aligned {
+        let underline = AnnotationKind::Primary.span(field.clone());
+        group.element(Snippet::source(text).path(file).line_start(line).annotation(underline))
     } else {
-        group.element(Origin::path(file).line(line).char_column(column)).element(snippet)
+        // A snippet would count the column from the start of the excerpt.
+        let origin = Origin::path(file).line(line).char_column(column);
+        group.element(origin).element(Level::NOTE.with_name("source").message(text))
     }
 }
 
