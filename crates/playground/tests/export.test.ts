@@ -1,0 +1,157 @@
+// What is copied out: Helm must take the values, and make the same policies of them.
+
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import { parseAllDocuments } from "yaml";
+import { paste } from "../tools/browser.ts";
+import { REPOSITORY } from "../tools/paths.ts";
+import {
+  choose,
+  click,
+  clipboard,
+  copied,
+  exampleFile,
+  file,
+  open,
+  picketCheck,
+  run,
+} from "./support.ts";
+
+const SELECTOR = `
+  matchLabels: {tier: gold, "on": "yes"}
+  matchExpressions:
+    - {key: zone, operator: NotIn, values: [a, "1"]}
+    - {key: old, operator: DoesNotExist, values: []}`;
+
+/** Between them, they take every branch of the chart's templates. */
+const SETTINGS: Record<string, string[]> = {
+  "pod-security": [
+    "level: privileged\nexempt:\nexceptions:\n",
+    '%YAML 1.1\n---\n{"controllers": "ignore", "exempt": {"groups": ["a"], "users": null}}\n...\n',
+    `---
+exempt:
+  namespaces: [kube-system, team-*, ci]
+  users: &people ['o"ps\\<&>', "system:serviceaccount:c?:*", 'a.b+(c)|[d]{e}^$*']
+  groups: *people
+  runtimeClasses: [kata, gvisor-*]
+workloads:
+  - {group: argoproj.io, kind: Rollout, resource: rollouts, templates: [spec.template]}
+  - {group: argoproj.io, kind: Rollout, resource: rollouts, templates: [spec.other]}
+exceptions:
+  - control: hostPorts
+    values: [80, "44?"]
+    reason: |
+      two
+      lines: {{ and braces }}`,
+  ],
+  "helmchart-block": ["names: [rke2-*, cilium]\nblockUninstallJobs: no\nmessage: 'No: {name}'"],
+  "singleton-name": [
+    `rules:
+- {group: "*.example.com", kind: Conf*, resource: "*", name: main, namespace: ops}
+- {group: "", kind: ConfigMap, resource: configmaps, name: "1"}`,
+  ],
+  "delete-guard": [
+    `rules:
+- group: ""
+  kind: Secret
+  resource: secrets
+  namespaces: [vault, team-*]
+  allowUsers: [ops]
+  allowGroups: [sre-*]
+  selector:${SELECTOR.replaceAll("\n", "\n  ")}`,
+  ],
+  "ca-hint": [`helmReleases: [a, b-*]\nnamespaceSelector:${SELECTOR}`],
+};
+
+function examplesOf(policy: string) {
+  const folder = join(REPOSITORY, "policies", policy);
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  const examples = paths.filter((path) => /^examples.*\.yaml$/.test(path));
+  return examples.map((path) => readFileSync(join(folder, path), "utf8"));
+}
+
+function policiesIn(text: string, module: string) {
+  // To the modules, a null setting is one that is not given.
+  const reviver = (key: unknown, value: unknown) =>
+    value === null && /^[a-z]/.test(String(key)) ? undefined : value;
+  const objects = parseAllDocuments(text, { version: "1.1" }).map((it) => it.toJS({ reviver }));
+  const own = objects.filter((object) => object?.spec.module.includes(`/${module}:`));
+  return own.map(({ metadata, ...rest }) => ({ ...rest, annotations: metadata.annotations }));
+}
+
+async function exported(page: Page, button: string, mode: string) {
+  await copied(page, button);
+  await page.locator("#registry").fill("oci://localhost:5000/picket/");
+  await page.locator("#mode").selectOption(mode);
+  const text = await page.locator("#copy-text").inputValue();
+  await page.keyboard.press("Escape");
+  return text;
+}
+
+function helmTemplate(values: string, ...flags: string[]) {
+  const chart = join(REPOSITORY, "charts/picket");
+  const helm = run("helm", "template", chart, "--values", file("values.yaml", values), ...flags);
+  assert.equal(helm.status, 0, helm.stderr);
+  return helm.stdout;
+}
+
+for (const [policy, own] of Object.entries(SETTINGS)) {
+  test(`${policy} is copied as the chart would install it`, async (t) => {
+    const page = await open(t);
+    await choose(page, "policy", policy);
+    const cases = [exampleFile(policy, "settings"), "# Defaults", ...own, ...examplesOf(policy)];
+    for (const [index, settings] of cases.entries()) {
+      const mode = index % 2 === 0 ? "protect" : "monitor";
+      await paste(page, "Settings", settings);
+      const rendered = helmTemplate(await exported(page, "Copy chart values", mode));
+      const policies = await exported(page, "Copy ClusterAdmissionPolicy", mode);
+      assert.ok(policiesIn(policies, policy).length > 0);
+      assert.deepEqual(policiesIn(policies, policy), policiesIn(rendered, policy));
+
+      const flags = ["--policies", file("policies.yaml", policies)];
+      if (policy === "delete-guard") flags.push("--operation=delete");
+      const { errors, results } = picketCheck(exampleFile(policy, "manifests"), ...flags);
+      assert.deepEqual(errors, []);
+      if (index === 0) {
+        const denied = results.filter((result) => !result.allowed).map((it) => it.message);
+        const shown = await page.locator(".denied .message").allTextContents();
+        assert.deepEqual(denied, shown);
+      }
+    }
+  });
+}
+
+test("by default a copy only warns, spares system namespaces and keeps comments", async (t) => {
+  const page = await open(t);
+  const values = await copied(page, "Copy chart values");
+  assert.match(values, /^podSecurity:\n.*\n {2}mode: monitor\n[\s\S]* # The mesh redirects/);
+  assert.match(helmTemplate(values, "--set=registry=localhost/picket"), /NET_ADMIN/);
+  await page.locator("#mode").selectOption("protect");
+  await click(page, "Copy");
+  await page.getByText("Copied.").waitFor();
+  assert.match(await clipboard(page), /mode: protect/);
+  await click(page, "Close");
+
+  const policies = file("policies.yaml", await copied(page, "Copy ClusterAdmissionPolicy"));
+  const manifests = exampleFile("pod-security", "manifests");
+  const [warned] = picketCheck(manifests, "--policies", policies).results;
+  assert.equal(warned?.allowed, true);
+  assert.match(warned.message, /NET_RAW/);
+  const system = manifests.replace("namespace: shop", "namespace: kube-system");
+  assert.deepEqual(picketCheck(system, "--policies", policies, "--protect").results, []);
+});
+
+test("a rule without its plural is not copied", async (t) => {
+  const page = await open(t);
+  await choose(page, "policy", "singleton-name");
+  await paste(page, "Settings", "rules: [{group: example.com, kind: Proxy, name: main}]");
+  for (const button of ["Copy chart values", "Copy ClusterAdmissionPolicy"]) {
+    await click(page, button);
+    assert.match(await page.locator("dialog .error").innerText(), /^Add "resource" to rules\[0\]/);
+    assert.ok(await page.locator("#copy-text").isHidden());
+    await click(page, "Close");
+  }
+});

@@ -1,0 +1,99 @@
+// Links, the keyboard, small screens, colours and weight.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { deflateSync, gzipSync } from "node:zlib";
+import { editor, PAGE_URL, paste } from "../tools/browser.ts";
+import { PAGE } from "../tools/paths.ts";
+import { choose, click, copied, open, summary, textOf } from "./support.ts";
+
+test("a link carries the whole scenario", async (t) => {
+  const page = await open(t);
+  const manifests = "# Zürich 🙂\n{apiVersion: v1, kind: Secret, metadata: {name: key}}";
+  const settings = `rules: [{group: "", kind: Secret, namespaces: [vault]}] # mine`;
+  await choose(page, "policy", "delete-guard");
+  await paste(page, "Manifests", manifests);
+  await paste(page, "Settings", settings);
+  await page.getByText("Namespace and user").click();
+  await page.locator("#namespace").fill("vault");
+  const link = await copied(page, "Copy link");
+  assert.equal(page.url(), PAGE_URL, "manifests stay out of the browser's history");
+
+  const other = await open(t, link);
+  await other.getByRole("heading", { name: "Secret vault/key" }).waitFor();
+  assert.equal(await summary(other), "1 denied");
+  assert.ok(await other.locator("#namespace").isVisible());
+  assert.equal(await textOf(other, "Manifests"), manifests);
+  assert.equal(await textOf(other, "Settings"), settings);
+
+  const packed = (text: string) => `${PAGE_URL}#v1=${deflateSync(text).toString("base64url")}`;
+  for (const [url, message] of [
+    [link.slice(0, -9), "cut short"],
+    [`${PAGE_URL}#other`, "not one that the page can read"],
+    [packed('{"policy": "other"}'), "damaged"],
+    [`${PAGE_URL}#v2=`, "not one that the page can read"],
+    [packed(" ".repeat(50_000_000)), "too large"],
+  ] as const) {
+    await other.goto(url);
+    await other.getByRole("alert").filter({ hasText: message }).waitFor();
+    assert.equal(await summary(other), "1 denied");
+  }
+});
+
+test("the keyboard reaches everything, and keeps its place", async (t) => {
+  const page = await open(t);
+  const focused = () =>
+    page.evaluate(() => document.activeElement?.id || document.activeElement?.className);
+  const stops: string[] = [];
+  while (stops.at(-1) !== "except" && stops.length < 30) {
+    await page.keyboard.press("Tab");
+    stops.push((await focused()) ?? "");
+  }
+  const expected = `policy level version example copy-link operation manifests
+    copy-values copy-policy settings except-all place place except`;
+  assert.deepEqual(stops.filter(Boolean), expected.split(/\s+/));
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Enter");
+  assert.equal(await summary(page), "1 allowed, 3 findings excused");
+  assert.equal(await focused(), "verdicts");
+});
+
+test("it fits a phone, and follows the colour scheme", async (t) => {
+  const page = await open(t, PAGE_URL, { viewport: { width: 320, height: 640 } });
+  const overflowing = () =>
+    page
+      .locator("button:visible, select:visible, input:visible, h3, .editor")
+      .evaluateAll((all) =>
+        all.filter((it) => it.getBoundingClientRect().right > 320).map((it) => it.outerHTML),
+      );
+  assert.deepEqual(await overflowing(), []);
+  await click(page, "Copy ClusterAdmissionPolicy");
+  await page.locator("#registry").waitFor();
+  assert.deepEqual(await overflowing(), []);
+  await page.keyboard.press("Escape");
+
+  const textRed = async (colorScheme: "light" | "dark") => {
+    await page.emulateMedia({ colorScheme });
+    const color = await editor(page, "Settings").evaluate((it) => getComputedStyle(it).color);
+    return Number(/\d+/.exec(color)?.[0]);
+  };
+  assert.ok((await textRed("light")) < 64);
+  assert.ok((await textRed("dark")) > 192);
+});
+
+test("without the clipboard, the text is selected", async (t) => {
+  const page = await open(t, PAGE_URL, { permissions: [] });
+  await page.evaluate(() => Object.defineProperty(navigator, "clipboard", {}) && undefined);
+  await click(page, "Copy chart values");
+  await page.getByText("Copy the selected text").waitFor();
+  assert.match(await page.evaluate(() => String(getSelection())), /^podSecurity:/);
+});
+
+test("the page is light, and may connect to nothing", () => {
+  const page = readFileSync(PAGE, "utf8");
+  assert.ok(gzipSync(page).length <= 1_500_000);
+  const policy = /Content-Security-Policy" content="([^"]*)"/.exec(page)?.[1] ?? "";
+  assert.match(policy, /^default-src 'none'; /);
+  assert.doesNotMatch(policy, /connect-src|'unsafe-|'self'|http|\*/);
+});

@@ -1,0 +1,116 @@
+// What the tests share: a watched page, and the programs that give the expected answers.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, type TestContext } from "node:test";
+import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import { editor, launch, PAGE_URL, settled } from "../tools/browser.ts";
+import { CRATE } from "../tools/paths.ts";
+
+const PATIENCE_MS = 90_000;
+const folder = mkdtempSync(join(tmpdir(), "picket-playground-"));
+let browser: Promise<Browser> | undefined;
+
+after(async () => {
+  rmSync(folder, { recursive: true });
+  await (await browser)?.close();
+});
+
+/** The page, offline. The test fails if it makes a request, throws or breaks its own policy. */
+export async function open(t: TestContext, url = PAGE_URL, options: BrowserContextOptions = {}) {
+  browser ??= launch();
+  const permissions = ["clipboard-read", "clipboard-write"];
+  const context = await (await browser).newContext({ permissions, offline: true, ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const faults: string[] = [];
+  page.on("request", (request) => {
+    if (!request.isNavigationRequest()) faults.push(`requested ${request.url()}`);
+  });
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(url);
+  await settled(page);
+  return page;
+}
+
+export async function summary(page: Page) {
+  await settled(page);
+  return page.locator("#summary").textContent();
+}
+
+export function click(page: Page, name: string) {
+  return page.getByRole("button", { name, exact: true }).click();
+}
+
+export function clipboard(page: Page) {
+  return page.evaluate(() => navigator.clipboard.readText());
+}
+
+/** Through the clipboard, since the editor draws only the lines in view. */
+export async function textOf(page: Page, name: "Manifests" | "Settings") {
+  await editor(page, name).press("ControlOrMeta+a");
+  await page.keyboard.press("ControlOrMeta+c");
+  return clipboard(page);
+}
+
+/** Clicks one of the Copy buttons, and leaves its dialog open. */
+export async function copied(page: Page, name: string) {
+  await click(page, name);
+  const status = page.locator("dialog[open] #copy-status", { hasText: /./ });
+  assert.equal(await status.textContent(), "Copied.");
+  return clipboard(page);
+}
+
+export async function choose(page: Page, id: string, value: string) {
+  await page.locator(`select#${id}`).selectOption(value);
+  await settled(page);
+}
+
+export function exampleFile(policy: string, name: "manifests" | "settings") {
+  return readFileSync(join(CRATE, `web/examples/${policy}/${name}.yaml`), "utf8");
+}
+
+export function file(name: string, text: string) {
+  writeFileSync(join(folder, name), text);
+  return join(folder, name);
+}
+
+export function run(program: string, ...words: string[]) {
+  const { error, ...result } = spawnSync(program, words, { encoding: "utf8", maxBuffer: 1 << 28 });
+  assert.ifError(error);
+  return result;
+}
+
+export interface CommandReport {
+  results: {
+    kind: string;
+    namespace: string;
+    name: string;
+    allowed: boolean;
+    message: string;
+    findings: { control: string; line: number; remedy: string }[];
+  }[];
+  errors: { line: number; message: string }[];
+}
+
+export function picketCheck(manifests: string, ...flags: string[]): CommandReport {
+  assert.ok(process.env.PICKET, "PICKET must name the command. `make test-playground` sets it.");
+  const path = file("manifests.yaml", manifests);
+  const { stdout, stderr } = run(process.env.PICKET, "check", path, "--format=json", ...flags);
+  assert.ok(stdout, stderr);
+  return JSON.parse(stdout);
+}
+
+export function pod(container: object, spec: object = {}) {
+  const containers = [{ name: "app", image: "app", ...container }];
+  const metadata = { name: "web" };
+  return JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata, spec: { containers, ...spec } });
+}

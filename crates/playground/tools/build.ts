@@ -1,0 +1,68 @@
+// Builds the page as one file, which works from file:// since it has nothing to fetch.
+
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { CRATE, OUTPUT, PAGE, REPOSITORY } from "./paths.ts";
+
+function bundle(entry: string): { text: string; inputs: string[] } {
+  const { outputFiles, metafile } = buildSync({
+    absWorkingDir: CRATE,
+    entryPoints: [entry],
+    loader: { ".wasm": "binary", ".yaml": "text" },
+    format: "iife",
+    target: "es2022",
+    bundle: true,
+    minify: true,
+    metafile: true,
+    write: false,
+  });
+  const text = outputFiles.map((file) => file.text).join("");
+  // It would change where the HTML parser ends the element.
+  if (/<!--/.test(text)) throw new Error(`The bundle of ${entry} cannot be inlined.`);
+  return { text, inputs: Object.keys(metafile.inputs) };
+}
+
+function hashOf(text: string): string {
+  return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+}
+
+/** Picket's licence, and those of the npm packages in the bundle. */
+function licences(inputs: string[]): string {
+  const folders = inputs.flatMap(
+    (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
+  );
+  const licenceIn = (folder: string): string => {
+    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+    if (!file) throw new Error(`${folder} has no licence file.`);
+    return readFileSync(join(folder, file), "utf8");
+  };
+  const sections = [...new Set(folders)].sort().map((folder) => {
+    return `== ${folder.replace(/.*node_modules\//, "")} ==\n\n${licenceIn(join(CRATE, folder))}`;
+  });
+  return [`== picket ==\n\n${licenceIn(REPOSITORY)}`, ...sections].join("\n");
+}
+
+const script = bundle("web/main.ts");
+const style = bundle("web/style.css");
+const policy = [
+  "default-src 'none'",
+  `script-src ${hashOf(script.text)} 'wasm-unsafe-eval'`,
+  `style-src ${hashOf(style.text)}`,
+  "img-src data:",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "require-trusted-types-for 'script'",
+];
+const parts: Record<string, string> = {
+  policy: `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">`,
+  style: `<style>${style.text}</style>`,
+  script: `<script>${script.text}</script>`,
+};
+const template = readFileSync(join(CRATE, "web/index.html"), "utf8");
+const page = template.replace(/<!-- (\w+) -->/g, (comment, name: string) => parts[name] ?? comment);
+
+mkdirSync(OUTPUT, { recursive: true });
+writeFileSync(PAGE, page);
+writeFileSync(join(OUTPUT, "LICENSES.txt"), licences(script.inputs));

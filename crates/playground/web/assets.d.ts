@@ -1,0 +1,11 @@
+// Files that the bundler builds into the page.
+
+declare module "*.yaml" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.wasm?bytes" {
+  const bytes: Uint8Array<ArrayBuffer>;
+  export default bytes;
+}

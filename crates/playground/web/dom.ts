@@ -1,0 +1,38 @@
+// Builds and finds elements. Strings always become text nodes, never markup.
+
+export type Child = Node | string | false | null;
+
+export function element<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  className: string,
+  ...children: Child[]
+): HTMLElementTagNameMap[Tag] {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+export function button(
+  className: string,
+  text: string,
+  onClick: (event: MouseEvent) => void,
+): HTMLButtonElement {
+  const made = element("button", className, text);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+export function byId<Kind extends HTMLElement>(id: string, kind: new () => Kind): Kind {
+  const found = document.getElementById(id);
+  if (!(found instanceof kind)) throw new Error(`The page has no ${kind.name} #${id}.`);
+  return found;
+}
+
+export function setOptions(select: HTMLSelectElement, words: string[]): void {
+  select.replaceChildren(...words.map((word) => new Option(word)));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

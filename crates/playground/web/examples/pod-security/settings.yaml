@@ -1,0 +1,8 @@
+level: restricted
+version: latest
+exceptions:
+  # The mesh redirects the pod's traffic before it starts.
+  - control: capabilities
+    images: [registry.example.com/mesh/proxy]
+    appliesTo: [init]
+    values: [NET_ADMIN]

@@ -1,0 +1,5 @@
+rules:
+  - group: operator.openshift.io
+    kind: MachineConfiguration
+    resource: machineconfigurations
+    name: cluster
