@@ -30,7 +30,7 @@ const SELECTOR = `
 const SETTINGS: Record<string, string[]> = {
   "pod-security": [
     "level: privileged\nexempt:\nexceptions:\n",
-    '%YAML 1.1\n---\n{"controllers": "ignore", "exempt": {"groups": ["a"], "users": null}}\n...\n',
+    '--- # JSON\n{"controllers": "ignore", "exempt": {"groups": ["a"], "users": null}}\n...\n',
     `---
 exempt:
   namespaces: [kube-system, team-*, ci]
@@ -41,6 +41,7 @@ workloads:
   - {group: argoproj.io, kind: Rollout, resource: rollouts, templates: [spec.template]}
   - {group: argoproj.io, kind: Rollout, resource: rollouts, templates: [spec.other]}
 exceptions:
+  - {control: seccompProfile, values: [null]}
   - control: hostPorts
     values: [80, "44?"]
     reason: |

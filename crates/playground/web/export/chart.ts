@@ -46,7 +46,7 @@ export function chartValues(deployment: Deployment): string {
     [valuesKey(policy)]: { enabled: true, mode, settings: inner },
   });
   const plain = values(readMap(settings) ?? {});
-  // The user's text keeps its comments, but with a directive or a document marker it cannot nest.
+  // The user's text keeps its comments, but with a document marker it cannot nest.
   const lines = settings.replace(/^\ufeff/, "").replace(/^---\n/m, "");
   const nested = `${toYaml(values({})).replace(/ \{\}$/, "")}\n${indent(lines, 4)}`;
   return (isSame(readMap(nested), plain) ? nested : toYaml(plain)).replace(/\n?$/, "\n");
