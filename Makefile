@@ -52,7 +52,7 @@ generate: modules | tools
 	PICKET_UPDATE=1 cargo test --locked --workspace generated_
 
 clean:
-	rm -rf "$(TARGET_DIR)" dist annotated-policy.wasm
+	rm -rf "$(TARGET_DIR)" dist annotated-policy.wasm crates/playground/{bindings,node_modules}
 
 xtask: | rust
 	@cargo build --locked --package xtask --bin xtask

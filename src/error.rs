@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use serde_path_to_error::{Path, Segment};
+use serde_json::value::RawValue;
 
+use crate::json::Map;
 use crate::quote;
 
 const LONGEST_KEY: usize = 100;
@@ -37,33 +38,50 @@ impl FieldError {
 
     /// Rewords serde's message, which quotes the offending value.
     #[cold]
-    pub(crate) fn from_json(path: &Path, error: &serde_json::Error) -> Self {
+    pub(crate) fn from_json(json: &str, error: &serde_json::Error) -> Self {
         let message = error.to_string();
         if !error.is_data() {
-            return Self::new("", &format!("not readable as JSON: {message}")).at(path);
+            return Self::new("", &["not readable as JSON: ", &message].concat());
         }
         let message = message.rsplit_once(" at line ").map_or(&*message, |(text, _)| text);
         let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
         let local = if let Some(key) = found.strip_prefix("missing field `") {
             Self::missing(key.trim_end_matches('`'))
         } else if let Some(key) = found.strip_prefix("unknown field `") {
+            let key = key.strip_suffix('`').unwrap_or(key);
             let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
-            let choices = one_of(key.trim_end_matches('`'), &known);
-            Self::new("", &format!("unknown key, expected {choices}"))
+            let problem = ["unknown key, expected ", &one_of(key, &known)].concat();
+            Self::new(&quote::printable(key, LONGEST_KEY), &problem)
         } else if found.starts_with("invalid ") {
-            Self::new("", &format!("must be {}", in_plain_words(expected)))
+            Self::new("", &["must be ", in_plain_words(expected)].concat())
         } else {
             Self::new("", message)
         };
-        local.at(path)
+        let lines_before = json.split_inclusive('\n').take(error.line().saturating_sub(1));
+        local.located(
+            json,
+            json.as_ptr().addr() + lines_before.map(str::len).sum::<usize>() + error.column(),
+        )
     }
 
-    fn at(self, path: &Path) -> Self {
-        path.iter().rev().fold(self, |error, segment| match segment {
-            Segment::Seq { index } => error.under(&format!("[{index}]")),
-            Segment::Map { key } => error.under(&quote::printable(key, LONGEST_KEY)),
-            _ => error,
-        })
+    /// Puts the error under the innermost value of `json` that reaches `address`. Tracking the path
+    /// while parsing, with `serde_path_to_error`, would compile every view twice, and cost 200 kB.
+    fn located(self, json: &str, address: usize) -> Self {
+        let reaches = |value: &RawValue| {
+            let start = value.get().as_ptr().addr();
+            (start..=start + value.get().len()).contains(&address)
+        };
+        if let Ok(Map::<&RawValue>(entries)) = serde_json::from_str(json)
+            && let Some((key, value)) = entries.iter().find(|(_, value)| reaches(value))
+        {
+            return self.located(value.get(), address).under(&quote::printable(key, LONGEST_KEY));
+        }
+        if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json)
+            && let Some(index) = items.iter().position(|item| reaches(item))
+        {
+            return self.located(items[index].get(), address).under(&format!("[{index}]"));
+        }
+        self
     }
 }
 
@@ -105,7 +123,9 @@ fn nearest<'c>(given: &str, choices: &[&'c str]) -> Option<&'c str> {
         let lower = choice.to_ascii_lowercase();
         let distance = strsim::osa_distance(&given, &lower);
         let overlaps = given.len() > 3 && (lower.contains(&given) || given.contains(&lower));
-        (overlaps || distance <= lower.len().div_ceil(3)).then_some((distance, choice))
+        // One slip of a finger is likelier than a word cut short, and that than several slips.
+        let rank = (distance > 1, !lower.starts_with(&given), distance);
+        (overlaps || distance <= lower.len().div_ceil(3)).then_some((rank, choice))
     });
     near.min().map(|(_, choice)| choice)
 }

@@ -9,18 +9,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use wapc_guest::{CallResult, register_function};
 
+#[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
+pub use crate::heap::Heap;
 use crate::{Policy, evaluate};
 
 const FORBIDDEN: u16 = 403;
+/// By far the most common answer, ready made.
+const PLAIN_YES: &[u8] = br#"{"accepted":true}"#;
 
 /// Makes a `cdylib` crate the Kubewarden module of a [`Policy`].
 #[macro_export]
 macro_rules! export_policy {
     ($policy:ty) => {
+        #[cfg(target_arch = "wasm32")]
+        #[global_allocator]
+        static HEAP: $crate::guest::Heap = $crate::guest::Heap::new();
+
         /// Called by the host before anything else.
         #[cfg(target_arch = "wasm32")]
         #[unsafe(no_mangle)]
         pub extern "C" fn wapc_init() {
+            HEAP.open();
             $crate::guest::register::<$policy>();
         }
     };
@@ -44,6 +53,9 @@ pub fn validate<P: Policy>(payload: &[u8]) -> CallResult {
     let accepted = verdict.is_allowed();
     if let Some(mutated_object) = &verdict.mutated_object {
         return Ok(serde_json::to_vec(&MutationResponse { accepted, mutated_object })?);
+    }
+    if accepted && verdict.warnings.is_empty() && verdict.audit_annotation.is_none() {
+        return Ok(PLAIN_YES.to_vec());
     }
     let audit_annotation = verdict.audit_annotation.map(|(key, value)| (key.to_owned(), value));
     Ok(serde_json::to_vec(&ValidationResponse {

@@ -232,6 +232,15 @@ pub(crate) fn skip_value<'de, A: de::MapAccess<'de>>(map: &mut A) -> Result<(), 
     map.next_value::<de::IgnoredAny>().map(drop)
 }
 
+/// Refuses a list once past its end, so that the error is not located at its first item.
+pub(crate) fn refuse_list<'de, A: de::SeqAccess<'de>, T>(
+    list: A,
+    expected: &dyn de::Expected,
+) -> Result<T, A::Error> {
+    de::IgnoredAny.visit_seq(list)?;
+    Err(de::Error::invalid_type(de::Unexpected::Seq, expected))
+}
+
 /// A JSON object as its entries, in order. The few lookups made are cheaper than building a tree.
 #[derive(Debug)]
 pub(crate) struct Map<'a, V>(pub Vec<(Text<'a>, V)>);
@@ -271,22 +280,14 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, FieldErr
     parse_seed(json, PhantomData)
 }
 
-/// As [`parse`]. Tracking the path allocates for every key, so only a failure pays for it.
-pub(crate) fn parse_seed<'a, S>(json: &'a str, seed: S) -> Result<S::Value, FieldError>
-where
-    S: DeserializeSeed<'a> + Copy,
-{
+/// As [`parse`], for a reader that has state.
+pub(crate) fn parse_seed<'a, S: DeserializeSeed<'a>>(
+    json: &'a str,
+    seed: S,
+) -> Result<S::Value, FieldError> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let parsed = seed.deserialize(&mut reader);
     parsed
         .and_then(|value| reader.end().map(|()| value))
-        .map_err(|error| FieldError::from_json(&failing_path(json, seed), &error))
-}
-
-#[cold]
-fn failing_path<'a, S: DeserializeSeed<'a>>(json: &'a str, seed: S) -> serde_path_to_error::Path {
-    let mut track = serde_path_to_error::Track::new();
-    let mut reader = serde_json::Deserializer::from_str(json);
-    drop(seed.deserialize(serde_path_to_error::Deserializer::new(&mut reader, &mut track)));
-    track.path()
+        .map_err(|error| FieldError::from_json(json, &error))
 }

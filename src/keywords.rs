@@ -1,8 +1,11 @@
 //! Enums that are written as one of a few fixed words.
 
-use serde::de::{self, Deserialize, Deserializer};
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
 
-use crate::Text;
+use serde::de::{self, Deserializer, Visitor};
+
 use crate::error::one_of;
 
 /// Declares such an enum, with its names, its parsing and its schema from one list.
@@ -52,7 +55,7 @@ macro_rules! keywords {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                $crate::keywords::read(deserializer, Self::NAMES).map(|index| Self::ALL[index])
+                $crate::keywords::read(deserializer)
             }
         }
 
@@ -74,9 +77,26 @@ pub(crate) fn position(word: &str, names: &[&str]) -> Result<usize, String> {
     found.ok_or_else(|| format!("must be {}", one_of(word, names)))
 }
 
-pub(crate) fn read<'de, D: Deserializer<'de>>(
-    deserializer: D,
-    names: &[&str],
-) -> Result<usize, D::Error> {
-    position(&Text::deserialize(deserializer)?, names).map_err(de::Error::custom)
+/// Reads a string that must parse. The error is raised while the reader is still at that string, so
+/// that it is located there.
+pub(crate) fn read<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    deserializer.deserialize_str(WordVisitor(PhantomData))
+}
+
+struct WordVisitor<T>(PhantomData<T>);
+
+impl<T: FromStr<Err: Display>> Visitor<'_> for WordVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, word: &str) -> Result<T, E> {
+        word.parse().map_err(E::custom)
+    }
 }

@@ -24,10 +24,13 @@ mod json;
 mod keywords;
 
 pub mod ca_hint;
+mod deferred;
 mod error;
 mod guards;
 #[doc(hidden)]
 pub mod guest;
+#[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
+mod heap;
 mod metadata;
 mod module;
 mod pattern;

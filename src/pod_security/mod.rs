@@ -59,9 +59,9 @@ impl PodSecurity {
         let request: PodRequest<'_> = request.into_view();
         let mut findings = Vec::new();
         let decision = self.decide_observed(&request, &mut |rated| {
-            let mut matcher = Matcher::new(&self.exceptions, &request.namespace);
+            let mut matcher = Matcher::new(self.exceptions(), &request.namespace);
             findings.extend(rated.iter().map(|(hit, standing)| {
-                Finding::new(hit, *standing, matcher.excusing(hit).collect(), &request.namespace)
+                Finding::new(hit, *standing, matcher.excusing(hit, usize::MAX), &request.namespace)
             }));
         });
         (or_refuse(decision), findings)
@@ -148,7 +148,6 @@ impl<'r, 'a> Review<'r, 'a> {
     }
 
     fn rate<'p>(&self, templates: &'p [Template<'p>]) -> Vec<Rated<'p>> {
-        let PodSecurity { exempt, exceptions, .. } = self.policy;
         let mut hits = Vec::new();
         for template in templates {
             scan::scan(self.policy.profile(), template, &mut hits);
@@ -156,12 +155,12 @@ impl<'r, 'a> Review<'r, 'a> {
         if hits.is_empty() {
             return Vec::new();
         }
-        let mut matcher = Matcher::new(exceptions, &self.request.namespace);
+        let mut matcher = Matcher::new(self.policy.exceptions(), &self.request.namespace);
         let rate = |hit: Hit<'p>| {
             let runtime_class = &hit.template.pod.spec().runtime_class_name;
-            if self.exempt.is_some() || exempt.runtime_class(runtime_class) {
+            if self.exempt.is_some() || self.policy.exempt.runtime_class(runtime_class) {
                 (hit, Standing::Exempt)
-            } else if matcher.excusing(&hit).next().is_some() {
+            } else if matcher.excuses(&hit) {
                 (hit, Standing::Excused)
             } else {
                 (hit, Standing::Denies)

@@ -1,4 +1,6 @@
 //! The parts of a pod that the controls read. Everything else is skipped.
+//!
+//! The larger parts are boxed, so that reading a pod touches one page of stack.
 
 use std::sync::LazyLock;
 
@@ -17,7 +19,7 @@ views! {
     /// A Pod, or a pod template.
     pub(super) struct Pod<'a> {
         pub metadata: Option<PodMetadata<'a>>,
-        pub spec: Option<PodSpec<'a>>,
+        pub spec: Option<Box<PodSpec<'a>>>,
     }
 
     pub(super) struct PodMetadata<'a> {
@@ -29,7 +31,7 @@ views! {
         pub containers: List<Container<'a>>,
         pub ephemeral_containers: List<Container<'a>>,
         pub volumes: List<Volume<'a>>,
-        pub security_context: Option<SecurityContext<'a>>,
+        pub security_context: Option<Box<SecurityContext<'a>>>,
         pub host_network: Option<bool>,
         #[serde(rename = "hostPID")]
         pub host_pid: Option<bool>,
@@ -44,10 +46,10 @@ views! {
         pub name: Text<'a>,
         pub image: Text<'a>,
         pub ports: List<Port>,
-        pub security_context: Option<SecurityContext<'a>>,
-        pub liveness_probe: Option<Handler<'a>>,
-        pub readiness_probe: Option<Handler<'a>>,
-        pub startup_probe: Option<Handler<'a>>,
+        pub security_context: Option<Box<SecurityContext<'a>>>,
+        pub liveness_probe: Option<Box<Handler<'a>>>,
+        pub readiness_probe: Option<Box<Handler<'a>>>,
+        pub startup_probe: Option<Box<Handler<'a>>>,
         pub lifecycle: Option<Box<Lifecycle<'a>>>,
     }
 
@@ -86,8 +88,8 @@ views! {
     }
 
     pub(super) struct Lifecycle<'a> {
-        pub post_start: Option<Handler<'a>>,
-        pub pre_stop: Option<Handler<'a>>,
+        pub post_start: Option<Box<Handler<'a>>>,
+        pub pre_stop: Option<Box<Handler<'a>>>,
     }
 
     /// A probe or a lifecycle hook.
@@ -133,7 +135,7 @@ impl<'p> Member<'p> {
     }
 
     pub fn context(self) -> Option<&'p SecurityContext<'p>> {
-        self.container.security_context.as_ref()
+        self.container.security_context.as_deref()
     }
 
     pub fn list_key(self) -> &'static str {
@@ -149,7 +151,7 @@ impl<'p> Pod<'p> {
     /// A template need not have a spec, and its annotations count all the same.
     pub fn spec(&self) -> &PodSpec<'p> {
         static EMPTY: LazyLock<PodSpec<'static>> = LazyLock::new(PodSpec::default);
-        self.spec.as_ref().unwrap_or_else(|| &EMPTY)
+        self.spec.as_deref().unwrap_or_else(|| &EMPTY)
     }
 
     /// The legacy AppArmor and seccomp annotations.
@@ -161,20 +163,19 @@ impl<'p> Pod<'p> {
 
 impl<'p> PodSpec<'p> {
     /// Every container, in the order in which Kubernetes names them.
-    pub fn members(&'p self) -> Vec<Member<'p>> {
+    pub fn members(&'p self) -> impl Iterator<Item = Member<'p>> {
         let lists = [
             (Place::Init, &self.init_containers),
             (Place::Regular, &self.containers),
             (Place::Ephemeral, &self.ephemeral_containers),
         ];
-        let members = lists.into_iter().flat_map(|(place, list)| {
+        lists.into_iter().flat_map(|(place, list)| {
             list.iter().enumerate().map(move |(index, container)| Member {
                 place,
                 index,
                 container,
             })
-        });
-        members.collect()
+        })
     }
 
     pub fn is_windows(&self) -> bool {

@@ -10,6 +10,9 @@ use super::pod::{Member, Place, PodSpec, SecurityContext};
 use super::templates::Template;
 use super::text::Reason;
 
+/// A path mostly grows into a warning, so it gets room for one.
+const USUAL_WARNING: usize = 160;
+
 /// A finding, borrowed from its pod.
 #[derive(Clone, Copy)]
 pub(super) struct Hit<'p> {
@@ -28,11 +31,6 @@ pub(super) struct Hit<'p> {
 impl<'p> Hit<'p> {
     pub fn place(&self) -> Place {
         self.member.map_or(Place::Pod, |member| member.place)
-    }
-
-    /// Its container, or all of them if it is about the pod.
-    pub fn concerned(&self) -> Vec<Member<'p>> {
-        self.member.map_or_else(|| self.template.pod.spec().members(), |member| vec![member])
     }
 
     pub fn is_annotation(&self) -> bool {
@@ -68,7 +66,7 @@ impl<'p> Hit<'p> {
     }
 
     pub fn path(&self) -> String {
-        let mut path = String::with_capacity(crate::verdict::LONGEST_WARNING);
+        let mut path = String::with_capacity(USUAL_WARNING);
         self.walk(&mut |step| step.push_to(&mut path));
         path
     }
@@ -105,13 +103,14 @@ impl<'s, 'p> Scan<'s, 'p> {
 
     /// The pod's security context, then the containers'.
     pub fn contexts(&self) -> impl Iterator<Item = Context<'p>> + use<'s, 'p> {
-        let of_pod = self.spec.security_context.iter().map(|context| (None, context));
+        let of_pod =
+            self.spec.security_context.as_deref().into_iter().map(|context| (None, context));
         of_pod.chain(self.container_contexts())
     }
 
     /// Reports each container for which neither its own context nor the pod's sets a field.
     pub fn require(&mut self, field: &'static Field, is_set: fn(&SecurityContext<'_>) -> bool) {
-        if self.spec.security_context.as_ref().is_some_and(is_set) {
+        if self.spec.security_context.as_deref().is_some_and(is_set) {
             return;
         }
         for &member in self.members {
@@ -162,7 +161,7 @@ pub(super) fn scan<'p>(profile: Profile, template: &'p Template<'p>, hits: &mut 
     let spec = template.pod.spec();
     let mut scan = Scan {
         spec,
-        members: &spec.members(),
+        members: &spec.members().collect::<Vec<_>>(),
         minor: profile.version.minor(),
         template,
         by_name: OnceCell::new(),

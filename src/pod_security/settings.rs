@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::templates::built_in_route;
 use super::{Exception, Level, Profile, Version};
+use crate::deferred::Deferred;
 use crate::error::{alternatives, each, require};
 use crate::json::null_as_default;
 use crate::pattern::any_matches;
@@ -29,7 +30,8 @@ pub struct PodSecurity {
     /// Further kinds that hold pod templates.
     workloads: List<CustomWorkload>,
     /// Findings that are excused.
-    pub exceptions: List<Exception>,
+    #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
+    exceptions: Deferred<List<Exception>>,
 }
 
 keywords! {
@@ -80,7 +82,7 @@ impl Default for PodSecurity {
             controllers: Controllers::Deny,
             exempt: Exempt::default(),
             workloads: List::default(),
-            exceptions: List::default(),
+            exceptions: Deferred::default(),
         }
     }
 }
@@ -89,6 +91,12 @@ impl PodSecurity {
     /// The level and version.
     pub fn profile(&self) -> Profile {
         Profile { level: self.level, version: self.version }
+    }
+
+    /// The exceptions. Unreadable ones, which [`Policy::check`](crate::Policy::check) refuses, excuse
+    /// nothing.
+    pub fn exceptions(&self) -> &[Exception] {
+        self.exceptions.get().map_or(&[], |exceptions| exceptions)
     }
 
     /// Where objects of this kind have their pods: `""` for a Pod, a route such as `spec.template`
@@ -110,7 +118,8 @@ impl PodSecurity {
     pub(super) fn check_settings(&self) -> Result<(), FieldError> {
         self.exempt.check().map_err(|error| error.under("exempt"))?;
         each("workloads", &self.workloads, CustomWorkload::check)?;
-        each("exceptions", &self.exceptions, |exception| exception.check(self.profile()))
+        let exceptions = self.exceptions.get().map_err(|error| error.under("exceptions"))?;
+        each("exceptions", exceptions, |exception| exception.check(self.profile()))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Finds the pods in an object: itself, or its templates.
 
-use std::cell::RefCell;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -56,9 +55,9 @@ impl<'a> ObjectView<'a> for Workload<'a> {
         let Some(route) = built_in_route(kind) else {
             return <&RawValue>::deserialize(object).map(Self::from);
         };
-        let search = RefCell::default();
-        Walk { route, search: &search }.deserialize(object)?;
-        Ok(Self(Content::Read(search.into_inner().found)))
+        let mut search = Search::default();
+        Walk { route, search: &mut search }.deserialize(object)?;
+        Ok(Self(Content::Read(search.found)))
     }
 }
 
@@ -73,11 +72,11 @@ impl<'a> Workload<'a> {
             Content::Read(templates) => return Ok(templates),
             Content::Raw(json) => json.get(),
         };
-        let search = RefCell::default();
+        let mut search = Search::default();
         for route in routes {
-            json::parse_seed(json, Walk { route, search: &search })?;
+            json::parse_seed(json, Walk { route, search: &mut search })?;
         }
-        *store = search.into_inner().found;
+        *store = search.found;
         Ok(store)
     }
 }
@@ -89,22 +88,21 @@ struct Search<'a> {
 }
 
 /// Follows the rest of a route: keys joined by dots, where `*` is every item of a list or map.
-#[derive(Clone, Copy)]
 struct Walk<'s, 'a> {
     route: &'s str,
-    search: &'s RefCell<Search<'a>>,
+    search: &'s mut Search<'a>,
 }
 
 impl<'s, 'a> Walk<'s, 'a> {
-    fn split(self) -> (&'s str, Self) {
-        let (first, route) = self.route.split_once('.').unwrap_or((self.route, ""));
-        (first, Self { route, ..self })
+    fn next_key(&self) -> &'s str {
+        self.route.split('.').next().unwrap_or_default()
     }
 
-    fn within<T>(self, step: Step<Text<'a>>, read: impl FnOnce(Self) -> T) -> T {
-        self.search.borrow_mut().path.push(step);
-        let result = read(self);
-        self.search.borrow_mut().path.pop();
+    fn descend<T>(&mut self, step: Step<Text<'a>>, read: impl FnOnce(Walk<'_, 'a>) -> T) -> T {
+        let route = self.route.split_once('.').map_or("", |(_, rest)| rest);
+        self.search.path.push(step);
+        let result = read(Walk { route, search: self.search });
+        self.search.path.pop();
         result
     }
 }
@@ -117,8 +115,7 @@ impl<'a> DeserializeSeed<'a> for Walk<'_, 'a> {
             return deserializer.deserialize_any(self);
         }
         if let Some(pod) = Option::deserialize(deserializer)? {
-            let Search { path, found } = &mut *self.search.borrow_mut();
-            found.push(Template { path: path.clone(), pod });
+            self.search.found.push(Template { path: self.search.path.clone(), pod });
         }
         Ok(())
     }
@@ -128,18 +125,18 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if self.split().0 == "*" { "a list or a map" } else { "a map" })
+        formatter.write_str(if self.next_key() == "*" { "a list or a map" } else { "a map" })
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
         Ok(())
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        let (wanted, rest) = self.split();
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
+        let wanted = self.next_key();
         while let Some(key) = map.next_key_seed(Key)? {
             if wanted == "*" || *wanted == *key {
-                rest.within(Step::Key(key), |walk| map.next_value_seed(walk))?;
+                self.descend(Step::Key(key), |walk| map.next_value_seed(walk))?;
             } else {
                 skip_value(&mut map)?;
             }
@@ -147,12 +144,12 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
         Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<(), A::Error> {
-        let ("*", rest) = self.split() else {
-            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
-        };
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<(), A::Error> {
+        if self.next_key() != "*" {
+            return json::refuse_list(list, &self);
+        }
         let mut index = 0;
-        while rest.within(Step::Index(index), |walk| list.next_element_seed(walk))?.is_some() {
+        while self.descend(Step::Index(index), |walk| list.next_element_seed(walk))?.is_some() {
             index += 1;
         }
         Ok(())

@@ -21,8 +21,7 @@ fn has_new_ephemeral_image(new: &PodSpec<'_>, old: &PodSpec<'_>) -> bool {
     if new.ephemeral_containers.is_empty() {
         return false;
     }
-    let mut earlier = old.members();
-    earlier.retain(|member| member.place == Place::Ephemeral);
+    let earlier: Vec<_> = old.members().filter(|member| member.place == Place::Ephemeral).collect();
     let index = by_name(&earlier);
     new.ephemeral_containers.iter().any(|container| {
         let namesake = find_by_name(&index, &container.name).map(|at| earlier[at].container);

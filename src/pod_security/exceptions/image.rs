@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
+use super::sieve::Sieve;
 use crate::error::require;
 use crate::pattern::is_wildcard;
 use crate::{FieldError, Pattern};
@@ -35,6 +36,14 @@ impl<'i> Reference<'i> {
         let is_official = registry == DOCKER_HUB && !path.contains('/') && !path.starts_with('*');
         let repository = if is_official { ["library/", path].concat().into() } else { path.into() };
         Self { registry, repository, tag, digest }
+    }
+
+    fn effective_tag(&self) -> &str {
+        self.tag.unwrap_or(if self.digest.is_some() { "" } else { "latest" })
+    }
+
+    pub fn sieve(&self) -> Sieve {
+        Sieve::of(&self.repository) | Sieve::of(self.effective_tag())
     }
 }
 
@@ -76,6 +85,11 @@ impl ImagePattern {
         self.text == "*" || image.is_some_and(|image| self.parts().matches(image))
     }
 
+    pub fn sieve(&self) -> Sieve {
+        let Reference { repository, tag, .. } = Reference::parse(&self.text);
+        Sieve::of(&repository) | Sieve::of(tag.unwrap_or("*"))
+    }
+
     fn parts(&self) -> &Parts {
         self.parts.get_or_init(|| {
             let Reference { registry, repository, tag, digest } = Reference::parse(&self.text);
@@ -111,10 +125,9 @@ impl ImagePattern {
 
 impl Parts {
     fn matches(&self, image: &Reference<'_>) -> bool {
-        let implied_tag = if image.digest.is_some() { "" } else { "latest" };
         self.repository.matches(&image.repository)
             && self.registry.matches(image.registry)
-            && self.tag.as_ref().is_none_or(|tag| tag.matches(image.tag.unwrap_or(implied_tag)))
+            && self.tag.as_ref().is_none_or(|tag| tag.matches(image.effective_tag()))
             && self.digest.as_ref().is_none_or(|it| image.digest.is_some_and(|own| it.matches(own)))
     }
 }

@@ -3,21 +3,22 @@
 
 mod check;
 mod image;
+mod matcher;
+mod sieve;
 mod suggest;
 mod value;
-
-use std::ptr;
 
 use serde::Deserialize;
 
 use super::pod::Member;
 use super::scan::Hit;
-use super::templates::Template;
 use super::{Control, Field, Place};
 use crate::Pattern;
 use crate::json::never_null;
 use crate::pattern::admits;
 use image::{ImagePattern, Reference};
+pub(super) use matcher::Matcher;
+use sieve::Sieve;
 pub use suggest::Suggestion;
 use value::ValuePattern;
 
@@ -69,6 +70,10 @@ impl<'p> Subject<'p> {
         let image = Some(&*member.container.image).filter(|image| !image.is_empty());
         Self { name: member.name(), image: image.map(Reference::parse) }
     }
+
+    fn sieve(&self) -> Sieve {
+        Sieve::of(self.name) | self.image.as_ref().map(Reference::sieve).unwrap_or_default()
+    }
 }
 
 impl Exception {
@@ -80,82 +85,25 @@ impl Exception {
         self.fields.as_ref().is_none_or(|names| names.iter().any(|name| field.is_within(name)))
     }
 
-    /// All of them must match, so that nothing rides along on a pod's exception.
-    fn covers(&self, subjects: &[Subject<'_>]) -> bool {
-        if subjects.is_empty() {
-            return self.images.is_none() && self.containers.is_none();
-        }
-        subjects.iter().all(|subject| {
-            let has_image = |pattern: &ImagePattern| pattern.matches(subject.image.as_ref());
-            admits(self.containers.as_deref(), subject.name)
-                && self.images.as_ref().is_none_or(|patterns| patterns.iter().any(has_image))
-        })
-    }
-}
-
-/// An exception, and its position in the settings.
-type Entry<'e> = (usize, &'e Exception);
-
-/// Finds the exceptions that excuse each finding of one request.
-pub(super) struct Matcher<'e> {
-    /// For each control, its exceptions that apply in the request's namespace.
-    by_control: Vec<Vec<Entry<'e>>>,
-    /// Findings come in runs about the same container, or the same pod: each run is narrowed once.
-    narrowed: [Narrowed<'e>; 2],
-}
-
-#[derive(Default)]
-struct Narrowed<'e> {
-    /// The control, and the address of the container or template.
-    run: Option<(Control, usize)>,
-    entries: Vec<Entry<'e>>,
-}
-
-impl<'e> Matcher<'e> {
-    pub fn new(exceptions: &'e [Exception], namespace: &str) -> Self {
-        let mut by_control = vec![Vec::new(); Control::ALL.len()];
-        for (position, exception) in exceptions.iter().enumerate() {
-            if admits(exception.namespaces.as_deref(), namespace) {
-                by_control[exception.control as usize].push((position, exception));
-            }
-        }
-        Self { by_control, narrowed: Default::default() }
-    }
-
-    /// The positions of the exceptions that excuse `hit`.
-    pub fn excusing<'m>(&'m mut self, hit: &'m Hit<'_>) -> impl Iterator<Item = usize> + 'm {
-        let entries = self.narrow(hit);
-        let text = hit.value.text();
-        let is_path = hit.field.control == Control::HostPathVolumes;
-        let path = text.as_deref().filter(|_| is_path).map(value::clean);
-        let matches = move |pattern: &ValuePattern| match &path {
-            Some(path) => pattern.matches_path(path),
-            None => pattern.matches(text.as_deref()),
+    /// A host path must have been cleaned.
+    fn lists_value(&self, value: Option<&str>) -> bool {
+        let matches = |pattern: &ValuePattern| match value {
+            Some(path) if self.control == Control::HostPathVolumes => pattern.matches_path(path),
+            _ => pattern.matches(value),
         };
-        entries.iter().filter_map(move |&(position, exception)| {
-            let has_value = exception.values.as_ref().is_none_or(|all| all.iter().any(&matches));
-            (has_value && exception.names_field(hit.field)).then_some(position)
-        })
+        self.values.as_ref().is_none_or(|patterns| patterns.iter().any(matches))
     }
 
-    fn narrow(&mut self, hit: &Hit<'_>) -> &[Entry<'e>] {
-        let control = hit.field.control;
-        let candidates = &self.by_control[control as usize];
-        if candidates.is_empty() {
-            return &[];
-        }
-        let address = match hit.member {
-            Some(member) => ptr::from_ref(member.container).addr(),
-            None => ptr::from_ref::<Template<'_>>(hit.template).addr(),
-        };
-        let narrowed = &mut self.narrowed[usize::from(hit.member.is_some())];
-        if narrowed.run != Some((control, address)) {
-            let subjects: Vec<_> = hit.concerned().into_iter().map(Subject::of).collect();
-            let fits = |(_, it): &&Entry<'_>| it.applies_to(hit.place()) && it.covers(&subjects);
-            narrowed.run = Some((control, address));
-            narrowed.entries.clear();
-            narrowed.entries.extend(candidates.iter().filter(fits));
-        }
-        &narrowed.entries
+    fn covers(&self, subject: &Subject<'_>) -> bool {
+        let has_image = |pattern: &ImagePattern| pattern.matches(subject.image.as_ref());
+        admits(self.containers.as_deref(), subject.name)
+            && self.images.as_ref().is_none_or(|patterns| patterns.iter().any(has_image))
+    }
+
+    /// Every container must match, so that nothing rides along on a pod's exception.
+    fn covers_pod(&self, hit: &Hit<'_>) -> bool {
+        let mut members = hit.template.pod.spec().members().peekable();
+        (self.images.is_none() && self.containers.is_none())
+            || (members.peek().is_some() && members.all(|member| self.covers(&Subject::of(member))))
     }
 }

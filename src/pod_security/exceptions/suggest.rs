@@ -30,7 +30,8 @@ pub struct Suggestion {
 
 impl Suggestion {
     pub(in crate::pod_security) fn for_hit(hit: &Hit<'_>, namespace: &str) -> Self {
-        let members = hit.concerned();
+        let everyone = || hit.template.pod.spec().members().collect();
+        let members: Vec<_> = hit.member.map_or_else(everyone, |member| vec![member]);
         let is_label = |name: &str| syntax::DNS_LABEL.pattern(&Pattern::from(name)).is_ok();
         let is_image = |image: &str| ImagePattern::from(image.to_owned()).check().is_ok();
         let value = hit.value.text().map(|text| literal(&text));

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
+use super::sieve::Sieve;
 use crate::Pattern;
 use crate::pattern::is_wildcard;
 use crate::pod_security::field::{Field, Values};
@@ -33,6 +34,13 @@ impl ValuePattern {
         pattern.matches(path) && (!climbs() || [path, "*"].contains(&pattern.as_str()))
     }
 
+    pub fn sieve(&self, is_path: bool) -> Sieve {
+        match self.pattern.as_ref().map(Pattern::as_str) {
+            Some(path) if is_path => Sieve::of(&clean(path)),
+            text => sieve(text),
+        }
+    }
+
     pub fn could_match(&self, field: &Field) -> bool {
         let Some(pattern) = &self.pattern else { return field.can_be_unset };
         let text = pattern.as_str();
@@ -46,6 +54,10 @@ impl ValuePattern {
             }
         }
     }
+}
+
+pub(super) fn sieve(value: Option<&str>) -> Sieve {
+    Sieve::of(value.unwrap_or("not set"))
 }
 
 /// The shortest spelling of a path on the node, by its text alone. `std::path` would go by the
@@ -86,7 +98,7 @@ macro_rules! as_text {
     )+};
 }
 
-impl Visitor<'_> for ScalarVisitor {
+impl<'de> Visitor<'de> for ScalarVisitor {
     type Value = ValuePattern;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,6 +106,10 @@ impl Visitor<'_> for ScalarVisitor {
     }
 
     as_text!(visit_str: &str, visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<ValuePattern, A::Error> {
+        crate::json::refuse_list(list, &self)
+    }
 
     fn visit_unit<E: de::Error>(self) -> Result<ValuePattern, E> {
         Ok(ValuePattern::default())

@@ -61,7 +61,7 @@ impl Case {
         exception["control"] == finding.control.name()
             && has_value
             && lists("appliesTo", json!(finding.place))
-            && lists("fields", json!(finding.field))
+            && exception["fields"][0].as_str().is_none_or(|field| finding.field.starts_with(field))
             && containers.all(|it| {
                 lists("images", it["image"].clone()) && lists("containers", it["name"].clone())
             })

@@ -31,7 +31,7 @@ fn pod_security() {
         level: Baseline => level: must be one of privileged, baseline, restricted; did you mean "baseline"?
         level: SECRET => level: must be one of
         level: {SECRET: 1} => level: must be a string
-        level: null => level: must be one of
+        level: null => level: must be a string
         controllers: audit => controllers: must be one of deny, warn, ignore
         version: 1.30 => version: must be a string
         version: '1.30' => version: must be "latest" or "v1.x"

@@ -21,6 +21,7 @@ fn a_rollout_is_checked_once_configured() {
     judge("{}", &request).allowed();
     let answer = judge(CUSTOM, &request).violates("host namespaces (hostPID=true)");
     assert_eq!(paths(&answer.warnings), ["spec.template.spec.hostPID"]);
+    judge(CUSTOM, &rollout(json!([{}]))).denied_for("object.spec: must be a map");
     judge(CUSTOM, &rollout(json!({"workloadRef": {"name": "elsewhere"}}))).allowed();
     judge(CUSTOM, &rollout(json!({"template": "text"})))
         .denied_for("object.spec.template: must be a map");

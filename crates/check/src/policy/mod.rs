@@ -129,7 +129,7 @@ impl Policy {
             let message = format!("invalid settings for {}: {error}", self.name);
             source.error_at(document, &join_path(path, &error.path), message)
         })?);
-        let exceptions = self.pod_security().map_or(&[][..], |module| &module.exceptions);
+        let exceptions = self.pod_security().map_or(&[][..], |module| module.exceptions());
         let if_unused = exceptions.iter().enumerate().map(|(index, exception)| {
             let entry = format!("exceptions[{index}]");
             let message = format!("{}: {entry} ({}) excused nothing", self.name, exception.control);
