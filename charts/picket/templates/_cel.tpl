@@ -20,7 +20,7 @@ through toJson, whose strings are CEL literals too.
   {{- $globs := list -}}
   {{- range last . -}}
     {{- if regexMatch "[*?]" . -}}
-      {{- $globs = append $globs (regexQuoteMeta . | replace `\*` ".*" | replace `\?` ".") -}}
+      {{- $globs = append $globs . -}}
     {{- else -}}
       {{- $literals = append $literals . -}}
     {{- end -}}
@@ -30,8 +30,7 @@ through toJson, whose strings are CEL literals too.
     {{- $tests = append $tests (printf "%s in %s" $subject (toJson .)) -}}
   {{- end -}}
   {{- with $globs -}}
-    {{- $regex := printf "(?s)^(?:%s)$" (join "|" .) -}}
-    {{- $tests = append $tests (printf "%s.matches(%s)" $subject (toJson $regex)) -}}
+    {{- $tests = append $tests (printf "%s.matches(%s)" $subject (include "picket.regex" . | toJson)) -}}
   {{- end -}}
   {{- include "picket.cel.any" $tests -}}
 {{- end -}}

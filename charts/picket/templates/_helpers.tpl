@@ -18,6 +18,15 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* A regular expression for what any of a list of globs matches. */}}
+{{- define "picket.regex" -}}
+  {{- $alternatives := list -}}
+  {{- range . -}}
+    {{- $alternatives = append $alternatives (regexQuoteMeta . | replace `\*` ".*" | replace `\?` ".") -}}
+  {{- end -}}
+  (?s)^(?:{{ join "|" $alternatives }})$
+{{- end -}}
+
 {{/* A label selector as a JSON list of requirements, because Kubewarden discards matchLabels. */}}
 {{- define "picket.requirements" -}}
   {{- $selector := . | default dict -}}
@@ -31,6 +40,15 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   {{- toJson $requirements -}}
 {{- end -}}
 
+{{/* The plural that an entry's kind usually has, if the entry's `resource` is another one. */}}
+{{- define "picket.usualPlural" -}}
+  {{- if not (regexMatch "[*?]" (print .kind .resource)) -}}
+    {{- $stem := regexReplaceAll "([sxz]|[cs]h)$" (lower .kind) "${1}e" -}}
+    {{- $plural := print (regexReplaceAll "([^aeiou])y$" $stem "${1}ie") "s" -}}
+    {{- if ne $plural .resource }}{{ $plural }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+
 {{/*
 A JSON list of webhook rules for the entries of `rules` or `workloads`. Takes (list ENTRIES OPERATIONS).
 The webhook gets every version; the audit scanner skips such a rule, so it needs one of its own.
@@ -40,10 +58,11 @@ The webhook gets every version; the audit scanner skips such a rule, so it needs
   {{- $rules := list -}}
   {{- range first . -}}
     {{- $group := ternary "*" .group (regexMatch "[*?]" .group) -}}
-    {{- $kinds := dict "apiGroups" (list $group) "resources" (list .resource) -}}
-    {{- $rules = append $rules (merge (dict "apiVersions" (list "*") "operations" $operations) $kinds) -}}
-    {{- with .auditVersion -}}
-      {{- $rules = append $rules (merge (dict "apiVersions" (list .) "operations" (list "CREATE")) $kinds) -}}
+    {{- /* A mistyped plural would guard nothing, while one too many matches nothing. */ -}}
+    {{- $resources := list .resource (include "picket.usualPlural" .) | compact -}}
+    {{- $rules = append $rules (dict "apiGroups" (list $group) "apiVersions" (list "*") "resources" $resources "operations" $operations) -}}
+    {{- if .auditVersion -}}
+      {{- $rules = append $rules (dict "apiGroups" (list $group) "apiVersions" (list .auditVersion) "resources" (list .resource) "operations" (list "CREATE")) -}}
     {{- end -}}
   {{- end -}}
   {{- $rules | uniq | toJson -}}

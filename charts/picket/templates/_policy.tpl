@@ -56,7 +56,12 @@ spec:
       {{- dict "expression" $expression | toYaml | nindent 6 }}
     {{- end }}
   {{- end }}
+  {{- /* Helm deletes the text "<no value>" from what it renders, unless JSON has escaped it. */}}
+  {{- if toJson $settings | contains `\u003cno value\u003e` }}
+  settings: {{ toJson $settings }}
+  {{- else }}
   {{- dict "settings" $settings | toYaml | nindent 2 }}
+  {{- end }}
 {{- end -}}
 
 {{/* Stops on a cluster that cannot run the policies. Takes .Capabilities. */}}

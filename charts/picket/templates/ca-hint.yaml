@@ -17,7 +17,7 @@
       ) $shared) -}}
 
   {{- with $settings.helmReleases -}}
-    {{- $releases := dict "group" "helm.toolkit.fluxcd.io" "resource" "helmreleases" -}}
+    {{- $releases := dict "group" "helm.toolkit.fluxcd.io" "kind" "HelmRelease" "resource" "helmreleases" -}}
     {{- include "picket.policy" (merge (dict
           "name" "ca-hint-helmreleases"
           "values" $values

@@ -1,15 +1,7 @@
 {{- $values := .Values.singletonName -}}
 {{- if $values.enabled -}}
   {{- $misnamed := list -}}
-  {{- $wanted := dict -}}
-  {{- range $rule := $values.settings.rules -}}
-    {{- range $key, $value := pick . "name" "namespace" -}}
-      {{- $about := printf "%s for %s in the group %q" $key $rule.kind $rule.group -}}
-      {{- if ne $value (get $wanted $about | default $value) -}}
-        {{- fail (printf "singletonName.settings.rules: two rules want a different %s, so no object could pass both" $about) -}}
-      {{- end -}}
-      {{- $_ := set $wanted $about $value -}}
-    {{- end -}}
+  {{- range $values.settings.rules -}}
     {{- $wrong := list (printf "%s != %s" (include "picket.cel.name" "object") (toJson .name)) -}}
     {{- with .namespace -}}
       {{- $wrong = append $wrong (printf "%s != %s" (include "picket.cel.namespace" "object") (toJson .)) -}}

@@ -18,6 +18,21 @@ fn the_release_lives_its_whole_life() {
         "clusteradmissionpolicies",
         "Cluster",
     );
+    let mistyped = "deleteGuard: {enabled: true, settings: {rules: [
+        {group: '', kind: Secret, resource: secrets, names: [a]},
+        {group: '', kind: Namespace, resource: ns, names: [a]},
+        {group: apps, kind: Deployment, resource: deployments, names: [a]},
+        {group: '*', kind: Job, resource: jobs, names: [a]},
+        {group: app, kind: Deployment, resource: deployments, names: [a]},
+        {group: '', kind: Deployment, resource: deployments, names: [a]}]}}";
+    let notes = deploy(&cluster, mistyped).ok().stdout;
+    let doubts = Vec::from_iter(notes.lines().filter_map(|it| it.strip_prefix("  deleteGuard: ")));
+    let expected = [
+        "Namespace is usually namespaces, not ns. The webhook covers both.",
+        r#"this cluster serves no Deployment in the group "app"."#,
+        r#"this cluster serves no Deployment in the group ""."#,
+    ];
+    assert_eq!(doubts, expected);
     live(&cluster);
 }
 

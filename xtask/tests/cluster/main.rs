@@ -5,5 +5,6 @@ mod conditions;
 mod fixture;
 mod lifecycle;
 mod outage;
+mod problems;
 mod render;
 mod schema;

@@ -153,6 +153,36 @@ fn settings_keep_their_types() {
 }
 
 #[test]
+fn text_that_helm_would_delete_is_kept() {
+    let settings = json!({"names": ["a"], "message": "<no value>"});
+    let values = json!({"helmchartBlock": {"enabled": true, "settings": settings}});
+    let rendered = field(&render(&values.to_string()), "settings");
+    assert_eq!(rendered["picket-helmchart-block-protect"], settings);
+}
+
+#[test]
+fn a_mistyped_plural_still_guards_its_kind() {
+    let cases = [
+        ("Tier", "tiers", json!(["tiers"])),
+        ("Tier", "tier", json!(["tier", "tiers"])),
+        ("Ingress", "ingress", json!(["ingress", "ingresses"])),
+        ("NetworkPolicy", "networkpolicys", json!(["networkpolicys", "networkpolicies"])),
+        ("Gateway", "gateways", json!(["gateways"])),
+        ("Elasticsearch", "es", json!(["es", "elasticsearches"])),
+        ("Tier", "*", json!(["*"])),
+        ("Ti*", "tickets", json!(["tickets"])),
+    ];
+    let rules = cases.iter().map(
+        |(kind, plural, _)| json!({"group": "a.io", "kind": kind, "resource": plural, "names": ["a"]}),
+    );
+    let guard = json!({"enabled": true, "settings": {"rules": Value::from_iter(rules)}});
+    let rules = field(&render(&json!({"deleteGuard": guard}).to_string()), "rules");
+    let rules = rules["picket-delete-guard-protect"].as_array().unwrap();
+    let resources = Vec::from_iter(rules.iter().map(|rule| rule["resources"].clone()));
+    assert_eq!(resources, cases.map(|(.., expected)| expected));
+}
+
+#[test]
 fn a_cluster_without_match_conditions_is_refused() {
     let on_cluster = |version: &str| {
         let mut helm = Command::new("helm");
@@ -196,8 +226,21 @@ fn mistakes_in_the_values_are_named() {
         (
             "singletonName: {enabled: true, settings: {rules: [
                {group: a.io, kind: A, resource: as, name: one}, {group: a.io, kind: A, resource: as, name: two}]}}",
-            "two rules want a different name for A",
+            "singletonName.settings.rules[1]: rules[0] wants a different name",
         ),
+        (
+            "podSecurity: {additional: {old: {settings: {exceptions: [{control: runAsUser, values: [1000]}]}}}}",
+            "podSecurity.additional.old.settings.exceptions[0].values: could never match: these findings have 0",
+        ),
+        (
+            "podSecurity: {namespaceSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: DoesNotExist}]}}",
+            "podSecurity.namespaceSelector: could never match",
+        ),
+        (
+            "podSecurity: {settings: {workloads: [{group: '', kind: A, resource: '*', templates: [a]}]}}",
+            "podSecurity.settings.workloads[0].resource: must be",
+        ),
+        ("caSync: {enabled: true, secret: }", "missing property 'secret'"),
         ("podSecurity: {enabled: }", "missing property 'enabled'"),
         ("podSecurity: {systemNamespaces: }", "missing property 'systemNamespaces'"),
         (&too_long, "limit of 100,000 characters"),

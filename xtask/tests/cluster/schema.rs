@@ -86,7 +86,8 @@ fn complete_settings() -> [(Module, &'static str, Value); 5] {
         "exempt": {"namespaces": ["a"], "users": ["a"], "groups": ["a"], "runtimeClasses": ["a"]},
         "workloads": [{"group": "a.io", "kind": "A", "resource": "as", "templates": ["spec.template"]}],
         "exceptions": [{
-            "control": "capabilities", "namespaces": ["a"], "containers": ["a"], "appliesTo": ["init"],
+            "control": "capabilities", "namespaces": ["a"], "containers": ["a"], "images": ["a"],
+            "appliesTo": ["init"],
             "fields": ["securityContext.capabilities.add"], "values": ["NET_ADMIN"], "reason": "a",
         }],
     });
@@ -111,20 +112,23 @@ fn complete_settings() -> [(Module, &'static str, Value); 5] {
     ]
 }
 
-/// The JSON pointers of all strings in a value.
-fn strings(value: &Value, at: &str) -> Vec<String> {
-    let below = |key: &dyn std::fmt::Display, value| strings(value, &format!("{at}/{key}"));
+/// The JSON pointers of everything inside a value.
+fn pointers(value: &Value, at: &str) -> Vec<String> {
+    let below = |key: &dyn std::fmt::Display, value| {
+        let at = format!("{at}/{key}");
+        pointers(value, &at).into_iter().chain([at])
+    };
     match value {
         Value::Object(map) => map.iter().flat_map(|(key, it)| below(key, it)).collect(),
         Value::Array(list) => {
             list.iter().enumerate().flat_map(|(key, it)| below(&key, it)).collect()
         }
-        _ => vec![at.to_owned()],
+        _ => Vec::new(),
     }
 }
 
 #[test]
-fn the_schema_and_the_modules_refuse_the_same_spellings() {
+fn helm_and_the_modules_refuse_the_same_spellings() {
     let text = std::fs::read_to_string(repository("charts/picket/values.schema.json"));
     let schema: Value = serde_json::from_str(&text.unwrap()).unwrap();
     let long = "a".repeat(64);
@@ -165,18 +169,31 @@ fn the_schema_and_the_modules_refuse_the_same_spellings() {
         "v1.",
         &long,
     ];
+    let images = "a/B a:B a: :a /a a/ a//b a@ a@sha256:0 a:1@b:2 a:1:2 a:1/b a.b:1/c:2 [::1]:1/a \
+                  a_b/c a_b.c/d a.b/c_d https://a.b/c */a/b *.a/* A.b/c/D a+b a:1+b a@b@c";
+    let spellings = Vec::from_iter(spellings.into_iter().chain(images.split(' ')));
     let mut disagreements = Vec::new();
     for (module, key, settings) in complete_settings() {
         template(&json!({key: {"enabled": true, "settings": settings}}).to_string()).ok();
         let validator = jsonschema::draft7::new(&schema["definitions"][module.name()]).unwrap();
-        for pointer in strings(&settings, "") {
-            for spelling in spellings {
+        for pointer in pointers(&settings, "") {
+            let texts = spellings.iter().map(|&text| json!(text));
+            let is_text = settings.pointer(&pointer).unwrap().is_string();
+            let others = [json!(null), json!(1), json!(true), json!([]), json!({})];
+            for spelling in texts.filter(|_| is_text).chain(others) {
                 let mut changed = settings.clone();
-                *changed.pointer_mut(&pointer).unwrap() = spelling.into();
+                *changed.pointer_mut(&pointer).unwrap() = spelling.clone();
+                // The chart needs the plural, and the module does not.
+                if pointer.ends_with("/resource") && spelling.is_null() {
+                    continue;
+                }
                 let is_valid = module.configure(&changed.to_string()).is_ok();
-                if validator.is_valid(&changed) != is_valid {
-                    disagreements
-                        .push(format!("{key}{pointer}: {spelling:?} is valid: {is_valid}"));
+                // Helm itself is slow, so it is asked only about what the schema lets through.
+                let values = json!({key: {"settings": changed}}).to_string();
+                let passes =
+                    validator.is_valid(&changed) && (is_valid || template(&values).succeeded);
+                if passes != is_valid {
+                    disagreements.push(format!("{key}{pointer}: {spelling} is valid: {is_valid}"));
                 }
             }
         }

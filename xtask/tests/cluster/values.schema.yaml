@@ -14,10 +14,14 @@ syntax:
   - &labelKey
     pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?$'
   - &labelValue {pattern: "^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$"}
+  - &imageGlob
+    # [registry/]repository[:tag][@digest]. A dot, a colon or a capital marks a registry, which has no _.
+    pattern: '^([-.:\[\]*?A-Za-z0-9]*[.:A-Z][-.:\[\]*?A-Za-z0-9]*/)?[-._*?a-z0-9]+(/[-._*?a-z0-9]+)*(:[-._*?A-Za-z0-9]+)?(@[-:+._*?A-Za-z0-9]+)?$'
+    not: {pattern: '^[^/]*(_[^/]*\.|\.[^/]*_)[^/]*/'}
   - &message {pattern: '\S'}
   - &selector
     properties:
-      matchLabels: {propertyNames: *labelKey, additionalProperties: *labelValue}
+      matchLabels: {type: [object, "null"], propertyNames: *labelKey, additionalProperties: *labelValue}
       matchExpressions:
         items:
           properties: {key: *labelKey, values: {items: *labelValue}}
@@ -59,7 +63,7 @@ refinements:
           properties:
             namespaces: {items: *labelGlob}
             containers: {items: *labelGlob}
-            images: {items: {pattern: '^[-._:/@+*?\[\]A-Za-z0-9]*[-._*?A-Za-z0-9]$', not: {pattern: //}}}
+            images: {items: *imageGlob}
   helmchart-block:
     required: [names]
     properties:
@@ -184,7 +188,7 @@ schema:
       properties: {<<: *policy, settings: {$ref: "#/definitions/ca-hint"}}
     caSync:
       <<: *closed
-      required: [enabled]
+      required: [enabled, secret, key, logLevel]
       properties:
         enabled: {type: boolean}
         secret: {type: string, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"}

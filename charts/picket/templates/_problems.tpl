@@ -1,0 +1,130 @@
+{{/*
+What the modules refuse and a JSON schema cannot express: keys that are each valid, and not together.
+A test compares these verdicts with the modules' own. Each problem starts a new line.
+*/}}
+
+{{/* All problems. Takes the chart. */}}
+{{- define "picket.problems" -}}
+  {{- $table := .Files.Get "files/findings.json" | fromJson -}}
+  {{- $policies := dict "podSecurity" .Values.podSecurity -}}
+  {{- range $name, $values := .Values.podSecurity.additional -}}
+    {{- $_ := set $policies (print "podSecurity.additional." $name) $values -}}
+  {{- end -}}
+  {{- range $path, $values := $policies -}}
+    {{- $settings := $values.settings | default dict -}}
+    {{- include "picket.problems.selector" (list (print $path ".namespaceSelector") $values.namespaceSelector) -}}
+    {{- range $index, $exception := $settings.exceptions -}}
+      {{- with include "picket.problems.exception" (list $table $settings $exception) -}}
+        {{- printf "\n%s.settings.exceptions[%d].%s" $path $index . -}}
+      {{- end -}}
+    {{- end -}}
+    {{- range $index, $workload := $settings.workloads -}}
+      {{- if eq .resource "*" -}}
+        {{- printf "\n%s.settings.workloads[%d].resource: must be the kind's plural, or its whole group would wait for the policy server" $path $index -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $index, $rule := ((.Values.deleteGuard).settings).rules -}}
+    {{- include "picket.problems.selector" (list (printf "deleteGuard.settings.rules[%d].selector" $index) .selector) -}}
+  {{- end -}}
+  {{- include "picket.problems.selector" (list "caHint.settings.namespaceSelector" ((.Values.caHint).settings).namespaceSelector) -}}
+  {{- include "picket.problems.singletons" (((.Values.singletonName).settings).rules | default list) -}}
+{{- end -}}
+
+{{/* Labels on which a selector contradicts itself. Takes (list PATH SELECTOR). */}}
+{{- define "picket.problems.selector" -}}
+  {{- $path := first . -}}
+  {{- $byKey := dict -}}
+  {{- range include "picket.requirements" (last .) | fromJsonArray -}}
+    {{- $_ := set $byKey .key (append (get $byKey .key | default list) .) -}}
+  {{- end -}}
+  {{- range $key, $requirements := $byKey -}}
+    {{- /* What the label could be: absent, some other value, or one that is listed. */ -}}
+    {{- $labels := list "(absent)" "(other)" -}}
+    {{- range $requirements }}{{ $labels = concat $labels (.values | default list) }}{{ end -}}
+    {{- range $requirement := $requirements -}}
+      {{- $left := list -}}
+      {{- range $labels -}}
+        {{- $isNamed := has . ($requirement.values | default (list "(absent)")) -}}
+        {{- if eq $isNamed (has $requirement.operator (list "In" "DoesNotExist")) }}{{ $left = append $left . }}{{ end -}}
+      {{- end -}}
+      {{- $labels = $left -}}
+    {{- end -}}
+    {{- if not $labels }}{{ printf "\n%s: could never match: its requirements on %s contradict" $path $key }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+
+{{/* Rules of singleton-name that no object could pass together. Takes the rules. */}}
+{{- define "picket.problems.singletons" -}}
+  {{- $rules := . -}}
+  {{- range $first, $wide := $rules -}}
+    {{- $covered := include "picket.regex" (list (print .group "/" .kind)) -}}
+    {{- range $second, $rule := $rules -}}
+      {{- $namespacesDiffer := and .namespace $wide.namespace (ne .namespace $wide.namespace) -}}
+      {{- if and (or (ne .name $wide.name) $namespacesDiffer) (regexMatch $covered (print .group "/" .kind)) -}}
+        {{- printf "\nsingletonName.settings.rules[%d]: rules[%d] wants a different name or namespace for %s, so no object could pass both" $second $first .kind -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+
+{{/* Why an exception could excuse nothing, as "KEY: REASON". Takes (list TABLE SETTINGS EXCEPTION). */}}
+{{- define "picket.problems.exception" -}}
+  {{- $table := first . -}}
+  {{- $exception := last . -}}
+  {{- $level := (index . 1).level | default "restricted" -}}
+  {{- $version := (index . 1).version | default "latest" -}}
+  {{- $minor := int $table.newestMinor -}}
+  {{- if ne $version "latest" }}{{ $minor = min $minor (trimPrefix "v1." $version | atoi) }}{{ end -}}
+
+  {{- $isChecked := false -}}
+  {{- $unknownFields := $exception.fields | default list -}}
+  {{- $isReached := false -}}
+  {{- $possible := list -}}
+  {{- range $row := get $table.controls $exception.control -}}
+    {{- $minors := get .minors $level -}}
+    {{- if and $minors (ge $minor (first $minors | int)) (le $minor (last $minors | int)) -}}
+      {{- $isChecked = true -}}
+      {{- $isNamed := not $exception.fields -}}
+      {{- range $exception.fields -}}
+        {{- if hasPrefix (print . ".") (print $row.field ".") -}}
+          {{- $isNamed = true -}}
+          {{- $unknownFields = without $unknownFields . -}}
+        {{- end -}}
+      {{- end -}}
+      {{- range .places -}}
+        {{- if and $isNamed (has . ($exception.appliesTo | default (list .))) -}}
+          {{- $isReached = true -}}
+          {{- $possible = concat $possible $row.values | uniq -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+
+  {{- if not $isChecked -}}
+    control: could never match: {{ $exception.control }} is not checked at {{ $level }}:{{ $version }}
+  {{- else if $unknownFields -}}
+    fields: could never match: {{ $exception.control }} does not check {{ join ", " $unknownFields }} at {{ $level }}:{{ $version }}
+  {{- else if not $isReached -}}
+    appliesTo: could never match: these findings are not about {{ join " or " $exception.appliesTo }}
+  {{- else if and $exception.values (not (include "picket.couldMatch" (list $exception.values $possible))) -}}
+    values: could never match: these findings have {{ join " or " $possible }}
+  {{- end -}}
+{{- end -}}
+
+{{/* Not empty if one of an exception's values fits what the table lists. Takes (list VALUES POSSIBLE). */}}
+{{- define "picket.couldMatch" -}}
+  {{- $possible := last . -}}
+  {{- range $value := first . -}}
+    {{- if kindIs "invalid" $value -}}
+      {{- if has "null (not set)" $possible }}yes{{ end -}}
+    {{- else -}}
+      {{- $glob := kindIs "string" $value | ternary $value (toJson $value) -}}
+      {{- if has "a string" $possible }}yes{{ end -}}
+      {{- if and (has "a port number" $possible) (regexMatch "^[1-9*?][0-9*?]*$" $glob) }}yes{{ end -}}
+      {{- range without $possible "null (not set)" "a string" "a port number" -}}
+        {{- if regexMatch (include "picket.regex" (list $glob)) . }}yes{{ end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
