@@ -7,7 +7,7 @@ mod https;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use picket::Module;
 use picket_testkit::cluster::{Api, wait_for};
 use serde_json::{Value, json};
@@ -25,8 +25,7 @@ pub fn policies_in(yaml: &str) -> Result<Vec<Value>> {
 /// The module that a policy names, in whatever registry and version.
 pub fn module_of(policy: &Value) -> Result<Module> {
     let reference = policy["spec"]["module"].as_str().context("a policy has no module")?;
-    let name = reference.rsplit('/').next().and_then(|last| last.split([':', '@']).next());
-    name.unwrap_or_default().parse().map_err(|error| anyhow!("the module {reference} {error}"))
+    picket_check::module_of(reference).with_context(|| format!("{reference} is not Picket's"))
 }
 
 /// Policies in force on a cluster, until this value is dropped.
