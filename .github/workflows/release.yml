@@ -23,6 +23,9 @@ jobs:
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
+      # With this folder there, scripts/setup installs the pinned Rust and ignores the runner's own,
+      # whose output changes with each image.
+      - run: mkdir -p .tools/rust
       - run: make reproducible
       - uses: docker/login-action@v3
         with:

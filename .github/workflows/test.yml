@@ -13,9 +13,16 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    env:
+      # Nothing is built twice, and the runner's disk is small.
+      CARGO_INCREMENTAL: "0"
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
+      # With this folder there, scripts/setup installs the pinned Rust and ignores the runner's own,
+      # whose lints change with each image.
+      - run: mkdir -p .tools/rust
+      # The playground's tests use the runner's Node.js and Chrome.
       - run: make lint test
