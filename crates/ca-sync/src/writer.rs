@@ -11,7 +11,8 @@ use crate::client::{CallError, call};
 use crate::copy::{Action, Existing, MANAGED_BY, MANAGER};
 use crate::ledger::Job;
 
-/// A version that no ConfigMap has. An apply ignores it when it creates, and otherwise conflicts.
+/// A version that no ConfigMap has: it is that of an empty etcd. The API server's `Store.Update`
+/// compares versions only if the object exists, so an apply with it creates or else conflicts.
 /// A POST would do as well, but RBAC cannot limit a POST to one name.
 const ONLY_IF_ABSENT: &str = "1";
 
