@@ -17,6 +17,7 @@
 mod admission;
 mod options;
 mod outcome;
+mod parallel;
 mod policy;
 mod report;
 mod run;

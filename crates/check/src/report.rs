@@ -1,5 +1,7 @@
 //! What a check finds. Serialised, it is the JSON that `picket check` prints.
 
+use std::ops::AddAssign;
+
 use picket::pod_security::{Control, Suggestion};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -37,6 +39,19 @@ pub struct Summary {
     pub warned: usize,
     /// Findings that an exception excuses.
     pub excused: usize,
+}
+
+impl AddAssign for Summary {
+    fn add_assign(&mut self, other: Self) {
+        let Self { files, objects, skipped, judged, denied, warned, excused } = other;
+        self.files += files;
+        self.objects += objects;
+        self.skipped += skipped;
+        self.judged += judged;
+        self.denied += denied;
+        self.warned += warned;
+        self.excused += excused;
+    }
 }
 
 /// What one policy says of one object, and of the Pods that it would produce.

@@ -1,16 +1,18 @@
-//! Checks every document of the input, one at a time.
+//! Checks every document of the input. The report is the same on any number of threads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use picket::Operation;
 use picket::pod_security::Standing;
 
 use crate::admission::{Cluster, Decision, Judgement};
 use crate::outcome::Subject;
+use crate::parallel::{self, NOT_POISONED};
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind, Outcome, Report};
 use crate::server::{self, Catalog, Object, Reading, Type};
-use crate::yaml::{self, Document};
+use crate::yaml::{self, Document, PART_SIZE};
 use crate::{InputError, Options, Policies, Source};
 
 const INJECTED_LATER: &str =
@@ -22,29 +24,40 @@ pub fn check(policies: &Policies, sources: &[Source], options: &Options) -> Repo
 }
 
 /// As [`check`], and calls `progress` after each document with the index of its source and the
-/// number of objects so far.
+/// number of documents so far.
 pub fn check_with_progress(
     policies: &Policies,
     sources: &[Source],
     options: &Options,
-    mut progress: impl FnMut(usize, usize),
+    mut progress: impl FnMut(usize, usize) + Send,
 ) -> Report {
-    let mut run = Run {
-        cluster: &survey(policies, sources, options),
-        report: Report { notes: policies.notes.clone(), ..Report::default() },
-        note_indexes: BTreeMap::new(),
-        used_exceptions: BTreeSet::new(),
-    };
-    for (index, source) in sources.iter().enumerate() {
-        run.report.summary.files += 1;
-        for document in source.documents() {
+    let cluster = &survey(policies, sources, options);
+    let mut documents = 0;
+    let count = Mutex::new(|source| {
+        documents += 1;
+        progress(source, documents);
+    });
+    let parts = sources
+        .iter()
+        .enumerate()
+        .flat_map(|(index, source)| yaml::parts(&source.text).map(move |part| (index, part)));
+    let size: usize = sources.iter().map(|source| source.text.len()).sum();
+    let runs = parallel::map(parts, size.div_ceil(PART_SIZE), |(index, part)| {
+        let (mut run, source) = (Run::new(cluster), &sources[index]);
+        for document in part.documents() {
+            let document = document.map_err(|error| source.broken(error));
             if let Err(error) = document.and_then(|document| run.document(source, document)) {
                 run.report.errors.push(error);
             }
-            progress(index, run.report.summary.objects);
+            count.lock().expect(NOT_POISONED)(index);
         }
-    }
-    run.finish()
+        run
+    });
+    let mut whole = Run::new(cluster);
+    whole.report.notes.clone_from(&policies.notes);
+    whole.report.summary.files = sources.len();
+    runs.for_each(|run| whole.append(run));
+    whole.finish()
 }
 
 /// Reads Namespaces and CustomResourceDefinitions first, since they bear on objects before them.
@@ -56,8 +69,8 @@ fn survey<'c>(policies: &'c Policies, sources: &[Source], options: &'c Options) 
         return cluster;
     }
     let may_matter = |text: &str| has_word(text, "Namespace") || has_word(text, DEFINITION);
-    let documents =
-        sources.iter().flat_map(|source| yaml::documents_where(&source.text, may_matter));
+    let parts = sources.iter().flat_map(|source| yaml::parts(&source.text));
+    let documents = parts.flat_map(|part| part.only(may_matter).documents());
     for Document { value, .. } in documents.flatten() {
         let of = Type::of(&value);
         if of.is("apiextensions.k8s.io", DEFINITION) {
@@ -89,7 +102,22 @@ struct Run<'r> {
     used_exceptions: BTreeSet<(usize, usize)>,
 }
 
-impl Run<'_> {
+impl<'r> Run<'r> {
+    fn new(cluster: &'r Cluster<'r>) -> Self {
+        let (note_indexes, used_exceptions) = Default::default();
+        Self { cluster, report: Report::default(), note_indexes, used_exceptions }
+    }
+
+    /// Adds the run over the next part of the input.
+    fn append(&mut self, next: Self) {
+        let Report { results, errors, notes, summary } = next.report;
+        self.report.results.extend(results);
+        self.report.errors.extend(errors);
+        notes.into_iter().for_each(|note| self.note(note));
+        self.report.summary += summary;
+        self.used_exceptions.extend(next.used_exceptions);
+    }
+
     fn document(&mut self, source: &Source, mut document: Document<'_>) -> Result<(), InputError> {
         let Cluster { catalog, options, .. } = self.cluster;
         match Object::read(document.value.take(), catalog, &options.namespace) {
@@ -153,7 +181,7 @@ impl Run<'_> {
             notes.insert(message, NoteKind::NotJudged);
         }
         for (message, kind) in notes {
-            self.note(Note::new(kind, message, source, document.position()));
+            self.note(Note { objects: 1, ..Note::new(kind, message, source, document.position()) });
         }
     }
 
@@ -169,11 +197,12 @@ impl Run<'_> {
 
     fn note(&mut self, note: Note) {
         let notes = &mut self.report.notes;
-        let index = *self.note_indexes.entry(note.message.clone()).or_insert_with(|| {
+        if let Some(&index) = self.note_indexes.get(&note.message) {
+            notes[index].objects += note.objects;
+        } else {
+            self.note_indexes.insert(note.message.clone(), notes.len());
             notes.push(note);
-            notes.len() - 1
-        });
-        notes[index].objects += 1;
+        }
     }
 
     fn finish(mut self) -> Report {

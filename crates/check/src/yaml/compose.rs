@@ -2,24 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
-
-use super::node::{Content, Entry, Mark, Node, Span, check_depth};
+use super::libyaml::{Event, Kind, Parser};
+use super::node::{Content, Entry, Node, Span, check_depth};
 use super::split::Chunk;
-use super::{Error, Position, scalar};
+use super::{Error, scalar};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
 const ALIAS_ALLOWANCE: usize = 8 << 20;
 const ALIAS_FACTOR: usize = 16;
 
-/// How many more bytes a file's aliases may stand for.
+/// How many more bytes the aliases in a part of a file may stand for.
 #[derive(Clone, Copy)]
 pub(super) struct AliasBudget(usize);
 
 impl AliasBudget {
-    pub fn for_text(text: &str) -> Self {
-        Self(text.len().saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE))
+    pub fn for_size(bytes: usize) -> Self {
+        Self(bytes.saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE))
     }
 }
 
@@ -28,12 +27,8 @@ pub(super) fn roots<'t>(
     chunk: &Chunk<'t>,
     budget: &mut AliasBudget,
 ) -> Vec<Result<Node<'t>, Error>> {
-    // Another crate in the same build may turn comment events on.
-    let mut options = Options::default();
-    options.set_emit_comments(false);
     let mut composer = Composer {
-        parser: Parser::new_from_str_with_options(chunk.text, options),
-        origin: chunk.start,
+        parser: Parser::new(chunk),
         anchors: BTreeMap::new(),
         budget: *budget,
         weight: 0,
@@ -63,9 +58,9 @@ struct Anchored<'t> {
 }
 
 struct Composer<'t> {
-    parser: Parser<'t, StrInput<'t>>,
-    origin: Mark,
-    anchors: BTreeMap<usize, Anchored<'t>>,
+    parser: Parser<'t>,
+    /// `None` while the anchor's node is being built.
+    anchors: BTreeMap<String, Option<Anchored<'t>>>,
     budget: AliasBudget,
     /// Of everything so far, with aliases expanded.
     weight: usize,
@@ -75,54 +70,40 @@ struct Composer<'t> {
 
 impl<'t> Composer<'t> {
     fn document(&mut self) -> Result<Option<Node<'t>>, Error> {
+        self.anchors.clear();
         loop {
-            match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(None),
-                (event, span) if event.is_node() => return self.node(event, span, 0).map(Some),
-                _ => {}
+            match self.parser.next()? {
+                Event { kind: Kind::EndOfText, .. } => return Ok(None),
+                Event { kind: Kind::Boundary, .. } => {}
+                event => return self.node(event, 0).map(Some),
             }
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'t>, Span), Error> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                Ok((event, Span { start: self.mark(&span.start), end: self.mark(&span.end) }))
-            }
-            Some(Err(error)) => Err(Error::new(self.mark(error.marker()).position, error.info())),
-            None => Err(Error::new(self.origin.position, "the document ends too early")),
-        }
-    }
-
-    fn mark(&self, marker: &Marker) -> Mark {
-        let Mark { position: origin, offset } = self.origin;
-        let lines = marker.line().saturating_sub(1) as u32;
-        let column = marker.col() as u32 + if lines == 0 { origin.column } else { 1 };
-        let offset = offset + marker.byte_offset().unwrap_or_default() as u32;
-        Mark { position: Position { line: origin.line + lines, column }, offset }
-    }
-
-    fn node(&mut self, event: Event<'t>, span: Span, depth: usize) -> Result<Node<'t>, Error> {
+    fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
+        let Event { kind, anchor, span } = event;
         let fail = |problem: &str| Error::new(span.start.position, problem);
         let (weight_before, deepest_before) = (self.weight, self.deepest);
-        let anchor = event.anchor_id();
         self.deepest = depth;
         self.weight = self.weight.saturating_add(NODE_WEIGHT);
-        let content = match event {
-            Event::Scalar { value, style, tag, .. } => {
-                self.weight = self.weight.saturating_add(value.len());
-                scalar::resolve(value, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref())
-                    .map_err(fail)?
+        if let Some(name) = &anchor {
+            self.anchors.insert(name.clone(), None);
+        }
+        let content = match kind {
+            Kind::Scalar { text, is_plain, tag } => {
+                self.weight = self.weight.saturating_add(text.len());
+                scalar::resolve(text, is_plain, tag.as_deref()).map_err(fail)?
             }
-            Event::SequenceStart { .. } => self.list(span, depth + 1)?,
-            Event::MappingStart { .. } => self.map(span, depth + 1)?,
-            Event::Alias { anchor_id, .. } => self.alias(anchor_id, span, depth)?,
-            _ => return Err(fail("expected a value")),
+            Kind::ListStart => self.list(span, depth + 1)?,
+            Kind::MapStart => self.map(span, depth + 1)?,
+            Kind::Alias(name) => self.alias(&name, span, depth)?,
+            Kind::End | Kind::Boundary | Kind::EndOfText => return Err(fail("expected a value")),
         };
         let node = Node { span, content };
-        if let Some(anchor) = anchor {
+        // If the name was used again within the node, that later use stands.
+        if let Some(unset @ None) = anchor.and_then(|name| self.anchors.get_mut(&name)) {
             let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
+            *unset = Some(Anchored { node: node.clone(), weight, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)
@@ -134,10 +115,10 @@ impl<'t> Composer<'t> {
         Ok(())
     }
 
-    fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<Content<'t>, Error> {
+    fn alias(&mut self, anchor: &str, span: Span, depth: usize) -> Result<Content<'t>, Error> {
         let fail = |problem: &str| Error::new(span.start.position, problem);
-        let anchored =
-            self.anchors.get(&anchor).ok_or_else(|| fail("an anchor contains itself"))?;
+        let known = self.anchors.get(anchor).ok_or_else(|| fail("an alias names no anchor"))?;
+        let anchored = known.as_ref().ok_or_else(|| fail("an anchor contains itself"))?;
         let left = self.budget.0.checked_sub(anchored.weight);
         self.budget.0 =
             left.ok_or_else(|| fail("aliases expand to far more than the file's size"))?;
@@ -151,9 +132,9 @@ impl<'t> Composer<'t> {
         self.descend(span, depth)?;
         let mut items = Vec::new();
         loop {
-            match self.next()? {
-                (Event::SequenceEnd { .. }, _) => return Ok(Content::List(items.into())),
-                (event, span) => items.push(self.node(event, span, depth)?),
+            match self.parser.next()? {
+                Event { kind: Kind::End, .. } => return Ok(Content::List(items.into())),
+                event => items.push(self.node(event, depth)?),
             }
         }
     }
@@ -162,14 +143,15 @@ impl<'t> Composer<'t> {
         self.descend(span, depth)?;
         let mut entries = Vec::new();
         loop {
-            let (event, key_span) = self.next()?;
-            if matches!(event, Event::MappingEnd { .. }) {
-                return Ok(Content::map(entries));
-            }
-            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = self.node(event, key_span, depth)?;
-            let (event, span) = self.next()?;
-            let value = self.node(event, span, depth)?;
+            let event = self.parser.next()?;
+            let is_merge = match &event.kind {
+                Kind::End => return Ok(Content::map(entries)),
+                Kind::Scalar { text, is_plain, .. } => *is_plain && text == "<<",
+                _ => false,
+            };
+            let key = self.node(event, depth)?;
+            let event = self.parser.next()?;
+            let value = self.node(event, depth)?;
             match &value.content {
                 Content::List(maps) if is_merge => {
                     maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?;

@@ -11,20 +11,23 @@
 
 mod compose;
 mod json;
+mod libyaml;
 mod list;
 mod locate;
 mod node;
+mod part;
 mod scalar;
 mod split;
+mod syntax;
 
 use std::fmt;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use compose::AliasBudget;
 pub use locate::{Excerpt, Location};
 use node::Node;
+pub(crate) use part::{PART_SIZE, Part, parts};
 
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
@@ -108,45 +111,15 @@ impl<'t> Document<'t> {
 /// Each document that is not empty, one at a time, with the items of a `List` in its place.
 /// A broken document does not stop those after it.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Error>> {
-    documents_where(text, |_| true)
-}
-
-/// As [`documents`], but parses only those whose source `is_wanted`.
-pub(crate) fn documents_where(
-    text: &str,
-    is_wanted: impl Fn(&str) -> bool,
-) -> impl Iterator<Item = Result<Document<'_>, Error>> {
-    roots(text, is_wanted).flat_map(move |root| {
-        let (items, error) = match root {
-            Ok(root) => (list::flatten(root), None),
-            Err(error) => (Vec::new(), Some(Err(error))),
-        };
-        items.into_iter().map(move |item| Ok(item.into_document(text))).chain(error)
-    })
+    parts(text).flat_map(Part::documents)
 }
 
 /// The only document of a text, such as a module's settings. An empty text is null.
 pub fn single(text: &str) -> Result<Document<'_>, Error> {
-    let mut roots = roots(text, |_| true);
+    let mut roots = parts(text).flat_map(Part::roots);
     let first = roots.next().transpose()?.unwrap_or(Node::EMPTY);
     match roots.next().transpose()? {
         None => Ok(Document::new(first, text)),
         Some(second) => Err(Error::new(second.span.start.position, "expected only one document")),
     }
-}
-
-fn roots(
-    text: &str,
-    is_wanted: impl Fn(&str) -> bool,
-) -> impl Iterator<Item = Result<Node<'_>, Error>> {
-    let too_large = (text.len() > LARGEST_TEXT).then(|| {
-        Err(Error::new(Position::START, format!("larger than {} MiB", LARGEST_TEXT >> 20)))
-    });
-    let text = if too_large.is_some() { "" } else { text };
-    let mut budget = AliasBudget::for_text(text);
-    let chunks = split::chunks(text).filter(move |chunk| is_wanted(chunk.text));
-    let roots = chunks.flat_map(move |chunk| {
-        if chunk.is_json { vec![json::root(&chunk)] } else { compose::roots(&chunk, &mut budget) }
-    });
-    roots.chain(too_large)
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde_json::{Number, Value};
 
+use super::syntax::TEMPLATE_ADVICE;
 use super::{DEEPEST_NESTING, Error, Position};
 
 #[derive(Clone, Copy, Debug)]
@@ -89,9 +90,7 @@ impl<'t> Entry<'t> {
             Content::Text(text) => text,
             Content::Bool(flag) => flag.to_string().into(),
             Content::Number(number) => number.to_string().into(),
-            Content::Map(_) => {
-                return fail("a key is a map; if this is a {{ template }}, render it first");
-            }
+            Content::Map(_) => return fail(&format!("a key is a map; {TEMPLATE_ADVICE}")),
             Content::List(_) | Content::Null => {
                 return fail("a key must be a string, a number or a boolean");
             }

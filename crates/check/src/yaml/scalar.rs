@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use granit_parser::Tag;
 use serde_json::Number;
 
 use super::node::Content;
@@ -13,12 +12,12 @@ const CORE_TAGS: &str = "tag:yaml.org,2002:";
 pub(super) fn resolve<'t>(
     text: Cow<'t, str>,
     is_plain: bool,
-    tag: Option<&Tag>,
+    tag: Option<&str>,
 ) -> Result<Content<'t>, &'static str> {
     let Some(tag) = tag else {
         return if is_plain { plain(text) } else { Ok(Content::Text(text)) };
     };
-    match tag.suffix_in_namespace(CORE_TAGS).as_deref() {
+    match tag.strip_prefix(CORE_TAGS) {
         Some("binary") => binary(&text),
         Some(name @ ("null" | "bool" | "int" | "float")) => match (name, plain(text)?) {
             ("null", content @ Content::Null)

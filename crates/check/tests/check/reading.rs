@@ -76,8 +76,40 @@ fn errors_name_their_cause() {
     assert!(problem("name: {{ .Values.name }}").contains("render it first"));
     assert!(problem("a: .inf").contains("put the value in quotes"));
     assert!(problem("a: &a [*a]").contains("contains itself"));
+    assert!(problem("a: *b").contains("names no anchor"));
     assert!(problem("<<: 1").contains("takes a map"));
     assert_eq!(problem("a: 1\n---\nb: 2"), "3:1: expected only one document");
+}
+
+#[test]
+fn syntax_errors_point_at_the_line_to_mend() {
+    for (text, start, end) in [
+        ("a: 'open\nb: 1\n", "1:4: ", "a quoted scalar"),
+        ("a: [1,\n  2", "1:4: ", "a flow sequence"),
+        ("a: 1\nb\nc: 2\n", "2:1: ", "could not find expected ':' while scanning a simple key"),
+        ("a:\n  b: 1\n c: 2\n", "3:2: ", "that starts on line 1"),
+        ("a:\n\tb: 1\n", "2:1: ", "indent with spaces, not tabs"),
+        ("a: 1\né: \u{1b}", "2:4: ", "control characters are not allowed"),
+        ("a: 1\n{{- if .Values.b }}\nb: 2\n", "2:", "render it first"),
+        ("a:\n  b: {{ .Values.b }}-c\n", "2:", "render it first"),
+    ] {
+        let problem = problem(text);
+        assert!(problem.starts_with(start) && problem.ends_with(end), "{text}: {problem}");
+    }
+}
+
+#[test]
+fn a_file_of_many_parts_gives_one_report_in_order() {
+    let padding = format!("# {}\n", "-".repeat(50_000));
+    let pods = (0..30).map(|index| bad_pod(&format!("name: pod-{index}")) + &padding + "---\n]\n");
+    let report = alone(Module::PodSecurity, "", &pods.collect::<String>());
+    let lines: Vec<_> = report.results.iter().map(|it| it.line).collect();
+    let errors: Vec<_> = report.errors.iter().map(|it| it.position.unwrap().line).collect();
+    assert_eq!(lines, Vec::from_iter((0..30).map(|index| 2 + 5 * index)));
+    assert_eq!(errors, Vec::from_iter((0..30).map(|index| 5 + 5 * index)));
+    assert_eq!((report.summary.files, report.summary.denied), (1, 30));
+    let [note] = &report.notes[..] else { panic!("{:?}", report.notes) };
+    assert_eq!((note.position.line, note.objects), (2, 30));
 }
 
 #[test]
@@ -91,7 +123,7 @@ fn nesting_is_limited_also_through_aliases() {
 }
 
 #[test]
-fn alias_expansion_is_limited_in_each_file() {
+fn alias_expansion_is_limited_across_documents() {
     let bomb = |levels: usize| {
         let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(10));
         format!("---\na0: &a0 x\n{}", (1..=levels).map(level).collect::<String>())

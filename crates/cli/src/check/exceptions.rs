@@ -32,7 +32,7 @@ struct Entry<'s> {
     reason: &'s str,
 }
 
-/// Always in quotes, because Kubernetes' YAML parser takes fewer plain words in a list than ours.
+/// Always in quotes, because kubectl takes fewer plain words in a list than YAML 1.2 does.
 type Texts<'s> = FlowSeq<Vec<Option<DoubleQuoted<&'s String>>>>;
 
 fn texts<'s>(texts: impl Iterator<Item = Option<&'s String>>) -> Texts<'s> {

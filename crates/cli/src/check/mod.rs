@@ -86,7 +86,7 @@ fn judge(policies: &Policies, args: &Args) -> Report {
         return Report::unusable(unreadable);
     }
     let mut progress = Progress::new(sources.len());
-    let show = |file, objects| progress.show(file, objects);
+    let show = |file, documents| progress.show(file, documents);
     let mut report = check_with_progress(policies, &sources, &args.options(), show);
     report.errors.splice(..0, unreadable);
     report

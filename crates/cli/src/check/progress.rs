@@ -19,12 +19,13 @@ impl Progress {
     }
 
     /// A terminal gets one line that changes, and a log gets a new line now and then.
-    pub fn show(&mut self, file: usize, objects: usize) {
+    pub fn show(&mut self, file: usize, documents: usize) {
         let (pause, start, end) =
             if self.is_terminal { (250, CLEAR_LINE, "") } else { (5000, "", "\n") };
         if self.last_shown.elapsed() >= Duration::from_millis(pause) {
             (self.last_shown, self.needs_clearing) = (Instant::now(), self.is_terminal);
-            let line = format!("checked {objects} objects; in file {} of {}", file + 1, self.files);
+            let line =
+                format!("checked {documents} documents; in file {} of {}", file + 1, self.files);
             // Progress is not worth failing for.
             let _ = write!(io::stderr(), "{start}{line}{end}");
         }

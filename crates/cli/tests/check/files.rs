@@ -32,16 +32,24 @@ empty:
 escapes: "\u00e9\x41\_"
 loose: [
 a]
+args: [apply, -f, -]
+tabs:<TAB>[
+<TAB>a, {b: -},#no space
+<TAB>"b"]#no space
+quoted:
+  text: "not
+indented"
+anchors: [&x 1, {*x: 2}, &x [&x 3], *x]
 folded: >-
   one
   two
 literal: |
-  ---
-"#;
+  ---"#
+        .replace("<TAB>", "\t");
     let folder = Scratch::create();
-    let mut theirs = read_by_kubectl(&folder.write("sample.yaml", text)).remove(0);
+    let mut theirs = read_by_kubectl(&folder.write("sample.yaml", &text)).remove(0);
     theirs["metadata"].as_object_mut().unwrap().remove("annotations");
-    assert_eq!(yaml::single(text).unwrap().value, theirs);
+    assert_eq!(yaml::single(&text).unwrap().value, theirs);
 }
 
 #[test]
