@@ -100,9 +100,9 @@ fn invocation(report: &Report) -> Value {
     })
 }
 
-/// In a SARIF message, `[text](target)` would be a link.
+/// In a SARIF message, `[text](target)` would be a link, and `{0}` a placeholder.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "] (")})
+    json!({"text": text.replace("](", "] (").replace('{', "{{").replace('}', "}}")})
 }
 
 fn location(file: &str, position: Option<Position>) -> Value {

@@ -84,6 +84,13 @@ fn sarif_points_at_the_field() {
 }
 
 #[test]
+fn a_name_is_neither_a_link_nor_a_placeholder_in_sarif() {
+    let log = piped("--format sarif", &BAD_POD.replace("web", "'{0}[a](1)'")).json();
+    let text = log["runs"][0]["results"][0]["message"]["text"].as_str().unwrap();
+    assert!(text.contains("default/{{0}}[a] (1)"), "{text}");
+}
+
+#[test]
 fn no_output_holds_a_secret_or_an_escape() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"k": "hunter2"}});
     let container = json!({"name": "\x1b[31m", "env": [{"value": "hunter2"}], "securityContext": {"privileged": true}});
