@@ -3,6 +3,7 @@
 mod cluster;
 mod files;
 mod formats;
+mod imports;
 mod suggestions;
 mod webhooks;
 
