@@ -84,9 +84,8 @@ impl Rule for Blocked<'_> {
         };
         if self.is_job {
             message += &format!(
-                " To finish the handover, annotate HelmChart {name} with \
-                 helmcharts.helm.cattle.io/unmanaged before deleting it; otherwise it waits for \
-                 this Job and stays Terminating."
+                " To finish the handover, annotate HelmChart {name} helmcharts.helm.cattle.io/unmanaged \
+                 and remove its finalizer before deleting it; otherwise it stays Terminating."
             );
         }
         Ok(Some(message))

@@ -126,8 +126,10 @@ impl<'r, 'a> Review<'r, 'a> {
         if rated.is_empty() {
             return Ok(Verdict::allow());
         }
-        if !self.is_pod {
-            self.soften(&mut rated, old);
+        if is_update && !self.is_pod && !self.only_warns {
+            // What was excused or exempt in the old template is not inherited, or changing the
+            // image would carry an exception over to any other.
+            Inherited::new(&with_standing(&self.rate(old), Standing::Denies)).soften(&mut rated);
         }
         observe(&rated);
         Ok(self.verdict(&rated))
@@ -143,42 +145,35 @@ impl<'r, 'a> Review<'r, 'a> {
             if self.is_pod && templates.iter().all(|template| template.pod.spec.is_none()) {
                 return Err(FieldError::missing("spec"));
             }
+            templates.iter().try_for_each(Template::check)?;
             Ok(templates)
         })
     }
 
     fn rate<'p>(&self, templates: &'p [Template<'p>]) -> Vec<Rated<'p>> {
-        let mut hits = Vec::new();
+        let (mut rated, mut matcher) = (Vec::new(), None);
         for template in templates {
-            scan::scan(self.policy.profile(), template, &mut hits);
-        }
-        if hits.is_empty() {
-            return Vec::new();
-        }
-        let mut matcher = Matcher::new(self.policy.exceptions(), &self.request.namespace);
-        let rate = |hit: Hit<'p>| {
-            let runtime_class = &hit.template.pod.spec().runtime_class_name;
+            let hits = scan::scan(self.policy.profile(), template);
+            if hits.is_empty() {
+                continue;
+            }
+            let runtime_class = &template.pod.spec().runtime_class_name;
             if self.exempt.is_some() || self.policy.exempt.runtime_class(runtime_class) {
-                (hit, Standing::Exempt)
-            } else if matcher.excuses(&hit) {
-                (hit, Standing::Excused)
-            } else {
-                (hit, Standing::Denies)
+                rated.extend(hits.into_iter().map(|hit| (hit, Standing::Exempt)));
+                continue;
             }
-        };
-        hits.into_iter().map(rate).collect()
-    }
-
-    /// A controller is denied only for what is new. What was excused or exempt in the old template
-    /// is not inherited, or changing the image would carry an exception over to any other.
-    fn soften<'p>(&self, rated: &mut [Rated<'p>], old: &'p [Template<'p>]) {
-        let old = self.rate(if self.only_warns { &[] } else { old });
-        let inherited = Inherited::new(&with_standing(&old, Standing::Denies));
-        for (hit, standing) in rated {
-            if *standing == Standing::Denies && (self.only_warns || inherited.includes(hit)) {
-                *standing = Standing::Warns;
-            }
+            let matcher = matcher.get_or_insert_with(|| {
+                Matcher::new(self.policy.exceptions(), &self.request.namespace)
+            });
+            rated.extend(hits.into_iter().map(|hit| {
+                match (matcher.excuses(&hit), self.only_warns) {
+                    (true, _) => (hit, Standing::Excused),
+                    (false, true) => (hit, Standing::Warns),
+                    (false, false) => (hit, Standing::Denies),
+                }
+            }));
         }
+        rated
     }
 
     fn verdict(&self, rated: &[Rated<'_>]) -> Verdict {

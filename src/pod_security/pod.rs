@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use serde::de::MapAccess;
+use serde::de::{IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
 
 use super::volume::Volume;
@@ -20,6 +20,8 @@ views! {
     pub(super) struct Pod<'a> {
         pub metadata: Option<PodMetadata<'a>>,
         pub spec: Option<Box<PodSpec<'a>>>,
+        /// No template has these, but a pod spec that is mistaken for one does.
+        pub containers: Option<IgnoredAny>,
     }
 
     pub(super) struct PodMetadata<'a> {

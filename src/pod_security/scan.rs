@@ -1,6 +1,7 @@
 //! Runs the checks over pods, and collects what they find.
 
 use std::cell::OnceCell;
+use std::ptr;
 
 use super::Profile;
 use super::controls::{CHECKS, Check};
@@ -33,18 +34,24 @@ impl<'p> Hit<'p> {
         self.member.map_or(Place::Pod, |member| member.place)
     }
 
+    /// Empty for the pod as a whole.
+    pub fn container_name(&self) -> &'p str {
+        self.member.map_or("", Member::name)
+    }
+
+    /// Whether both are about the very same container, or the very same pod.
+    pub fn shares_holder(&self, other: &Self) -> bool {
+        let container = |hit: &Self| hit.member.map(|member| ptr::from_ref(member.container));
+        ptr::eq(self.template, other.template) && container(self) == container(other)
+    }
+
     pub fn is_annotation(&self) -> bool {
         self.field.name == ANNOTATIONS
     }
 
     /// Visits each step from the object to the field.
     pub fn walk(&self, visit: &mut dyn FnMut(Step<&str>)) {
-        for step in &self.template.path {
-            visit(match step {
-                Step::Key(key) => Step::Key(key),
-                Step::Index(index) => Step::Index(*index),
-            });
-        }
+        self.template.steps().for_each(&mut *visit);
         if !self.is_annotation() {
             visit(Step::Key("spec"));
             if let Some(member) = self.member {
@@ -81,7 +88,7 @@ pub(super) struct Scan<'s, 'p> {
     pub template: &'p Template<'p>,
     by_name: OnceCell<Vec<(&'p str, usize)>>,
     reason: Reason,
-    hits: &'s mut Vec<Hit<'p>>,
+    hits: Vec<Hit<'p>>,
 }
 
 impl<'s, 'p> Scan<'s, 'p> {
@@ -156,8 +163,8 @@ pub(super) fn find_by_name(index: &[(&str, usize)], name: &str) -> Option<usize>
     entry.filter(|(candidate, _)| *candidate == name).map(|(_, position)| *position)
 }
 
-/// Appends the findings of one pod, in the order of Kubernetes' message.
-pub(super) fn scan<'p>(profile: Profile, template: &'p Template<'p>, hits: &mut Vec<Hit<'p>>) {
+/// The findings of one pod, in the order of Kubernetes' message.
+pub(super) fn scan<'p>(profile: Profile, template: &'p Template<'p>) -> Vec<Hit<'p>> {
     let spec = template.pod.spec();
     let mut scan = Scan {
         spec,
@@ -166,12 +173,13 @@ pub(super) fn scan<'p>(profile: Profile, template: &'p Template<'p>, hits: &mut 
         template,
         by_name: OnceCell::new(),
         reason: Reason::AppArmor,
-        hits,
+        hits: Vec::new(),
     };
     for check in active_checks(profile) {
         scan.reason = check.reason;
         (check.find)(&mut scan);
     }
+    scan.hits
 }
 
 /// The checks that a profile runs, in the order of Kubernetes' message.

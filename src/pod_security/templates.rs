@@ -11,6 +11,9 @@ use super::pod::Pod;
 use crate::json::{self, Key, skip_value};
 use crate::{FieldError, GroupKind, ObjectView, Text};
 
+/// Each template under a key holds a copy of it.
+const LONGEST_KEY: usize = 253;
+
 /// The built-in kinds, and the route to the pod in each.
 const BUILT_IN: [(&str, &str, &str); 9] = [
     ("", "Pod", ""),
@@ -33,6 +36,25 @@ pub(super) fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
 pub(super) struct Template<'a> {
     pub path: Vec<Step<Text<'a>>>,
     pub pod: Pod<'a>,
+}
+
+impl Template<'_> {
+    pub fn steps(&self) -> impl Iterator<Item = Step<&str>> {
+        self.path.iter().map(|step| match step {
+            Step::Key(key) => Step::Key(&**key),
+            Step::Index(index) => Step::Index(*index),
+        })
+    }
+
+    /// A route that goes one key too far would otherwise find no fault in anything.
+    pub fn check(&self) -> Result<(), FieldError> {
+        if self.pod.spec.is_some() || self.pod.containers.is_none() {
+            return Ok(());
+        }
+        let mut path = String::new();
+        self.steps().for_each(|step| step.push_to(&mut path));
+        Err(FieldError::new(&path, "is a pod spec, where a pod template with a spec is expected"))
+    }
 }
 
 /// An object that may hold pods. Built-in kinds are read in the same pass as their request; where
@@ -77,6 +99,11 @@ impl<'a> Workload<'a> {
             json::parse_seed(json, Walk { route, search: &mut search })?;
         }
         *store = search.found;
+        if routes.len() > 1 {
+            // Routes may overlap.
+            store.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+            store.dedup_by(|one, other| one.path == other.path);
+        }
         Ok(store)
     }
 }
@@ -114,7 +141,7 @@ impl<'a> DeserializeSeed<'a> for Walk<'_, 'a> {
         if !self.route.is_empty() {
             return deserializer.deserialize_any(self);
         }
-        if let Some(pod) = Option::deserialize(deserializer)? {
+        if let Some(pod) = Option::<Pod<'a>>::deserialize(deserializer)? {
             self.search.found.push(Template { path: self.search.path.clone(), pod });
         }
         Ok(())
@@ -135,7 +162,9 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
         let wanted = self.next_key();
         while let Some(key) = map.next_key_seed(Key)? {
-            if wanted == "*" || *wanted == *key {
+            if wanted == "*" && key.len() > LONGEST_KEY {
+                return Err(de::Error::custom("has a key of more than 253 bytes"));
+            } else if wanted == "*" || *wanted == *key {
                 self.descend(Step::Key(key), |walk| map.next_value_seed(walk))?;
             } else {
                 skip_value(&mut map)?;

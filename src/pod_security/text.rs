@@ -1,7 +1,5 @@
 //! Turns findings into Kubernetes' own message, to the letter.
 
-use std::ptr;
-
 use super::field::Value;
 use super::scan::Hit;
 use super::{Control, Profile};
@@ -168,9 +166,9 @@ fn who(hits: &Hits<'_, '_>) -> String {
 }
 
 fn containers(hits: &Hits<'_, '_>) -> Names {
-    let mut members: Vec<_> = hits.iter().filter_map(|hit| hit.member).collect();
-    members.dedup_by(|one, other| ptr::eq(one.container, other.container));
-    Names { noun: "container", items: members.iter().map(|it| it.name().to_owned()).collect() }
+    let mut holders = filtered(hits, &|hit| hit.member.is_some());
+    holders.dedup_by(|one, other| one.shares_holder(other));
+    Names::of(&holders, "container", &|hit| hit.container_name().to_owned())
 }
 
 fn volumes(hits: &Hits<'_, '_>) -> Names {

@@ -4,6 +4,7 @@ use super::field::Value;
 use super::path::Step;
 use super::pod::{Container, Place, PodSpec};
 use super::scan::{Hit, by_name, find_by_name};
+use super::{Rated, Standing};
 use crate::Text;
 
 /// Kubernetes judges a Pod's update only if it brings a new image. Otherwise a pod that predates
@@ -29,35 +30,51 @@ fn has_new_ephemeral_image(new: &PodSpec<'_>, old: &PodSpec<'_>) -> bool {
     })
 }
 
-/// The findings of a controller's old template.
-pub(super) struct Inherited<'p>(Vec<Identity<'p>>);
-
-/// What makes two findings the same. Positions within a pod are left out, so that adding a
+/// The findings of a controller's old template. Positions within a pod are left out, so that adding a
 /// container or a volume in front of an old fault does not make it a new one.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Identity<'p> {
-    names: [&'p str; 3],
-    place: Place,
-    value: Value<'p>,
-    template: &'p [Step<Text<'p>>],
+pub(super) struct Inherited<'p> {
+    /// Numbered, so that their names are compared once for a whole run of findings.
+    holders: Vec<Holder<'p>>,
+    faults: Vec<Fault<'p>>,
 }
 
-impl<'p> Identity<'p> {
-    fn of(hit: &Hit<'p>) -> Self {
-        let container = hit.member.map_or("", |member| member.name());
-        let names = [container, hit.field.name, hit.item];
-        Self { names, place: hit.place(), value: hit.value, template: &hit.template.path }
-    }
+/// A container's name and place, and its template's path.
+type Holder<'p> = (&'p str, Place, &'p [Step<Text<'p>>]);
+/// A holder's number, a field, a volume's name or an annotation's key, and a value.
+type Fault<'p> = (usize, &'p str, &'p str, Value<'p>);
+
+fn holder<'p>(hit: &Hit<'p>) -> Holder<'p> {
+    (hit.container_name(), hit.place(), &hit.template.path)
+}
+
+fn fault<'p>(holder: usize, hit: &Hit<'p>) -> Fault<'p> {
+    (holder, hit.field.name, hit.item, hit.value)
 }
 
 impl<'p> Inherited<'p> {
     pub fn new(hits: &[&Hit<'p>]) -> Self {
-        let mut identities: Vec<_> = hits.iter().copied().map(Identity::of).collect();
-        identities.sort_unstable();
-        Self(identities)
+        let runs = || hits.chunk_by(|one, other| one.shares_holder(other));
+        let mut holders: Vec<_> = runs().map(|run| holder(run[0])).collect();
+        holders.sort_unstable();
+        holders.dedup();
+        let mut faults = Vec::new();
+        for run in runs() {
+            let number = holders.partition_point(|known| *known < holder(run[0]));
+            faults.extend(run.iter().map(|hit| fault(number, hit)));
+        }
+        faults.sort_unstable();
+        Self { holders, faults }
     }
 
-    pub fn includes(&self, hit: &Hit<'p>) -> bool {
-        self.0.binary_search(&Identity::of(hit)).is_ok()
+    /// Turns each denying finding that the old template had into a warning.
+    pub fn soften(&self, rated: &mut [Rated<'p>]) {
+        for run in rated.chunk_by_mut(|(one, _), (other, _)| one.shares_holder(other)) {
+            let Ok(number) = self.holders.binary_search(&holder(&run[0].0)) else { continue };
+            for (hit, standing) in run.iter_mut().filter(|(_, it)| *it == Standing::Denies) {
+                if self.faults.binary_search(&fault(number, hit)).is_ok() {
+                    *standing = Standing::Warns;
+                }
+            }
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::pattern::is_wildcard;
 use crate::{FieldError, Pattern};
 
 const DOCKER_HUB: &str = "docker.io";
+const DIGEST_START: usize = "sha256:".len() + 6;
 
 /// An image or a pattern, in parts. Each part is matched by itself, so no wildcard crosses over.
 pub(super) struct Reference<'i> {
@@ -43,7 +44,14 @@ impl<'i> Reference<'i> {
     }
 
     pub fn sieve(&self) -> Sieve {
-        Sieve::of(&self.repository) | Sieve::of(self.effective_tag())
+        self.sieve_with_tag(self.effective_tag())
+    }
+
+    fn sieve_with_tag(&self, tag: &str) -> Sieve {
+        // A whole digest would fill the sieve, and its start tells digests apart just as well.
+        let digest = self.digest.unwrap_or_default().split(['*', '?']).next().unwrap_or_default();
+        let digest = [&digest[..digest.floor_char_boundary(DIGEST_START)], "*"].concat();
+        Sieve::of(self.registry) | Sieve::of(&self.repository) | Sieve::of(tag) | Sieve::of(&digest)
     }
 }
 
@@ -86,8 +94,11 @@ impl ImagePattern {
     }
 
     pub fn sieve(&self) -> Sieve {
-        let Reference { repository, tag, .. } = Reference::parse(&self.text);
-        Sieve::of(&repository) | Sieve::of(tag.unwrap_or("*"))
+        if self.text == "*" {
+            return Sieve::default();
+        }
+        let pattern = Reference::parse(&self.text);
+        pattern.sieve_with_tag(pattern.tag.unwrap_or("*"))
     }
 
     fn parts(&self) -> &Parts {

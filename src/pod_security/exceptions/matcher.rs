@@ -1,7 +1,6 @@
 //! Finds the exceptions that excuse each finding of one request.
 
 use std::ops::BitAnd;
-use std::ptr;
 
 use super::sieve::Sieve;
 use super::{Exception, Subject, value};
@@ -9,66 +8,74 @@ use crate::pattern::admits;
 use crate::pod_security::Control;
 use crate::pod_security::scan::Hit;
 
-pub(in crate::pod_security) struct Matcher<'e> {
+pub(in crate::pod_security) struct Matcher<'e, 'p> {
     exceptions: &'e [Exception],
     namespace: &'e str,
     /// For each control that has had a finding, the positions of its exceptions in this namespace.
     candidates: Vec<(Control, Vec<(Sieve, usize)>)>,
-    /// Whether each exception covers all containers of the template at `pod_address`, once asked.
-    covers_pod: Vec<Option<bool>>,
-    pod_address: usize,
+    /// The last pod and the last container that a finding was about: findings come in runs.
+    recent: [Option<Holder<'p>>; 2],
 }
 
-impl<'e> Matcher<'e> {
-    pub fn new(exceptions: &'e [Exception], namespace: &'e str) -> Self {
-        Self {
-            exceptions,
-            namespace,
-            candidates: Vec::new(),
-            covers_pod: Vec::new(),
-            pod_address: 0,
-        }
+/// What is known of the pod or container that holds a finding.
+struct Holder<'p> {
+    hit: Hit<'p>,
+    /// The container. A pod's exception must cover every container, so there any one will do.
+    subject: Option<Subject<'p>>,
+    sieve: Sieve,
+    /// Whether each exception covers it, once asked.
+    is_covered: Vec<Option<bool>>,
+}
+
+impl<'p> Holder<'p> {
+    fn of(hit: &Hit<'p>) -> Self {
+        let member = hit.member.or_else(|| hit.template.pod.spec().members().next());
+        let subject = member.map(Subject::of);
+        let sieve = subject.as_ref().map(Subject::sieve).unwrap_or_default();
+        Self { hit: *hit, subject, sieve, is_covered: Vec::new() }
     }
 
-    pub fn excuses(&mut self, hit: &Hit<'_>) -> bool {
+    fn is_covered_by(&mut self, exceptions: &[Exception], position: usize) -> bool {
+        self.is_covered.resize(exceptions.len(), None);
+        *self.is_covered[position].get_or_insert_with(|| match (self.hit.member, &self.subject) {
+            (Some(_), Some(subject)) => exceptions[position].covers(subject),
+            _ => exceptions[position].covers_pod(&self.hit),
+        })
+    }
+}
+
+impl<'e, 'p> Matcher<'e, 'p> {
+    pub fn new(exceptions: &'e [Exception], namespace: &'e str) -> Self {
+        Self { exceptions, namespace, candidates: Vec::new(), recent: [None, None] }
+    }
+
+    pub fn excuses(&mut self, hit: &Hit<'p>) -> bool {
         !self.exceptions.is_empty() && !self.excusing(hit, 1).is_empty()
     }
 
     /// The positions of the first `limit` exceptions that excuse `hit`.
-    pub fn excusing(&mut self, hit: &Hit<'_>, limit: usize) -> Vec<usize> {
+    pub fn excusing(&mut self, hit: &Hit<'p>, limit: usize) -> Vec<usize> {
         let slot = self.slot(hit.field.control);
         let candidates = &self.candidates[slot].1;
         if candidates.is_empty() {
             return Vec::new();
         }
+        let recent = &mut self.recent[usize::from(hit.member.is_some())];
+        recent.take_if(|holder| !holder.hit.shares_holder(hit));
+        let holder = recent.get_or_insert_with(|| Holder::of(hit));
+
         let is_path = hit.field.control == Control::HostPathVolumes;
         let text =
             hit.value.text().map(|text| if is_path { value::clean(&text).into() } else { text });
-        // A pod's exception must cover every container, so any one of them will do for the sieve.
-        let subject =
-            hit.member.or_else(|| hit.template.pod.spec().members().next()).map(Subject::of);
-        let sieve = subject.as_ref().map(Subject::sieve).unwrap_or_default()
-            | value::sieve(text.as_deref());
-
-        let address = ptr::from_ref(hit.template).addr();
-        if hit.member.is_none() && self.pod_address != address {
-            (self.pod_address, self.covers_pod) = (address, vec![None; self.exceptions.len()]);
-        }
+        let sieve = holder.sieve | value::sieve(text.as_deref());
         let mut found = Vec::new();
-        for (required, position) in candidates {
-            if !required.is_within(&sieve) || found.last() == Some(position) {
-                continue;
-            }
+        for (_, position) in candidates.iter().filter(|(required, _)| required.is_within(&sieve)) {
             let exception = &self.exceptions[*position];
-            let is_excused = exception.applies_to(hit.place())
+            let is_excused = found.last() != Some(position)
+                && exception.applies_to(hit.place())
                 && exception.names_field(hit.field)
                 && exception.lists_value(text.as_deref())
-                && match (hit.member, &subject) {
-                    (Some(_), Some(subject)) => exception.covers(subject),
-                    _ => {
-                        *self.covers_pod[*position].get_or_insert_with(|| exception.covers_pod(hit))
-                    }
-                };
+                && holder.is_covered_by(self.exceptions, *position);
             found.extend(is_excused.then_some(*position));
             if found.len() == limit {
                 break;

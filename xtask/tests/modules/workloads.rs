@@ -138,3 +138,16 @@ fn subresources_follow_kubernetes() {
     on(update(&old, &new), "unheard-of").denied_for("hostPID");
     on(update(&deployment(&old), &deployment(&new)), "status").allowed();
 }
+
+#[test]
+fn a_route_that_misses_the_template_is_no_silent_yes() {
+    let request =
+        create(&custom("example.com/v1", "Run", json!({"one": template(&pod("hostPID: true"))})));
+    let routes =
+        |list: &str| format!("workloads: [{{group: example.com, kind: Run, templates: {list}}}]");
+    judge(&routes("[spec.one.spec]"), &request).denied_for("object.spec.one.spec: is a pod spec");
+    let overlapping = judge(&routes("[spec.one, 'spec.*']"), &request).denied_for("hostPID");
+    assert_eq!(paths(&overlapping.warnings), ["spec.one.spec.hostPID"]);
+    let long_key = create(&custom("example.com/v1", "Run", json!({"k".repeat(254): {}})));
+    judge(&routes("['spec.*']"), &long_key).denied_for("object.spec: has a key of more than 253");
+}

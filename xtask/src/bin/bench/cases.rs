@@ -45,6 +45,17 @@ pub fn all() -> Result<Vec<Case>> {
         let label = format!("2 MiB of violating containers, 1000 exceptions{label}");
         add(Module::PodSecurity, &label, exceptions(1000, start), crowded());
     }
+    let mut long_image = recorded_request("pod-create-unhardened");
+    long_image["object"]["spec"]["containers"] = json!([{
+        "name": "app", "image": "x".repeat(1 << 20),
+        "securityContext": {"capabilities": {"add": vec!["KILL"; 100_000]}},
+    }]);
+    add(
+        Module::PodSecurity,
+        "100,000 findings on one image of 1 MiB, 10 exceptions",
+        exceptions(10, ""),
+        long_image,
+    );
     cases.sort_by_key(|case| case.module);
     Ok(cases)
 }
