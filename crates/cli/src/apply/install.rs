@@ -20,13 +20,15 @@ pub const SET: &str = "picket/set";
 /// The name of an object that is only ever created in a dry run.
 const STAND_IN: &str = "picket-dry-run";
 
-/// What an export from a cluster carries, and the server assigns.
-const SERVER_FIELDS: [&str; 8] = [
+/// What an export carries that holds only for the cluster that it is from. An owner that is not
+/// there would have the garbage collector delete the policy.
+const SERVER_FIELDS: [&str; 9] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
     "deletionTimestamp",
     "generation",
     "managedFields",
+    "ownerReferences",
     "resourceVersion",
     "selfLink",
     "uid",
@@ -177,10 +179,14 @@ fn drop_leftover_settings(planned: &mut Value, wanted: &Value) -> bool {
     had_leftovers
 }
 
+/// For the spec or the status of one of Kubewarden's policies.
+pub fn protects(part: &Value) -> bool {
+    part["mode"] != "monitor"
+}
+
 /// Kubewarden refuses edits from protect to monitor and of `policyServer`, and leaves the old
 /// webhook behind when `mutating` changes.
 fn must_be_replaced(live: &Value, wanted: &Value) -> anyhow::Result<bool> {
-    let protects = |spec: &Value| spec["mode"] != "monitor";
     let fixed = |spec: &Value| {
         (spec["policyServer"].as_str().unwrap_or("default").to_owned(), spec["mutating"] == true)
     };

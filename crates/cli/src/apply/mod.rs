@@ -3,6 +3,7 @@
 mod cluster;
 mod install;
 mod kinds;
+mod prune;
 mod report;
 mod session;
 
@@ -14,7 +15,7 @@ use anyhow::ensure;
 use picket::LabelSelector;
 use serde_json::json;
 
-use crate::import::objects::Input;
+use crate::import::objects::{Input, terminal_safe};
 use cluster::Cluster;
 use install::{Installer, SET};
 use report::{Outcome, Report};
@@ -52,7 +53,7 @@ pub struct Args {
     /// The kubeconfig context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// How long to wait for an answer, or for a replaced policy to go
+    /// How long to wait for an answer, for a replaced policy to go, or for new ones before pruning
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
@@ -94,13 +95,12 @@ async fn send(args: &Args, input: &Input, report: &mut Report) -> anyhow::Result
     let Some(set) = args.set.as_deref().filter(|_| args.prune) else {
         return Ok(true);
     };
-    let unread = (!input.unreadable.is_empty()).then_some("some input failed to load");
-    if let Some(obstacle) = unread.or_else(|| session.obstacle_to_pruning(&objects)) {
+    let outcome = session.prune(set, &objects, input).await;
+    if let Err(obstacle) = &outcome {
+        let obstacle = terminal_safe(&format!("{obstacle:#}"));
         eprintln!("warning: nothing was pruned, because {obstacle}");
-        return Ok(false);
     }
-    session.prune(set, &objects, &input.others).await;
-    Ok(true)
+    Ok(outcome.is_ok())
 }
 
 /// The name becomes a label's value, and part of a selector.

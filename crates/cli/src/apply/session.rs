@@ -1,14 +1,12 @@
-//! One run against a cluster: policies, then their bindings, then pruning.
+//! One run against a cluster: policies, then their bindings.
 
 use std::collections::HashSet;
 
 use futures_util::{StreamExt, stream};
-use kube::ResourceExt;
-use kube::api::ListParams;
 
-use super::cluster::{Cluster, explained};
-use super::install::{Installer, MANAGED_BY, MANAGER, SET, was_applied};
-use super::kinds::{KINDS, KUBEWARDEN, Kind, is_near_miss};
+use super::cluster::Cluster;
+use super::install::Installer;
+use super::kinds::{KUBEWARDEN, Kind};
 use super::report::{Outcome, Report};
 use crate::import::objects::{Object, title};
 
@@ -24,8 +22,8 @@ pub struct Session<'r> {
 /// An object of the input, with its place in the cluster.
 pub struct Placed<'o> {
     object: &'o Object,
-    kind: &'static Kind,
-    title: String,
+    pub kind: &'static Kind,
+    pub title: String,
     namespace: String,
 }
 
@@ -52,56 +50,6 @@ impl Session<'_> {
             objects.iter().partition(|placed| placed.kind.binds().is_none());
         let failed = self.install_all(policies, &HashSet::new()).await;
         self.install_all(bindings, &failed).await;
-    }
-
-    /// Why pruning could leave the cluster with neither an old policy nor its successor.
-    pub fn obstacle_to_pruning(&self, objects: &[Placed<'_>]) -> Option<&'static str> {
-        let lacks_kubewarden = objects.iter().any(|placed| {
-            placed.kind.group == KUBEWARDEN && self.cluster.resource(placed.kind).is_none()
-        });
-        if self.report.has(Outcome::Failed) {
-            Some("an object failed")
-        } else if lacks_kubewarden || !self.report.installed_any() {
-            Some("the cluster does not serve the policies that would remain")
-        } else {
-            None
-        }
-    }
-
-    /// Removes the members of `set` that are not in `kept`, bindings first.
-    pub async fn prune(&mut self, set: &str, kept: &[Placed<'_>], skipped: &[Object]) {
-        let near_misses: HashSet<&str> =
-            skipped.iter().filter(|it| is_near_miss(it)).map(Object::name).collect();
-        let kept: HashSet<&str> = kept.iter().map(|placed| placed.title.as_str()).collect();
-        let members = ListParams::default().labels(&format!("{MANAGED_BY}={MANAGER},{SET}={set}"));
-        for kind in KINDS.iter().rev() {
-            let Some(resource) = self.cluster.resource(kind) else { continue };
-            let listed = match self.cluster.api(resource, "").list(&members).await {
-                Ok(listed) => listed,
-                Err(error) => {
-                    let problem = format!("pruning of {}: {}", kind.name, explained(error));
-                    self.report.add(Outcome::Failed, &problem);
-                    continue;
-                }
-            };
-            for live in listed.iter().filter(|live| was_applied(live)) {
-                let namespace = live.namespace().unwrap_or_default();
-                let title = title(kind.name, &namespace, &live.name_any());
-                if kept.contains(title.as_str()) || live.metadata.deletion_timestamp.is_some() {
-                    continue;
-                }
-                if near_misses.contains(live.name_any().as_str()) {
-                    let why =
-                        "not pruned, since a skipped object with this name may be meant as it";
-                    self.report.add(Outcome::Skipped, &format!("{title}: {why}"));
-                    continue;
-                }
-                match self.installer.delete(&self.cluster.api(resource, &namespace), live).await {
-                    Ok(()) => self.report.add(Outcome::Pruned, &title),
-                    Err(error) => self.report.add(Outcome::Failed, &format!("{title}: {error:#}")),
-                }
-            }
-        }
     }
 
     /// Returns the titles of those that failed.

@@ -79,6 +79,12 @@ impl Changes {
         self.0.insert((Effect::Looser, why.into()));
     }
 
+    /// Something that can change a verdict in either direction.
+    pub fn either_way(&mut self, why: &str) {
+        self.stricter(why);
+        self.looser(why);
+    }
+
     /// Something that changes no verdict.
     pub fn note(&mut self, what: impl Into<String>) {
         self.0.insert((Effect::None, what.into()));

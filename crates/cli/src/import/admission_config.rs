@@ -118,9 +118,10 @@ fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Chang
     ));
     changes.stricter(format!("the label {key}-version does not move the version of this policy"));
     if profile.version.minor() > 34 {
-        changes.looser(format!(
-            "version {} means the rules of v1.{}, which spare pods in user namespaces; an older \
-             API server applies its own. Pin the version to keep those",
+        changes.either_way(&format!(
+            "version {} means the rules of v1.{}, not those of your API server: an older \
+             one checks other fields, and does not spare pods in user namespaces. Pin the version to \
+             keep its rules",
             profile.version,
             profile.version.minor()
         ));

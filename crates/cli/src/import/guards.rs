@@ -16,6 +16,7 @@ use super::patterns::Patterns;
 use super::target::{Call, Case};
 
 const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
+const USUAL_HOME: &str = "kubewarden";
 const NOT_BEING_DELETED: (&str, &str) =
     ("not-being-deleted", "oldObject == null || !has(oldObject.metadata.deletionTimestamp)");
 
@@ -68,11 +69,24 @@ pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Carried<
     let drafts = grouped.into_iter().map(|((guard, condition, message), calls)| {
         let calls = Vec::from_iter(calls);
         guard.tell(&calls, changes);
+        tell_home(&calls, &condition, changes);
         let (module, settings) = guard.settings(&calls, &condition, message);
         let shortcut = (module == Module::SingletonName).then_some(NOT_BEING_DELETED);
         Draft { module, settings, mode, calls, condition, shortcut, can_be_audited: true }
     });
     Ok(drafts.collect())
+}
+
+/// Kubewarden leaves out its own namespace. That matters most to a rule which names it.
+fn tell_home(calls: &[Call], condition: &Condition, changes: &mut Changes) {
+    let names_it = |field: Field| {
+        condition.clause_on(field, true).is_some_and(|names| names.matches(USUAL_HOME))
+    };
+    let is_on_namespaces = calls.iter().any(|call| call.target.includes("", "namespaces"));
+    if names_it(Field::Namespace) || (is_on_namespaces && names_it(Field::Name)) {
+        changes
+            .looser(format!("the namespace {USUAL_HOME} is not guarded if Kubewarden runs in it"));
+    }
 }
 
 /// Spells out the first "or" that is about names.
@@ -206,7 +220,13 @@ impl Guard {
             }
             Self::Delete => (Module::DeleteGuard, guarded(condition)),
         };
-        settings["message"] = json!(message.map(str::trim).filter(|text| !text.is_empty()));
+        let name = match self {
+            // The module puts in the name of the chart, where the source meant the Job's.
+            Self::HelmChart { is_job: true, .. } => format!("{UNINSTALL_JOB_PREFIX}{{name}}"),
+            _ => "{name}".into(),
+        };
+        let message = message.map(str::trim).filter(|text| !text.is_empty());
+        settings["message"] = json!(message.map(|text| text.replace("{name}", &name)));
         if let Some(keys) = settings.as_object_mut() {
             keys.retain(|_, value| !value.is_null());
         }

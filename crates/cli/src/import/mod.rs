@@ -50,8 +50,9 @@ const FOR_EVERY_POLICY: &str = "\
 For every policy: Kubewarden judges nothing in its own namespace. While the policy server is down,
 one with failurePolicy Fail refuses the requests that it is called for.";
 const FOR_KYVERNO: &str = "\
-Kyverno's own configuration is not read. By default it skips kube-system and the group
-system:nodes; the name guards skip neither.";
+Kyverno's own configuration is not read. By default it skips kube-system, the group system:nodes
+and kinds such as Node and ReplicaSet, which the new policies judge unless their entry says
+otherwise. Every PolicyException counts, even if Kyverno was set to ignore it.";
 
 /// Turn Kyverno rules, ValidatingAdmissionPolicies and a PodSecurityConfiguration into policies
 ///
@@ -155,7 +156,7 @@ fn convert(input: &Input, system: &Patterns, output: &mut Output) {
     };
     let kinds = kyverno::Kinds::new(&input.others);
     kyverno::import(&all(Role::Kyverno), &all(Role::KyvernoException), &kinds, system, output);
-    vap::import(&all(Role::Validating), &all(Role::Binding), output);
+    vap::import(&all(Role::Validating), &all(Role::Binding), &kinds, output);
     for object in all(Role::Configuration) {
         admission_config::import(object, system, output);
     }

@@ -4,7 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 use picket::Operation;
 use serde::Serialize;
 
-use super::condition::Condition;
+use super::account::Changes;
+use super::condition::{Condition, Field};
 
 pub const ANY: &str = "*";
 /// CONNECT is left out: only subresources have it.
@@ -32,6 +33,25 @@ impl Target {
 
     pub fn is(&self, group: &str, resource: &str) -> bool {
         self.group == group && self.resource == resource
+    }
+
+    /// Whether it takes in a resource, by name or by wildcard.
+    pub fn includes(&self, group: &str, resource: &str) -> bool {
+        [ANY, group].contains(&self.group.as_str())
+            && (self.resource == resource || self.resource == ANY && self.kind == ANY)
+    }
+
+    /// States what becomes of an `expression` that reads the namespace of objects that have none.
+    pub fn tell_missing_namespace(&self, expression: &Condition, changes: &mut Changes) {
+        let may_lack_one = self.scope == "Cluster"
+            || self.is_namespaced == Some(false)
+            || (self.scope == ANY && self.resource == ANY && self.kind == ANY);
+        if may_lack_one && expression.reads(Field::Namespace) {
+            changes.either_way(
+                "a cluster-scoped object has no namespace field, which can make the source fail; \
+                 its namespace now counts as \"\", and a Namespace's as its own name",
+            );
+        }
     }
 
     /// For a sentence.

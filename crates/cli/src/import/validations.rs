@@ -49,6 +49,7 @@ impl Validations<'_> {
                 Some(messages.collect::<Vec<_>>().join("; ")),
             );
             for case in cases {
+                case.call.target.tell_missing_namespace(&combined.0, changes);
                 let denial = |(condition, message): &(Condition, Option<String>)| Denial {
                     case: Case {
                         condition: case.condition.clone().and(condition.clone()),
@@ -74,7 +75,8 @@ impl Validations<'_> {
         changes: &mut Changes,
     ) -> Carried<Vec<(Condition, Option<String>)>> {
         let reader = Reader::new(operation, self.variables);
-        let applies = reader.all(self.match_conditions)?;
+        // A match condition that fails decides, whatever the validations would say.
+        let applies = reader.all(self.match_conditions)?.sound()?;
         let conditions = self
             .validations
             .iter()
@@ -82,8 +84,7 @@ impl Validations<'_> {
         let conditions = conditions.collect::<Carried<Vec<_>>>()?;
         if operation == Operation::Delete && reader.reads_request_name() {
             // The source fails on it, which denies or passes every object as failurePolicy says.
-            changes.stricter(COLLECTION_DELETE);
-            changes.looser(COLLECTION_DELETE);
+            changes.either_way(COLLECTION_DELETE);
         }
         let messages = self.validations.iter().map(|validation| {
             validation.message(&reader, changes).or(self.default_message.map(str::to_owned))
@@ -108,8 +109,8 @@ impl Validation {
             let message = reader.message(expression);
             if message.is_none() {
                 changes.note(
-                    "a messageExpression needs more than the object's name, so the plain message \
-                     or the module's own is given",
+                    "a messageExpression is not just text around the object's name, so the plain \
+                     message or the module's own is given",
                 );
             }
             message

@@ -52,7 +52,8 @@ fn each_kind_goes_in_at_its_own_served_version() {
     let exported = with(
         pair("mixed")[1].clone(),
         "{apiVersion: admissionregistration.k8s.io/v1beta1, status: {observedGeneration: 1},
-          metadata: {resourceVersion: '11562', uid: gone, generation: 4, namespace: stray}}",
+          metadata: {resourceVersion: '11562', uid: gone, generation: 4, namespace: stray,
+                     ownerReferences: [{apiVersion: v1, kind: Node, name: far, uid: gone}]}}",
     );
     let objects =
         [mutating("mixed", "v1"), exported, object("v1", "ConfigMap", "notes", json!({}))];
@@ -61,11 +62,15 @@ fn each_kind_goes_in_at_its_own_served_version() {
     run.says(&["not served", "MutatingAdmissionPolicy mixed"])
         .says(&["skipped", "ConfigMap notes"]);
     run.says(&["created", "ValidatingAdmissionPolicy mixed (as v1)"]);
-    live("mixed").ok();
+    assert_eq!(live("mixed").ok()["metadata"]["ownerReferences"], Value::Null);
     assert_eq!(PLAIN.get("/api/v1/namespaces/default/configmaps/notes").status, 404);
 
-    apply(&MUTATING, &objects, &[]).exits(0).says(&["MutatingAdmissionPolicy mixed (as v1beta1)"]);
-    MUTATING.get("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies/mixed").ok();
+    apply(&CONFIGURED, &objects, &[])
+        .exits(0)
+        .says(&["MutatingAdmissionPolicy mixed (as v1beta1)"]);
+    CONFIGURED
+        .get("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies/mixed")
+        .ok();
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::support::*;
 const GROUP: &str = "policies.kubewarden.io/v1";
 
 static KUBEWARDEN: LazyLock<&Cluster> = LazyLock::new(|| {
-    let cluster: &Cluster = &MUTATING;
+    let cluster: &Cluster = &CONFIGURED;
     cluster.install_crd(GROUP, "ClusterAdmissionPolicy", "clusteradmissionpolicies", "Cluster");
     cluster.install_crd(GROUP, "AdmissionPolicy", "admissionpolicies", "Namespaced");
     refuse_edits_as_kubewarden_does(cluster);
@@ -158,4 +158,27 @@ fn namespaced_policies_are_placed_and_pruned_by_namespace() {
     run.says(&["pruned", "AdmissionPolicy shop/local"]).says(&["1 unchanged, 1 pruned"]);
     let left = KUBEWARDEN.get(&format!("/apis/{GROUP}/admissionpolicies")).ok();
     assert_eq!(left["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_policy_is_pruned_only_once_its_successor_protects() {
+    let cluster = *KUBEWARDEN;
+    let report = |name: &str, status: &str| {
+        cluster.patch(&path(name), &json!({"status": yaml(status)})).ok();
+    };
+    let flags = |timeout| ["--set", "renamed", "--prune", "--timeout", timeout];
+    apply(cluster, &[policy("before", "protect")], &flags("120")).exits(0);
+    report("before", "{policyStatus: active, mode: protect}");
+    let renamed = [policy("after", "protect"), policy("watching", "monitor")];
+
+    let plan = [&flags("120")[..], &["--dry-run"]].concat();
+    apply(cluster, &renamed, &plan).exits(0).says(&["2 created, 1 pruned"]);
+    apply(cluster, &renamed, &flags("2"))
+        .exits(1)
+        .says(&["nothing was pruned", "Policy after does not protect yet"]);
+    cluster.get(&path("before")).ok();
+
+    report("after", "{policyStatus: active, mode: protect}");
+    apply(cluster, &renamed, &flags("120")).exits(0).says(&["2 unchanged, 1 pruned"]);
+    assert_eq!(cluster.get(&path("before")).status, 404);
 }

@@ -62,10 +62,11 @@ fn a_singleton_states_what_it_treats_differently() {
 
 #[test]
 fn an_uninstall_job_is_blocked_by_the_name_of_its_chart() {
-    let spec =
-        import(&[deny("Job", "CREATE", &NAMED_A.replace("value: a", "value: helm-delete-a"))])
-            .spec();
-    assert_eq!(spec["settings"], yaml("{names: [a], blockUninstallJobs: true}"));
+    let mut policy = deny("Job", "CREATE", &NAMED_A.replace("value: a", "value: helm-delete-a"));
+    policy["spec"]["rules"][0]["validate"]["message"] = "No {{request.name}}".into();
+    let spec = import(&[policy]).spec();
+    let settings = "{names: [a], blockUninstallJobs: true, message: 'No helm-delete-{name}'}";
+    assert_eq!(spec["settings"], yaml(settings));
     assert_eq!(spec["rules"][0]["resources"], json!(["jobs"]));
 }
 
@@ -89,7 +90,7 @@ fn exclusions_and_exceptions_reach_both_the_module_and_the_api_server() {
 exclude: {any: [{subjects: [{kind: Group, name: admins}, {kind: ServiceAccount, namespace: ops, name: bot}]}]}
 validate: {deny: {}}";
     let excepted = exception("e", "k", "match: {any: [{resources: {namespaces: [dev]}}]}");
-    let spec = import(&[kyverno("k", rule), excepted]).exits(0).says(&["2 exact"]).spec();
+    let spec = import(&[kyverno("k", rule), excepted]).exits(0).spec();
     let labels = yaml("matchExpressions: [{key: a, operator: In, values: [b]}]");
     let guarded = json!({
         "group": "", "kind": "ConfigMap", "names": ["keep-*"], "selector": labels,
@@ -171,7 +172,7 @@ fn what_a_cluster_adds_to_an_export_changes_nothing() {
 
 #[test]
 fn each_rule_of_a_policy_has_its_own_fate() {
-    let mut policy = deny("Tier", "DELETE", NAMED_A);
+    let mut policy = deny("projectcalico.org/v3/Tier", "DELETE", NAMED_A);
     policy["spec"]["rules"]
         .as_array_mut()
         .unwrap()
@@ -180,4 +181,28 @@ fn each_rule_of_a_policy_has_its_own_fate() {
     run.says(&["exact: ClusterPolicy k rule main"])
         .says(&["not carried over: ClusterPolicy k rule copy"]);
     assert_eq!(run.documents()[0]["metadata"]["name"], "k-main");
+}
+
+#[test]
+fn a_kind_without_its_group_is_not_exact() {
+    let run = import(&[deny("HelmChart", "CREATE", NAMED_A)]).exits(0);
+    run.says(&["looser:", "taken from helm.cattle.io"]);
+    import(&[deny("helm.cattle.io/*/HelmChart", "CREATE", NAMED_A)]).says(&["1 exact"]);
+}
+
+#[test]
+fn kubelets_can_still_finish_the_deletion_of_a_pod() {
+    for (kind, allowed) in [("Pod", "[system:nodes]"), ("*", "[system:nodes]"), ("Secret", "null")]
+    {
+        let spec = import(&[deny(kind, "DELETE", NAMED_A)]).exits(0).spec();
+        assert_eq!(spec["settings"]["rules"][0]["allowGroups"], yaml(allowed), "{kind}");
+    }
+}
+
+#[test]
+fn a_spelled_out_control_points_to_pod_security() {
+    let rule =
+        "{match: {resources: {kinds: [Pod]}}, validate: {pattern: {spec: {=(hostPID): 'false'}}}}";
+    let category = "metadata: {annotations: {policies.kyverno.io/category: Pod Security Standards (Baseline)}}";
+    import(&[with(kyverno("k", rule), category)]).exits(1).says(&["instead:", "podSecurity"]);
 }

@@ -98,14 +98,19 @@ fn an_exception_for_namespaces_stays_in_the_one_policy() {
 }
 
 #[test]
-fn an_exception_that_cannot_be_kept_excuses_nothing() {
+fn an_exception_that_cannot_be_kept_loses_its_rule() {
     let spec =
         "{match: {any: [{resources: {kinds: [Pod]}}]}, podSecurity: [{controlName: Sysctls}],
         conditions: {all: [{key: '{{ request.object.spec.x }}', operator: Equals, value: z}]}}";
-    let run = import(&[exception("e", "p", spec), restricted("[]")]).exits(1);
-    run.says(&["not carried over: PolicyException"])
-        .says(&["stricter:", "kyverno/e is not carried over"]);
-    assert_eq!(run.spec(), import(&[restricted("[]")]).spec());
+    let guard = kyverno(
+        "p",
+        "{match: {resources: {kinds: [Pod], operations: [DELETE]}}, validate: {deny: {}}}",
+    );
+    for rule in [restricted("[]"), guard] {
+        let run = import(&[exception("e", "p", spec), rule]);
+        run.says(&["not carried over: PolicyException"]);
+        run.refuses("it depends on PolicyException kyverno/e");
+    }
     import(&[exception("e", "p", spec)]).refuses("names no rule that is in the input");
 }
 

@@ -142,3 +142,61 @@ fn messages_are_kept() {
         "plain"
     );
 }
+
+/// A bound policy on the DELETE of one resource.
+fn guarding(group: &str, resource: &str, expression: &str) -> Run {
+    let mut policy = vap("v", &["DELETE"], expression);
+    let rule = &mut policy["spec"]["matchConstraints"]["resourceRules"][0];
+    (rule["apiGroups"], rule["resources"]) = (json!([group]), json!([resource]));
+    import(&[policy, binding("v")])
+}
+
+#[test]
+fn what_no_webhook_is_called_for_is_not_promised() {
+    const GROUP: &str = "admissionregistration.k8s.io";
+    let named = |name: &str| format!("oldObject.metadata.name != '{name}'");
+    for (group, resource) in [
+        (GROUP, "validatingwebhookconfigurations"),
+        ("*", "mutatingwebhookconfigurations"),
+        (GROUP, "*"),
+    ] {
+        guarding(group, resource, &named("a")).refuses("calls no webhook");
+    }
+    guarding("*", "*", &named("a")).exits(0).says(&["looser:", "webhook configurations"]);
+    guarding("", "namespaces", &named("a")).says(&["1 exact"]);
+    guarding("", "namespaces", &named("kubewarden")).says(&["looser:", "namespace kubewarden"]);
+    guarding("", "secrets", "request.namespace != 'kubewarden'")
+        .says(&["looser:", "namespace kubewarden"]);
+}
+
+#[test]
+fn a_field_that_some_requests_lack_is_not_exact() {
+    let expression = "oldObject.metadata.namespace != 'prod'";
+    for resource in ["*", "nodes"] {
+        guarding("", resource, expression).says(&["looser:", "cluster-scoped"]);
+    }
+    guarding("", "secrets", expression).says(&["1 exact"]);
+    guarding("", "secrets", "has(request.name)").says(&["looser:", "collection delete"]);
+
+    // Every DELETE fails on the match condition, although it would pass the validation.
+    let policy = vap("v", &["*"], "request.operation == 'DELETE' || request.name == 'a'");
+    let condition =
+        "spec: {matchConditions: [{name: c, expression: \"object.metadata.namespace == 'a'\"}]}";
+    import(&[with(policy, condition), binding("v")]).refuses("the new object on DELETE");
+}
+
+#[test]
+fn versions_that_may_stand_for_each_other_are_not_told_apart() {
+    let narrowed = |key: &str, version: &str, match_policy: &str| {
+        let resources = format!(
+            "spec: {{matchResources: {{matchPolicy: {match_policy}, {key}: [{{apiGroups: [example.com],
+             apiVersions: ['{version}'], resources: [widgets], operations: [DELETE]}}]}}}}"
+        );
+        import(&[guard(), with(binding("v"), &resources)])
+    };
+    for key in ["resourceRules", "excludeResourceRules"] {
+        narrowed(key, "v2", "Equivalent").refuses("different versions of widgets");
+    }
+    assert_eq!(narrowed("resourceRules", "v1", "Exact").spec()["matchPolicy"], "Exact");
+    assert_eq!(narrowed("resourceRules", "*", "Exact").spec()["matchPolicy"], Value::Null);
+}

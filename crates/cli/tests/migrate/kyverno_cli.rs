@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use fastrand::Rng;
-use picket::{Module, Request};
+use picket::{AnyPolicy, Module, Request};
 use picket_testkit::cluster::Scratch;
 use serde_json::{Value, json};
 
@@ -101,22 +101,22 @@ fn pod_verdicts_differ_only_where_the_account_says() {
                 sources.push(exception(&format!("e{number}"), &name, &spec.to_string()));
             }
             let version = rng.choice(["latest", "latest", "v1.32", "v1.22"]).unwrap();
-            sources.push(pod_rule(
-                &name,
-                &json!({"level": level, "version": version, "exclude": exclude}),
-            ));
+            let wanted = json!({"level": level, "version": version, "exclude": exclude});
+            sources.push(pod_rule(&name, &wanted));
         }
         let failures = kyverno_failures(&sources, &pods, &json!([]));
+        let requests: Vec<String> = pods.iter().map(creation).collect();
         let run = import(&sources).exits(0);
         for policy in run.documents() {
             let name = policy["metadata"]["name"].as_str().unwrap();
             let account = run.entry(&format!("ClusterPolicy {name} rule"));
             let settings = &policy["spec"]["settings"];
-            let plain = with(settings.clone(), "exceptions: []");
-            for pod in &pods {
-                let key = (name.to_owned(), identity(&with(pod["metadata"].clone(), "kind: Pod")));
-                let cause = match (allows(settings, pod), !failures.contains(&key)) {
-                    (true, true) if allows(&plain, pod) => "both allow",
+            let [imported, plain] = [settings, &with(settings.clone(), "exceptions: []")]
+                .map(|settings| Module::PodSecurity.configure(&settings.to_string()).unwrap());
+            for (number, (pod, request)) in pods.iter().zip(&requests).enumerate() {
+                let key = (name.to_owned(), format!("Pod shop pod{number}"));
+                let cause = match (allows(&imported, request), !failures.contains(&key)) {
+                    (true, true) if allows(&plain, request) => "both allow",
                     (true, true) => "both excuse",
                     (false, false) => "both deny",
                     (is_allowed, _) => {
@@ -144,11 +144,13 @@ fn pod_verdicts_differ_only_where_the_account_says() {
     );
 }
 
-fn allows(settings: &Value, pod: &Value) -> bool {
-    let request =
-        json!({"kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": "shop", "object": pod});
-    let policy = Module::PodSecurity.configure(&settings.to_string()).unwrap();
-    let denial = policy.review(Request::from_json(&request.to_string()).unwrap()).denial;
+fn creation(pod: &Value) -> String {
+    json!({"kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": "shop", "object": pod})
+        .to_string()
+}
+
+fn allows(policy: &AnyPolicy, request: &str) -> bool {
+    let denial = policy.review(Request::from_json(request).unwrap()).denial;
     denial
         .inspect(|denial| assert!(denial.starts_with("violates PodSecurity"), "{denial}"))
         .is_none()

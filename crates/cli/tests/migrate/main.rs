@@ -1,5 +1,6 @@
 //! `picket import` and `picket apply`, run as users run them.
 
+mod admission_config;
 mod apply;
 mod apply_kubewarden;
 mod chart;

@@ -1,12 +1,21 @@
 //! ValidatingAdmissionPolicies, then the imported modules, on one API server and the same requests.
 
 use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-use picket_testkit::cluster::{Cluster, Response, wait_for};
+use picket_testkit::cluster::{Cluster, Response, stdout_of, wait_for};
 use serde_json::{Value, json};
 use xtask::webhooks::Webhooks;
 
 use crate::support::*;
+
+/// For one comparison at a time, since each removes every binding.
+static CLUSTER: LazyLock<Mutex<Cluster>> = LazyLock::new(|| {
+    let cluster = Cluster::start();
+    cluster.create_namespace("prod", &[("env", "prod")]);
+    cluster.create_namespace("dev-1", &[]);
+    Mutex::new(cluster)
+});
 
 /// A policy with its bindings, on a kind of its own.
 pub struct Guarded {
@@ -57,8 +66,10 @@ impl Guarded {
 
     fn probes(&self) -> Vec<Probe> {
         let mut probes = Vec::new();
+        let goes_by_user = stream(&self.sources).contains("userInfo");
+        let users = if goes_by_user { &["ann", "bot"][..] } else { &["ann"] };
         for (namespace, user) in
-            self.namespaces.iter().flat_map(|it| ["ann", "bot"].map(|user| (it, user)))
+            self.namespaces.iter().flat_map(|it| users.iter().map(move |&user| (it, user)))
         {
             let collection = self.collection(namespace);
             let mut add = |method, tail: String, body| {
@@ -112,17 +123,33 @@ impl Probe {
     }
 }
 
+/// The sources of each, as kubectl exports them: a List, with defaults and status filled in.
+fn exports(cluster: &Cluster, all: &[Guarded]) -> Vec<String> {
+    let kinds = "validatingadmissionpolicies,validatingadmissionpolicybindings";
+    let list = stdout_of(cluster.kubectl().args(["get", kinds, "-o", "yaml"]));
+    let (head, items) = list.split_once("\n- ").unwrap();
+    let (items, tail) = items.rsplit_once("\nkind: List").unwrap();
+    let export = |guarded: &Guarded| {
+        let is_own = |item: &&str| {
+            let mut names = guarded.sources.iter().map(|it| it["metadata"]["name"].as_str());
+            names.any(|name| item.contains(&format!("\n    name: {}\n", name.unwrap())))
+        };
+        let own: Vec<&str> = items.split("\n- ").filter(is_own).collect();
+        format!("{head}\n- {}\nkind: List{tail}", own.join("\n- "))
+    };
+    all.iter().map(export).collect()
+}
+
 /// Also holds the imports to their promise for an outage. Returns the phrases that were needed.
 pub fn assert_differences_are_stated(all: &[Guarded]) -> BTreeSet<&'static str> {
-    let cluster = Cluster::start();
-    cluster.create_namespace("prod", &[("env", "prod")]);
-    cluster.create_namespace("dev-1", &[]);
+    let cluster = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
+    let cluster: &Cluster = &cluster;
     std::thread::scope(|scope| {
-        all.iter().for_each(|it| drop(scope.spawn(|| it.populate(&cluster))))
+        all.iter().for_each(|it| drop(scope.spawn(|| it.populate(cluster))))
     });
     let probes: Vec<Vec<Probe>> = all.iter().map(Guarded::probes).collect();
     let denials = || -> Vec<Vec<Option<String>>> {
-        probes.iter().map(|probes| probes.iter().map(|it| it.denial(&cluster)).collect()).collect()
+        probes.iter().map(|probes| probes.iter().map(|it| it.denial(cluster)).collect()).collect()
     };
 
     // The server reloads all policies at once, so a later one shows that it has seen the rest.
@@ -137,18 +164,19 @@ pub fn assert_differences_are_stated(all: &[Guarded]) -> BTreeSet<&'static str> 
         let secret = json!({"metadata": {"name": "probe"}});
         !cluster.post("/api/v1/namespaces/prod/secrets?dryRun=All", &secret).is_success()
     };
-    apply(&cluster, &sources, &[]).exits(0);
-    apply(&cluster, &[marker, binding("marker")], &[]).exits(0);
+    apply(cluster, &sources, &[]).exits(0);
+    apply(cluster, &[marker, binding("marker")], &[]).exits(0);
     wait_for("the policies to act", is_marked);
     let original = denials();
+    let exports = exports(cluster, all);
     let bindings = format!("{ADMISSION}/validatingadmissionpolicybindings");
     cluster.delete(&format!("{bindings}?fieldSelector=metadata.name!=marker")).ok();
     cluster.delete(&bindings).ok();
     wait_for("the policies to stop", || !is_marked());
 
-    let runs: Vec<Run> = all.iter().map(|guarded| import(&guarded.sources).exits(0)).collect();
+    let runs: Vec<Run> = exports.iter().map(|export| import_text(export).exits(0)).collect();
     let policies: Vec<Value> = runs.iter().flat_map(Run::documents).collect();
-    let mut webhooks = Webhooks::install(&cluster, &policies).unwrap();
+    let mut webhooks = Webhooks::install(cluster, &policies).unwrap();
     let imported = denials();
     webhooks.stop_server();
     let in_outage = denials();

@@ -14,9 +14,24 @@ pub const POLICIES: &str = "/apis/policies.kubewarden.io/v1/clusteradmissionpoli
 /// A server as it comes: without Kubewarden, and with MutatingAdmissionPolicy off.
 pub static PLAIN: LazyLock<Cluster> = LazyLock::new(Cluster::start);
 
-/// A server with MutatingAdmissionPolicy on, at v1beta1 beside the validating kinds at v1.
-pub static MUTATING: LazyLock<Cluster> = LazyLock::new(|| {
+pub const ADMISSION_CONFIGURATION: &str = "
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: PodSecurity
+    configuration:
+      apiVersion: pod-security.admission.config.k8s.io/v1
+      kind: PodSecurityConfiguration
+      defaults: {enforce: baseline, enforce-version: v1.30, warn: restricted}
+      exemptions: {namespaces: [psa-exempt], usernames: [bot], runtimeClasses: [kata]}";
+
+/// A server with [`ADMISSION_CONFIGURATION`], and with MutatingAdmissionPolicy on, at v1beta1
+/// beside the validating kinds at v1.
+pub static CONFIGURED: LazyLock<Cluster> = LazyLock::new(|| {
+    let folder = Scratch::create();
+    let file = folder.write("admission.yaml", ADMISSION_CONFIGURATION);
     Cluster::start_with(&[
+        &format!("--admission-control-config-file={}", file.display()),
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     ])

@@ -36,8 +36,8 @@ fn every_real_source_imports_except_the_mutating_ones() {
 fn real_directories_apply_whatever_the_server_serves() {
     let calico = third_party("migrate/calico");
     apply_path(&PLAIN, &calico, &[]).exits(0).says(&["2 created, 4 not served"]);
-    apply_path(&MUTATING, &calico, &[]).exits(0).says(&["6 created"]);
-    apply_path(&MUTATING, &calico, &[]).exits(0).says(&["6 unchanged"]);
+    apply_path(&CONFIGURED, &calico, &[]).exits(0).says(&["6 created"]);
+    apply_path(&CONFIGURED, &calico, &[]).exits(0).says(&["6 unchanged"]);
 
     assert_eq!(PLAIN.get("/apis/admissionregistration.k8s.io/v1beta1").status, 404);
     let openshift = third_party("migrate/openshift-machine-configuration.yaml");

@@ -155,6 +155,7 @@ impl<'p> Reader<'p> {
                 _ => {
                     let term = self.term(&select.operand, locals)?;
                     let term = term.select(&select.field, self.operation);
+                    term.iter().for_each(|term| self.notice(term));
                     if select.test { term.and_then(Term::presence).map(Term::Truth) } else { term }
                 }
             },
@@ -163,14 +164,18 @@ impl<'p> Reader<'p> {
             _ => None,
         };
         let term = term.ok_or(Stop::NotUnderstood)?;
-        if matches!(&term, Term::Path(path) if path == "request.name") {
-            self.reads_request_name.set(true);
-        }
+        self.notice(&term);
         self.steps.set(self.steps.get() + 1);
         if term.size() > LARGEST_TERM || self.steps.get() > MOST_STEPS {
             return Err(Refusal::beyond("an expression is too large once it is spelled out").into());
         }
         Ok(term)
+    }
+
+    fn notice(&self, term: &Term) {
+        if matches!(term, Term::Path(path) if path == "request.name") {
+            self.reads_request_name.set(true);
+        }
     }
 
     fn terms<'e>(

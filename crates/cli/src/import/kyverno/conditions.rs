@@ -115,8 +115,7 @@ impl Comparison {
             Variable::Field(field) | Variable::Old(field) => Condition::matches(field, patterns),
             Variable::RequestName => {
                 if operation == Operation::Delete {
-                    changes.stricter(COLLECTION_DELETE);
-                    changes.looser(COLLECTION_DELETE);
+                    changes.either_way(COLLECTION_DELETE);
                 }
                 Condition::matches(Field::Name, patterns)
             }

@@ -30,18 +30,12 @@ pub struct Exceptions<'o> {
     by_policy: HashMap<&'o str, Vec<(usize, Patterns)>>,
 }
 
-/// The exceptions that name one rule.
-pub struct Naming<'e> {
-    pub exceptions: Vec<Exception<'e>>,
-}
-
 pub struct Exception<'e> {
-    position: usize,
+    pub position: usize,
     pub object: &'e Object,
     spec: &'e Carried<ExceptionSpec>,
     /// Whether it names the rule, its copy for controllers, and its copy for CronJobs.
     names: [bool; 3],
-    fault: Option<Refusal>,
 }
 
 impl<'o> Exceptions<'o> {
@@ -69,7 +63,8 @@ impl<'o> Exceptions<'o> {
         Self { entries: entries.collect(), by_policy }
     }
 
-    pub fn naming(&self, policy: &Object, rule: &str) -> Naming<'_> {
+    /// The exceptions that name one rule.
+    pub fn naming(&self, policy: &Object, rule: &str) -> Vec<Exception<'_>> {
         let key = match policy.kind() {
             "Policy" => format!("{}/{}", policy.namespace(), policy.name()),
             _ => policy.name().to_owned(),
@@ -82,32 +77,23 @@ impl<'o> Exceptions<'o> {
         let exceptions = candidates.map(|(position, rules)| {
             let Entry { object, spec, .. } = &self.entries[*position];
             let names = names.each_ref().map(|name| rules.matches(name));
-            Exception { position: *position, object, spec, names, fault: None }
+            Exception { position: *position, object, spec, names }
         });
-        Naming { exceptions: exceptions.filter(|it| it.names.contains(&true)).collect() }
+        exceptions.filter(|it| it.names.contains(&true)).collect()
     }
 
     /// Records what became of the exceptions of `rule`, whose own status is given if it has one.
-    pub fn settle(
-        &mut self,
-        faults: Vec<(usize, Option<Refusal>)>,
-        rule: &str,
-        status: Option<Status>,
-    ) {
-        for (position, fault) in faults {
+    pub fn settle(&mut self, positions: Vec<usize>, rule: &str, status: Option<Status>) {
+        for position in positions {
             let entry = &mut self.entries[position];
-            match (fault, status) {
-                (Some(fault), _) => entry.fault = Some(fault),
-                (None, Some(status)) => {
-                    entry.homes.push(format!("a part of {rule}, which states any changes"));
-                    entry.status = entry.status.max(status);
-                }
-                (None, None) => {
-                    entry.fault = Some(Refusal {
-                        because: format!("{rule} is not carried over"),
-                        instead: "keep it for as long as that rule stays in Kyverno",
-                    });
-                }
+            if let Some(status) = status {
+                entry.homes.push(format!("a part of {rule}, which states any changes"));
+                entry.status = entry.status.max(status);
+            } else {
+                entry.fault = Some(Refusal {
+                    because: format!("{rule} is not carried over"),
+                    instead: "keep it for as long as that rule stays in Kyverno",
+                });
             }
         }
     }
@@ -127,19 +113,14 @@ impl<'o> Exceptions<'o> {
     }
 }
 
-impl Naming<'_> {
-    /// When some exception makes Kyverno skip a rule that is not about pod security.
-    pub fn skipping(&mut self, call: &Call, changes: &mut Changes) -> Condition {
-        let each = self.exceptions.iter_mut().map(|exception| {
-            let reach = exception.reach(call, false, changes);
-            exception.or_dropped(reach, changes).unwrap_or(Condition::FALSE)
-        });
-        Condition::any(each.collect::<Vec<_>>())
-    }
-
-    pub fn into_faults(self) -> Vec<(usize, Option<Refusal>)> {
-        self.exceptions.into_iter().map(|exception| (exception.position, exception.fault)).collect()
-    }
+/// When one of its `exceptions` makes Kyverno skip a rule that is not about pod security.
+pub fn skipping(
+    exceptions: &[Exception<'_>],
+    call: &Call,
+    changes: &mut Changes,
+) -> Carried<Condition> {
+    let each = exceptions.iter().map(|it| it.needed(it.reach(call, false, changes)));
+    Ok(Condition::any(each.collect::<Carried<Vec<_>>>()?))
 }
 
 impl<'e> Exception<'e> {
@@ -170,18 +151,12 @@ impl<'e> Exception<'e> {
         in_order(parts).sound()
     }
 
-    /// An exception that is not understood excuses nothing, and both entries of the account say so.
-    pub fn or_dropped<T>(&mut self, outcome: Carried<T>, changes: &mut Changes) -> Option<T> {
-        let dropped = |refusal: Refusal| {
-            changes.stricter(format!(
-                "{} is not carried over, so what it excused is denied",
-                self.object
-            ));
-            self.fault = Some(Refusal {
-                instead: "narrow the new policy, or add to its exceptions, before it protects",
-                ..refusal
-            });
-        };
-        outcome.map_err(dropped).ok()
+    /// An exception that is not understood loses its rule, which would deny what was excused.
+    pub fn needed<T>(&self, outcome: Carried<T>) -> Carried<T> {
+        outcome.map_err(|refusal| Refusal {
+            because: format!("it depends on {}, where {}", self.object, refusal.because),
+            instead: "import the rule without that exception, and excuse the same objects in the \
+                      new policy before it protects",
+        })
     }
 }

@@ -132,6 +132,12 @@ impl Kinds {
         Self(known)
     }
 
+    /// Whether a resource is known to be outside namespaces.
+    pub fn is_cluster_scoped(&self, target: &Target) -> bool {
+        let mut global = self.0.iter().filter(|known| known.is_namespaced == Some(false));
+        global.any(|known| target.includes(&known.group, &known.resource))
+    }
+
     /// The resources that a selector stands for. A plural is never guessed: for an unknown kind,
     /// the webhook takes every resource of the group, and a match condition picks the kind.
     pub fn targets(&self, selector: &KindSelector) -> Vec<Target> {

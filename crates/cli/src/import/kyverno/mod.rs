@@ -20,7 +20,7 @@ use super::objects::Object;
 use super::output::{Conversion, Origin, Output};
 use super::patterns::Patterns;
 use super::vap::FailurePolicy;
-use exceptions::{Exceptions, Naming};
+use exceptions::{Exception, Exceptions};
 pub use kinds::Kinds;
 use rule::RuleInPolicy;
 use schema::{ApplyRules, IDLE_IN_RULE, IDLE_IN_SPEC, Rule, Spec, is_hollow, without};
@@ -43,7 +43,7 @@ pub fn import(
         let controllers = pod_rule::generated_controllers(policy, rules);
         for (index, written) in rules.iter().enumerate() {
             let name = written["name"].as_str().unwrap_or_default();
-            let mut naming = exceptions.naming(policy, name);
+            let naming = exceptions.naming(policy, name);
             let conversion = spec.as_ref().map_err(Refusal::clone).and_then(|spec| {
                 if index > 0 && spec.apply_rules == Some(ApplyRules::One) {
                     return Err(Refusal::beyond(
@@ -53,15 +53,26 @@ pub fn import(
                 let rule = &read_rule(written)?;
                 let source = RuleInPolicy { policy, spec, rule, controllers: &controllers };
                 let origin = origin(policy, spec, if rules.len() == 1 { "" } else { name });
-                convert(&source, origin, &mut naming, kinds, system)
+                convert(&source, origin, &naming, kinds, system)
             });
+            let conversion = conversion.map_err(|refusal| advised(refusal, policy));
             let subject = format!("{policy} rule {name}");
             let status = output.add(&format!("{subject} ({})", policy.place), conversion);
-            let faults = naming.into_faults();
-            exceptions.settle(faults, &subject, status);
+            let positions = naming.iter().map(|exception| exception.position).collect();
+            exceptions.settle(positions, &subject, status);
         }
     }
     exceptions.account(&mut output.account);
+}
+
+/// Kyverno's library spells the Pod Security Standards out, as one policy for each control.
+fn advised(refusal: Refusal, policy: &Object) -> Refusal {
+    let category = policy.text("/metadata/annotations/policies.kyverno.io~1category");
+    if refusal.instead != KEEP_OR_CEL || !category.starts_with("Pod Security Standards") {
+        return refusal;
+    }
+    let instead = "use podSecurity in Picket's Helm chart, which has all the controls of a level";
+    Refusal { instead, ..refusal }
 }
 
 fn read_rule(written: &Value) -> Carried<Rule> {
@@ -98,7 +109,7 @@ fn origin(policy: &Object, spec: &Spec, rule: &str) -> Origin {
 fn convert(
     source: &RuleInPolicy<'_>,
     origin: Origin,
-    exceptions: &mut Naming<'_>,
+    exceptions: &[Exception<'_>],
     kinds: &Kinds,
     system: &Patterns,
 ) -> Carried<Conversion> {

@@ -5,7 +5,7 @@ use picket::Operation;
 use serde_json::{Value, json};
 
 use super::conditions::{in_order, message};
-use super::exceptions::Naming;
+use super::exceptions::{Exception, skipping};
 use super::kinds::Kinds;
 use super::rule::RuleInPolicy;
 use crate::import::account::{Carried, Changes, Refusal};
@@ -15,9 +15,13 @@ use crate::import::output::{Draft, Mode};
 use crate::import::target::{ANY, Call, Case, OPERATIONS, Target};
 use crate::import::validations::Validations;
 
+/// A kubelet ends the deletion of a pod with a DELETE of its own. Denying that one would leave the
+/// pod Terminating after a deletion that was allowed.
+const KUBELETS: &str = "system:nodes";
+
 pub fn drafts(
     source: &RuleInPolicy<'_>,
-    exceptions: &mut Naming<'_>,
+    exceptions: &[Exception<'_>],
     kinds: &Kinds,
     changes: &mut Changes,
 ) -> Carried<Vec<Draft>> {
@@ -26,8 +30,10 @@ pub fn drafts(
         for operation in OPERATIONS {
             let call = Call { target: target.clone(), operation };
             let applies = source.applies(&call, false, changes)?;
-            let excepted = exceptions.skipping(&call, changes);
-            let condition = in_order([applies, !excepted]);
+            let excepted = skipping(exceptions, &call, changes)?;
+            let by_kubelet = Condition::constant(deletes_pods(&call))
+                .and(Condition::matches(Field::UserGroup, [KUBELETS].into_iter().collect()));
+            let condition = in_order([!by_kubelet, applies, !excepted]);
             let modes = source.modes(&target, changes)?;
             for ((_, mode), cases) in modes.into_iter().zip([&mut enforced, &mut audited]) {
                 let condition = in_order([mode, condition.clone()]);
@@ -39,6 +45,9 @@ pub fn drafts(
     }
     let mut drafts = in_mode(source, &enforced, Mode::Protect, changes)?;
     drafts.extend(in_mode(source, &audited, Mode::Monitor, changes)?);
+    if drafts.iter().flat_map(|draft| &draft.calls).any(deletes_pods) {
+        changes.note(format!("{KUBELETS} may delete, as under Kyverno's default configuration"));
+    }
     Ok(drafts)
 }
 
@@ -59,12 +68,20 @@ fn targets(source: &RuleInPolicy<'_>, kinds: &Kinds, changes: &mut Changes) -> I
                 ));
             } else if target.resource != ANY && !selector.names_group() {
                 let group = if target.group.is_empty() { "the core group" } else { &target.group };
-                changes.note(format!("{} has no group, and is taken from {group}", selector.text));
+                changes.looser(format!(
+                    "{} names no group, and is taken from {group}; Kyverno also matched any kind \
+                     of that name in another group",
+                    selector.text
+                ));
             }
             targets.insert(target);
         }
     }
     targets
+}
+
+fn deletes_pods(call: &Call) -> bool {
+    call.operation == Operation::Delete && call.target.includes("", "pods")
 }
 
 fn in_mode(
@@ -94,6 +111,7 @@ fn in_mode(
             }
             _ => Condition::FALSE,
         };
+        call.target.tell_missing_namespace(&fails, changes);
         let case = Case { call: call.clone(), condition: in_order([condition.clone(), fails]) };
         denials.push(Denial { case, message: text.clone() });
     }
@@ -123,6 +141,8 @@ fn named_as(pattern: &Value) -> Carried<Condition> {
     let name = pattern["metadata"]["name"].as_str().filter(is_plain);
     match name.filter(|name| *pattern == json!({"metadata": {"name": name}})) {
         Some(name) => Ok(Condition::matches(Field::Name, [name].iter().collect())),
-        None => Err(Refusal::beyond("its pattern asks for more than one fixed metadata.name")),
+        None => Err(Refusal::beyond(
+            "its pattern asks for something other than one fixed metadata.name",
+        )),
     }
 }

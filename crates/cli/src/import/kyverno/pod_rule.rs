@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use picket::pod_security::{Controllers, Profile};
 use serde_json::Value;
 
-use super::exceptions::{Exception, Naming};
+use super::exceptions::Exception;
 use super::exclusions::{self, Scoped};
 use super::kinds::KindSelector;
 use super::profile_changes;
@@ -76,7 +76,7 @@ struct Judged {
 pub fn drafts(
     source: &RuleInPolicy<'_>,
     wanted: &PodSecurity,
-    exceptions: &mut Naming<'_>,
+    exceptions: &[Exception<'_>],
     system: &Patterns,
     changes: &mut Changes,
 ) -> Carried<Vec<Draft>> {
@@ -142,15 +142,15 @@ fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Carried<Vec<Judge
 fn parts<'s, 'e: 's>(
     wanted: &'s PodSecurity,
     judged: &[Judged],
-    exceptions: &mut Naming<'e>,
+    exceptions: &[Exception<'e>],
     changes: &mut Changes,
 ) -> Carried<Vec<(Condition, Vec<Scoped<'s>>)>> {
     let mut shared = Scoped::all(&wanted.exclude, &Condition::TRUE, None);
     let (mut skipped, mut apart) = (Vec::new(), IndexMap::<Condition, Vec<Scoped<'_>>>::new());
-    for exception in &mut exceptions.exceptions {
+    for exception in exceptions {
         let read =
             reach(exception, judged, changes).and_then(|reach| Ok((reach, exception.spec()?)));
-        let Some((reach, spec)) = exception.or_dropped(read, changes) else { continue };
+        let (reach, spec) = exception.needed(read)?;
         let scoped =
             |place: &Condition| Scoped::all(&spec.pod_security, place, Some(exception.object));
         match &reach {

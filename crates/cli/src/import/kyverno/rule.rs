@@ -86,6 +86,9 @@ impl RuleInPolicy<'_> {
         let is_possible = called != Condition::FALSE && matched != Condition::FALSE;
         let changes = if is_possible { changes } else { &mut unseen };
         let preconditions = self.rule.preconditions.condition(call.operation, changes)?;
+        for expression in [&called, &preconditions] {
+            call.target.tell_missing_namespace(expression, changes);
+        }
         let has_selector =
             |clause: &Condition| matches!(clause, Condition::Is(Test::ObjectLabel(_), _));
         if call.operation == Operation::Update && matched.clauses().iter().any(has_selector) {

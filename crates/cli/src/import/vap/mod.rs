@@ -4,13 +4,16 @@ mod resources;
 
 use std::collections::HashMap;
 
+use picket::Operation;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::account::{Carried, Changes, Refusal, understand};
 use super::cel::Named;
+use super::kyverno::Kinds;
 use super::objects::Object;
 use super::output::{Conversion, Mode, Origin, Output};
+use super::target::{ANY, Call};
 use super::validations::{Validation, Validations};
 use resources::MatchResources;
 
@@ -55,7 +58,7 @@ enum Action {
     Audit,
 }
 
-pub fn import(policies: &[&Object], bindings: &[&Object], output: &mut Output) {
+pub fn import(policies: &[&Object], bindings: &[&Object], kinds: &Kinds, output: &mut Output) {
     let mut by_policy: HashMap<&str, Vec<&Object>> = HashMap::new();
     for &binding in bindings {
         by_policy.entry(binding.text("/spec/policyName")).or_default().push(binding);
@@ -64,12 +67,12 @@ pub fn import(policies: &[&Object], bindings: &[&Object], output: &mut Output) {
         let bindings = by_policy.remove(policy.name()).unwrap_or_default();
         let subject = format!("{policy} ({})", policy.place);
         if bindings.is_empty() {
-            output.add(&subject, convert(policy, None, policy.name()));
+            output.add(&subject, convert(policy, None, policy.name(), kinds));
         }
         for &binding in &bindings {
             let name = if bindings.len() == 1 { policy.name() } else { binding.name() };
             let subject = format!("{subject} with its binding {}", binding.name());
-            output.add(&subject, convert(policy, Some(binding), name));
+            output.add(&subject, convert(policy, Some(binding), name, kinds));
         }
     }
     for binding in bindings {
@@ -84,7 +87,12 @@ pub fn import(policies: &[&Object], bindings: &[&Object], output: &mut Output) {
     }
 }
 
-fn convert(policy: &Object, binding: Option<&Object>, name: &str) -> Carried<Conversion> {
+fn convert(
+    policy: &Object,
+    binding: Option<&Object>,
+    name: &str,
+    kinds: &Kinds,
+) -> Carried<Conversion> {
     let spec: PolicySpec = understand(&policy.value["spec"])?;
     if spec.param_kind.is_some() {
         return Err(Refusal::beyond("it takes parameters from objects in the cluster (paramKind)"));
@@ -97,7 +105,12 @@ fn convert(policy: &Object, binding: Option<&Object>, name: &str) -> Carried<Con
     if !spec.audit_annotations.is_empty() {
         changes.note("its auditAnnotations are dropped");
     }
-    let cases = spec.match_constraints.cases(&narrowing, &mut changes)?;
+    let mut cases = spec.match_constraints.cases(&narrowing, &mut changes)?;
+    for target in cases.iter_mut().map(|case| &mut case.call.target) {
+        if target.scope != "Namespaced" && kinds.is_cluster_scoped(target) {
+            target.is_namespaced = Some(false);
+        }
+    }
     let validations = Validations {
         validations: &spec.validations,
         variables: &spec.variables,
@@ -105,12 +118,36 @@ fn convert(policy: &Object, binding: Option<&Object>, name: &str) -> Carried<Con
         default_message: None,
     };
     let drafts = validations.drafts(&cases, mode, &mut changes)?;
+    for call in drafts.iter().flat_map(|draft| &draft.calls) {
+        compare_reach(call, &mut changes)?;
+    }
     let origin = Origin {
         fails_open: spec.failure_policy == Some(FailurePolicy::Ignore),
         matches_exact_version: spec.match_constraints.is_exact() || narrowing.is_exact(),
         ..Origin::new(name.to_owned(), policy)
     };
     Ok(Conversion { origin, drafts, changes })
+}
+
+/// The API server keeps some kinds from webhooks, and others from its own policies.
+fn compare_reach(Call { target, operation }: &Call, changes: &mut Changes) -> Carried<()> {
+    const GROUP: &str = "admissionregistration.k8s.io";
+    let webhooks = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+    let has_webhooks =
+        target.scope != "Namespaced" && webhooks.iter().any(|it| target.includes(GROUP, it));
+    let is_for_all = target.is(ANY, ANY);
+    if has_webhooks && is_for_all {
+        changes.looser("webhook configurations are not judged: no webhook is called for them");
+    } else if has_webhooks || target.group == GROUP {
+        return Err(Refusal {
+            because: format!("the API server calls no webhook for the kinds of {GROUP}"),
+            instead: "keep it; `picket apply` installs it beside the imported policies",
+        });
+    }
+    if *operation == Operation::Create && is_for_all {
+        changes.stricter("token and access reviews, which the source never saw, are judged too");
+    }
+    Ok(())
 }
 
 fn mode(binding: Option<&BindingSpec>, changes: &mut Changes) -> Carried<Mode> {

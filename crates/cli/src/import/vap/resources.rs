@@ -43,8 +43,10 @@ struct Rule {
 }
 
 impl MatchResources {
+    /// Whether it takes some versions of a resource and leaves the others.
     pub fn is_exact(&self) -> bool {
-        self.match_policy == Some(MatchPolicy::Exact) && !self.resource_rules.is_empty()
+        let mut versions = self.resource_rules.iter().flat_map(|rule| &rule.api_versions);
+        self.match_policy == Some(MatchPolicy::Exact) && versions.any(|version| version != ANY)
     }
 
     /// The requests that both this and `binding` select.
@@ -62,6 +64,7 @@ impl MatchResources {
         }
         if !binding.resource_rules.is_empty() {
             let narrowing = spell_out(&binding.resource_rules)?;
+            narrowing.iter().try_for_each(|case| meets_at_its_version(case, &cases))?;
             let pairs = cases.iter().flat_map(|a| narrowing.iter().filter_map(|b| both(a, b)));
             cases = merge(pairs)?;
         }
@@ -69,6 +72,7 @@ impl MatchResources {
         excluded.extend(spell_out(&binding.exclude_resource_rules)?);
         let selectors = self.selectors()?.and(binding.selectors()?);
         for case in &mut cases {
+            meets_at_its_version(case, &excluded)?;
             let exclusions = excluded.iter().map(|exclusion| excludes(exclusion, case));
             let excluded = Condition::any(exclusions.collect::<Carried<Vec<_>>>()?);
             if case.call.operation == Operation::Delete {
@@ -165,6 +169,19 @@ fn both(a: &Case, b: &Case) -> Option<Case> {
         call: Call { target, operation },
         condition: a.condition.clone().and(b.condition.clone()),
     })
+}
+
+/// Refuses a case that only other versions of its resource meet. Whether those stand for it
+/// depends on what the cluster serves.
+fn meets_at_its_version(case: &Case, others: &[Case]) -> Carried<()> {
+    let meets = |case: &Case| others.iter().any(|other| both(case, other).is_some());
+    let mut at_any_version = case.clone();
+    at_any_version.call.target.version = ANY.into();
+    if !meets(case) && meets(&at_any_version) {
+        let noun = case.call.target.noun();
+        return Err(Refusal::beyond(format!("its rules name different versions of {noun}")));
+    }
+    Ok(())
 }
 
 /// The part of `case` that an exclusion takes away.
