@@ -2,10 +2,11 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { deflateSync, gzipSync } from "node:zlib";
 import { editor, PAGE_URL, paste } from "../tools/browser.ts";
-import { PAGE } from "../tools/paths.ts";
+import { OUTPUT, PAGE } from "../tools/paths.ts";
 import { choose, click, copied, open, summary, textOf } from "./support.ts";
 
 test("a link carries the whole scenario", async (t) => {
@@ -96,4 +97,13 @@ test("the page is light, and may connect to nothing", () => {
   const policy = /Content-Security-Policy" content="([^"]*)"/.exec(page)?.[1] ?? "";
   assert.match(policy, /^default-src 'none'; /);
   assert.doesNotMatch(policy, /connect-src|'unsafe-|'self'|http|\*/);
+});
+
+test("the licences cover the script and the wasm, and not the tools that built them", () => {
+  const headings = readFileSync(join(OUTPUT, "LICENSES.txt"), "utf8").match(/^== .* ==$/gm) ?? [];
+  const names = new Set(headings.flatMap((heading) => heading.split(/,? /)));
+  for (const name of ["picket", "@codemirror/view", "libyaml-rs", "serde_json", "wasm-bindgen"]) {
+    assert.ok(names.has(name), name);
+  }
+  for (const name of ["esbuild", "serde_derive", "cel"]) assert.ok(!names.has(name), name);
 });

@@ -1,10 +1,11 @@
 // Builds the page as one file, which works from file:// since it has nothing to fetch.
 
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
-import { CRATE, OUTPUT, PAGE, REPOSITORY } from "./paths.ts";
+import { licences } from "./licences.ts";
+import { CRATE, OUTPUT, PAGE } from "./paths.ts";
 
 function bundle(entry: string): { text: string; inputs: string[] } {
   const { outputFiles, metafile } = buildSync({
@@ -26,22 +27,6 @@ function bundle(entry: string): { text: string; inputs: string[] } {
 
 function hashOf(text: string): string {
   return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
-}
-
-/** Picket's licence, and those of the npm packages in the bundle. */
-function licences(inputs: string[]): string {
-  const folders = inputs.flatMap(
-    (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
-  );
-  const licenceIn = (folder: string): string => {
-    const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-    if (!file) throw new Error(`${folder} has no licence file.`);
-    return readFileSync(join(folder, file), "utf8");
-  };
-  const sections = [...new Set(folders)].sort().map((folder) => {
-    return `== ${folder.replace(/.*node_modules\//, "")} ==\n\n${licenceIn(join(CRATE, folder))}`;
-  });
-  return [`== picket ==\n\n${licenceIn(REPOSITORY)}`, ...sections].join("\n");
 }
 
 const script = bundle("web/main.ts");
