@@ -162,6 +162,7 @@ fn what_no_webhook_is_called_for_is_not_promised() {
     ] {
         guarding(group, resource, &named("a")).refuses("calls no webhook");
     }
+    guarding("", "pods/*", "request.operation != 'CONNECT'").refuses("a subresource");
     guarding("*", "*", &named("a")).exits(0).says(&["looser:", "webhook configurations"]);
     guarding("", "namespaces", &named("a")).says(&["1 exact"]);
     guarding("", "namespaces", &named("kubewarden")).says(&["looser:", "namespace kubewarden"]);

@@ -12,7 +12,10 @@ use crate::kyverno_pods::CONTROLS;
 use crate::support::*;
 
 fn identity(object: &Value) -> String {
-    ["kind", "namespace", "name"].map(|key| object[key].as_str().unwrap()).join(" ")
+    // The reports differ on the namespace of an object that has none.
+    let is_global = object["kind"] == "Namespace" || object["kind"] == "ClusterRole";
+    let keys = if is_global { &["kind", "name"][..] } else { &["kind", "namespace", "name"] };
+    keys.iter().map(|&key| object[key].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
 /// The pairs of policy and resource that Kyverno fails.
@@ -33,6 +36,8 @@ fn kyverno_failures(
         command.arg("--exceptions").arg(folder.write("exceptions.yaml", stream(&exceptions)));
     }
     command.args(["--policy-report", "--output-format", "json"]);
+    // Collecting less often saves it a quarter of its time.
+    command.env("GOGC", "400");
     let run = Run::of(command.env("KUBECONFIG", folder.path("none")));
     let reports = run.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let results: Vec<Value> =
@@ -201,6 +206,12 @@ fn the_same_objects_are_in_scope() {
         format!(
             "match: {{resources: {{kinds: [ConfigMap], {prod}}}}}\nvalidate: {{pattern: {{metadata: {{name: web}}}}}}"
         ),
+        format!(
+            "match: {{resources: {{kinds: ['*'], {prod}}}}}\nvalidate: {{pattern: {{metadata: {{name: web}}}}}}"
+        ),
+        "match: {resources: {kinds: ['*']}}\nvalidate: {pattern: {metadata: {name: web}}}
+exclude: {resources: {namespaceSelector: {matchExpressions: [{key: env, operator: NotIn, values: [prod]}]}}}"
+            .into(),
     ];
     let exceptions = [
         "match: {any: [{resources: {kinds: [Pod, Deployment], namespaces: [lab], names: [tool*]}}]}".to_owned(),
@@ -208,8 +219,11 @@ fn the_same_objects_are_in_scope() {
         "match: {any: [{resources: {names: [tool*]}}]}\npodSecurity: [{controlName: Sysctls}]".into(),
         format!("match: {{any: [{{resources: {{{prod}}}}}]}}\npodSecurity: [{{controlName: Host Namespaces}}]"),
     ];
-    let mut sources: Vec<Value> =
-        rules.iter().enumerate().map(|(n, rule)| kyverno(&format!("rule{n}x"), rule)).collect();
+    // Kyverno takes the kind `*` only without background scans.
+    let policy = |(n, rule): (usize, &String)| {
+        with(kyverno(&format!("rule{n}x"), rule), "spec: {background: false}")
+    };
+    let mut sources: Vec<Value> = rules.iter().enumerate().map(policy).collect();
     for (n, spec) in exceptions.iter().enumerate() {
         let name = format!("excepted{n}x");
         sources.extend([
@@ -237,11 +251,12 @@ fn the_same_objects_are_in_scope() {
         ]);
     }
     let labels = namespaces.map(|(name, env)| json!({"name": name, "labels": {"env": env}}));
+    let global = |api_version: &str, kind: &str, metadata: &Value| json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+    resources.extend(labels.iter().map(|it| global("v1", "Namespace", it)));
+    resources.push(global("rbac.authorization.k8s.io/v1", "ClusterRole", &json!({"name": "tool"})));
     let mut expected = kyverno_failures(&sources, &resources, &json!(labels));
 
     let folder = Scratch::create();
-    resources
-        .extend(labels.map(|it| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": it})));
     let mut check = Command::new(PICKET);
     check.args(["check", "--format", "json", "--policies"]);
     check.arg(folder.write("policies.yaml", import(&sources).exits(0).stdout));
@@ -257,7 +272,7 @@ fn the_same_objects_are_in_scope() {
     // `check` also holds a Deployment to the rules for its pods, as a cluster would later.
     let is_by_pods = |(policy, object): &(String, String)| {
         object.starts_with("Deployment")
-            && ["rule1x", "rule2x", "rule3x", "rule6x"].contains(&&**policy)
+            && ["rule1x", "rule2x", "rule3x", "rule6x", "rule9x", "rule10x"].contains(&&**policy)
     };
     actual.retain(|pair| !is_by_pods(pair));
     expected.retain(|pair| !is_by_pods(pair));

@@ -13,6 +13,20 @@ use crate::import::objects::Object;
 use crate::import::patterns::{glob_matches, is_glob};
 use crate::import::target::{ANY, Target};
 
+/// What the requests of subresources hold. Older policies name these in place of `Pod/exec`.
+const SUBRESOURCE_KINDS: [&str; 10] = [
+    "Binding",
+    "Eviction",
+    "NodeProxyOptions",
+    "PodAttachOptions",
+    "PodExecOptions",
+    "PodPortForwardOptions",
+    "PodProxyOptions",
+    "Scale",
+    "ServiceProxyOptions",
+    "TokenRequest",
+];
+
 /// An entry of `kinds`, as `[group/][version/]Kind[/subresource]`. Each part is a glob.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -66,7 +80,10 @@ impl KindSelector {
 
     /// When it selects a request for `target`.
     pub fn selects(&self, target: &Target) -> Carried<Condition> {
-        if !self.subresource.is_empty() {
+        let is_built_in = !self.names_group()
+            || ["", "authentication.k8s.io", "autoscaling", "policy"].contains(&&*self.group);
+        if !self.subresource.is_empty() || (is_built_in && SUBRESOURCE_KINDS.contains(&&*self.kind))
+        {
             return Err(Refusal::beyond(format!("it goes by a subresource ({})", self.text)));
         }
         let part = |field: Field, glob: &str, known: &str| match known {

@@ -133,18 +133,24 @@ impl Resources {
     }
 }
 
-/// To Kyverno, an object outside namespaces is in one that has no labels; a webhook's selector
-/// would let it through.
+/// To Kyverno, an object outside namespaces is in one that has no labels, and a Namespace is
+/// never selected. A webhook's selector would let the first through, and test the second.
 pub fn namespace_selected(selector: &Value, target: &Target) -> Carried<Condition> {
     let condition = selected(Some(selector), Test::NamespaceLabel)?;
     let needs_a_label = condition.tests().any(|(_, wanted)| wanted);
     Ok(match target.is_namespaced {
         Some(true) => condition,
         Some(false) => Condition::constant(!needs_a_label && target.kind != "Namespace"),
-        None if needs_a_label => {
-            condition.and(!Condition::matches(Field::Namespace, [""].iter().collect()))
+        None => {
+            let is_outside = Condition::matches(Field::Namespace, [""].iter().collect());
+            let is_namespace = Condition::constant(target.includes("", "namespaces"))
+                .and(Condition::matches(Field::Kind, ["Namespace"].iter().collect()));
+            let selects = match needs_a_label {
+                true => condition.and(!is_outside),
+                false => Condition::any([condition, is_outside]),
+            };
+            selects.and(!is_namespace)
         }
-        None => condition,
     })
 }
 

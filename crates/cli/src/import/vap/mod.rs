@@ -118,6 +118,9 @@ fn convert(
         default_message: None,
     };
     let drafts = validations.drafts(&cases, mode, &mut changes)?;
+    if drafts.is_empty() && spec.match_constraints.subresources().next().is_some() {
+        return Err(Refusal::beyond("whatever it denies is a request for a subresource"));
+    }
     for call in drafts.iter().flat_map(|draft| &draft.calls) {
         compare_reach(call, &mut changes)?;
     }

@@ -49,12 +49,14 @@ impl MatchResources {
         self.match_policy == Some(MatchPolicy::Exact) && versions.any(|version| version != ANY)
     }
 
+    pub fn subresources(&self) -> impl Iterator<Item = &String> {
+        self.resource_rules.iter().flat_map(|rule| &rule.resources).filter(|it| it.contains('/'))
+    }
+
     /// The requests that both this and `binding` select.
     pub fn cases(&self, binding: &Self, changes: &mut Changes) -> Carried<Vec<Case>> {
-        for resource in self.resource_rules.iter().flat_map(|rule| &rule.resources) {
-            if resource.contains('/') {
-                changes.looser(format!("subresources ({resource}) are not judged"));
-            }
+        for resource in self.subresources() {
+            changes.looser(format!("subresources ({resource}) are not judged"));
         }
         let mut cases = spell_out(&self.resource_rules)?;
         if cases.is_empty() {
