@@ -37,6 +37,7 @@ test-setup: modules annotated-policy.wasm | tools
 lint: | rust tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --target wasm32-unknown-unknown --package pod-security -- -D warnings
 	shellcheck .ci/run scripts/* e2e.bats
 
 dist: modules

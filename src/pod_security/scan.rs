@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ptr;
 
 use super::Profile;
-use super::controls::{CHECKS, Check};
+use super::controls::{CHECKS, Check, run_checks};
 use super::field::{ANNOTATIONS, Field, Value};
 use super::path::Step;
 use super::pod::{Member, Place, PodSpec, SecurityContext};
@@ -87,7 +87,8 @@ pub(super) struct Scan<'s, 'p> {
     pub minor: u8,
     pub template: &'p Template<'p>,
     by_name: OnceCell<Vec<(&'p str, usize)>>,
-    reason: Reason,
+    /// That of the check that is running.
+    pub reason: Reason,
     hits: Vec<Hit<'p>>,
 }
 
@@ -175,10 +176,7 @@ pub(super) fn scan<'p>(profile: Profile, template: &'p Template<'p>) -> Vec<Hit<
         reason: Reason::AppArmor,
         hits: Vec::new(),
     };
-    for check in active_checks(profile) {
-        scan.reason = check.reason;
-        (check.find)(&mut scan);
-    }
+    run_checks(profile, &mut scan);
     scan.hits
 }
 

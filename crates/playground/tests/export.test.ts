@@ -52,6 +52,7 @@ exceptions:
   "singleton-name": [
     `rules:
 - {group: "*.example.com", kind: Conf*, resource: "*", name: main, namespace: ops}
+- {group: example.org, kind: Proxy, resource: proxys, name: main}
 - {group: "", kind: ConfigMap, resource: configmaps, name: "1"}`,
   ],
   "delete-guard": [

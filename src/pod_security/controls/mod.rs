@@ -47,35 +47,49 @@ keywords! {
     }
 }
 
-/// Every check, in the order of Kubernetes' message.
-pub(super) static CHECKS: [&Check; 20] = [
-    &app_armor_profile::CHECK,
-    &capabilities::BASELINE,
-    &host_namespaces::CHECK,
-    &host_path_volumes::CHECK,
-    &host_ports::CHECK,
-    &host_probes_and_host_lifecycle::CHECK,
-    &privileged::CHECK,
-    &proc_mount::BASELINE,
-    &se_linux_options::CHECK,
-    &seccomp_profile::ANNOTATED,
-    &seccomp_profile::BASELINE,
-    &sysctls::CHECK,
-    &windows_host_process::CHECK,
-    &allow_privilege_escalation::CHECK,
-    &capabilities::RESTRICTED,
-    &proc_mount::RESTRICTED,
-    &restricted_volumes::CHECK,
-    &run_as_non_root::CHECK,
-    &run_as_user::CHECK,
-    &seccomp_profile::RESTRICTED,
-];
+macro_rules! checks {
+    ($($check:path,)+) => {
+        pub(super) static CHECKS: &[&Check] = &[$(&$check),+];
+
+        /// Runs a profile's checks by name: a fresh instance would have the host resolve each pointer.
+        pub(super) fn run_checks(profile: Profile, scan: &mut Scan<'_, '_>) {
+            $(if $check.runs_at(profile) {
+                scan.reason = $check.reason;
+                ($check.find)(scan);
+            })+
+        }
+    };
+}
+
+// Every check, in the order of Kubernetes' message.
+checks! {
+    app_armor_profile::CHECK,
+    capabilities::BASELINE,
+    host_namespaces::CHECK,
+    host_path_volumes::CHECK,
+    host_ports::CHECK,
+    host_probes_and_host_lifecycle::CHECK,
+    privileged::CHECK,
+    proc_mount::BASELINE,
+    se_linux_options::CHECK,
+    seccomp_profile::ANNOTATED,
+    seccomp_profile::BASELINE,
+    sysctls::CHECK,
+    windows_host_process::CHECK,
+    allow_privilege_escalation::CHECK,
+    capabilities::RESTRICTED,
+    proc_mount::RESTRICTED,
+    restricted_volumes::CHECK,
+    run_as_non_root::CHECK,
+    run_as_user::CHECK,
+    seccomp_profile::RESTRICTED,
+}
 
 /// One revision of a control.
 pub(super) struct Check {
     pub reason: Reason,
     pub fields: &'static [&'static Field],
-    pub find: Find,
+    find: Find,
     level: Level,
     since: u8,
     until: u8,
@@ -107,6 +121,7 @@ impl Check {
         Self { replaced_since, ..self }
     }
 
+    #[inline(always)]
     pub fn runs_at(&self, Profile { level, version }: Profile) -> bool {
         let is_replaced = level == Level::Restricted && version.minor() >= self.replaced_since;
         self.level <= level && (self.since..self.until).contains(&version.minor()) && !is_replaced

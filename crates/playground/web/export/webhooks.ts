@@ -58,9 +58,16 @@ function rule(group: string, resources: string[], operations: string[], version 
   return { apiGroups: [group], apiVersions: [version], resources, operations };
 }
 
-function rulesFor(kinds: Omit<Kind, "kind">[], operations: string[]): Rule[] {
-  const rules = kinds.map(({ group, resource }) =>
-    rule(cel.isGlob(group) ? "*" : group, [resource], operations, "*"),
+/** Adds the kind's usual plural: a mistyped one would guard nothing, and a spare one is harmless. */
+function resourcesOf({ kind, resource }: Kind): string[] {
+  if (cel.isGlob(kind + resource)) return [resource];
+  const stem = kind.toLowerCase().replace(/([sxz]|[cs]h)$/, "$1e");
+  return [...new Set([resource, `${stem.replace(/([^aeiou])y$/, "$1ie")}s`])];
+}
+
+function rulesFor(kinds: Kind[], operations: string[]): Rule[] {
+  const rules = kinds.map((it) =>
+    rule(cel.isGlob(it.group) ? "*" : it.group, resourcesOf(it), operations, "*"),
   );
   return [...new Map(rules.map((it) => [JSON.stringify(it), it])).values()];
 }
@@ -189,7 +196,10 @@ function caHint(settings: { namespaceSelector?: Selector; helmReleases?: string[
   if (!settings.helmReleases?.length) return [ofNamespaces];
   const ofReleases = {
     suffix: "helmreleases",
-    rules: rulesFor([{ group: "helm.toolkit.fluxcd.io", resource: "helmreleases" }], WRITES),
+    rules: rulesFor(
+      [{ group: "helm.toolkit.fluxcd.io", kind: "HelmRelease", resource: "helmreleases" }],
+      WRITES,
+    ),
     namespaces: cel.requirements(selector),
     conditions: {
       named: cel.matches(cel.nameOf("object"), settings.helmReleases),
