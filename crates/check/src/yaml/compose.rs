@@ -81,8 +81,9 @@ impl<'t> Composer<'t> {
     }
 
     fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
-        let Event { kind, anchor, span } = event;
-        let fail = |problem: &str| Error::new(span.start.position, problem);
+        let Event { kind, anchor, mut span } = event;
+        let position = span.start.position;
+        let fail = |problem: &str| Error::new(position, problem);
         let (weight_before, deepest_before) = (self.weight, self.deepest);
         self.deepest = depth;
         self.weight = self.weight.saturating_add(NODE_WEIGHT);
@@ -94,8 +95,8 @@ impl<'t> Composer<'t> {
                 self.weight = self.weight.saturating_add(text.len());
                 scalar::resolve(text, is_plain, tag.as_deref()).map_err(fail)?
             }
-            Kind::ListStart => self.list(span, depth + 1)?,
-            Kind::MapStart => self.map(span, depth + 1)?,
+            Kind::ListStart => self.list(&mut span, depth + 1)?,
+            Kind::MapStart => self.map(&mut span, depth + 1)?,
             Kind::Alias(name) => self.alias(&name, span, depth)?,
             Kind::End | Kind::Boundary | Kind::EndOfText => return Err(fail("expected a value")),
         };
@@ -128,22 +129,25 @@ impl<'t> Composer<'t> {
         Ok(content)
     }
 
-    fn list(&mut self, span: Span, depth: usize) -> Result<Content<'t>, Error> {
-        self.descend(span, depth)?;
+    fn list(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
+        self.descend(*span, depth)?;
         let mut items = Vec::new();
         loop {
-            match self.parser.next()? {
-                Event { kind: Kind::End, .. } => return Ok(Content::List(items.into())),
-                event => items.push(self.node(event, depth)?),
+            let event = self.parser.next()?;
+            span.end = event.span.end;
+            match event.kind {
+                Kind::End => return Ok(Content::List(items.into())),
+                _ => items.push(self.node(event, depth)?),
             }
         }
     }
 
-    fn map(&mut self, span: Span, depth: usize) -> Result<Content<'t>, Error> {
-        self.descend(span, depth)?;
+    fn map(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
+        self.descend(*span, depth)?;
         let mut entries = Vec::new();
         loop {
             let event = self.parser.next()?;
+            span.end = event.span.end;
             let is_merge = match &event.kind {
                 Kind::End => return Ok(Content::map(entries)),
                 Kind::Scalar { text, is_plain, .. } => *is_plain && text == "<<",

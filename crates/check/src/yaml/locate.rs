@@ -6,11 +6,13 @@ use picket::quote::printable;
 use serde::Serialize;
 
 use super::Position;
-use super::node::{Content, Node, Span};
+use super::node::{Content, Mark, Node, Span};
 
 const LONGEST_EXCERPT: usize = 160;
 const DEEPEST_INDENT: usize = 200;
 const ELISION: &str = "... ";
+/// Keys under which there are no secrets, so that all of it may be shown.
+const HARMLESS: [&str; 3] = ["securityContext", "ports", "hostPath"];
 
 /// The stretch of one line that holds a field's key, and its value if that is a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -21,11 +23,11 @@ pub struct Location {
     pub end: Position,
 }
 
-/// A field's source, safe to print. The rest of its line is left out, since one line of JSON can
-/// hold a Secret too.
+/// A field's source, safe to print. Of the rest of its line, only what is known to be harmless is
+/// kept, since one line of JSON can hold a Secret too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Excerpt {
-    /// The field, after its indentation or after `... `.
+    /// The field in its context, after its indentation or after `... `.
     pub text: String,
     /// The bytes of `text` that are the field.
     pub field: Range<usize>,
@@ -33,13 +35,23 @@ pub struct Excerpt {
     pub is_aligned: bool,
 }
 
-pub(super) struct Found(Span);
+pub(super) struct Found {
+    field: Span,
+    /// What may be shown around it, on the same line.
+    context: Span,
+}
 
 pub(super) fn find(root: &Node<'_>, path: &str) -> Found {
     let (mut node, mut key, mut rest) = (root, None, path);
+    let (mut is_harmless, mut contexts) = (false, Vec::new());
     while let Some(next) = step(node, rest) {
+        is_harmless |= HARMLESS.iter().any(|key| rest.trim_start_matches('.').starts_with(key));
         (node, key, rest) = next;
+        let start = key.map_or(node.span.start, |key: Span| key.start);
+        contexts.extend(is_harmless.then_some(Span { start, end: node.span.end }));
     }
+    let name = node.entry("name").filter(|_| node.text_at("name").is_some());
+    contexts.extend(name.map(|name| Span { start: name.key_span.start, end: name.value.span.end }));
     let is_one_line = |span: &Span| span.start.position.line == span.end.position.line;
     let point = Span { start: node.span.start, end: node.span.start };
     let span = match (&node.content, key) {
@@ -48,7 +60,11 @@ pub(super) fn find(root: &Node<'_>, path: &str) -> Found {
             // An alias, or a map that starts with a merge key, has its first key elsewhere.
             let keys = entries.iter().map(|entry| entry.key_span);
             let own_keys = keys.filter(|key| key.start.offset >= node.span.start.offset);
-            own_keys.min_by_key(|key| key.start.offset).unwrap_or(node.span)
+            own_keys.min_by_key(|key| key.start.offset).unwrap_or(if entries.is_empty() {
+                node.span
+            } else {
+                point
+            })
         }
         (Content::List(_), None) => point,
         (_, None) => node.span,
@@ -57,7 +73,14 @@ pub(super) fn find(root: &Node<'_>, path: &str) -> Found {
             if is_one_line(&both) && both.end.offset > key.end.offset { both } else { key }
         }
     };
-    Found(if is_one_line(&span) { span } else { point })
+    let field = if is_one_line(&span) { span } else { point };
+    let fits = |context: &Span| {
+        is_one_line(context)
+            && context.start.offset <= field.start.offset
+            && field.end.offset <= context.end.offset
+            && (context.end.offset - context.start.offset) as usize <= LONGEST_EXCERPT
+    };
+    Found { field, context: contexts.into_iter().find(fits).unwrap_or(field) }
 }
 
 /// Follows the first part of `path`: `[0]`, `["key"]`, `[key]`, or a key that may itself hold dots.
@@ -81,12 +104,13 @@ fn step<'n, 't, 'p>(
 
 impl Found {
     pub fn location(&self) -> Location {
-        Location { start: self.0.start.position, end: self.0.end.position }
+        Location { start: self.field.start.position, end: self.field.end.position }
     }
 
     pub fn excerpt(&self, source: &str) -> Excerpt {
-        let (start, end) = (self.0.start.offset as usize, self.0.end.offset as usize);
-        let columns = self.0.start.position.column as usize - 1;
+        let Self { field, context } = self;
+        let start = context.start.offset as usize;
+        let columns = context.start.position.column as usize - 1;
         let is_aligned = columns <= DEEPEST_INDENT;
         let before = match source.get(start.saturating_sub(columns)..start) {
             _ if !is_aligned => ELISION.to_owned(),
@@ -95,8 +119,13 @@ impl Found {
             }
             _ => format!("{ELISION:>columns$.columns$}"),
         };
-        let field = printable(source.get(start..end).unwrap_or_default(), LONGEST_EXCERPT);
-        let text = [&*before, &field].concat();
-        Excerpt { field: before.len()..text.len(), text, is_aligned }
+        let shown = |from: Mark, to: Mark| {
+            let text = source.get(from.offset as usize..to.offset as usize);
+            printable(text.unwrap_or_default(), LONGEST_EXCERPT)
+        };
+        let before = before + &shown(context.start, field.start);
+        let text = [&*before, &shown(field.start, field.end)].concat();
+        let range = before.len()..text.len();
+        Excerpt { field: range, text: text + &shown(field.end, context.end), is_aligned }
     }
 }

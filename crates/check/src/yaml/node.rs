@@ -40,7 +40,6 @@ pub(super) struct Span {
 
 #[derive(Clone, Debug)]
 pub(super) struct Node<'t> {
-    /// Of a map or a list, only the start counts.
     pub span: Span,
     pub content: Content<'t>,
 }

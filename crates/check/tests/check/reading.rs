@@ -63,6 +63,17 @@ fn fields_are_found_through_aliases_and_dotted_keys() {
 }
 
 #[test]
+fn an_excerpt_shows_only_harmless_context() {
+    let text = "- name: web # hush\n- {env: hush, securityContext: {add: [A, B]}, args: [hush]}\n- {<<: {a: hush}}\n";
+    let document = yaml::single(text).unwrap();
+    assert_eq!(document.excerpt("[0].securityContext").text, "- name: web");
+    let excerpt = document.excerpt("[1].securityContext.add[1]");
+    assert_eq!(excerpt.text.trim_start(), "... securityContext: {add: [A, B]}");
+    assert_eq!(&excerpt.text[excerpt.field], "B");
+    assert!(!document.excerpt("[2].securityContext").text.contains("hush"));
+}
+
+#[test]
 fn a_broken_document_does_not_stop_the_rest() {
     let text = format!("{}---\na: [\n{}", bad_pod("name: a"), bad_pod("name: b"));
     let report = alone(Module::PodSecurity, "", &text);
