@@ -4,17 +4,38 @@
 # In protect mode, also keep this namespace away from the webhook, as the Helm chart does by default.
 # policy-server needs the network, so the network must never wait for policy-server.
 exceptions:
-  - &calico
-    control: privileged
-    namespaces: [calico-system]
-    images: [calico/*, quay.io/calico/*]
+  - control: privileged
+    namespaces: &namespaces [calico-system]
+    images: &images [calico/*, quay.io/calico/*]
     reason: the CNI programs the node's network
-  - {<<: *calico, control: hostNamespaces, fields: [hostNetwork]}
-  - {<<: *calico, control: hostPorts}
-  - {<<: *calico, control: hostPathVolumes}
-  - {<<: *calico, control: hostProbesAndHostLifecycle, values: [localhost]}
-  - {<<: *calico, control: allowPrivilegeEscalation}
-  - {<<: *calico, control: capabilities, values: [null]} # it need not drop ALL
-  - {<<: *calico, control: runAsNonRoot}
-  - {<<: *calico, control: runAsUser}
-  - {<<: *calico, control: seccompProfile, values: [null]}
+  - control: hostNamespaces
+    namespaces: *namespaces
+    images: *images
+    fields: [hostNetwork]
+  - control: hostPorts
+    namespaces: *namespaces
+    images: *images
+  - control: hostPathVolumes
+    namespaces: *namespaces
+    images: *images
+  - control: hostProbesAndHostLifecycle
+    namespaces: *namespaces
+    images: *images
+    values: [localhost]
+  - control: allowPrivilegeEscalation
+    namespaces: *namespaces
+    images: *images
+  - control: capabilities
+    namespaces: *namespaces
+    images: *images
+    values: [null] # it need not drop ALL
+  - control: runAsNonRoot
+    namespaces: *namespaces
+    images: *images
+  - control: runAsUser
+    namespaces: *namespaces
+    images: *images
+  - control: seccompProfile
+    namespaces: *namespaces
+    images: *images
+    values: [null]

@@ -27,8 +27,9 @@ pub fn any_value(rng: &mut Rng, depth: u32) -> Value {
     }
 }
 
-/// Changes one node, found by a random descent.
-fn mutate(rng: &mut Rng, value: &mut Value) {
+/// Changes one node, found by a random descent. Only before any other change does a node's type show
+/// that no string belongs there.
+fn mutate(rng: &mut Rng, value: &mut Value, is_pristine: bool) {
     let children: Vec<&mut Value> = match value {
         Value::Array(items) => items.iter_mut().collect(),
         Value::Object(entries) => {
@@ -45,7 +46,7 @@ fn mutate(rng: &mut Rng, value: &mut Value) {
     if rng.f32() < 0.85
         && let Some(child) = rng.choice(children)
     {
-        return mutate(rng, child);
+        return mutate(rng, child, is_pristine);
     }
     match (rng.u32(..6), value) {
         (0, Value::Object(entries)) => entries.retain(|_, _| rng.u32(..4) > 0),
@@ -54,7 +55,9 @@ fn mutate(rng: &mut Rng, value: &mut Value) {
         (3, value) if !value.is_string() && !value.is_null() => {
             *value = json!({"unknownKey": [CANARY]})
         }
-        (4, value) if value.is_boolean() || value.is_number() || value.is_array() => {
+        (4, value)
+            if is_pristine && (value.is_boolean() || value.is_number() || value.is_array()) =>
+        {
             *value = CANARY.into()
         }
         (5, value) => *value = (0..rng.usize(..100)).fold(value.take(), |inner, _| json!([inner])),
@@ -94,9 +97,9 @@ fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
         let own: Vec<_> = known_settings.iter().filter(|it| it.module == module).collect();
         let mut settings =
             rng.choice(own).filter(|_| rng.bool()).map_or(json!({}), |it| it.settings.clone());
-        for _ in 0..rng.u32(1..4) {
+        for round in 0..rng.u32(1..4) {
             let target = if rng.u32(..4) == 0 { &mut settings } else { &mut request };
-            mutate(rng, target);
+            mutate(rng, target, round == 0);
         }
 
         let validity = host(module).call("validate_settings", settings.to_string().as_bytes());
