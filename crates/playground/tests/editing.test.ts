@@ -108,7 +108,10 @@ test("picking another policy loses no text", async (t) => {
 
   const asked = page.waitForEvent("dialog");
   await page.close({ runBeforeUnload: true });
-  assert.equal((await asked).type(), "beforeunload");
+  const dialog = await asked;
+  assert.equal(dialog.type(), "beforeunload");
+  // Chromium can crash if it is closed with this question open.
+  await dialog.dismiss();
 });
 
 test("bad input is shown where it is", async (t) => {

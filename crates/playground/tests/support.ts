@@ -6,36 +6,33 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, type TestContext } from "node:test";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import type { BrowserContextOptions, Page } from "playwright-core";
 import { editor, launch, PAGE_URL, settled } from "../tools/browser.ts";
 import { CRATE } from "../tools/paths.ts";
 
 const PATIENCE_MS = 90_000;
 const folder = mkdtempSync(join(tmpdir(), "picket-playground-"));
-let browser: Promise<Browser> | undefined;
 
-after(async () => {
-  rmSync(folder, { recursive: true });
-  await (await browser)?.close();
-});
+after(() => rmSync(folder, { recursive: true }));
 
 /** The page, offline. The test fails if it makes a request, throws or breaks its own policy. */
 export async function open(t: TestContext, url = PAGE_URL, options: BrowserContextOptions = {}) {
-  browser ??= launch();
+  // A browser of its own, so that no test depends on how another one left it.
+  const browser = await launch();
+  const faults: string[] = [];
+  t.after(async () => {
+    await browser.close();
+    assert.deepEqual(faults, []);
+  });
   const permissions = ["clipboard-read", "clipboard-write"];
-  const context = await (await browser).newContext({ permissions, offline: true, ...options });
+  const context = await browser.newContext({ permissions, offline: true, ...options });
   context.setDefaultTimeout(PATIENCE_MS);
   const page = await context.newPage();
-  const faults: string[] = [];
   page.on("request", (request) => {
     if (!request.isNavigationRequest()) faults.push(`requested ${request.url()}`);
   });
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  t.after(async () => {
-    await context.close();
-    assert.deepEqual(faults, []);
-  });
   await page.goto(url);
   await settled(page);
   return page;
