@@ -65,7 +65,7 @@ impl FieldError {
     }
 
     /// Puts the error under the innermost value of `json` that reaches `address`. Tracking the path
-    /// while parsing, with `serde_path_to_error`, would compile every view twice, and cost 200 kB.
+    /// while parsing, with `serde_path_to_error`, would compile every view twice, for over 100 kB.
     fn located(self, json: &str, address: usize) -> Self {
         let reaches = |value: &RawValue| {
             let start = value.get().as_ptr().addr();

@@ -47,7 +47,7 @@ pub use error::FieldError;
 pub use guards::{DeleteGuard, HelmChartBlock, SingletonName};
 pub use json::{List, Text};
 pub use module::{AnyPolicy, Module};
-pub use pattern::Pattern;
+pub use pattern::{Pattern, is_glob};
 pub use pod_security::PodSecurity;
 pub use policy::{Policy, evaluate};
 pub use request::{GroupKind, ObjectView, Operation, Request, User};

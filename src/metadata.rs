@@ -13,20 +13,20 @@ struct Object<'a> {
     metadata: Metadata<'a>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(remote = "Self", default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(crate) struct Metadata<'a> {
-    /// Empty only while a name is still to be generated.
-    pub name: Text<'a>,
-    generate_name: Text<'a>,
-    pub namespace: Text<'a>,
-    deletion_timestamp: Text<'a>,
-    labels: Option<Map<'a, Text<'a>>>,
-    /// Left raw, since some hold a whole escaped copy of the object.
-    annotations: Option<Map<'a, &'a RawValue>>,
+views! {
+    pub(crate) struct Metadata<'a> {
+        /// Empty only while a name is still to be generated.
+        pub name: Text<'a>,
+        generate_name: Text<'a>,
+        pub namespace: Text<'a>,
+        deletion_timestamp: Text<'a>,
+        labels: Option<Map<'a, Text<'a>>>,
+        /// Left raw, since some hold a whole escaped copy of the object.
+        annotations: Option<Map<'a, &'a RawValue>>,
+    }
 }
 
-from_objects_only!(Object<'a>, Metadata<'a>);
+from_objects_only!(Object<'a>);
 
 impl<'a> Metadata<'a> {
     pub fn of(request: &Request<'a>, side: Side) -> Result<Self, FieldError> {

@@ -52,6 +52,11 @@ pub(crate) fn is_wildcard(byte: u8) -> bool {
     matches!(byte, b'*' | b'?')
 }
 
+/// Whether `text` would be more than a literal as a [`Pattern`].
+pub fn is_glob(text: &str) -> bool {
+    text.bytes().any(is_wildcard)
+}
+
 pub(crate) fn any_matches(patterns: &[Pattern], candidate: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(candidate))
 }

@@ -41,27 +41,25 @@ keywords! {
     }
 }
 
-/// A kind, in any version.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(remote = "Self", default, bound(deserialize = "'de: 'a"))]
-pub struct GroupKind<'a> {
-    /// Empty for the core group.
-    pub group: Text<'a>,
-    /// Such as `Pod`.
-    pub kind: Text<'a>,
-}
+views! {
+    /// A kind, in any version.
+    #[derive(Clone)]
+    pub struct GroupKind<'a> {
+        /// Empty for the core group.
+        pub group: Text<'a>,
+        /// Such as `Pod`.
+        pub kind: Text<'a>,
+    }
 
-/// The author of a request.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(remote = "Self", default, bound(deserialize = "'de: 'a"))]
-pub struct User<'a> {
-    /// Empty in an audit scan.
-    pub username: Text<'a>,
-    /// The groups that the user is in.
-    pub groups: List<Text<'a>>,
+    /// The author of a request.
+    #[derive(Clone)]
+    pub struct User<'a> {
+        /// Empty in an audit scan.
+        pub username: Text<'a>,
+        /// The groups that the user is in.
+        pub groups: List<Text<'a>>,
+    }
 }
-
-from_objects_only!(GroupKind<'a>, User<'a>);
 
 impl GroupKind<'_> {
     pub(crate) fn is(&self, group: &str, kind: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Kubernetes' rules for names, used to refuse settings that no object could ever match.
 
 use crate::error::require;
-use crate::pattern::is_wildcard;
+use crate::pattern::is_glob;
 use crate::{FieldError, Pattern};
 
 /// One kind of name.
@@ -68,7 +68,7 @@ pub(crate) const DATA_KEY: Syntax = Syntax {
 impl Syntax {
     /// Checks a name that is taken literally.
     pub fn exact(&self, key: &str, text: &str) -> Result<(), FieldError> {
-        if text.bytes().any(is_wildcard) {
+        if is_glob(text) {
             return Err(FieldError::new(key, "is taken literally, so it cannot hold * or ?"));
         }
         require((self.accepts)(text), key, &format!("must be {}", self.description))

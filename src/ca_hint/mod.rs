@@ -38,14 +38,14 @@ pub struct CaHint {
     pub helm_releases: List<Pattern>,
 }
 
-/// An entry of a HelmRelease's `spec.valuesFrom`.
-#[derive(Default, Deserialize)]
-#[serde(remote = "Self", default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct ValuesReference<'a> {
-    kind: Text<'a>,
-    name: Text<'a>,
-    values_key: Text<'a>,
-    target_path: Text<'a>,
+views! {
+    /// An entry of a HelmRelease's `spec.valuesFrom`.
+    struct ValuesReference<'a> {
+        kind: Text<'a>,
+        name: Text<'a>,
+        values_key: Text<'a>,
+        target_path: Text<'a>,
+    }
 }
 
 #[derive(Serialize)]
@@ -56,7 +56,7 @@ struct NewReference<'a> {
     values_key: &'a str,
 }
 
-from_objects_only!(CaHint, ValuesReference<'a>);
+from_objects_only!(CaHint);
 
 impl Default for CaHint {
     fn default() -> Self {

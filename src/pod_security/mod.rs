@@ -23,7 +23,7 @@ pub use path::Step;
 pub use pod::Place;
 pub use profile::{Level, Profile, Version};
 pub use settings::{Controllers, PodSecurity};
-pub use templates::Workload;
+pub use templates::{Workload, built_in_route};
 
 use crate::policy::or_refuse;
 use crate::request::Side;

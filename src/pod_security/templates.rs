@@ -27,7 +27,8 @@ const BUILT_IN: [(&str, &str, &str); 9] = [
     ("", "PodTemplate", "template"),
 ];
 
-pub(super) fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
+/// The route to the pod in a built-in kind: `""` for a Pod, or one such as `spec.template`.
+pub fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
     BUILT_IN.iter().find(|(group, name, _)| kind.is(group, name)).map(|(_, _, route)| *route)
 }
 

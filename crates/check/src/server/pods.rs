@@ -1,9 +1,7 @@
 //! The Pods that a controller's templates would produce.
 
-use std::sync::LazyLock;
-
-use picket::pod_security::Step;
-use picket::{GroupKind, PodSecurity};
+use picket::GroupKind;
+use picket::pod_security::{Step, built_in_route};
 use serde_json::{Value, json};
 
 use super::object::RANDOM_SUFFIX;
@@ -85,8 +83,7 @@ impl Type {
 
     /// Where a built-in kind has its pod: empty for a Pod.
     pub fn built_in_route(&self) -> Option<&'static str> {
-        static DEFAULT: LazyLock<PodSecurity> = LazyLock::new(PodSecurity::default);
-        DEFAULT.routes(&self.group_kind()).pop()
+        built_in_route(&self.group_kind())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Kubernetes' PodSecurityConfiguration, alone or inside an AdmissionConfiguration.
 
+use picket::is_glob;
 use picket::pod_security::{Controllers, Level, Profile, Version};
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +10,7 @@ use super::condition::{Condition, Field, Test};
 use super::labels::Requirement;
 use super::objects::Object;
 use super::output::{Conversion, Mode, Origin, Output};
-use super::patterns::{Patterns, is_glob};
+use super::patterns::Patterns;
 use super::pod_security::{self, PodPolicy, WORKLOADS, writes};
 
 #[derive(Default, Deserialize)]

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexSet;
-use picket::Pattern;
+use picket::{Pattern, is_glob};
 use serde::{Serialize, Serializer};
 
 use super::account::{Carried, Refusal};
@@ -13,10 +13,6 @@ use super::account::{Carried, Refusal};
 pub struct Patterns {
     literals: IndexSet<String>,
     globs: IndexSet<String>,
-}
-
-pub fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?'])
 }
 
 pub fn glob_matches(glob: &str, text: &str) -> bool {

@@ -16,7 +16,7 @@ pub const NAME: &str = "picket";
 
 /// Packs the chart in `folder`, with the media types that Helm pulls.
 pub fn package(folder: &Path) -> Result<Artifact> {
-    let chart: Value = serde_saphyr::from_str(&fs::read_to_string(folder.join("Chart.yaml"))?)?;
+    let chart: Value = xtask::input::document(&folder.join("Chart.yaml"))?;
     let text = |key: &str| chart[key].as_str().with_context(|| format!("Chart.yaml has no {key}"));
     let is_current = text("version")? == VERSION && text("appVersion")? == VERSION;
     ensure!(is_current, "the chart's version and appVersion are not both {VERSION}");

@@ -1,9 +1,9 @@
 //! Kyverno compares an image's text; Picket compares its registry, repository, tag and digest.
 
 use indexmap::IndexSet;
+use picket::is_glob;
 
 use crate::import::account::Changes;
-use crate::import::patterns::is_glob;
 
 /// Picket's patterns for Kyverno's `globs`. Those that fail `is_valid` could match no image.
 pub fn patterns(

@@ -5,12 +5,13 @@ use std::any::TypeId;
 use k8s_openapi::api::{apps, batch, core, networking, policy, rbac, scheduling, storage};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
 use k8s_openapi::{NamespaceResourceScope, Resource};
+use picket::is_glob;
 use serde::Deserialize;
 
 use crate::import::account::{Carried, Refusal};
 use crate::import::condition::{Condition, Field};
 use crate::import::objects::Object;
-use crate::import::patterns::{glob_matches, is_glob};
+use crate::import::patterns::glob_matches;
 use crate::import::target::{ANY, Target};
 
 /// What the requests of subresources hold. Older policies name these in place of `Pod/exec`.
