@@ -5,34 +5,36 @@ use std::fmt;
 use serde_json::value::RawValue;
 
 use crate::json::Map;
-use crate::quote;
+use crate::{FieldPath, Step, quote};
 
 const LONGEST_KEY: usize = 100;
 
 /// A field that cannot be read or used.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldError {
-    /// Such as `exceptions[2].images[0]`; empty for the document itself.
-    pub path: String,
+    /// Where the field is.
+    pub path: FieldPath,
     /// What is wrong there.
     pub problem: String,
 }
 
 impl FieldError {
+    /// An error in the entry `key` of a map, or in the value itself if `key` is empty.
     #[cold]
-    pub(crate) fn new(path: &str, problem: &str) -> Self {
-        Self { path: path.to_owned(), problem: problem.to_owned() }
+    pub fn new(key: &str, problem: &str) -> Self {
+        let error = Self { path: FieldPath::default(), problem: problem.to_owned() };
+        if key.is_empty() { error } else { error.under(key) }
     }
 
-    pub(crate) fn missing(path: &str) -> Self {
-        Self::new(path, "is missing")
+    pub(crate) fn missing(key: &str) -> Self {
+        Self::new(key, "is missing")
     }
 
-    /// The same error, as seen from the parent of `key`.
+    /// The same error, as seen from the map or list that holds it at `step`.
     #[cold]
-    pub(crate) fn under(mut self, key: &str) -> Self {
-        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
-        self.path = [key, dot, &self.path].concat();
+    #[must_use]
+    pub fn under(mut self, step: impl Into<Step>) -> Self {
+        self.path.0.insert(0, step.into());
         self
     }
 
@@ -51,7 +53,7 @@ impl FieldError {
             let key = key.strip_suffix('`').unwrap_or(key);
             let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
             let problem = ["unknown key, expected ", &one_of(key, &known)].concat();
-            Self::new(&quote::printable(key, LONGEST_KEY), &problem)
+            Self::new(key, &problem)
         } else if found.starts_with("invalid ") {
             Self::new("", &["must be ", in_plain_words(expected)].concat())
         } else {
@@ -74,12 +76,12 @@ impl FieldError {
         if let Ok(Map::<&RawValue>(entries)) = serde_json::from_str(json)
             && let Some((key, value)) = entries.iter().find(|(_, value)| reaches(value))
         {
-            return self.located(value.get(), address).under(&quote::printable(key, LONGEST_KEY));
+            return self.located(value.get(), address).under(&**key);
         }
         if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json)
             && let Some(index) = items.iter().position(|item| reaches(item))
         {
-            return self.located(items[index].get(), address).under(&format!("[{index}]"));
+            return self.located(items[index].get(), address).under(index);
         }
         self
     }
@@ -87,8 +89,15 @@ impl FieldError {
 
 impl fmt::Display for FieldError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.path.iter().enumerate() {
+            let dot = if position == 0 { "" } else { "." };
+            match step {
+                Step::Key(key) => write!(formatter, "{dot}{}", quote::printable(key, LONGEST_KEY))?,
+                Step::Index(index) => write!(formatter, "[{index}]")?,
+            }
+        }
         let separator = if self.path.is_empty() { "" } else { ": " };
-        write!(formatter, "{}{separator}{}", self.path, self.problem)
+        write!(formatter, "{separator}{}", self.problem)
     }
 }
 
@@ -136,9 +145,10 @@ pub(crate) fn each<T>(
     items: &[T],
     check: impl Fn(&T) -> Result<(), FieldError>,
 ) -> Result<(), FieldError> {
-    items.iter().enumerate().try_for_each(|(index, item)| {
-        check(item).map_err(|error| error.under(&format!("{key}[{index}]")))
-    })
+    items
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, item)| check(item).map_err(|error| error.under(index).under(key)))
 }
 
 /// As [`each`], for a list of alternatives: given but empty, it would match nothing.

@@ -34,7 +34,7 @@ impl<'a> Metadata<'a> {
             let Object { mut metadata } = json::parse(object.get())?;
             let will_be_named = matches!(side, Side::New) && !metadata.generate_name.is_empty();
             if metadata.name.is_empty() && !will_be_named {
-                return Err(FieldError::missing("metadata.name"));
+                return Err(FieldError::missing("name").under("metadata"));
             }
             if metadata.namespace.is_empty() {
                 metadata.namespace = request.namespace.clone();

@@ -32,7 +32,7 @@ pub trait Policy: DeserializeOwned + Default {
 }
 
 pub(crate) fn or_refuse(decision: Result<Verdict, FieldError>) -> Verdict {
-    decision.unwrap_or_else(|error| Verdict::unreadable(&error))
+    decision.unwrap_or_else(Verdict::unreadable)
 }
 
 #[derive(Deserialize)]
@@ -53,7 +53,7 @@ impl<'de, R: Deserialize<'de>, S: Deserialize<'de>> Deserialize<'de> for Payload
 /// The host has had the settings checked at its start, so that is not paid for again.
 pub fn evaluate<P: Policy>(payload: &[u8]) -> Verdict {
     let Ok(payload) = str::from_utf8(payload) else {
-        return Verdict::unreadable(&FieldError::new("", "not UTF-8"));
+        return Verdict::unreadable(FieldError::new("", "not UTF-8"));
     };
     match serde_json::from_str::<Payload<Request<'_, P::Object<'_>>, P>>(payload) {
         Ok(Payload { request, settings }) => {

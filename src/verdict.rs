@@ -15,6 +15,8 @@ const CUT_MARK: &str = " ... (truncated)";
 pub struct Verdict {
     /// Why the request is denied, if it is.
     pub denial: Option<String>,
+    /// The field of the request that could not be read, if that is why it is denied or warned about.
+    pub unreadable: Option<FieldError>,
     /// Shown to the user in either mode, and within the API server's limits.
     pub warnings: Vec<String>,
     /// A key and a value for the audit log.
@@ -48,7 +50,8 @@ impl Verdict {
     }
 
     #[cold]
-    pub(crate) fn unreadable(error: &FieldError) -> Self {
-        Self::deny(format!("cannot read the request: {error}"))
+    pub(crate) fn unreadable(error: FieldError) -> Self {
+        let denial = Self::deny(format!("cannot read the request: {error}"));
+        Self { unreadable: Some(error), ..denial }
     }
 }

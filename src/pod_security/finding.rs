@@ -1,9 +1,9 @@
 //! Findings as data, for tools that show them in place.
 
 use super::exceptions::Suggestion;
-use super::path::Step;
 use super::scan::Hit;
 use super::{Control, Place};
+use crate::FieldPath;
 
 /// One value of one field that a control objects to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,10 +16,8 @@ pub struct Finding {
     pub container: Option<String>,
     /// The field, as an exception names it: `securityContext.capabilities.add`.
     pub field: &'static str,
-    /// The field's full path in the object: `spec.containers[0].securityContext.capabilities.add[1]`.
-    pub path: String,
-    /// The same path in steps. If the field is not set, the last of them lead nowhere.
-    pub steps: Vec<Step>,
+    /// The field's full path in the object. If the field is not set, its last steps lead nowhere.
+    pub path: FieldPath,
     /// `None` if the field is not set.
     pub value: Option<String>,
     /// What to do about it.
@@ -47,20 +45,14 @@ pub enum Standing {
 
 impl Finding {
     pub(super) fn new(hit: &Hit<'_>, standing: Standing, by: Vec<usize>, namespace: &str) -> Self {
-        let mut steps = Vec::new();
-        hit.walk(&mut |step| {
-            steps.push(match step {
-                Step::Key(key) => Step::Key(key.to_owned()),
-                Step::Index(index) => Step::Index(index),
-            });
-        });
+        let mut path = FieldPath::default();
+        hit.walk(&mut |step| path.0.push(step.into()));
         Self {
             control: hit.field.control,
             place: hit.place(),
             container: hit.member.map(|member| member.name().to_owned()),
             field: hit.field.name,
-            path: hit.path(),
-            steps,
+            path,
             value: hit.value.text().map(Into::into),
             remedy: hit.field.remedy,
             standing,

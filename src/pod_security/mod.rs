@@ -5,7 +5,6 @@ mod exceptions;
 mod field;
 mod finding;
 mod notes;
-mod path;
 mod pod;
 mod profile;
 mod scan;
@@ -19,7 +18,6 @@ pub use controls::Control;
 pub use exceptions::{Exception, Suggestion};
 pub use field::{Field, Owner};
 pub use finding::{Finding, Standing};
-pub use path::Step;
 pub use pod::Place;
 pub use profile::{Level, Profile, Version};
 pub use settings::{Controllers, PodSecurity};
@@ -91,7 +89,7 @@ impl PodSecurity {
         let review = Review { policy: self, request, routes: &routes, is_pod, only_warns, exempt };
         review.decide(observe).or_else(|error| match exempt {
             Some(ground) => Ok(Verdict { audit_annotation: exemption(ground), ..Verdict::allow() }),
-            None if only_warns => Ok(Verdict { denial: None, ..Verdict::unreadable(&error) }),
+            None if only_warns => Ok(Verdict { denial: None, ..Verdict::unreadable(error) }),
             None => Err(error),
         })
     }

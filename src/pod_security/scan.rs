@@ -6,10 +6,10 @@ use std::ptr;
 use super::Profile;
 use super::controls::{CHECKS, Check, run_checks};
 use super::field::{ANNOTATIONS, Field, Value};
-use super::path::Step;
 use super::pod::{Member, Place, PodSpec, SecurityContext};
 use super::templates::Template;
 use super::text::Reason;
+use crate::Step;
 
 /// A path mostly grows into a warning, so it gets room for one.
 const USUAL_WARNING: usize = 160;

@@ -6,10 +6,10 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::path::Step;
 use super::pod::Pod;
+use crate::Step;
 use crate::json::{self, Key, skip_value};
-use crate::{FieldError, GroupKind, ObjectView, Text};
+use crate::{FieldError, FieldPath, GroupKind, ObjectView, Text};
 
 /// Each template under a key holds a copy of it.
 const LONGEST_KEY: usize = 253;
@@ -41,10 +41,7 @@ pub(super) struct Template<'a> {
 
 impl Template<'_> {
     pub fn steps(&self) -> impl Iterator<Item = Step<&str>> {
-        self.path.iter().map(|step| match step {
-            Step::Key(key) => Step::Key(&**key),
-            Step::Index(index) => Step::Index(*index),
-        })
+        self.path.iter().map(Step::as_borrowed)
     }
 
     /// A route that goes one key too far would otherwise find no fault in anything.
@@ -52,9 +49,9 @@ impl Template<'_> {
         if self.pod.spec.is_some() || self.pod.containers.is_none() {
             return Ok(());
         }
-        let mut path = String::new();
-        self.steps().for_each(|step| step.push_to(&mut path));
-        Err(FieldError::new(&path, "is a pod spec, where a pod template with a spec is expected"))
+        let path = FieldPath(self.steps().map(Step::from).collect());
+        let problem = "is a pod spec, where a pod template with a spec is expected".into();
+        Err(FieldError { path, problem })
     }
 }
 

@@ -1,10 +1,10 @@
 //! What an UPDATE may leave as it was.
 
 use super::field::Value;
-use super::path::Step;
 use super::pod::{Container, Place, PodSpec};
 use super::scan::{Hit, by_name, find_by_name};
 use super::{Rated, Standing};
+use crate::Step;
 use crate::Text;
 
 /// Kubernetes judges a Pod's update only if it brings a new image. Otherwise a pod that predates

@@ -12,7 +12,7 @@ pub fn document(path: &Path) -> Result<Value> {
     let text =
         if is_stdin { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) };
     let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-    let document = picket_check::yaml::single(&text);
+    let document = picket_yaml::single(&text);
     Ok(document.map_err(|error| anyhow!("{}:{error}", path.display()))?.value)
 }
 

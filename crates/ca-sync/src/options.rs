@@ -12,7 +12,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::{Parser, ValueEnum};
 use picket::quote::printable;
 use picket::{CaHint, Policy};
-use picket_check::yaml;
+use picket_yaml as yaml;
 use tracing::Level;
 
 /// As much as the ConfigMap that usually holds them.

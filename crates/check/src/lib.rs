@@ -22,19 +22,11 @@ mod policy;
 mod report;
 mod run;
 mod server;
-mod source;
 mod suggest;
-pub mod yaml;
 
 pub use options::{Options, Requester};
-pub use policy::{Mode, Policies, module_of};
+pub use picket_yaml::{InputError, Source};
+pub use policy::{Mode, Policies};
 pub use report::{Finding, Marked, Note, NoteKind, Outcome, Report, Summary};
 pub use run::{check, check_with_progress};
-pub use source::{InputError, Source};
 pub use suggest::{SuggestedException, Suggestions};
-
-/// The path of `child`, as seen from above `parent`. Either may be empty.
-fn join_path(parent: &str, child: &str) -> String {
-    let needs_dot = !parent.is_empty() && !child.is_empty() && !child.starts_with('[');
-    [parent, if needs_dot { "." } else { "" }, child].concat()
-}

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use picket::pod_security::{self, Standing, Step};
+use picket::pod_security::{self, Standing};
+use picket::{FieldPath, Step, path};
 
+use crate::Source;
 use crate::admission::Judgement;
 use crate::policy::Policy;
 use crate::report::{Finding, Marked, Outcome};
 use crate::server::{Object, Offspring};
-use crate::yaml::Document;
-use crate::{Source, join_path};
-
-/// How a module starts the denial of an object with a field of the wrong type.
-const UNREADABLE: &str = "cannot read the request: object.";
+use picket_yaml::Document;
 
 /// An object in the input.
 pub(crate) struct Subject<'s> {
@@ -34,7 +32,9 @@ impl Subject<'_> {
         let mut pod_messages = pods.iter().map(|(_, judgement)| judgement.objection());
         let pod_message = pod_messages.find(|message| !message.is_empty()).unwrap_or_default();
         let is_own = own.is_refused || !own.verdict.is_allowed() || pod_message.is_empty();
-        let unreadable = own_message.strip_prefix(UNREADABLE).and_then(|it| it.split_once(": "));
+        let unreadable = own.verdict.unreadable.as_ref();
+        // The error's first step leads from the request to the object.
+        let unreadable = unreadable.and_then(|error| error.path.get(1..));
         let mut outcome = Outcome {
             file: self.source.name.clone(),
             line: self.document.position().line,
@@ -44,7 +44,7 @@ impl Subject<'_> {
             policy: policy.name.clone(),
             mode: policy.mode,
             allowed: !own.is_refused && pods.iter().all(|(_, judgement)| !judgement.is_refused),
-            subject: self.mark(unreadable.map_or("metadata.name", |(path, _)| path)),
+            subject: self.mark(unreadable.unwrap_or(&path!["metadata", "name"])),
             message: if is_own { own_message.clone() } else { pod_message.clone() },
             pod_message: if pod_message == own_message { String::new() } else { pod_message },
             findings: Vec::new(),
@@ -52,20 +52,18 @@ impl Subject<'_> {
             mutated_object: own.verdict.mutated_object,
         };
         let mut seen = BTreeSet::new();
-        for mut finding in own.findings.into_iter().filter(stands) {
+        for finding in own.findings.into_iter().filter(stands) {
             if !pods.is_empty() {
-                seen.insert((finding.control, std::mem::take(&mut finding.steps)));
+                seen.insert((finding.control, finding.path.clone()));
             }
-            outcome.findings.push(self.finding(finding, self.object, ""));
+            outcome.findings.push(self.finding(finding, self.object, &path![]));
         }
         for (Offspring { pod, template, .. }, judgement) in pods {
             let is_new = |finding: &pod_security::Finding| {
-                stands(finding)
-                    && seen.insert((finding.control, [&template[..], &finding.steps].concat()))
+                stands(finding) && seen.insert((finding.control, template.join(&finding.path)))
             };
-            let prefix = path_of(template);
             let findings = judgement.findings.into_iter().filter(is_new);
-            outcome.findings.extend(findings.map(|finding| self.finding(finding, pod, &prefix)));
+            outcome.findings.extend(findings.map(|finding| self.finding(finding, pod, template)));
             outcome.assumptions.extend(judgement.assumptions);
         }
         outcome.findings.shrink_to_fit();
@@ -75,14 +73,19 @@ impl Subject<'_> {
     }
 
     /// `finding` is about `judged`, which is written at `prefix`.
-    fn finding(&self, finding: pod_security::Finding, judged: &Object, prefix: &str) -> Finding {
+    fn finding(
+        &self,
+        finding: pod_security::Finding,
+        judged: &Object,
+        prefix: &FieldPath,
+    ) -> Finding {
         let defaulted = judged.defaulted.get(&finding.path);
         let origin = defaulted.map_or(&finding.path, |field| &field.origin);
         Finding {
             control: finding.control,
             container: finding.container,
-            marked: self.mark(&join_path(prefix, origin)),
-            field: join_path(prefix, &finding.path),
+            marked: self.mark(&prefix.join(origin)),
+            field: prefix.join(&finding.path),
             field_name: finding.field,
             value: finding.value,
             remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
@@ -91,7 +94,7 @@ impl Subject<'_> {
         }
     }
 
-    fn mark(&self, path: &str) -> Marked {
+    fn mark(&self, path: &[Step]) -> Marked {
         Marked { location: self.document.locate(path), excerpt: self.document.excerpt(path) }
     }
 }
@@ -104,11 +107,4 @@ impl Judgement {
 
 fn stands(finding: &pod_security::Finding) -> bool {
     matches!(finding.standing, Standing::Denies | Standing::Warns)
-}
-
-fn path_of(steps: &[Step]) -> String {
-    steps.iter().fold(String::new(), |path, step| match step {
-        Step::Key(key) => join_path(&path, key),
-        Step::Index(index) => format!("{path}[{index}]"),
-    })
 }

@@ -2,12 +2,13 @@
 
 use std::ops::AddAssign;
 
+use picket::FieldPath;
 use picket::pod_security::{Control, Suggestion};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::yaml::{Excerpt, Location, Position};
 use crate::{InputError, Mode, Source};
+use picket_yaml::{Excerpt, Location, Position};
 
 /// The verdicts on some manifests.
 #[derive(Debug, Default, Serialize)]
@@ -112,7 +113,7 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
     /// The field's full path in the object.
-    pub field: String,
+    pub field: FieldPath,
     /// The field, from the container or the pod spec and without indexes.
     #[serde(skip)]
     pub field_name: &'static str,

@@ -12,8 +12,8 @@ use crate::parallel::{self, NOT_POISONED};
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind, Outcome, Report};
 use crate::server::{self, Catalog, Object, Reading, Type};
-use crate::yaml::{self, Document, PART_SIZE};
 use crate::{InputError, Options, Policies, Source};
+use picket_yaml::{self as yaml, Document, PART_SIZE};
 
 const INJECTED_LATER: &str =
     "containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests";
@@ -153,7 +153,7 @@ impl<'r> Run<'r> {
                 for finding in
                     judgement.findings.iter().filter(|it| it.standing == Standing::Excused)
                 {
-                    excused.insert((finding.control, [prefix, &finding.steps].concat()));
+                    excused.insert((finding.control, [prefix, &finding.path[..]].concat()));
                     self.used_exceptions.extend(finding.excused_by.iter().map(|&it| (index, it)));
                 }
                 Some(judgement)

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use picket_check::yaml::LARGEST_TEXT;
 use picket_check::{InputError, Source};
+use picket_yaml::LARGEST_TEXT;
 use walkdir::{DirEntry, WalkDir};
 
 /// The path that stands for standard input.

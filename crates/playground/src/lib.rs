@@ -4,7 +4,8 @@ mod view;
 
 use picket::pod_security::{Level, Version};
 use picket::{Module, Operation, PodSecurity};
-use picket_check::{Options, Policies, Report, Requester, Source, check, yaml};
+use picket_check::{Options, Policies, Report, Requester, Source, check};
+use picket_yaml as yaml;
 use serde::Deserialize;
 use serde_json::json;
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};

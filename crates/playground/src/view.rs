@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use picket::pod_security::{Control, Suggestion};
 use picket::quote::printable;
-use picket_check::yaml::{Location, Position};
 use picket_check::{Finding, NoteKind, Outcome, Report, Source, Summary};
+use picket_yaml::{Location, Position};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

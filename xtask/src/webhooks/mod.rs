@@ -25,7 +25,7 @@ pub fn policies_in(yaml: &str) -> Result<Vec<Value>> {
 /// The module that a policy names, in whatever registry and version.
 pub fn module_of(policy: &Value) -> Result<Module> {
     let reference = policy["spec"]["module"].as_str().context("a policy has no module")?;
-    picket_check::module_of(reference).with_context(|| format!("{reference} is not Picket's"))
+    picket_deploy::module_of(reference).with_context(|| format!("{reference} is not Picket's"))
 }
 
 /// Policies in force on a cluster, until this value is dropped.

@@ -94,7 +94,7 @@ fn no_settings_example_lacks_its_mark() {
         for (_, text) in
             blocks(&std::fs::read_to_string(&file).unwrap()).filter(|(info, _)| *info == "yaml")
         {
-            let Ok(document) = picket_check::yaml::single(text) else { continue };
+            let Ok(document) = picket_yaml::single(text) else { continue };
             let Some(entries) = document.value.as_object() else { continue };
             let is_settings =
                 keys.iter().any(|known| entries.keys().all(|key| known.get(key).is_some()));

@@ -108,7 +108,7 @@ fn a_finding_is_excused_by_just_the_exceptions_that_match_it() {
         let answer = case.answer(&case.exceptions);
         assert_eq!(answer.denial.is_some(), !denying.is_empty());
         for (warning, finding) in answer.warnings.iter().zip(denying) {
-            assert!(warning.starts_with(&finding.path) || warning.ends_with("left out"));
+            assert!(warning.starts_with(&finding.path.to_string()) || warning.ends_with("left out"));
         }
     }
     assert!(outcomes[0] > 300 && outcomes[1] > 300, "{outcomes:?}");

@@ -18,7 +18,7 @@ pub fn host(module: Module) -> &'static Host {
 
 /// Test input is written as users write it.
 pub fn yaml(text: &str) -> Value {
-    picket_check::yaml::single(text).unwrap_or_else(|error| panic!("{text}: {error}")).value
+    picket_yaml::single(text).unwrap_or_else(|error| panic!("{text}: {error}")).value
 }
 
 pub fn create(object: &Value) -> Value {

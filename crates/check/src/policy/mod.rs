@@ -3,20 +3,18 @@
 #[cfg_attr(not(feature = "cel"), path = "conditions_absent.rs")]
 mod conditions;
 mod read;
-mod reference;
 mod spec;
 mod webhook;
 
 use picket::pod_security::{Level, Version};
-use picket::{AnyPolicy, Module, PodSecurity};
+use picket::{AnyPolicy, FieldPath, Module, PodSecurity, path};
 use serde_json::Value;
 
 use crate::admission::Attempt;
 use crate::report::{Note, NoteKind};
 use crate::server::Type;
-use crate::yaml::{self, Document};
-use crate::{InputError, Source, join_path};
-pub use reference::module_of;
+use crate::{InputError, Source};
+use picket_yaml::{self as yaml, Document};
 pub use spec::Mode;
 pub(crate) use webhook::Reach;
 use webhook::Webhook;
@@ -64,7 +62,7 @@ impl Policies {
         }
         let mut policy = Policy::unconfigured(module.name());
         policy.is_mutating = module == Module::CaHint;
-        policy.configure(module, &document.value, settings, &document, "")?;
+        policy.configure(module, &document.value, settings, &document, &path![])?;
         Ok(Self { all: vec![policy], notes: Vec::new() })
     }
 
@@ -123,17 +121,17 @@ impl Policy {
         settings: &Value,
         source: &Source,
         document: &Document<'_>,
-        path: &str,
+        path: &FieldPath,
     ) -> Result<(), InputError> {
         self.module = Some(module.configure(&settings.to_string()).map_err(|error| {
             let message = format!("invalid settings for {}: {error}", self.name);
-            source.error_at(document, &join_path(path, &error.path), message)
+            source.error_at(document, &path.join(&error.path), message)
         })?);
         let exceptions = self.pod_security().map_or(&[][..], |module| module.exceptions());
         let if_unused = exceptions.iter().enumerate().map(|(index, exception)| {
-            let entry = format!("exceptions[{index}]");
+            let entry = path!["exceptions", index];
             let message = format!("{}: {entry} ({}) excused nothing", self.name, exception.control);
-            let position = document.locate(&join_path(path, &entry)).start;
+            let position = document.locate(&path.join(&entry)).start;
             Note::new(NoteKind::UnusedException, message, source, position)
         });
         self.if_unused = if_unused.collect();

@@ -1,16 +1,16 @@
 //! Reads Kubewarden policies, as `helm template` and `picket import` print them.
 
-use picket::FieldError;
+use picket::{FieldError, FieldPath, path};
+use picket_deploy::{module_of, other_release};
 
 use super::conditions::Compiler;
-use super::reference::{module_of, other_release};
-use super::spec::{Spec, under};
+use super::spec::Spec;
 use super::webhook::Webhook;
 use super::{Policies, Policy};
 use crate::report::{Note, NoteKind};
 use crate::server::Type;
-use crate::yaml::Document;
 use crate::{InputError, Source};
+use picket_yaml::Document;
 
 const KUBEWARDEN: &str = "policies.kubewarden.io";
 
@@ -80,16 +80,20 @@ impl Reader<'_> {
             (group, kind) => {
                 if OTHER_POLICIES.iter().any(|it| it.0 == group && it.1.contains(&kind)) {
                     let message = format!("{name} is a {kind}, which picket cannot evaluate");
-                    self.note(NoteKind::NotJudged, "kind", message);
+                    self.note(NoteKind::NotJudged, path!["kind"], message);
                 }
                 return Ok(None);
             }
         };
         if name.is_empty() {
-            return Err(source.error_at(document, "metadata", "metadata.name: is missing".into()));
+            return Err(source.error_at(
+                document,
+                &path!["metadata"],
+                "metadata.name: is missing".into(),
+            ));
         }
         let invalid = |error: FieldError| {
-            let error = under("spec", error);
+            let error = error.under("spec");
             source.error_at(document, &error.path, format!("invalid policy {name}: {error}"))
         };
         let mut spec = Spec::read(&document.value["spec"]).map_err(invalid)?;
@@ -101,7 +105,13 @@ impl Reader<'_> {
             ..Policy::unconfigured(name)
         };
         if let Some(module) = module_of(&spec.module) {
-            policy.configure(module, &spec.settings, source, document, "spec.settings")?;
+            policy.configure(
+                module,
+                &spec.settings,
+                source,
+                document,
+                &path!["spec", "settings"],
+            )?;
         }
         let webhook = Webhook::new(spec, own_namespace.map(String::from), compiler);
         policy.webhook = Some(webhook.map_err(invalid)?);
@@ -112,16 +122,16 @@ impl Reader<'_> {
     fn review(&mut self, name: &str, spec: &mut Spec) {
         if module_of(&spec.module).is_none() {
             let message = format!("{name} uses a module that is not Picket's");
-            self.note(NoteKind::NotJudged, "spec.module", message);
+            self.note(NoteKind::NotJudged, path!["spec", "module"], message);
         } else if let Some(tag) = other_release(&spec.module) {
             let own = env!("CARGO_PKG_VERSION");
             let message =
                 format!("{name} uses release {tag} of its module, and is judged by v{own}");
-            self.note(NoteKind::Assumed, "spec.module", message);
+            self.note(NoteKind::Assumed, path!["spec", "module"], message);
         }
         for field in spec.unknown_fields() {
             let message = format!("{name}: the unknown field spec.{field} is ignored");
-            self.note(NoteKind::Assumed, &format!("spec.{field}"), message);
+            self.note(NoteKind::Assumed, path!["spec", field], message);
         }
         let labels = &mut spec.namespace_selector.match_labels;
         if !spec.allow_inside_admission_controller_namespace && !labels.is_empty() {
@@ -130,11 +140,15 @@ impl Reader<'_> {
                 "{name}: Kubewarden discards namespaceSelector.matchLabels, so it selects every \
                  namespace here too; use matchExpressions"
             );
-            self.note(NoteKind::Assumed, "spec.namespaceSelector.matchLabels", message);
+            self.note(
+                NoteKind::Assumed,
+                path!["spec", "namespaceSelector", "matchLabels"],
+                message,
+            );
         }
     }
 
-    fn note(&mut self, kind: NoteKind, path: &str, message: String) {
-        self.notes.push(Note::new(kind, message, self.source, self.document.locate(path).start));
+    fn note(&mut self, kind: NoteKind, path: FieldPath, message: String) {
+        self.notes.push(Note::new(kind, message, self.source, self.document.locate(&path).start));
     }
 }

@@ -1,8 +1,9 @@
 //! The fields of a Kubewarden policy that decide a verdict.
 
-use picket::FieldError;
+use picket::{FieldError, FieldPath, Step};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 /// The fields that exist, and have no bearing on a verdict.
 const OTHER_FIELDS: &[&str] = &[
@@ -133,12 +134,12 @@ impl Spec {
 
 pub(super) fn deserialize<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = error.path().to_string().trim_start_matches('.').to_owned();
+        let steps = error.path().iter().filter_map(|segment| match segment {
+            Segment::Seq { index } => Some(Step::Index(*index)),
+            Segment::Map { key } | Segment::Enum { variant: key } => Some(Step::Key(key.clone())),
+            Segment::Unknown => None,
+        });
+        let path = FieldPath(steps.collect());
         FieldError { path, problem: error.into_inner().to_string() }
     })
-}
-
-/// The same error, as seen from `parent`.
-pub(super) fn under(parent: &str, error: FieldError) -> FieldError {
-    FieldError { path: crate::join_path(parent, &error.path), ..error }
 }

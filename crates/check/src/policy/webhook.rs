@@ -1,11 +1,11 @@
 //! Whether the API server would send a request to a policy.
 
-use picket::{FieldError, LabelSelector, Operation};
+use picket::{FieldError, LabelSelector, Operation, Step, path};
 use serde_json::{Map, Value, json};
 
 use super::conditions::{self, Compiler, Condition};
 use super::spec::{
-    FailurePolicy, MatchPolicy, Rule, RuleOperation, Scope, Selector, Spec, deserialize, under,
+    FailurePolicy, MatchPolicy, Rule, RuleOperation, Scope, Selector, Spec, deserialize,
 };
 use crate::admission::Attempt;
 use crate::server::NAME_LABEL;
@@ -54,7 +54,7 @@ impl Webhook {
         compiler: &Compiler,
     ) -> Result<Self, FieldError> {
         let conditions = spec.match_conditions.iter().enumerate().map(|(index, condition)| {
-            let path = format!("matchConditions[{index}].expression");
+            let path = path!["matchConditions", index, "expression"];
             compiler.compile(condition).map_err(|problem| FieldError { path, problem })
         });
         Ok(Self {
@@ -203,9 +203,11 @@ fn requirements(field: &str, selector: Selector) -> Result<Vec<LabelSelector>, F
     let expressions = selector.match_expressions.iter().map(|it| json!({"matchExpressions": [it]}));
     let read = |(index, json): (usize, Value)| {
         let checked = deserialize(&json).and_then(|it: LabelSelector| it.check().map(|()| it));
-        checked.map_err(|error| {
-            let path = error.path.replacen("[0]", &format!("[{index}]"), 1);
-            under(field, FieldError { path, ..error })
+        checked.map_err(|mut error| {
+            if let Some(Step::Index(position)) = error.path.0.get_mut(1) {
+                *position = index;
+            }
+            error.under(field)
         })
     };
     labels.chain(expressions.enumerate()).map(read).collect()

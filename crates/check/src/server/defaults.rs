@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use picket::{FieldPath, path};
 use serde_json::{Map, Value, json};
 
 use super::Type;
@@ -11,12 +12,12 @@ pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const APP_ARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// The fields that the server added, by path.
-pub(crate) type DefaultedFields = BTreeMap<String, Defaulted>;
+pub(crate) type DefaultedFields = BTreeMap<FieldPath, Defaulted>;
 
 /// A field of a Pod that the server copied from another.
 pub(crate) struct Defaulted {
     /// The field that the manifest has.
-    pub origin: String,
+    pub origin: FieldPath,
     /// The remedy, since the field itself is not there to be removed.
     pub remedy: &'static str,
 }
@@ -65,10 +66,10 @@ fn maps(list: Option<&mut Value>) -> impl Iterator<Item = (usize, &mut Map<Strin
     items.enumerate().filter_map(|(index, item)| Some((index, item.as_object_mut()?)))
 }
 
-fn each_container(pod: &mut Value, mut visit: impl FnMut(String, &mut Map<String, Value>)) {
+fn each_container(pod: &mut Value, mut visit: impl FnMut(FieldPath, &mut Map<String, Value>)) {
     for list in ["initContainers", "containers"] {
         for (index, container) in maps(pod.get_mut("spec").and_then(|spec| spec.get_mut(list))) {
-            visit(format!("spec.{list}[{index}]"), container);
+            visit(path!["spec", list, index], container);
         }
     }
 }
@@ -91,10 +92,10 @@ fn open_host_ports(pod: &mut Value, defaulted: &mut DefaultedFields) {
             if let Some(number) = port.get("containerPort").filter(|_| is_unset).cloned() {
                 port.insert("hostPort".into(), number);
                 let field = Defaulted {
-                    origin: format!("{path}.ports[{index}].containerPort"),
+                    origin: path.join(&path!["ports", index, "containerPort"]),
                     remedy: "remove hostNetwork, which makes every container port a host port",
                 };
-                defaulted.insert(format!("{path}.ports[{index}].hostPort"), field);
+                defaulted.insert(path.join(&path!["ports", index, "hostPort"]), field);
             }
         }
     });
@@ -118,10 +119,11 @@ fn copy_app_armor_annotations(pod: &mut Value, defaulted: &mut DefaultedFields) 
         if context.is_object() && context["appArmorProfile"].is_null() {
             context["appArmorProfile"] = json!({"type": "Unconfined"});
             let field = Defaulted {
-                origin: format!("metadata.annotations[\"{APP_ARMOR_PREFIX}{name}\"]"),
+                origin: path!["metadata", "annotations"].key(&format!("{APP_ARMOR_PREFIX}{name}")),
                 remedy: "remove the annotation, which the API server copies to the container",
             };
-            defaulted.insert(format!("{path}.securityContext.appArmorProfile.type"), field);
+            defaulted
+                .insert(path.join(&path!["securityContext", "appArmorProfile", "type"]), field);
         }
     });
 }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use picket::FieldError;
+use picket::{FieldError, FieldPath, path};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
@@ -145,29 +145,28 @@ fn metadata_text<'v>(object: &'v Value, key: &str) -> &'v str {
 /// Checks the fields that decide which policies an object meets.
 fn check_identity(object: &Value, of: &Type) -> Result<(), FieldError> {
     const NOT_TEXT: &str = "must be a string: put it in quotes";
-    let fail = |path: &str, problem: &str| {
-        Err(FieldError { path: path.to_owned(), problem: problem.to_owned() })
-    };
+    let fail =
+        |path: FieldPath, problem: &str| Err(FieldError { path, problem: problem.to_owned() });
     let metadata = &object["metadata"];
     for (key, text) in [("apiVersion", &of.version), ("kind", &of.kind)] {
         if text.is_empty() {
-            return fail(key, "is missing");
+            return fail(path![key], "is missing");
         }
     }
     for key in ["name", "generateName", "namespace"] {
         if metadata.get(key).is_some_and(|value| !value.is_string()) {
-            return fail(&format!("metadata.{key}"), NOT_TEXT);
+            return fail(path!["metadata", key], NOT_TEXT);
         }
     }
     if ["name", "generateName"].iter().all(|key| metadata_text(object, key).is_empty()) {
-        return fail("metadata.name", "is missing");
+        return fail(path!["metadata", "name"], "is missing");
     }
     match &metadata["labels"] {
         Value::Null => Ok(()),
         Value::Object(labels) => match labels.iter().find(|(_, value)| !value.is_string()) {
-            Some((key, _)) => fail(&format!("metadata.labels.{key}"), NOT_TEXT),
+            Some((key, _)) => fail(path!["metadata", "labels", key.as_str()], NOT_TEXT),
             None => Ok(()),
         },
-        _ => fail("metadata.labels", "must be a map"),
+        _ => fail(path!["metadata", "labels"], "must be a map"),
     }
 }

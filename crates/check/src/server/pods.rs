@@ -1,7 +1,7 @@
 //! The Pods that a controller's templates would produce.
 
-use picket::GroupKind;
-use picket::pod_security::{Step, built_in_route};
+use picket::pod_security::built_in_route;
+use picket::{FieldPath, GroupKind, Step};
 use serde_json::{Value, json};
 
 use super::object::RANDOM_SUFFIX;
@@ -72,7 +72,7 @@ const CONTROLLERS: &[Controller] = &[
 pub(crate) struct Offspring {
     pub pod: Object,
     /// The way to its template.
-    pub template: Vec<Step>,
+    pub template: FieldPath,
     pub creator: Requester,
 }
 
@@ -101,7 +101,7 @@ pub(crate) fn offspring(parent: &Object, routes: &[&str], catalog: &Catalog) -> 
         let pod = manifest(parent, value, controller);
         Offspring {
             pod: Object::new(pod, Type::new("v1", "Pod"), catalog, parent.namespace()),
-            template,
+            template: FieldPath(template),
             creator: controller.map_or_else(Requester::default, Controller::requester),
         }
     };

@@ -2,7 +2,8 @@
 //! not leave open is compared with an API server in the command's tests.
 
 use picket::Module;
-use picket_check::{Options, Policies, Report, check, module_of};
+use picket_check::{Options, Policies, Report, check};
+use picket_deploy::module_of;
 
 use crate::{assert_notes, bad_pod, denied, object, source};
 

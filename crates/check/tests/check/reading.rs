@@ -1,7 +1,7 @@
 //! Documents, places and limits. What scalars mean is compared with kubectl in the command's tests.
 
-use picket::Module;
-use picket_check::yaml::{self, DEEPEST_NESTING, Position};
+use picket::{Module, path};
+use picket_yaml::{self as yaml, DEEPEST_NESTING, Position};
 use serde_json::{Value, json};
 
 use crate::{alone, bad_pod, denied, object};
@@ -30,7 +30,7 @@ fn json_values_may_follow_each_other() {
         [json!({"a": "😀/"}), json!({"é": 1}), json!({"b": 2}), json!({"c": 3})]
     );
     let third = yaml::documents(text).nth(2).unwrap().unwrap();
-    assert_eq!(third.locate("b").start, Position { line: 4, column: 9 });
+    assert_eq!(third.locate(&path!["b"]).start, Position { line: 4, column: 9 });
 }
 
 #[test]
@@ -52,13 +52,13 @@ fn fields_are_found_through_aliases_and_dotted_keys() {
     let text = "base: &base\n  a.b/c: [x, y]\nuse:\n  <<: *base\n  é: {z: 1}\n";
     let document = yaml::single(text).unwrap();
     for (path, line, column, excerpt) in [
-        ("use[\"a.b/c\"][1]", 2, 14, "         ... y"),
-        ("use.a.b/c", 2, 3, "  a.b/c"),
-        ("use.é.z", 5, 7, "  ... z: 1"),
-        ("use.absent.too", 3, 1, "use"),
+        (path!["use", "a.b/c", 1], 2, 14, "         ... y"),
+        (path!["use", "a.b/c"], 2, 3, "  a.b/c"),
+        (path!["use", "é", "z"], 5, 7, "  ... z: 1"),
+        (path!["use", "absent", "too"], 3, 1, "use"),
     ] {
-        assert_eq!(document.locate(path).start, Position { line, column }, "{path}");
-        assert_eq!(document.excerpt(path).text, excerpt);
+        assert_eq!(document.locate(&path).start, Position { line, column }, "{path}");
+        assert_eq!(document.excerpt(&path).text, excerpt);
     }
 }
 
@@ -66,11 +66,11 @@ fn fields_are_found_through_aliases_and_dotted_keys() {
 fn an_excerpt_shows_only_harmless_context() {
     let text = "- name: web # hush\n- {env: hush, securityContext: {add: [A, B]}, args: [hush]}\n- {<<: {a: hush}}\n";
     let document = yaml::single(text).unwrap();
-    assert_eq!(document.excerpt("[0].securityContext").text, "- name: web");
-    let excerpt = document.excerpt("[1].securityContext.add[1]");
+    assert_eq!(document.excerpt(&path![0, "securityContext"]).text, "- name: web");
+    let excerpt = document.excerpt(&path![1, "securityContext", "add", 1]);
     assert_eq!(excerpt.text.trim_start(), "... securityContext: {add: [A, B]}");
     assert_eq!(&excerpt.text[excerpt.field], "B");
-    assert!(!document.excerpt("[2].securityContext").text.contains("hush"));
+    assert!(!document.excerpt(&path![2, "securityContext"]).text.contains("hush"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! The kinds that `apply` installs, and what it checks of them before it connects.
 
+use picket::{FieldPath, path};
 use serde_json::Value;
 
-use crate::import::objects::{Fault, Object, Use};
+use picket_yaml::objects::{Fault, Object, Use};
 
 pub const KUBEWARDEN: &str = "policies.kubewarden.io";
 pub const KUBERNETES: &str = "admissionregistration.k8s.io";
@@ -53,44 +54,48 @@ pub fn inspect(object: &Object) -> Result<Use, Fault> {
     };
     // Both go into a URL.
     if !is_dns_name(object.name()) {
-        return Err(fault("metadata.name", "must be lower-case letters, digits, dashes and dots"));
+        return Err(fault(
+            path!["metadata", "name"],
+            "must be lower-case letters, digits, dashes and dots",
+        ));
     }
     let namespace = &object.value["metadata"]["namespace"];
     if !(namespace.is_null() || namespace == "" || is_dns_name(object.namespace())) {
-        return Err(fault("metadata.namespace", "is not the name of a namespace"));
+        return Err(fault(path!["metadata", "namespace"], "is not the name of a namespace"));
     }
     for key in ["labels", "annotations"] {
         let map = &object.value["metadata"][key];
         if !map.is_null() && !map.as_object().is_some_and(|map| map.values().all(Value::is_string))
         {
-            return Err(fault(&format!("metadata.{key}"), "must be a map of strings"));
+            return Err(fault(path!["metadata", key], "must be a map of strings"));
         }
     }
     let spec = &object.value["spec"];
     if !spec.is_object() {
-        return Err(fault("spec", "must be a map"));
+        return Err(fault(path!["spec"], "must be a map"));
     }
     if kind.group == KUBEWARDEN {
-        check_settings("spec", spec)?;
+        check_settings(path!["spec"], spec)?;
         for (member, policy) in spec["policies"].as_object().into_iter().flatten() {
-            check_settings(&format!("spec.policies.{member}"), policy)?;
+            check_settings(path!["spec", "policies", member.as_str()], policy)?;
         }
     }
     Ok(Use::Wanted)
 }
 
-fn check_settings(path: &str, policy: &Value) -> Result<(), Fault> {
-    let Some(module) = policy["module"].as_str().and_then(picket_check::module_of) else {
+fn check_settings(path: FieldPath, policy: &Value) -> Result<(), Fault> {
+    let Some(module) = policy["module"].as_str().and_then(picket_deploy::module_of) else {
         return Ok(());
     };
     module.configure(&policy["settings"].to_string()).map(drop).map_err(|error| {
         let problem = format!("the settings of {} are not valid: {error}", module.name());
-        (format!("{path}.settings.{}", error.path), problem)
+        (path.key("settings").join(&error.path), problem)
     })
 }
 
-fn fault(path: &str, problem: &str) -> Fault {
-    (path.to_owned(), format!("{path} {problem}"))
+fn fault(path: FieldPath, problem: &str) -> Fault {
+    let problem = format!("{path} {problem}");
+    (path, problem)
 }
 
 fn is_dns_name(name: &str) -> bool {

@@ -15,9 +15,9 @@ use anyhow::ensure;
 use picket::LabelSelector;
 use serde_json::json;
 
-use crate::import::objects::{Input, terminal_safe};
 use cluster::Cluster;
 use install::{Installer, SET};
+use picket_yaml::objects::{Input, terminal_safe};
 use report::{Outcome, Report};
 use session::Session;
 
@@ -60,8 +60,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let input = Input::read(&args.paths, kinds::inspect);
-    input.report_errors();
+    let input = Input::read(crate::input::read(&args.paths), kinds::inspect);
+    input.errors().for_each(|error| eprintln!("error: {error}"));
     // Bad settings stop a policy-server for every policy on it.
     ensure!(input.invalid.is_empty(), "nothing was sent to the cluster");
     let mut report = Report::default();

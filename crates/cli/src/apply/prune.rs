@@ -12,7 +12,7 @@ use super::install::{MANAGED_BY, MANAGER, SET, protects, was_applied};
 use super::kinds::{KINDS, KUBEWARDEN, is_near_miss};
 use super::report::Outcome;
 use super::session::{Placed, Session};
-use crate::import::objects::{Input, Object, title};
+use picket_yaml::objects::{Input, Object, title};
 
 const KUBEWARDEN_FINALIZER: &str = "kubewarden.io/finalizer";
 const PAUSE: Duration = Duration::from_millis(500);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use crate::import::objects::terminal_safe;
+use picket_yaml::objects::terminal_safe;
 
 /// What happened to an object, or would in a dry run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,7 +8,7 @@ use super::cluster::Cluster;
 use super::install::Installer;
 use super::kinds::{KUBEWARDEN, Kind};
 use super::report::{Outcome, Report};
-use crate::import::objects::{Object, title};
+use picket_yaml::objects::{Object, title};
 
 /// How many objects are in flight at once.
 const CONCURRENCY: usize = 8;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::{MAIN_SEPARATOR, Path};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use picket_check::yaml::{Location, Position};
 use picket_check::{Finding, Outcome, Report};
+use picket_yaml::{Location, Position};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 

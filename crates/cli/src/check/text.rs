@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::yaml::Excerpt;
 use picket_check::{Finding, InputError, Marked, Outcome, Report, Summary};
+use picket_yaml::Excerpt;
 
 use super::wording::{self, count, safe};
 

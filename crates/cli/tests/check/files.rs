@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use picket_check::yaml;
 use picket_testkit::cluster::{Scratch, stdout_of};
 use picket_testkit::files::repository;
+use picket_yaml as yaml;
 use serde_json::Value;
 
 use crate::{BAD_POD, PICKET, check, piped, read_by_kubectl};

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use picket_check::yaml;
 use picket_testkit::cluster::Scratch;
 use picket_testkit::pods;
+use picket_yaml as yaml;
 use serde_json::json;
 
 use crate::{check, read_by_kubectl, real_manifests, stream};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use picket_check::yaml;
 use picket_testkit::cluster::{Cluster, Response, stdout_of};
 use picket_testkit::files::repository;
+use picket_yaml as yaml;
 use serde_json::{Value, json};
 use xtask::webhooks::{Webhooks, policies_in};
 

@@ -99,11 +99,11 @@ impl Run {
 }
 
 pub fn parse(text: &str) -> Vec<Value> {
-    picket_check::yaml::documents(text).map(|document| document.unwrap().value).collect()
+    picket_yaml::documents(text).map(|document| document.unwrap().value).collect()
 }
 
 pub fn yaml(text: &str) -> Value {
-    picket_check::yaml::single(text).unwrap().value
+    picket_yaml::single(text).unwrap().value
 }
 
 pub fn stream(objects: &[Value]) -> String {

@@ -17,7 +17,7 @@ fn every_real_source_imports_except_the_mutating_ones() {
     assert_eq!(refused.len(), 4, "{}", run.stderr);
     assert!(refused.iter().all(|line| line.contains("MutatingAdmissionPolicy")));
     let summary = |policy: &Value| {
-        let module = picket_check::module_of(policy["spec"]["module"].as_str().unwrap()).unwrap();
+        let module = picket_deploy::module_of(policy["spec"]["module"].as_str().unwrap()).unwrap();
         format!("{module} {}", policy["spec"]["mode"].as_str().unwrap())
     };
     let expected = [

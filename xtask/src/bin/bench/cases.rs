@@ -114,7 +114,7 @@ fn real_pods() -> Result<Vec<(String, Value)>> {
         entry?.read_to_string(texts.push_mut(String::new()))?;
     }
     let mut pods = Vec::new();
-    for document in texts.iter().flat_map(|text| picket_check::yaml::documents(text)) {
+    for document in texts.iter().flat_map(|text| picket_yaml::documents(text)) {
         let workload = document?.value;
         if let Some(template) = workload.pointer("/spec/template") {
             let mut request = recorded_request("pod-create-small");

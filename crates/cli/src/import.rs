@@ -1,0 +1,86 @@
+//! `picket import`: reads the input, has `picket_import` convert it, and prints the result.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use picket::Module;
+use picket_import::Options;
+use picket_yaml::objects::Input;
+use serde_json::json;
+
+use crate::input;
+
+/// The CEL parser recurses, with large frames, up to its limit of nesting.
+const STACK_SIZE: usize = 256 << 20;
+
+const AFTER_HELP: &str = "\
+Example:
+  picket import kyverno/ --registry registry.example.com/picket > policies/imported.yaml
+
+Exit status:
+  0  every rule was carried over, exactly or with the changes that the account states
+  1  something was not carried over
+  2  unusable input or usage; no policy is printed";
+
+/// Turn Kyverno rules, ValidatingAdmissionPolicies and a PodSecurityConfiguration into policies
+///
+/// Prints ClusterAdmissionPolicy YAML on standard output. On standard error it accounts for every
+/// rule: exact, changed, or not carried over. Give bindings and PolicyExceptions in the same run
+/// as their policies.
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// Files or directories; - reads standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Where Picket's modules are published, such as registry.example.com/picket
+    #[arg(long, value_name = "PREFIX", value_parser = registry)]
+    registry: String,
+    /// The Kubewarden PolicyServer that runs the policies [default: default]
+    #[arg(long, value_name = "NAME")]
+    policy_server: Option<String>,
+    /// A further namespace for pod-security to leave out; may hold * and be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = namespace_pattern)]
+    system_namespace: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| import(args))?;
+    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn import(args: Args) -> anyhow::Result<ExitCode> {
+    let input = Input::read(input::read(&args.paths), picket_import::inspect);
+    input.errors().for_each(|error| eprintln!("error: {error}"));
+    // An exception or a binding that was not read would change what the others mean.
+    ensure!(input.errors().next().is_none(), "nothing was imported");
+    let Args { registry, policy_server, system_namespace: system_namespaces, .. } = args;
+    let imported =
+        picket_import::import(&input, Options { registry, policy_server, system_namespaces })?;
+    eprint!("{}", imported.account);
+    io::stdout().write_all(imported.yaml.as_bytes())?;
+    Ok(if imported.is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn registry(text: &str) -> anyhow::Result<String> {
+    let prefix = ["registry://", "oci://"].iter().find_map(|scheme| text.strip_prefix(scheme));
+    let prefix = prefix.unwrap_or(text).trim_end_matches('/');
+    let is_part = |part: &str, marks: &str| {
+        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    };
+    let mut parts = prefix.split('/');
+    ensure!(
+        parts.next().is_some_and(|host| is_part(host, ".-:[]"))
+            && parts.all(|part| is_part(part, "._-") && part == part.to_lowercase()),
+        "must be a host and a path in lower case, with no tag, such as registry.example.com/picket"
+    );
+    Ok(prefix.to_owned())
+}
+
+fn namespace_pattern(pattern: &str) -> anyhow::Result<String> {
+    let settings = json!({"exempt": {"namespaces": [pattern]}}).to_string();
+    Module::PodSecurity.configure(&settings).map_err(|error| anyhow::anyhow!(error.problem))?;
+    Ok(pattern.to_owned())
+}

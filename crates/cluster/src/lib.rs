@@ -1,0 +1,1 @@
+//! Finds a Kubernetes cluster as kubectl does, and talks to it.

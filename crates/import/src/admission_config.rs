@@ -1,0 +1,156 @@
+//! Kubernetes' PodSecurityConfiguration, alone or inside an AdmissionConfiguration.
+
+use picket::is_glob;
+use picket::pod_security::{Controllers, Level, Profile, Version};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::account::{Carried, Changes, Refusal, understand};
+use super::condition::{Condition, Field, Test};
+use super::labels::Requirement;
+use super::output::{Conversion, Mode, Origin, Output};
+use super::patterns::Patterns;
+use super::pod_security::{self, PodPolicy, WORKLOADS, writes};
+use picket_yaml::objects::Object;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Configuration {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    defaults: Defaults,
+    exemptions: Exemptions,
+}
+
+/// An empty string stands for the default.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Defaults {
+    enforce: String,
+    enforce_version: String,
+    audit: String,
+    audit_version: String,
+    warn: String,
+    warn_version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Exemptions {
+    usernames: Vec<String>,
+    namespaces: Vec<String>,
+    runtime_classes: Vec<String>,
+}
+
+pub fn import(object: &Object, system: &Patterns, output: &mut Output) {
+    if object.kind() == "PodSecurityConfiguration" {
+        return import_defaults(object, &object.value, system, output);
+    }
+    for plugin in object.value["plugins"].as_array().into_iter().flatten() {
+        let name = plugin["name"].as_str().unwrap_or_default();
+        let subject = format!("{object} plugin {name} ({})", object.place);
+        if name != "PodSecurity" {
+            output.account.skipped(&format!("{subject}: not a policy"));
+        } else if plugin["configuration"].is_null() {
+            let refusal = Refusal {
+                because: "its configuration is in another file".into(),
+                instead: "import the file that its path names",
+            };
+            output.account.refused(&subject, &refusal);
+        } else {
+            import_defaults(object, &plugin["configuration"], system, output);
+        }
+    }
+}
+
+fn import_defaults(object: &Object, written: &Value, system: &Patterns, output: &mut Output) {
+    let subject = |part: &str| format!("PodSecurityConfiguration{part} ({})", object.place);
+    let Configuration { defaults, exemptions, .. } = match understand(written) {
+        Ok(configuration) => configuration,
+        Err(refusal) => return output.account.refused(&subject(""), &refusal),
+    };
+    let modes = [
+        ("enforce", &defaults.enforce, &defaults.enforce_version),
+        ("warn", &defaults.warn, &defaults.warn_version),
+        ("audit", &defaults.audit, &defaults.audit_version),
+    ];
+    let mut earlier: Vec<(&str, String)> = Vec::new();
+    for (name, level, version) in modes {
+        let conversion = profile(name, level, version).and_then(|profile| {
+            let origin = Origin::new(format!("pod-security-{name}"), object);
+            let mut changes = Changes::default();
+            let same = earlier.iter().find(|(_, other)| *other == profile.to_string());
+            let drafts = if profile.level == Level::Privileged {
+                Vec::new()
+            } else if let Some((other, _)) = same {
+                changes.looser(format!(
+                    "pod-security-{other} warns and audits at this level too, but not in \
+                     namespaces with the label pod-security.kubernetes.io/{other}"
+                ));
+                Vec::new()
+            } else {
+                earlier.push((name, profile.to_string()));
+                let policy = policy(name, profile, &exemptions, &mut changes);
+                pod_security::drafts(vec![policy], system, &mut changes)?
+            };
+            Ok(Conversion { origin, drafts, changes })
+        });
+        output.add(&subject(&format!(" default {name}")), conversion);
+    }
+}
+
+fn profile(mode: &str, level: &str, version: &str) -> Carried<Profile> {
+    let level = if level.is_empty() { Ok(Level::Privileged) } else { level.parse() };
+    let version = if version.is_empty() { Ok(Version::default()) } else { version.parse() };
+    Ok(Profile {
+        level: level.map_err(|problem| Refusal::faulty(format!("defaults.{mode}: {problem}")))?,
+        version: version
+            .map_err(|problem| Refusal::faulty(format!("defaults.{mode}-version: {problem}")))?,
+    })
+}
+
+fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Changes) -> PodPolicy {
+    let key = format!("pod-security.kubernetes.io/{mode}");
+    changes.looser(format!(
+        "a namespace with the label {key} is left to Pod Security Admission, whose label outranks \
+         the default; keep the exemptions there for as long as such labels remain"
+    ));
+    changes.stricter(format!("the label {key}-version does not move the version of this policy"));
+    if profile.version.minor() > 34 {
+        changes.either_way(&format!(
+            "version {} means the rules of v1.{}, not those of your API server: an older \
+             one checks other fields, and does not spare pods in user namespaces. Pin the version to \
+             keep its rules",
+            profile.version,
+            profile.version.minor()
+        ));
+    }
+    let lists = [
+        (Field::Namespace, &exempt.namespaces),
+        (Field::User, &exempt.usernames),
+        (Field::RuntimeClass, &exempt.runtime_classes),
+    ];
+    let mut clauses =
+        vec![Condition::Is(Test::NamespaceLabel(Requirement { key, values: vec![] }), false)];
+    for (field, names) in lists {
+        let (globs, plain): (Vec<_>, Vec<_>) = names.iter().partition(|name| is_glob(name));
+        for name in globs {
+            changes.stricter(format!(
+                "the exemption {name:?} is dropped: Kubernetes takes its * or ? literally, and \
+                 Picket would read a wildcard"
+            ));
+        }
+        clauses.push(!Condition::matches(field, plain.into_iter().collect()));
+    }
+    PodPolicy {
+        profile,
+        // Pod Security Admission never denies a controller.
+        controllers: Controllers::Warn,
+        exceptions: Vec::new(),
+        mode: if mode == "enforce" { Mode::Protect } else { Mode::Monitor },
+        calls: WORKLOADS.into_iter().flat_map(writes).collect(),
+        condition: Condition::all(clauses),
+    }
+}

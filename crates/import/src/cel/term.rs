@@ -1,0 +1,142 @@
+//! What a piece of CEL comes to once the operation is known.
+
+use std::ops::Not;
+
+use picket::Operation;
+
+use crate::account::Carried;
+use crate::condition::{Condition, Field};
+use crate::patterns::literal;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    Truth(Condition),
+    Text(String),
+    /// Text around the object's name, which stands as `{name}`.
+    Template(String),
+    List(Vec<String>),
+    Null,
+    /// A field of the request, as its path from a root variable.
+    Path(String),
+}
+
+const ONE_GROUP: &str = "request.userInfo.groups[]";
+const NO_OBJECT: &str = "it reads the new object on DELETE, where there is none";
+pub const NO_OLD_OBJECT: &str = "it reads the old object on CREATE, where there is none";
+
+impl Term {
+    /// `object`, `oldObject` or `request`. Names and namespaces never change, so both objects
+    /// stand as one.
+    pub fn root(name: &str, operation: Operation) -> Option<Self> {
+        match (name, operation) {
+            ("object", Operation::Delete) | ("oldObject", Operation::Create) => Some(Self::Null),
+            ("object" | "oldObject", _) => Some(Self::Path("object".into())),
+            ("request", _) => Some(Self::Path("request".into())),
+            _ => None,
+        }
+    }
+
+    pub fn select(self, field: &str, operation: Operation) -> Option<Self> {
+        Some(match self {
+            Self::Path(path) if path == "request" && field == "operation" => {
+                Self::Text(operation.name().into())
+            }
+            Self::Path(path) if !field.contains(['.', '[']) => {
+                Self::Path(format!("{path}.{field}"))
+            }
+            Self::Null if operation == Operation::Delete => {
+                Self::Truth(Condition::Error(NO_OBJECT))
+            }
+            Self::Null => Self::Truth(Condition::Error(NO_OLD_OBJECT)),
+            Self::Truth(Condition::Error(_)) => self,
+            _ => return None,
+        })
+    }
+
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Truth(Condition::Error(_)))
+    }
+
+    /// The string of the request that it stands for.
+    pub fn field(&self) -> Option<Field> {
+        let Self::Path(path) = self else { return None };
+        match path.as_str() {
+            "object.metadata.name" | "request.name" => Some(Field::Name),
+            "object.metadata.namespace" | "request.namespace" => Some(Field::Namespace),
+            "request.userInfo.username" => Some(Field::User),
+            ONE_GROUP => Some(Field::UserGroup),
+            _ => None,
+        }
+    }
+
+    /// The variable of a loop over the user's groups.
+    pub fn one_group() -> Self {
+        Self::Path(ONE_GROUP.into())
+    }
+
+    pub fn is_groups(&self) -> bool {
+        matches!(self, Self::Path(path) if path == "request.userInfo.groups")
+    }
+
+    /// `has(self)`. Validation comes after a name has been generated.
+    pub fn presence(self) -> Option<Condition> {
+        match self {
+            Self::Truth(error @ Condition::Error(_)) => Some(error),
+            _ if self.field() == Some(Field::Namespace) => {
+                Some(!Condition::matches(Field::Namespace, [""].into_iter().collect()))
+            }
+            Self::Path(ref path) => {
+                let is_there = matches!(path.as_str(), "object.metadata" | "request.userInfo");
+                (is_there || self.is_groups() || self.field().is_some()).then_some(Condition::TRUE)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it is one of `texts`.
+    pub fn is_among(&self, texts: &[String]) -> Carried<Option<Condition>> {
+        if let Self::Text(text) = self {
+            return Ok(Some(Condition::constant(texts.contains(text))));
+        }
+        self.field().map(|field| is_literally(field, texts)).transpose()
+    }
+
+    pub fn equals(&self, other: &Self) -> Carried<Option<Condition>> {
+        let constant = |value: bool| Ok(Some(Condition::constant(value)));
+        match (self, other) {
+            (Self::Text(text), term) | (term, Self::Text(text)) => {
+                term.is_among(std::slice::from_ref(text))
+            }
+            (Self::Null, Self::Null) => constant(true),
+            (Self::Null, Self::Path(path)) | (Self::Path(path), Self::Null) if path == "object" => {
+                constant(false)
+            }
+            (Self::Truth(left), Self::Truth(right)) => {
+                Ok(Some(Condition::choice(left.clone(), right.clone(), right.clone().not())))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Its text in a message.
+    pub fn wording(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) | Self::Template(text) => Some(text),
+            _ => (self.field() == Some(Field::Name)).then_some("{name}"),
+        }
+    }
+
+    /// A measure of the memory that it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Truth(condition) => condition.leaves().count(),
+            Self::Text(text) | Self::Template(text) => text.len() / 64,
+            _ => 1,
+        }
+    }
+}
+
+pub fn is_literally(field: Field, texts: &[String]) -> Carried<Condition> {
+    let patterns = texts.iter().map(|text| literal(text)).collect::<Carried<_>>()?;
+    Ok(Condition::matches(field, patterns))
+}

@@ -1,0 +1,186 @@
+//! Kyverno's `preconditions` and `deny.conditions`, and the variables in its messages.
+
+use picket::Operation;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::account::{Carried, Changes, Refusal, understand};
+use crate::cel::NO_OLD_OBJECT;
+use crate::condition::{Condition, Field};
+use crate::patterns::{Patterns, literal};
+use crate::validations::{COLLECTION_DELETE, note_placeholder};
+
+/// A list of comparisons, or a map of `any` and `all`. With none, it holds.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct Conditions(Option<Value>);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AnyAll {
+    any: Option<Vec<Comparison>>,
+    all: Vec<Comparison>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Comparison {
+    key: Value,
+    operator: String,
+    value: Value,
+    message: Option<String>,
+}
+
+enum Variable {
+    Operation,
+    Field(Field),
+    /// A field of `request.oldObject`.
+    Old(Field),
+    RequestName,
+}
+
+impl Conditions {
+    pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Carried<Condition> {
+        let AnyAll { any, all } = match &self.0 {
+            None => AnyAll::default(),
+            Some(list @ Value::Array(_)) => AnyAll { any: None, all: understand(list)? },
+            Some(map) => understand(map)?,
+        };
+        let mut each = |comparisons: &[Comparison]| -> Carried<Vec<Condition>> {
+            comparisons.iter().map(|comparison| comparison.condition(operation, changes)).collect()
+        };
+        let any = match any {
+            Some(any) => !in_order(each(&any)?.into_iter().map(|condition| !condition)),
+            None => Condition::TRUE,
+        };
+        let all = in_order(each(&all)?);
+        // Both lists are always evaluated.
+        Ok(if matches!(all, Condition::Error(_)) { all } else { in_order([any, all]) })
+    }
+}
+
+/// All of `parts`. Unlike CEL, Kyverno stops at the first error, whatever would come later.
+pub fn in_order(parts: impl IntoIterator<Item = Condition>) -> Condition {
+    let mut before = Vec::new();
+    for part in parts {
+        let is_error = part.clone().sound().is_err();
+        before.push(part);
+        if is_error {
+            break;
+        }
+    }
+    Condition::all(before)
+}
+
+/// The variable that is the whole of a key or value.
+fn variable(value: &Value) -> Option<Variable> {
+    named(value.as_str()?.trim().strip_prefix("{{")?.strip_suffix("}}")?)
+}
+
+fn named(expression: &str) -> Option<Variable> {
+    let expression: String = expression.split_whitespace().collect();
+    // On DELETE, Kyverno reads request.oldObject in place of request.object.
+    Some(match expression.strip_suffix("||''").unwrap_or(&expression) {
+        "request.operation" | "request.operation||'BACKGROUND'" => Variable::Operation,
+        "request.name" => Variable::RequestName,
+        "request.object.metadata.name" => Variable::Field(Field::Name),
+        "request.namespace" | "request.object.metadata.namespace" => {
+            Variable::Field(Field::Namespace)
+        }
+        "request.oldObject.metadata.name" => Variable::Old(Field::Name),
+        "request.oldObject.metadata.namespace" => Variable::Old(Field::Namespace),
+        "request.userInfo.username" => Variable::Field(Field::User),
+        "request.userInfo.groups" => Variable::Field(Field::UserGroup),
+        _ => return None,
+    })
+}
+
+/// Strings that hold no variable or reference, and no list in JSON.
+fn constants(value: &Value) -> Option<Vec<&str>> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let is_plain =
+        |text: &&str| !text.contains("{{") && !text.contains("$(") && !text.starts_with('[');
+    items.iter().map(|item| item.as_str().filter(is_plain)).collect()
+}
+
+impl Comparison {
+    fn condition(&self, operation: Operation, changes: &mut Changes) -> Carried<Condition> {
+        let (variable, patterns, wanted) = self.parts()?;
+        if self.message.is_some() {
+            changes.note("the message of a single condition is dropped");
+        }
+        let condition = match variable {
+            Variable::Operation => Condition::constant(patterns.matches(operation.name())),
+            Variable::Old(_) if operation == Operation::Create => Condition::Error(NO_OLD_OBJECT),
+            Variable::Field(field) | Variable::Old(field) => Condition::matches(field, patterns),
+            Variable::RequestName => {
+                if operation == Operation::Delete {
+                    changes.either_way(COLLECTION_DELETE);
+                }
+                Condition::matches(Field::Name, patterns)
+            }
+        };
+        Ok(if wanted { condition } else { !condition })
+    }
+
+    /// What is compared with what, and whether it must match.
+    fn parts(&self) -> Carried<(Variable, Patterns, bool)> {
+        let Self { key, operator, value, .. } = self;
+        let beyond = || {
+            Refusal::beyond(format!(
+                "the condition {key} {operator} {value} is more than a test of the name, \
+                 namespace, user or operation"
+            ))
+        };
+        let (variable, other, is_mirrored) = match (variable(key), variable(value)) {
+            (Some(variable), None) => (variable, value, false),
+            (None, Some(variable)) => (variable, key, true),
+            _ => return Err(beyond()),
+        };
+        let texts = constants(other).ok_or_else(beyond)?;
+        let is_list = matches!(variable, Variable::Field(Field::UserGroup));
+        let is_one_to_one = !is_list && other.is_string();
+        // Whether the side that the operator quantifies over has a single item.
+        let has_one_key = if is_mirrored { texts.len() == 1 } else { !is_list };
+        let wanted = match operator.to_lowercase().as_str() {
+            "equals" | "equal" if is_one_to_one => true,
+            "notequals" | "notequal" if is_one_to_one => false,
+            "anyin" => true,
+            "allnotin" => false,
+            "in" | "allin" if has_one_key => true,
+            "notin" | "anynotin" if has_one_key => false,
+            _ => return Err(beyond()),
+        };
+        if is_mirrored {
+            texts.iter().try_for_each(|text| literal(text).map(drop))?;
+        }
+        Ok((variable, texts.into_iter().collect(), wanted))
+    }
+}
+
+/// A message as a module's `message` setting.
+pub fn message(written: &str, changes: &mut Changes) -> String {
+    note_placeholder(written, changes);
+    let (mut message, mut rest) = (String::new(), written);
+    while let Some((before, (inside, after))) =
+        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
+    {
+        message.push_str(before);
+        match named(inside) {
+            Some(
+                Variable::Field(Field::Name) | Variable::Old(Field::Name) | Variable::RequestName,
+            ) => {
+                message.push_str("{name}");
+            }
+            _ => {
+                let inside = inside.trim();
+                changes.note(format!(
+                    "a message can show only the name, so <{inside}> stands as text"
+                ));
+                message.extend(["<", inside, ">"]);
+            }
+        }
+        rest = after;
+    }
+    message + rest
+}

@@ -1,0 +1,306 @@
+//! Kyverno's `podSecurity.exclude` entries, as pod-security's exceptions.
+//!
+//! An entry excuses here what it excused there. Kyverno's bookkeeping is not copied: it deletes
+//! findings by their paths alone, so entries interfere. The account says where that can show.
+
+use picket::Module;
+use picket::pod_security::{Control, Level, Place, Profile};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::images;
+use crate::account::{Carried, Changes, Refusal};
+use crate::condition::{Condition, Field};
+use crate::patterns::{Patterns, glob_matches};
+use picket_yaml::objects::Object;
+
+const CONTROLS: [(&str, Control); 15] = [
+    ("AppArmor", Control::AppArmorProfile),
+    ("Capabilities", Control::Capabilities),
+    ("Host Namespaces", Control::HostNamespaces),
+    ("Host Ports", Control::HostPorts),
+    ("HostPath Volumes", Control::HostPathVolumes),
+    ("HostProcess", Control::WindowsHostProcess),
+    ("Privilege Escalation", Control::AllowPrivilegeEscalation),
+    ("Privileged Containers", Control::Privileged),
+    ("/proc Mount Type", Control::ProcMount),
+    ("Running as Non-root", Control::RunAsNonRoot),
+    ("Running as Non-root user", Control::RunAsUser),
+    ("Seccomp", Control::SeccompProfile),
+    ("SELinux", Control::SeLinuxOptions),
+    ("Sysctls", Control::Sysctls),
+    ("Volume Types", Control::RestrictedVolumes),
+];
+
+const CONTAINER_LISTS: [(&str, Place); 3] = [
+    ("spec.initContainers[*].", Place::Init),
+    ("spec.containers[*].", Place::Regular),
+    ("spec.ephemeralContainers[*].", Place::Ephemeral),
+];
+const HOST_PATH: &str = "spec.volumes[*].hostPath";
+const APPARMOR_ANNOTATION: &str =
+    "metadata.annotations[container.apparmor.security.beta.kubernetes.io/";
+const APPARMOR_TYPE: &str = "securityContext.appArmorProfile.type";
+const ANNOTATIONS: &str = "metadata.annotations";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Exclusion {
+    #[serde(rename = "controlName", deserialize_with = "named_control")]
+    pub control: (&'static str, Control),
+    #[serde(default)]
+    pub images: Vec<String>,
+    #[serde(default)]
+    pub restricted_field: String,
+    #[serde(default, deserialize_with = "scalars")]
+    pub values: Vec<String>,
+}
+
+fn named_control<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<(&'static str, Control), D::Error> {
+    let name = String::deserialize(from)?;
+    let known = CONTROLS.into_iter().find(|(known, _)| *known == name);
+    known.ok_or_else(|| serde::de::Error::custom(format!("Kyverno has no control {name:?}")))
+}
+
+/// People leave `true` and port numbers unquoted.
+fn scalars<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let texts = Vec::<Value>::deserialize(from)?.into_iter().map(|value| match value {
+        Value::String(text) => Ok(text),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(serde::de::Error::custom("expected strings")),
+    });
+    texts.collect()
+}
+
+/// An entry, with the namespaces in which it holds and the PolicyException that it is from.
+#[derive(Clone)]
+pub struct Scoped<'s> {
+    pub entry: &'s Exclusion,
+    place: Condition,
+    source: Option<&'s Object>,
+}
+
+/// An entry of pod-security's `exceptions`.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Exception {
+    control: Control,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    containers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    applies_to: Vec<Place>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fields: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    values: Vec<Option<String>>,
+}
+
+pub fn convert(
+    entries: &[Scoped<'_>],
+    profile: Profile,
+    changes: &mut Changes,
+) -> Carried<Vec<Value>> {
+    let is_valid = |exception: &Value| {
+        let settings = json!({"level": profile.level, "version": profile.version.to_string(), "exceptions": [exception]});
+        Module::PodSecurity.configure(&settings.to_string()).is_ok()
+    };
+    let is_image =
+        |image: &str| is_valid(&json!({"control": Control::Privileged, "images": [image]}));
+    let host_path_types: Vec<Condition> = entries
+        .iter()
+        .filter(|it| it.entry.admits_host_paths())
+        .map(|it| it.place.clone())
+        .collect();
+    let host_path_types = Condition::any(host_path_types);
+    let mut exceptions = indexmap::IndexSet::new();
+    for Scoped { entry, place, source } in entries {
+        let mut own = Changes::default();
+        let mut place = place.clone();
+        if entry.control.1 == Control::HostPathVolumes && profile.level == Level::Restricted {
+            place = place.and(host_path_types.clone());
+        }
+        let images = images::patterns(&entry.images, is_image, &mut own);
+        let mut made: Vec<Value> =
+            entry.exceptions(profile, &mut own).iter().map(|it| json!(it)).collect();
+        made.retain(is_valid);
+        if made.is_empty()
+            || place == Condition::FALSE
+            || images.is_empty() != entry.images.is_empty()
+        {
+            entry.tell_unused(profile, place == Condition::FALSE, changes);
+            continue;
+        }
+        changes.extend(own);
+        let namespaces = namespaces(&place)?;
+        for mut exception in made {
+            let reason = source.map(|object| format!("Kyverno's {object}"));
+            let keys = [
+                ("images", json!((!images.is_empty()).then_some(&images))),
+                ("namespaces", json!(namespaces)),
+                ("reason", json!(reason)),
+            ];
+            keys.into_iter()
+                .filter(|(_, value)| !value.is_null())
+                .for_each(|(key, value)| exception[key] = value);
+            exceptions.insert(exception);
+        }
+    }
+    super::interference::tell(entries, profile, changes);
+    Ok(exceptions.into_iter().collect())
+}
+
+fn namespaces(place: &Condition) -> Carried<Option<&Patterns>> {
+    match place.clauses() {
+        [] => Ok(None),
+        [_] => Ok(place.clause_on(Field::Namespace, true)),
+        _ => Err(Refusal::beyond(
+            "HostPath Volumes and Volume Types are excluded for different patterns of namespaces",
+        )),
+    }
+}
+
+impl<'s> Scoped<'s> {
+    pub fn all(
+        entries: &'s [Exclusion],
+        place: &Condition,
+        source: Option<&'s Object>,
+    ) -> Vec<Self> {
+        entries.iter().map(|entry| Self { entry, place: place.clone(), source }).collect()
+    }
+
+    /// Whether it excuses its control in every container, wherever the rule applies.
+    pub fn covers_all_containers(&self) -> bool {
+        let Exclusion { images, restricted_field, values, .. } = self.entry;
+        self.place == Condition::TRUE
+            && images.iter().any(|image| image == "*")
+            && restricted_field.is_empty()
+            && values.is_empty()
+    }
+}
+
+impl Exclusion {
+    fn admits_host_paths(&self) -> bool {
+        self.control.1 == Control::RestrictedVolumes
+            && self.images.is_empty()
+            && ["", HOST_PATH].contains(&self.restricted_field.as_str())
+    }
+
+    /// Without `images` an entry is about the pod's fields, and with them about containers' only.
+    fn exceptions(&self, profile: Profile, changes: &mut Changes) -> Vec<Exception> {
+        let (control, path) = (self.control.1, self.restricted_field.as_str());
+        let is_for_pod = self.images.is_empty();
+        let exception = |field: &str, applies_to: &[Place]| Exception {
+            control,
+            containers: Vec::new(),
+            applies_to: applies_to.to_vec(),
+            fields: Vec::from_iter((!field.is_empty()).then(|| field.to_owned())),
+            values: self.values.iter().cloned().map(Some).collect(),
+        };
+        let mut exceptions = Vec::new();
+        if path.is_empty() {
+            let containers = CONTAINER_LISTS.map(|(_, place)| place);
+            let places = if is_for_pod { &[Place::Pod][..] } else { &containers };
+            let is_apparmor = control == Control::AppArmorProfile;
+            exceptions.push(exception(if is_apparmor { APPARMOR_TYPE } else { "" }, places));
+            // To Kyverno the annotation of any container is a field of the pod.
+            exceptions.extend((is_apparmor && is_for_pod).then(|| exception(ANNOTATIONS, &[])));
+        } else if let Some(name) =
+            path.strip_prefix(APPARMOR_ANNOTATION).and_then(|it| it.strip_suffix(']'))
+        {
+            // Kyverno writes every run of digits in a path as `*`, and then compares the text.
+            if is_for_pod && !name.contains(|c: char| c.is_ascii_digit() || c == '?') {
+                if name.contains('*') {
+                    changes.looser(format!(
+                        "the * in the container {name} stands for any text, not only digits"
+                    ));
+                }
+                exceptions.push(Exception {
+                    containers: vec![name.into()],
+                    ..exception(ANNOTATIONS, &[])
+                });
+            }
+        } else {
+            let places = if is_for_pod { &[("spec.", Place::Pod)][..] } else { &CONTAINER_LISTS };
+            for (prefix, place) in places {
+                let field = path.strip_prefix(prefix).and_then(|rest| {
+                    control
+                        .fields(profile)
+                        .map(|field| field.name)
+                        .find(|name| kyverno_path(name) == rest)
+                });
+                exceptions.extend(field.map(|field| exception(field, &[*place])));
+            }
+        }
+        exceptions.iter_mut().for_each(|exception| self.adjust_values(exception, profile, changes));
+        exceptions
+    }
+
+    /// Where Kyverno finds no value to compare, any `values` match.
+    fn adjust_values(&self, exception: &mut Exception, profile: Profile, changes: &mut Changes) {
+        let field = exception.fields.first().map_or("", String::as_str);
+        if field == "volumes" {
+            exception.values = vec![Some("unknown".into())];
+            return;
+        }
+        if self.values.is_empty() || self.values.iter().any(|value| value == "*") {
+            return exception.values.clear();
+        }
+        let is_restricted = profile.level == Level::Restricted;
+        match exception.control {
+            Control::RestrictedVolumes => exception.values.clear(),
+            Control::Capabilities if is_restricted && !field.ends_with(".add") => {
+                changes
+                    .looser("a missing drop of ALL is excused whatever else the container drops");
+                exception.values.retain(|_| field.is_empty());
+                exception.values.push(None);
+            }
+            Control::SeccompProfile | Control::RunAsNonRoot
+                if is_restricted && !self.images.is_empty() =>
+            {
+                exception.values.push(None);
+            }
+            Control::AllowPrivilegeEscalation => {
+                exception.values.retain(|value| value.as_deref() != Some("nil"));
+                if self.values.iter().any(|value| glob_matches(value, "nil")) {
+                    exception.values.push(None);
+                }
+            }
+            Control::HostPathVolumes => {
+                changes.stricter("a host path is cleaned before it is compared, so .. cannot lead out of a pattern");
+                changes.looser(
+                    "a host path is cleaned before it is compared, so extra slashes do not matter",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn tell_unused(&self, profile: Profile, lacks_volume_type: bool, changes: &mut Changes) {
+        let (name, _) = self.control;
+        if lacks_volume_type {
+            changes.note(format!(
+                "the {name} entry is dropped: at restricted it did nothing without a Volume Types \
+                 entry for hostPath"
+            ));
+        } else if !(self.admits_host_paths() && profile.level == Level::Restricted) {
+            let field = &self.restricted_field;
+            let detail = if field.is_empty() { String::new() } else { format!(" for {field}") };
+            changes.note(format!(
+                "the {name} entry{detail} is dropped: it matches no finding at {profile}"
+            ));
+        }
+    }
+}
+
+/// How Kyverno spells one of pod-security's fields, from the container or the pod spec.
+fn kyverno_path(field: &str) -> String {
+    match field {
+        "volumes" => "volumes[*].unknown".into(),
+        "volumes.hostPath.path" => "volumes[*].hostPath".into(),
+        _ => ["volumes", "ports", "sysctls"].iter().fold(field.to_owned(), |path, list| {
+            path.replace(&format!("{list}."), &format!("{list}[*]."))
+        }),
+    }
+}

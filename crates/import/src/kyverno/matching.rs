@@ -1,0 +1,169 @@
+//! The `match` and `exclude` blocks of Kyverno's rules and exceptions.
+
+use picket::Operation;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::kinds::KindSelector;
+use crate::account::{Carried, Refusal};
+use crate::condition::{Condition, Field, Test};
+use crate::labels::selected;
+use crate::target::{Call, Target};
+
+/// A block, or one of its filters: the old form of a block is a single filter.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Match {
+    any: Vec<Match>,
+    all: Vec<Match>,
+    resources: Resources,
+    subjects: Vec<Subject>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Resources {
+    pub kinds: Vec<KindSelector>,
+    name: String,
+    names: Vec<String>,
+    namespaces: Vec<String>,
+    selector: Option<Value>,
+    namespace_selector: Option<Value>,
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Subject {
+    kind: SubjectKind,
+    name: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default, rename = "apiGroup")]
+    _api_group: IgnoredAny,
+}
+
+#[derive(Deserialize)]
+enum SubjectKind {
+    User,
+    Group,
+    ServiceAccount,
+}
+
+/// What a block is asked about.
+#[derive(Clone, Copy)]
+pub struct Question<'q> {
+    pub call: &'q Call,
+    /// In a rule that Kyverno generates for controllers, they take the place of Pod.
+    pub is_generated: bool,
+    /// An exception's `operations` are never read.
+    pub heeds_operations: bool,
+}
+
+impl Match {
+    /// The filters that count: Kyverno reads only the first of `any`, `all` and the old form.
+    pub fn resources(&self) -> impl Iterator<Item = &Resources> {
+        self.filters().iter().map(|filter| &filter.resources)
+    }
+
+    /// When it picks a request. An empty block picks none.
+    pub fn picks(&self, question: Question<'_>) -> Carried<Condition> {
+        let filters = self.filters().iter().map(|filter| filter.filter_picks(question));
+        let filters = filters.collect::<Carried<Vec<_>>>()?;
+        Ok(if self.any.is_empty() { Condition::all(filters) } else { Condition::any(filters) })
+    }
+
+    fn filters(&self) -> &[Self] {
+        let lists = [self.any.as_slice(), self.all.as_slice()];
+        lists.into_iter().find(|list| !list.is_empty()).unwrap_or(std::slice::from_ref(self))
+    }
+
+    fn filter_picks(&self, question: Question<'_>) -> Carried<Condition> {
+        if !self.any.is_empty() || !self.all.is_empty() {
+            return Err(Refusal::faulty("`any` and `all` cannot be nested"));
+        }
+        let mut clauses = self.resources.clauses(question)?;
+        if !self.subjects.is_empty() {
+            clauses.push(Condition::any(self.subjects.iter().map(Subject::condition)));
+        }
+        Ok(if clauses.is_empty() { Condition::FALSE } else { Condition::all(clauses) })
+    }
+}
+
+impl Resources {
+    pub fn lists_pod(&self) -> bool {
+        self.kinds.iter().any(|selector| selector.kind == "Pod")
+    }
+
+    /// One clause for each key that is given.
+    fn clauses(&self, question: Question<'_>) -> Carried<Vec<Condition>> {
+        let Call { target, operation } = question.call;
+        let mut clauses = Vec::new();
+        if question.is_generated && self.lists_pod() {
+            clauses.push(Condition::TRUE);
+        } else if !self.kinds.is_empty() {
+            // Pod covers its ephemeral containers anyway.
+            let kinds = self.kinds.iter().filter(|selector| {
+                selector.subresource != "ephemeralcontainers"
+                    || !self.kinds.iter().any(|it| it.text == "Pod")
+            });
+            let kinds = kinds.map(|selector| selector.selects(target));
+            clauses.push(Condition::any(kinds.collect::<Carried<Vec<_>>>()?));
+        }
+        if !self.operations.is_empty() {
+            let is_listed = !question.heeds_operations || self.operations.contains(operation);
+            clauses.push(Condition::constant(is_listed));
+        }
+        let name = std::slice::from_ref(&self.name);
+        let lists =
+            [(Field::Name, name), (Field::Name, &self.names), (Field::Namespace, &self.namespaces)];
+        for (field, globs) in lists {
+            if !globs.is_empty() && globs != [""] {
+                clauses.push(Condition::matches(field, globs.iter().collect()));
+            }
+        }
+        if let Some(selector) = &self.selector {
+            clauses.push(selected(Some(selector), Test::ObjectLabel)?);
+        }
+        if let Some(selector) = &self.namespace_selector {
+            clauses.push(namespace_selected(selector, target)?);
+        }
+        Ok(clauses)
+    }
+}
+
+/// To Kyverno, an object outside namespaces is in one that has no labels, and a Namespace is
+/// never selected. A webhook's selector would let the first through, and test the second.
+pub fn namespace_selected(selector: &Value, target: &Target) -> Carried<Condition> {
+    let condition = selected(Some(selector), Test::NamespaceLabel)?;
+    let needs_a_label = condition.tests().any(|(_, wanted)| wanted);
+    Ok(match target.is_namespaced {
+        Some(true) => condition,
+        Some(false) => Condition::constant(!needs_a_label && target.kind != "Namespace"),
+        None => {
+            let is_outside = Condition::matches(Field::Namespace, [""].iter().collect());
+            let is_namespace = Condition::constant(target.includes("", "namespaces"))
+                .and(Condition::matches(Field::Kind, ["Namespace"].iter().collect()));
+            let selects = match needs_a_label {
+                true => condition.and(!is_outside),
+                false => Condition::any([condition, is_outside]),
+            };
+            selects.and(!is_namespace)
+        }
+    })
+}
+
+impl Subject {
+    fn condition(&self) -> Condition {
+        let Self { kind, name, namespace, .. } = self;
+        let (field, glob) = match kind {
+            SubjectKind::User => (Field::User, name.clone()),
+            SubjectKind::Group => (Field::UserGroup, name.clone()),
+            SubjectKind::ServiceAccount => {
+                (Field::User, format!("system:serviceaccount:{namespace}:{name}"))
+            }
+        };
+        Condition::matches(field, [glob].iter().collect())
+    }
+}

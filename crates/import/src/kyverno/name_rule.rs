@@ -1,0 +1,148 @@
+//! Kyverno rules that deny by an object's name: `deny`, `cel`, and a `pattern` of just the name.
+
+use indexmap::IndexSet;
+use picket::Operation;
+use serde_json::{Value, json};
+
+use super::conditions::{in_order, message};
+use super::exceptions::{Exception, skipping};
+use super::kinds::Kinds;
+use super::rule::RuleInPolicy;
+use crate::account::{Carried, Changes, Refusal};
+use crate::condition::{Condition, Field};
+use crate::guards::{self, Denial};
+use crate::output::{Draft, Mode};
+use crate::target::{ANY, Call, Case, OPERATIONS, Target};
+use crate::validations::Validations;
+
+/// A kubelet ends the deletion of a pod with a DELETE of its own. Denying that one would leave the
+/// pod Terminating after a deletion that was allowed.
+const KUBELETS: &str = "system:nodes";
+
+pub fn drafts(
+    source: &RuleInPolicy<'_>,
+    exceptions: &[Exception<'_>],
+    kinds: &Kinds,
+    changes: &mut Changes,
+) -> Carried<Vec<Draft>> {
+    let (mut enforced, mut audited) = (Vec::new(), Vec::new());
+    for target in targets(source, kinds, changes) {
+        for operation in OPERATIONS {
+            let call = Call { target: target.clone(), operation };
+            let applies = source.applies(&call, false, changes)?;
+            let excepted = skipping(exceptions, &call, changes)?;
+            let by_kubelet = Condition::constant(deletes_pods(&call))
+                .and(Condition::matches(Field::UserGroup, [KUBELETS].into_iter().collect()));
+            let condition = in_order([!by_kubelet, applies, !excepted]);
+            let modes = source.modes(&target, changes)?;
+            for ((_, mode), cases) in modes.into_iter().zip([&mut enforced, &mut audited]) {
+                let condition = in_order([mode, condition.clone()]);
+                if condition != Condition::FALSE {
+                    cases.push(Case { call: call.clone(), condition });
+                }
+            }
+        }
+    }
+    let mut drafts = in_mode(source, &enforced, Mode::Protect, changes)?;
+    drafts.extend(in_mode(source, &audited, Mode::Monitor, changes)?);
+    if drafts.iter().flat_map(|draft| &draft.calls).any(deletes_pods) {
+        changes.note(format!("{KUBELETS} may delete, as under Kyverno's default configuration"));
+    }
+    Ok(drafts)
+}
+
+fn targets(source: &RuleInPolicy<'_>, kinds: &Kinds, changes: &mut Changes) -> IndexSet<Target> {
+    if source.controllers.iter().any(|kind| source.is_generated_for(kind)) {
+        changes.looser(
+            "the copies of this rule that Kyverno generates for pod controllers are dropped",
+        );
+    }
+    let mut targets = IndexSet::new();
+    for selector in source.kinds() {
+        for target in kinds.targets(selector) {
+            if target.resource == ANY && target.kind != ANY {
+                changes.note(format!(
+                    "the plural of {} is unknown, so a match condition picks the kind, and audit \
+                     scans skip the policy; import its CRD with it to avoid that",
+                    target.kind
+                ));
+            } else if target.resource != ANY && !selector.names_group() {
+                let group = if target.group.is_empty() { "the core group" } else { &target.group };
+                changes.looser(format!(
+                    "{} names no group, and is taken from {group}; Kyverno also matched any kind \
+                     of that name in another group",
+                    selector.text
+                ));
+            }
+            targets.insert(target);
+        }
+    }
+    targets
+}
+
+fn deletes_pods(call: &Call) -> bool {
+    call.operation == Operation::Delete && call.target.includes("", "pods")
+}
+
+fn in_mode(
+    source: &RuleInPolicy<'_>,
+    cases: &[Case],
+    mode: Mode,
+    changes: &mut Changes,
+) -> Carried<Vec<Draft>> {
+    let validate = &source.rule.validate;
+    let text = validate.message.as_deref().map(|written| message(written, changes));
+    if let Some(cel) = &validate.cel {
+        let validations = Validations {
+            validations: &cel.expressions,
+            variables: &cel.variables,
+            match_conditions: &source.rule.cel_preconditions,
+            default_message: text.as_deref(),
+        };
+        return validations.drafts(cases, mode, changes);
+    }
+    let mut denials = Vec::new();
+    for Case { call, condition } in cases {
+        let fails = match (&validate.deny, &validate.pattern) {
+            (Some(deny), _) => deny.conditions.condition(call.operation, changes)?,
+            // A pattern is not checked on DELETE.
+            (_, Some(pattern)) => {
+                Condition::constant(call.operation != Operation::Delete).and(!named_as(pattern)?)
+            }
+            _ => Condition::FALSE,
+        };
+        call.target.tell_missing_namespace(&fails, changes);
+        let case = Case { call: call.clone(), condition: in_order([condition.clone(), fails]) };
+        denials.push(Denial { case, message: text.clone() });
+    }
+    let drafts = guards::drafts(&denials, mode, changes)?;
+    let denies = |operation: Operation| {
+        drafts.iter().flat_map(|draft| &draft.calls).any(|call| call.operation == operation)
+    };
+    if mode == Mode::Protect
+        && source.spares_old_violations()
+        && denies(Operation::Create)
+        && denies(Operation::Update)
+    {
+        changes.stricter(
+            "a misnamed object that exists already can no longer be updated; Kyverno allowed \
+             existing violations",
+        );
+    }
+    Ok(drafts)
+}
+
+/// A pattern that asks for one name and nothing else.
+fn named_as(pattern: &Value) -> Carried<Condition> {
+    let is_plain = |name: &&str| {
+        name.starts_with(|first: char| first.is_ascii_lowercase())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-.".contains(letter))
+    };
+    let name = pattern["metadata"]["name"].as_str().filter(is_plain);
+    match name.filter(|name| *pattern == json!({"metadata": {"name": name}})) {
+        Some(name) => Ok(Condition::matches(Field::Name, [name].iter().collect())),
+        None => Err(Refusal::beyond(
+            "its pattern asks for something other than one fixed metadata.name",
+        )),
+    }
+}

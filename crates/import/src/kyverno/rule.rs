@@ -1,0 +1,147 @@
+//! What every kind of Kyverno rule has: the requests that it applies to, and its action.
+
+use picket::Operation;
+
+use super::conditions::in_order;
+use super::kinds::KindSelector;
+use super::matching::{Question, namespace_selected};
+use super::schema::{Action, Override, Rule, Spec};
+use crate::account::{Carried, Changes, Refusal};
+use crate::cel::Reader;
+use crate::condition::{Condition, Field, Test};
+use crate::output::Mode;
+use crate::target::{Call, Target};
+use picket_yaml::objects::Object;
+
+/// The most entries in a list of overrides; each nests the formula once more.
+const MOST_OVERRIDES: usize = 64;
+
+pub struct RuleInPolicy<'p> {
+    pub policy: &'p Object,
+    pub spec: &'p Spec,
+    pub rule: &'p Rule,
+    /// The kinds for which Kyverno generates copies of the policy's rules about Pods.
+    pub controllers: &'p [&'static str],
+}
+
+impl RuleInPolicy<'_> {
+    /// Refuses what Kyverno would, where that leaves the meaning open.
+    pub fn check(&self) -> Carried<()> {
+        let validate = &self.rule.validate;
+        let given = [
+            validate.deny.is_some(),
+            validate.pattern.is_some(),
+            validate.pod_security.is_some(),
+            validate.cel.is_some(),
+        ];
+        let problem = if given.into_iter().filter(|&is_given| is_given).count() != 1 {
+            "`validate` must have exactly one of deny, pattern, podSecurity and cel"
+        } else if validate.cel.is_none() && !self.rule.cel_preconditions.is_empty() {
+            "celPreconditions go only with validate.cel"
+        } else if self.policy.kind() == "Policy" && self.policy.namespace().is_empty() {
+            "a Policy applies to its own namespace, and this one names none"
+        } else if self.kinds().next().is_none() {
+            "`match` names no kinds"
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::faulty(problem))
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &KindSelector> {
+        self.rule.r#match.resources().flat_map(|resources| &resources.kinds)
+    }
+
+    /// Whether Kyverno makes a copy of this rule for a kind of controller.
+    pub fn is_generated_for(&self, kind: &str) -> bool {
+        let excluded = || self.rule.exclude.resources();
+        self.controllers.contains(&kind)
+            && self.rule.r#match.resources().any(|resources| resources.lists_pod())
+            && (excluded().all(|it| it.kinds.is_empty()) || excluded().any(|it| it.lists_pod()))
+    }
+
+    /// When the rule, or its generated copy, applies to a call.
+    pub fn applies(
+        &self,
+        call: &Call,
+        is_generated: bool,
+        changes: &mut Changes,
+    ) -> Carried<Condition> {
+        let question = Question { call, is_generated, heeds_operations: true };
+        let home = match self.policy.kind() {
+            "Policy" => {
+                Condition::matches(Field::Namespace, [self.policy.namespace()].iter().collect())
+            }
+            _ => Condition::TRUE,
+        };
+        let reader = Reader::new(call.operation, &[]);
+        let called = reader.all(&self.spec.webhook_configuration.match_conditions)?;
+        let matched = Condition::all([
+            home,
+            self.rule.r#match.picks(question)?,
+            !self.rule.exclude.picks(question)?,
+        ]);
+        // What cannot happen is still read, so that nothing in it is passed over unknown.
+        let mut unseen = Changes::default();
+        let is_possible = called != Condition::FALSE && matched != Condition::FALSE;
+        let changes = if is_possible { changes } else { &mut unseen };
+        let preconditions = self.rule.preconditions.condition(call.operation, changes)?;
+        for expression in [&called, &preconditions] {
+            call.target.tell_missing_namespace(expression, changes);
+        }
+        let has_selector =
+            |clause: &Condition| matches!(clause, Condition::Is(Test::ObjectLabel(_), _));
+        if call.operation == Operation::Update && matched.clauses().iter().any(has_selector) {
+            changes.stricter("an UPDATE is judged if the old labels match too, not only the new");
+        }
+        Ok(in_order([called, matched, preconditions]))
+    }
+
+    /// Where it enforces, and where it audits.
+    pub fn modes(&self, target: &Target, changes: &mut Changes) -> Carried<[(Mode, Condition); 2]> {
+        let enforces = if self.spec.admission == Some(false) {
+            changes.note("it ran only in background scans, so it is in monitor mode");
+            Condition::FALSE
+        } else {
+            let is_enforce =
+                |action: Option<Action>| Condition::constant(action == Some(Action::Enforce));
+            let validate = &self.rule.validate;
+            let fallback = match validate.failure_action {
+                None => overridden(
+                    is_enforce(self.spec.validation_failure_action),
+                    &self.spec.validation_failure_action_overrides,
+                    target,
+                )?,
+                own => is_enforce(own),
+            };
+            overridden(fallback, &validate.failure_action_overrides, target)?
+        };
+        Ok([(Mode::Protect, enforces.clone()), (Mode::Monitor, !enforces)])
+    }
+
+    /// Whether Kyverno skips an UPDATE when the old object fails too.
+    pub fn spares_old_violations(&self) -> bool {
+        self.rule.validate.allow_existing_violations != Some(false)
+    }
+}
+
+/// The first override that matches decides.
+fn overridden(fallback: Condition, overrides: &[Override], target: &Target) -> Carried<Condition> {
+    if overrides.len() > MOST_OVERRIDES {
+        return Err(Refusal::beyond(format!(
+            "it has over {MOST_OVERRIDES} overrides of its action"
+        )));
+    }
+    overrides.iter().rev().try_fold(fallback, |later, entry| {
+        let named = entry.namespaces.as_ref().map_or(Condition::TRUE, |names| {
+            Condition::matches(Field::Namespace, names.iter().collect())
+        });
+        let selector = entry.namespace_selector.as_ref();
+        let selected = selector.map_or(Ok(Condition::TRUE), |it| namespace_selected(it, target))?;
+        let matches = named.and(selected);
+        Ok(match entry.action {
+            Action::Enforce => Condition::any([matches, later]),
+            Action::Audit => later.and(!matches),
+        })
+    })
+}

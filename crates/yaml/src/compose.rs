@@ -1,0 +1,176 @@
+//! Builds nodes from the parser's events, within the limits on nesting and aliases.
+
+use std::collections::BTreeMap;
+
+use crate::libyaml::{Event, Kind, Parser};
+use crate::node::{Content, Entry, Node, Span, check_depth};
+use crate::split::Chunk;
+use crate::{Error, scalar};
+
+/// What a node weighs beside its text, in bytes.
+const NODE_WEIGHT: usize = 16;
+const ALIAS_ALLOWANCE: usize = 8 << 20;
+const ALIAS_FACTOR: usize = 16;
+
+/// How many more bytes the aliases in a part of a file may stand for.
+#[derive(Clone, Copy)]
+pub(super) struct AliasBudget(usize);
+
+impl AliasBudget {
+    pub fn for_size(bytes: usize) -> Self {
+        Self(bytes.saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE))
+    }
+}
+
+/// The documents of a chunk that are not empty, up to the first error.
+pub(super) fn roots<'t>(
+    chunk: &Chunk<'t>,
+    budget: &mut AliasBudget,
+) -> Vec<Result<Node<'t>, Error>> {
+    let mut composer = Composer {
+        parser: Parser::new(chunk),
+        anchors: BTreeMap::new(),
+        budget: *budget,
+        weight: 0,
+        deepest: 0,
+    };
+    let mut roots = Vec::new();
+    loop {
+        match composer.document() {
+            Ok(Some(Node { content: Content::Null, .. })) => {}
+            Ok(Some(root)) => {
+                *budget = composer.budget;
+                roots.push(Ok(root));
+            }
+            Ok(None) => return roots,
+            Err(error) => {
+                roots.push(Err(error));
+                return roots;
+            }
+        }
+    }
+}
+
+struct Anchored<'t> {
+    node: Node<'t>,
+    weight: usize,
+    height: usize,
+}
+
+struct Composer<'t> {
+    parser: Parser<'t>,
+    /// `None` while the anchor's node is being built.
+    anchors: BTreeMap<String, Option<Anchored<'t>>>,
+    budget: AliasBudget,
+    /// Of everything so far, with aliases expanded.
+    weight: usize,
+    /// The deepest nesting within the node that is being built.
+    deepest: usize,
+}
+
+impl<'t> Composer<'t> {
+    fn document(&mut self) -> Result<Option<Node<'t>>, Error> {
+        self.anchors.clear();
+        loop {
+            match self.parser.next()? {
+                Event { kind: Kind::EndOfText, .. } => return Ok(None),
+                Event { kind: Kind::Boundary, .. } => {}
+                event => return self.node(event, 0).map(Some),
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
+        let Event { kind, anchor, mut span } = event;
+        let position = span.start.position;
+        let fail = |problem: &str| Error::new(position, problem);
+        let (weight_before, deepest_before) = (self.weight, self.deepest);
+        self.deepest = depth;
+        self.weight = self.weight.saturating_add(NODE_WEIGHT);
+        if let Some(name) = &anchor {
+            self.anchors.insert(name.clone(), None);
+        }
+        let content = match kind {
+            Kind::Scalar { text, is_plain, tag } => {
+                self.weight = self.weight.saturating_add(text.len());
+                scalar::resolve(text, is_plain, tag.as_deref()).map_err(fail)?
+            }
+            Kind::ListStart => self.list(&mut span, depth + 1)?,
+            Kind::MapStart => self.map(&mut span, depth + 1)?,
+            Kind::Alias(name) => self.alias(&name, span, depth)?,
+            Kind::End | Kind::Boundary | Kind::EndOfText => return Err(fail("expected a value")),
+        };
+        let node = Node { span, content };
+        // If the name was used again within the node, that later use stands.
+        if let Some(unset @ None) = anchor.and_then(|name| self.anchors.get_mut(&name)) {
+            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
+            *unset = Some(Anchored { node: node.clone(), weight, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(node)
+    }
+
+    fn descend(&mut self, span: Span, depth: usize) -> Result<(), Error> {
+        check_depth(depth, span.start)?;
+        self.deepest = depth;
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: &str, span: Span, depth: usize) -> Result<Content<'t>, Error> {
+        let fail = |problem: &str| Error::new(span.start.position, problem);
+        let known = self.anchors.get(anchor).ok_or_else(|| fail("an alias names no anchor"))?;
+        let anchored = known.as_ref().ok_or_else(|| fail("an anchor contains itself"))?;
+        let left = self.budget.0.checked_sub(anchored.weight);
+        self.budget.0 =
+            left.ok_or_else(|| fail("aliases expand to far more than the file's size"))?;
+        self.weight = self.weight.saturating_add(anchored.weight);
+        let content = anchored.node.content.clone();
+        self.descend(span, depth + anchored.height)?;
+        Ok(content)
+    }
+
+    fn list(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
+        self.descend(*span, depth)?;
+        let mut items = Vec::new();
+        loop {
+            let event = self.parser.next()?;
+            span.end = event.span.end;
+            match event.kind {
+                Kind::End => return Ok(Content::List(items.into())),
+                _ => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
+        self.descend(*span, depth)?;
+        let mut entries = Vec::new();
+        loop {
+            let event = self.parser.next()?;
+            span.end = event.span.end;
+            let is_merge = match &event.kind {
+                Kind::End => return Ok(Content::map(entries)),
+                Kind::Scalar { text, is_plain, .. } => *is_plain && text == "<<",
+                _ => false,
+            };
+            let key = self.node(event, depth)?;
+            let event = self.parser.next()?;
+            let value = self.node(event, depth)?;
+            match &value.content {
+                Content::List(maps) if is_merge => {
+                    maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?;
+                }
+                _ if is_merge => merge(&value, &mut entries)?,
+                _ => entries.push(Entry::new(key, value)?),
+            }
+        }
+    }
+}
+
+fn merge<'t>(map: &Node<'t>, entries: &mut Vec<Entry<'t>>) -> Result<(), Error> {
+    let Content::Map(merged) = &map.content else {
+        return Err(Error::new(map.span.start.position, "<< takes a map or a list of maps"));
+    };
+    entries.extend_from_slice(merged);
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! Finds where a field is written.
+
+use std::ops::Range;
+
+use picket::Step;
+use picket::quote::printable;
+use serde::Serialize;
+
+use crate::Position;
+use crate::node::{Content, Mark, Node, Span};
+
+const LONGEST_EXCERPT: usize = 160;
+const DEEPEST_INDENT: usize = 200;
+const ELISION: &str = "... ";
+/// Keys under which there are no secrets, so that all of it may be shown.
+const HARMLESS: [&str; 3] = ["securityContext", "ports", "hostPath"];
+
+/// The stretch of one line that holds a field's key, and its value if that is a scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Location {
+    /// Its first character.
+    pub start: Position,
+    /// Just after its last character.
+    pub end: Position,
+}
+
+/// A field's source, safe to print. Of the rest of its line, only what is known to be harmless is
+/// kept, since one line of JSON can hold a Secret too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    /// The field in its context, after its indentation or after `... `.
+    pub text: String,
+    /// The bytes of `text` that are the field.
+    pub field: Range<usize>,
+    /// Whether the field is in its own column, which it is not if that is far to the right.
+    pub is_aligned: bool,
+}
+
+pub(super) struct Found {
+    field: Span,
+    /// What may be shown around it, on the same line.
+    context: Span,
+}
+
+pub(super) fn find(root: &Node<'_>, path: &[Step]) -> Found {
+    let (mut node, mut key) = (root, None);
+    let (mut is_harmless, mut contexts) = (false, Vec::new());
+    for step in path {
+        let Some(next) = child(node, step) else { break };
+        is_harmless |= matches!(step, Step::Key(key) if HARMLESS.contains(&&**key));
+        (node, key) = next;
+        let start = key.map_or(node.span.start, |key: Span| key.start);
+        contexts.extend(is_harmless.then_some(Span { start, end: node.span.end }));
+    }
+    let name = node.entry("name").filter(|_| node.text_at("name").is_some());
+    contexts.extend(name.map(|name| Span { start: name.key_span.start, end: name.value.span.end }));
+    let is_one_line = |span: &Span| span.start.position.line == span.end.position.line;
+    let point = Span { start: node.span.start, end: node.span.start };
+    let span = match (&node.content, key) {
+        (Content::Map(_) | Content::List(_), Some(key)) => key,
+        (Content::Map(entries), None) => {
+            // An alias, or a map that starts with a merge key, has its first key elsewhere.
+            let keys = entries.iter().map(|entry| entry.key_span);
+            let own_keys = keys.filter(|key| key.start.offset >= node.span.start.offset);
+            own_keys.min_by_key(|key| key.start.offset).unwrap_or(if entries.is_empty() {
+                node.span
+            } else {
+                point
+            })
+        }
+        (Content::List(_), None) => point,
+        (_, None) => node.span,
+        (_, Some(key)) => {
+            let both = Span { start: key.start, end: node.span.end };
+            if is_one_line(&both) && both.end.offset > key.end.offset { both } else { key }
+        }
+    };
+    let field = if is_one_line(&span) { span } else { point };
+    let fits = |context: &Span| {
+        is_one_line(context)
+            && context.start.offset <= field.start.offset
+            && field.end.offset <= context.end.offset
+            && (context.end.offset - context.start.offset) as usize <= LONGEST_EXCERPT
+    };
+    Found { field, context: contexts.into_iter().find(fits).unwrap_or(field) }
+}
+
+/// The node at `step`, and its key if it has one.
+fn child<'n, 't>(node: &'n Node<'t>, step: &Step) -> Option<(&'n Node<'t>, Option<Span>)> {
+    match (step, &node.content) {
+        (Step::Index(index), Content::List(items)) => Some((items.get(*index)?, None)),
+        (Step::Index(_), _) => None,
+        (Step::Key(key), _) => node.entry(key).map(|entry| (&entry.value, Some(entry.key_span))),
+    }
+}
+
+impl Found {
+    pub fn location(&self) -> Location {
+        Location { start: self.field.start.position, end: self.field.end.position }
+    }
+
+    pub fn excerpt(&self, source: &str) -> Excerpt {
+        let Self { field, context } = self;
+        let start = context.start.offset as usize;
+        let columns = context.start.position.column as usize - 1;
+        let is_aligned = columns <= DEEPEST_INDENT;
+        let before = match source.get(start.saturating_sub(columns)..start) {
+            _ if !is_aligned => ELISION.to_owned(),
+            Some(indent) if indent.bytes().all(|byte| b" \t-".contains(&byte)) => {
+                indent.replace('\t', " ")
+            }
+            _ => format!("{ELISION:>columns$.columns$}"),
+        };
+        let shown = |from: Mark, to: Mark| {
+            let text = source.get(from.offset as usize..to.offset as usize);
+            printable(text.unwrap_or_default(), LONGEST_EXCERPT)
+        };
+        let before = before + &shown(context.start, field.start);
+        let text = [&*before, &shown(field.start, field.end)].concat();
+        let range = before.len()..text.len();
+        Excerpt { field: range, text: text + &shown(field.end, context.end), is_aligned }
+    }
+}

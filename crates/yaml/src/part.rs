@@ -1,0 +1,65 @@
+//! Groups a file's documents into parts, which threads can read side by side.
+
+use crate::compose::{self, AliasBudget};
+use crate::node::Node;
+use crate::split::{self, Chunk};
+use crate::{Document, Error, LARGEST_TEXT, Position, json, list};
+
+/// A part ends with the document that brings it to so many bytes.
+pub const PART_SIZE: usize = 256 << 10;
+
+/// Documents that follow each other in a file.
+pub struct Part<'t> {
+    file: &'t str,
+    chunks: Vec<Chunk<'t>>,
+    size: usize,
+}
+
+/// The parts of a file, in order. Even an empty file has one.
+pub fn parts(file: &str) -> impl Iterator<Item = Part<'_>> {
+    let mut chunks = split::chunks(if file.len() > LARGEST_TEXT { "" } else { file }).peekable();
+    let mut is_first = true;
+    std::iter::from_fn(move || {
+        let mut part = Part { file, chunks: Vec::new(), size: 0 };
+        while let Some(chunk) = chunks.next_if(|_| part.size < PART_SIZE) {
+            part.size += chunk.text.len();
+            part.chunks.extend((!chunk.text.is_empty()).then_some(chunk));
+        }
+        (std::mem::take(&mut is_first) || part.size > 0).then_some(part)
+    })
+}
+
+impl<'t> Part<'t> {
+    /// Leaves out, unparsed, the documents whose source is not wanted.
+    pub fn only(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        self.chunks.retain(|chunk| is_wanted(chunk.text));
+        self
+    }
+
+    /// See [`super::documents`].
+    pub fn documents(self) -> impl Iterator<Item = Result<Document<'t>, Error>> {
+        let file = self.file;
+        self.roots().flat_map(move |root| {
+            let (items, error) = match root {
+                Ok(root) => (list::flatten(root), None),
+                Err(error) => (Vec::new(), Some(Err(error))),
+            };
+            items.into_iter().map(move |item| Ok(item.into_document(file))).chain(error)
+        })
+    }
+
+    pub(super) fn roots(self) -> impl Iterator<Item = Result<Node<'t>, Error>> {
+        let too_large = (self.file.len() > LARGEST_TEXT).then(|| {
+            Err(Error::new(Position::START, format!("larger than {} MiB", LARGEST_TEXT >> 20)))
+        });
+        let mut budget = AliasBudget::for_size(self.size);
+        let roots = self.chunks.into_iter().flat_map(move |chunk| {
+            if chunk.is_json {
+                vec![json::root(&chunk)]
+            } else {
+                compose::roots(&chunk, &mut budget)
+            }
+        });
+        roots.chain(too_large)
+    }
+}

@@ -1,0 +1,55 @@
+//! Cuts a file into pieces that are parsed on their own, as kubectl does: after each JSON value,
+//! and at each `---` line.
+
+use serde::de::IgnoredAny;
+
+use crate::node::Mark;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+pub(super) struct Chunk<'t> {
+    pub text: &'t str,
+    pub start: Mark,
+    pub is_json: bool,
+}
+
+pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
+    let (mut rest, mut position, mut is_json) = (text, Mark::START.position, true);
+    std::iter::from_fn(move || {
+        // Files that were joined keep their marks.
+        rest = rest.trim_start_matches(BYTE_ORDER_MARK);
+        if rest.is_empty() {
+            return None;
+        }
+        let json_length = if is_json { json_length(rest) } else { None };
+        is_json = json_length.is_some();
+        let (length, next) = json_length.map_or_else(|| yaml_length(rest), |end| (end, end));
+        let start = Mark { position, offset: (text.len() - rest.len()) as u32 };
+        let chunk = Chunk { text: &rest[..length], start, is_json };
+        position = start.after(&rest[..next]).position;
+        rest = &rest[next..];
+        Some(chunk)
+    })
+}
+
+fn json_length(text: &str) -> Option<usize> {
+    if !text.trim_ascii_start().starts_with('{') {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok().map(|_| values.byte_offset())
+}
+
+/// Where the first document ends, and where the next one starts.
+fn yaml_length(text: &str) -> (usize, usize) {
+    let mut end = 0;
+    for line in text.split_inclusive('\n') {
+        let after_dashes = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---");
+        if after_dashes.map(str::trim).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+        {
+            return (end, end + line.len());
+        }
+        end += line.len();
+    }
+    (end, end)
+}
