@@ -1,6 +1,6 @@
 //! Findings as data, for tools that show them in place.
 
-use super::exceptions::Suggestion;
+use super::exceptions::{Suggestion, Unnameable};
 use super::scan::Hit;
 use super::{Control, Place};
 use crate::FieldPath;
@@ -26,8 +26,8 @@ pub struct Finding {
     pub standing: Standing,
     /// The positions in `exceptions` of all the entries that excuse it.
     pub excused_by: Vec<usize>,
-    /// The narrowest exception that excuses it.
-    pub suggestion: Suggestion,
+    /// The narrowest exception that excuses it, or why there is none.
+    pub suggestion: Result<Suggestion, Unnameable>,
 }
 
 /// What a finding means for its request.

@@ -15,7 +15,7 @@ mod update;
 mod volume;
 
 pub use controls::Control;
-pub use exceptions::{Exception, Suggestion};
+pub use exceptions::{Exception, Suggestion, Unnameable};
 pub use field::{Field, Owner};
 pub use finding::{Finding, Standing};
 pub use pod::Place;

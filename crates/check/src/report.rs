@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use picket::FieldPath;
-use picket::pod_security::{Control, Suggestion};
+use picket::pod_security::{Control, Suggestion, Unnameable};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -130,7 +130,7 @@ pub struct Finding {
     pub pod_only: bool,
     /// The narrowest exception that excuses it.
     #[serde(skip)]
-    pub exception: Suggestion,
+    pub exception: Result<Suggestion, Unnameable>,
 }
 
 fn start_only<S: serde::Serializer>(marked: &Marked, serializer: S) -> Result<S::Ok, S::Error> {

@@ -40,9 +40,10 @@ impl Report {
         let mut policies: BTreeMap<&str, BTreeMap<_, Need>> = BTreeMap::new();
         for (index, outcome) in self.results.iter().enumerate() {
             for finding in &outcome.findings {
-                let mut scope = finding.exception.clone();
+                let Ok(exception) = &finding.exception else { continue };
+                let mut scope = exception.clone();
                 let values = std::mem::take(&mut scope.values);
-                let Suggestion { namespaces, images, containers, .. } = &finding.exception;
+                let Suggestion { namespaces, images, containers, .. } = exception;
                 let key = ((namespaces, images, containers), scope, values.is_empty());
                 let need = policies.entry(&outcome.policy).or_default().entry(key).or_default();
                 need.values.extend(values);

@@ -42,7 +42,7 @@ struct Item<'r> {
     remedy: &'r str,
     pod_only: bool,
     location: Location,
-    exception: &'r Suggestion,
+    exception: Option<&'r Suggestion>,
 }
 
 #[derive(Serialize)]
@@ -120,7 +120,7 @@ impl<'r> Item<'r> {
             remedy: finding.remedy,
             pod_only: finding.pod_only,
             location: finding.marked.location,
-            exception: &finding.exception,
+            exception: finding.exception.as_ref().ok(),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::sieve::Sieve;
 use crate::error::require;
 use crate::pattern::is_wildcard;
-use crate::{FieldError, Pattern};
+use crate::{FieldError, Pattern, is_glob};
 
 const DOCKER_HUB: &str = "docker.io";
 const DIGEST_START: usize = "sha256:".len() + 6;
@@ -24,10 +24,7 @@ pub(super) struct Reference<'i> {
 impl<'i> Reference<'i> {
     pub fn parse(text: &'i str) -> Self {
         let (name, digest) = text.split_once('@').map_or((text, None), |(n, d)| (n, Some(d)));
-        let (name, tag) = match name.rsplit_once(':') {
-            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
-            _ => (name, None),
-        };
+        let (name, tag) = split_tag(name);
         let (registry, path) = match name.split_once('/') {
             Some(("index.docker.io", path)) => (DOCKER_HUB, path),
             Some((first, path)) if is_registry(first, path) => (first, path),
@@ -53,6 +50,23 @@ impl<'i> Reference<'i> {
         let digest = [&digest[..digest.floor_char_boundary(DIGEST_START)], "*"].concat();
         Sieve::of(self.registry) | Sieve::of(&self.repository) | Sieve::of(tag) | Sieve::of(&digest)
     }
+}
+
+/// The tag starts at the first colon of the last part. A placeholder there may hold further ones.
+fn split_tag(name: &str) -> (&str, Option<&str>) {
+    let last_part = name.rfind('/').unwrap_or_default();
+    match name[last_part..].find(':') {
+        Some(colon) => (&name[..last_part + colon], Some(&name[last_part + colon + 1..])),
+        None => (name, None),
+    }
+}
+
+/// The pattern that names just this image, or just its repository if the rest is a placeholder.
+pub(super) fn exact_name(image: &str) -> Option<&str> {
+    let repository = split_tag(image.split('@').next().unwrap_or_default()).0;
+    let is_exact =
+        |name: &&str| !is_glob(name) && ImagePattern::from(name.to_string()).check().is_ok();
+    [image, repository].into_iter().find(is_exact)
 }
 
 fn is_registry(first: &str, path: &str) -> bool {

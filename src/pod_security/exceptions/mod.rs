@@ -19,7 +19,7 @@ use crate::pattern::admits;
 use image::{ImagePattern, Reference};
 pub(super) use matcher::Matcher;
 use sieve::Sieve;
-pub use suggest::Suggestion;
+pub use suggest::{Suggestion, Unnameable};
 use value::ValuePattern;
 
 /// Excuses a finding when every key that it gives matches.

@@ -1,65 +1,98 @@
 //! The narrowest exception for a finding.
 
+use std::fmt;
+
 use serde::Serialize;
 
-use super::image::ImagePattern;
+use super::image;
 use super::value::ValuePattern;
-use crate::pod_security::pod::Member;
 use crate::pod_security::scan::Hit;
 use crate::pod_security::{Control, Place};
-use crate::{Pattern, syntax};
+use crate::{is_glob, quote, syntax};
 
-/// An entry for `exceptions` that is valid, and excuses one finding. A list is empty, and left out,
-/// where the object has nothing that settings could name.
+/// How the tools that fill in manifests start a variable.
+const PLACEHOLDER_STARTS: [&str; 3] = ["$", "{{", "<"];
+const LONGEST_SHOWN: usize = 200;
+
+/// An entry for `exceptions` that is valid and excuses one finding. It has every narrowing key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(missing_docs, reason = "these are the keys of an exception")]
 pub struct Suggestion {
     pub control: Control,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<String>,
     pub applies_to: Vec<Place>,
     pub fields: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<Option<String>>,
 }
 
-impl Suggestion {
-    pub(in crate::pod_security) fn for_hit(hit: &Hit<'_>, namespace: &str) -> Self {
-        let everyone = || hit.template.pod.spec().members().collect();
-        let members: Vec<_> = hit.member.map_or_else(everyone, |member| vec![member]);
-        let is_label = |name: &str| syntax::DNS_LABEL.pattern(&Pattern::from(name)).is_ok();
-        let is_image = |image: &str| ImagePattern::from(image.to_owned()).check().is_ok();
-        let value = hit.value.text().map(|text| literal(&text));
-        let is_possible =
-            value.clone().map_or_else(ValuePattern::default, Into::into).could_match(hit.field);
-        Self {
-            control: hit.field.control,
-            namespaces: all_or_none([namespace].into_iter(), is_label),
-            images: all_or_none(members.iter().map(|it| &*it.container.image), is_image),
-            containers: all_or_none(members.iter().copied().map(Member::name), is_label),
-            applies_to: vec![hit.place()],
-            fields: vec![hit.field.name.to_owned()],
-            values: if is_possible { vec![value] } else { Vec::new() },
+/// A part of an object that no exception can name exactly, such as a placeholder. Leaving its key
+/// out would excuse every other workload too, so nothing is suggested.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unnameable {
+    /// What the part is: `namespace`, `image`, `container name` or `value`.
+    pub part: &'static str,
+    /// The part as it is written. Empty if the object lacks it.
+    pub text: String,
+}
+
+impl fmt::Display for Unnameable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (part, text) = (self.part, quote::printable(&self.text, LONGEST_SHOWN));
+        if text.is_empty() {
+            write!(formatter, "there is no {part} to name")?;
+        } else {
+            write!(formatter, "the {part} \"{text}\" is a placeholder or cannot be named exactly")?;
         }
+        write!(formatter, ", and an exception without it would excuse every {part}")
     }
 }
 
-fn all_or_none<'t>(
-    texts: impl Iterator<Item = &'t str>,
-    is_valid: fn(&str) -> bool,
-) -> Vec<String> {
-    let mut patterns: Vec<String> = texts.map(literal).collect();
-    patterns.sort_unstable();
-    patterns.dedup();
-    if patterns.iter().all(|pattern| is_valid(pattern)) { patterns } else { Vec::new() }
+impl Suggestion {
+    pub(in crate::pod_security) fn for_hit(
+        hit: &Hit<'_>,
+        namespace: &str,
+    ) -> Result<Self, Unnameable> {
+        let everyone = || hit.template.pod.spec().members().collect();
+        let members: Vec<_> = hit.member.map_or_else(everyone, |member| vec![member]);
+        let images = members.iter().map(|it| &*it.container.image);
+        let names = members.iter().map(|it| it.name());
+        Ok(Self {
+            control: hit.field.control,
+            namespaces: name_all("namespace", [namespace].into_iter(), label)?,
+            images: name_all("image", images, image::exact_name)?,
+            containers: name_all("container name", names, label)?,
+            applies_to: vec![hit.place()],
+            fields: vec![hit.field.name.to_owned()],
+            values: vec![value(hit)?],
+        })
+    }
 }
 
-/// Patterns have no escape, so the nearest to a literal `*` is any one character.
-fn literal(text: &str) -> String {
-    text.replace('*', "?")
+fn label(name: &str) -> Option<&str> {
+    syntax::DNS_LABEL.exact("", name).is_ok().then_some(name)
+}
+
+fn name_all<'t>(
+    part: &'static str,
+    texts: impl Iterator<Item = &'t str>,
+    name: fn(&str) -> Option<&str>,
+) -> Result<Vec<String>, Unnameable> {
+    let unnameable = |text: &str| Unnameable { part, text: text.to_owned() };
+    let names = texts.map(|text| name(text).map(str::to_owned).ok_or_else(|| unnameable(text)));
+    let mut names = names.collect::<Result<Vec<_>, _>>()?;
+    names.sort_unstable();
+    names.dedup();
+    if names.is_empty() { Err(unnameable("")) } else { Ok(names) }
+}
+
+/// Patterns have no escape, so a value with a wildcard in it would stand for others too.
+fn value(hit: &Hit<'_>) -> Result<Option<String>, Unnameable> {
+    let Some(text) = hit.value.text().map(String::from) else { return Ok(None) };
+    let is_exact = !is_glob(&text)
+        && !PLACEHOLDER_STARTS.iter().any(|start| text.contains(start))
+        && ValuePattern::from(text.clone()).could_match(hit.field);
+    if is_exact { Ok(Some(text)) } else { Err(Unnameable { part: "value", text }) }
 }

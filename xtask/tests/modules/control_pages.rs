@@ -62,7 +62,7 @@ fn example(control: Control) -> (Finding, String) {
         let finding =
             own.pop().filter(|it| own.is_empty() && it.value.as_ref().is_some_and(is_telling))?;
         let settings =
-            json!({"exceptions": Vec::from_iter(others.iter().map(|it| &it.suggestion))});
+            json!({"exceptions": Vec::from_iter(others.iter().map(|it| it.suggestion.as_ref().unwrap()))});
         Some((finding, ask(Module::PodSecurity, &settings, &request).denial.unwrap()))
     });
     candidates.unwrap()
@@ -92,7 +92,7 @@ fn generated_control_pages_are_current() {
         writeln!(page, "the narrowest [exception](../pod-security.md#exceptions) is:\n").unwrap();
         writeln!(page, "```yaml settings=pod-security\nexceptions:\n  - control: {control}")
             .unwrap();
-        let suggestion = json!(finding.suggestion);
+        let suggestion = json!(finding.suggestion.as_ref().unwrap());
         for key in ["namespaces", "images", "containers", "appliesTo", "fields", "values"] {
             if let Some(list) = suggestion.get(key) {
                 writeln!(page, "    {key}: {}", list.to_string().replace("\",\"", "\", \""))

@@ -27,7 +27,7 @@ impl Case {
         let own = findings(&json!({"level": level}), &request);
         let mut exceptions = Vec::new();
         for finding in own.iter().chain(&findings(&json!({"level": level}), &other)) {
-            let mut exception = json!(finding.suggestion);
+            let mut exception = json!(finding.suggestion.as_ref().unwrap());
             exception.as_object_mut().unwrap().retain(|key, _| key == "control" || rng.bool());
             exceptions.extend((rng.u8(..3) > 0).then_some(exception));
         }
@@ -108,7 +108,9 @@ fn a_finding_is_excused_by_just_the_exceptions_that_match_it() {
         let answer = case.answer(&case.exceptions);
         assert_eq!(answer.denial.is_some(), !denying.is_empty());
         for (warning, finding) in answer.warnings.iter().zip(denying) {
-            assert!(warning.starts_with(&finding.path.to_string()) || warning.ends_with("left out"));
+            assert!(
+                warning.starts_with(&finding.path.to_string()) || warning.ends_with("left out")
+            );
         }
     }
     assert!(outcomes[0] > 300 && outcomes[1] > 300, "{outcomes:?}");
@@ -117,8 +119,11 @@ fn a_finding_is_excused_by_just_the_exceptions_that_match_it() {
 #[test]
 fn the_suggested_exceptions_are_valid_and_suffice() {
     for case in (0..CASES).map(Case::new) {
-        let suggested: Vec<Value> =
-            case.findings.iter().map(|finding| json!(finding.suggestion)).collect();
+        let suggested: Vec<Value> = case
+            .findings
+            .iter()
+            .map(|finding| json!(finding.suggestion.as_ref().unwrap()))
+            .collect();
         assert_eq!(
             case.answer(&suggested).allowed().audit.contains_key("excused"),
             !suggested.is_empty()

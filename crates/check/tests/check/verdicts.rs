@@ -64,7 +64,7 @@ fn custom_workloads_produce_pods_too() {
     let pod = "{spec: {hostNetwork: true, containers: [{name: c, ports: [{containerPort: 80}]}]}}";
     let jobs = format!("spec: {{jobs: [{{}}, {{template: {pod}}}]}}");
     let report = baseline(settings, &object("example.com/v1", "Set", "name: s", &jobs));
-    let fields: Vec<_> = report.results[0].findings.iter().map(|it| it.field.as_str()).collect();
+    let fields: Vec<_> = report.results[0].findings.iter().map(|it| it.field.to_string()).collect();
     let at = |field| format!("spec.jobs[1].template.spec.{field}");
     assert_eq!(fields, [at("hostNetwork"), at("containers[0].ports[0].hostPort")]);
 }
