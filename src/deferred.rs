@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::{FieldError, json};
+use crate::FieldError;
+use crate::decode;
 
 /// JSON that becomes a `T` on first use. The host sends the settings anew with every request, and a
 /// long list costs far less to skip than to build.
@@ -19,7 +20,7 @@ pub(crate) struct Deferred<T> {
 impl<T: DeserializeOwned + Default> Deferred<T> {
     pub fn get(&self) -> Result<&T, FieldError> {
         let parse =
-            || self.json.as_ref().map_or_else(|| Ok(T::default()), |it| json::parse(it.get()));
+            || self.json.as_ref().map_or_else(|| Ok(T::default()), |it| decode::parse(it.get()));
         self.parsed.get_or_init(parse).as_ref().map_err(FieldError::clone)
     }
 }

@@ -8,8 +8,6 @@ use std::ops::Deref;
 use serde::de::{self, DeserializeSeed, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::FieldError;
-
 /// A JSON string, borrowed unless it holds escapes. As in Kubernetes, null reads as `""`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(transparent)]
@@ -273,21 +271,4 @@ impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Map<'a, V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_object(deserializer)
     }
-}
-
-/// Parses a whole document; an error names the field.
-pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, FieldError> {
-    parse_seed(json, PhantomData)
-}
-
-/// As [`parse`], for a reader that has state.
-pub(crate) fn parse_seed<'a, S: DeserializeSeed<'a>>(
-    json: &'a str,
-    seed: S,
-) -> Result<S::Value, FieldError> {
-    let mut reader = serde_json::Deserializer::from_str(json);
-    let parsed = seed.deserialize(&mut reader);
-    parsed
-        .and_then(|value| reader.end().map(|()| value))
-        .map_err(|error| FieldError::from_json(json, &error))
 }

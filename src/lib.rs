@@ -24,6 +24,7 @@ mod json;
 mod keywords;
 
 pub mod ca_hint;
+mod decode;
 mod deferred;
 mod error;
 mod guards;
@@ -39,13 +40,18 @@ pub mod pod_security;
 mod policy;
 pub mod quote;
 mod request;
+#[cfg(feature = "schema")]
+mod schema;
 mod selector;
-mod syntax;
+pub mod syntax;
 mod verdict;
 
 pub use ca_hint::CaHint;
 pub use error::FieldError;
-pub use guards::{DeleteGuard, HelmChartBlock, SingletonName};
+pub use guards::{
+    DeleteGuard, DeleteRule, HelmChartBlock, Message, SingletonName, SingletonRule,
+    UNINSTALL_JOB_PREFIX, UNLOCK_ANNOTATION, UNMANAGED_ANNOTATION,
+};
 pub use json::{List, Text};
 pub use module::{AnyPolicy, Module};
 pub use path::{FieldPath, Step};
@@ -53,5 +59,5 @@ pub use pattern::{Pattern, is_glob};
 pub use pod_security::PodSecurity;
 pub use policy::{Policy, evaluate};
 pub use request::{GroupKind, ObjectView, Operation, Request, User};
-pub use selector::LabelSelector;
+pub use selector::{LabelSelector, Operator, Requirement};
 pub use verdict::Verdict;

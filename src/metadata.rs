@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::json::{self, Map};
+use crate::decode;
+use crate::json::Map;
 use crate::request::Side;
 use crate::{FieldError, Request, Text};
 
@@ -31,7 +32,7 @@ from_objects_only!(Object<'a>);
 impl<'a> Metadata<'a> {
     pub fn of(request: &Request<'a>, side: Side) -> Result<Self, FieldError> {
         request.read(side, |object| {
-            let Object { mut metadata } = json::parse(object.get())?;
+            let Object { mut metadata } = decode::parse(object.get())?;
             let will_be_named = matches!(side, Side::New) && !metadata.generate_name.is_empty();
             if metadata.name.is_empty() && !will_be_named {
                 return Err(FieldError::missing("name").under("metadata"));

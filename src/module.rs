@@ -1,4 +1,4 @@
-//! The five policies, for callers that choose one at run time.
+//! The policies, for callers that choose one at run time.
 
 use crate::{
     CaHint, DeleteGuard, FieldError, HelmChartBlock, PodSecurity, Policy, Request, SingletonName,
@@ -6,7 +6,7 @@ use crate::{
 };
 
 macro_rules! modules {
-    ($($policy:ident = $name:literal,)+) => {
+    ($($policy:ident = $name:literal with $rules:ident,)+) => {
         keywords! {
             /// One of Picket's modules.
             pub enum Module { $($policy = $name,)+ }
@@ -30,14 +30,9 @@ macro_rules! modules {
             /// embedded in a Helm chart's.
             #[cfg(feature = "schema")]
             pub fn settings_schema(self) -> schemars::Schema {
-                let generator = schemars::generate::SchemaSettings::draft07()
-                    .with(|settings| settings.inline_subschemas = true)
-                    .into_generator();
-                let mut schema = match self {
-                    $(Self::$policy => generator.into_root_schema_for::<$policy>(),)+
-                };
-                schema.insert("title".into(), self.name().into());
-                schema
+                match self {
+                    $(Self::$policy => crate::schema::of::<$policy>($name, crate::schema::$rules()),)+
+                }
             }
         }
 
@@ -52,10 +47,11 @@ macro_rules! modules {
     };
 }
 
+// Each policy, its name, and the function in `schema` with the rules of its settings.
 modules! {
-    PodSecurity = "pod-security",
-    HelmChartBlock = "helmchart-block",
-    SingletonName = "singleton-name",
-    DeleteGuard = "delete-guard",
-    CaHint = "ca-hint",
+    PodSecurity = "pod-security" with pod_security,
+    HelmChartBlock = "helmchart-block" with helmchart_block,
+    SingletonName = "singleton-name" with singleton_name,
+    DeleteGuard = "delete-guard" with delete_guard,
+    CaHint = "ca-hint" with ca_hint,
 }

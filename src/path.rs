@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use serde_json::Value;
+
 use crate::quote;
 
 const LONGEST_KEY: usize = 128;
@@ -100,6 +102,14 @@ impl FieldPath {
     pub fn index(mut self, index: usize) -> Self {
         self.0.push(index.into());
         self
+    }
+
+    /// The value at this path in `document`, if there is one.
+    pub fn get_in<'v>(&self, document: &'v Value) -> Option<&'v Value> {
+        self.iter().try_fold(document, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
     }
 
     /// This path, followed by one that starts where it ends.

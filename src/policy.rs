@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::json::{self, ObjectsOnly};
+use crate::decode;
+use crate::json::ObjectsOnly;
 use crate::{FieldError, ObjectView, Request, Verdict};
 
 /// A policy: its settings, and its decision.
@@ -20,7 +21,7 @@ pub trait Policy: DeserializeOwned + Default {
 
     /// Reads and checks settings.
     fn from_json(settings: &str) -> Result<Self, FieldError> {
-        let policy = json::parse::<Option<Self>>(settings)?.unwrap_or_default();
+        let policy = decode::parse::<Option<Self>>(settings)?.unwrap_or_default();
         policy.check()?;
         Ok(policy)
     }
@@ -66,7 +67,7 @@ pub fn evaluate<P: Policy>(payload: &[u8]) -> Verdict {
 /// Leaves the objects unread until the policy asks: a fault may be in one that is not its business.
 #[cold]
 fn evaluate_piecewise<P: Policy>(payload: &str) -> Result<Verdict, FieldError> {
-    let Payload::<Request<'_>, &RawValue> { request, settings } = json::parse(payload)?;
+    let Payload::<Request<'_>, &RawValue> { request, settings } = decode::parse(payload)?;
     Ok(match P::from_json(settings.map_or("null", RawValue::get)) {
         Ok(policy) => policy.review(request),
         Err(error) => Verdict::deny(format!("the policy's settings are not valid: {error}")),

@@ -7,7 +7,8 @@ use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::json::{self, Key, skip_value};
+use crate::decode;
+use crate::json::{Key, skip_value};
 use crate::pattern::any_matches;
 use crate::{FieldError, List, Pattern, Text};
 
@@ -96,7 +97,7 @@ impl<'a> ObjectView<'a> for &'a RawValue {
 impl<'a> Request<'a> {
     /// Reads the `request` of an AdmissionReview.
     pub fn from_json(json: &'a str) -> Result<Self, FieldError> {
-        json::parse(json)
+        decode::parse(json)
     }
 
     pub(crate) fn into_view<O: ObjectView<'a>>(self) -> Request<'a, O> {

@@ -1,40 +1,60 @@
 //! Kubernetes label selectors.
 
 use std::collections::BTreeMap;
-use std::slice;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{each, require};
 use crate::json::null_as_default;
-use crate::{FieldError, List, syntax};
+use crate::{FieldError, syntax};
 
 /// A label selector. The empty one selects everything.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
 pub struct LabelSelector {
     /// Labels that must have exactly these values.
-    #[serde(deserialize_with = "null_as_default")]
-    match_labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
     /// Requirements that must all hold.
-    match_expressions: List<Expression>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<Requirement>>"))]
+    pub match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// A test of one label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
-struct Expression {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: List<String>,
+pub struct Requirement {
+    /// The label's key.
+    pub key: String,
+    /// How the label is tested.
+    pub operator: Operator,
+    /// The values for `In` and `NotIn`.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<String>>"))]
+    pub values: Vec<String>,
 }
 
-from_objects_only!(LabelSelector, Expression);
+from_objects_only!(LabelSelector, Requirement);
+
+// `remote = "Self"` leaves the traits to be finished by hand, in this direction too.
+impl Serialize for LabelSelector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl Serialize for Requirement {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
 
 keywords! {
-    enum Operator {
+    /// How a requirement tests a label.
+    pub enum Operator {
         In = "In",
         NotIn = "NotIn",
         Exists = "Exists",
@@ -42,16 +62,9 @@ keywords! {
     }
 }
 
-/// An entry of either list.
-#[derive(Clone, Copy)]
-struct Requirement<'s> {
-    key: &'s str,
-    operator: Operator,
-    values: &'s [String],
-}
-
-impl Requirement<'_> {
-    fn holds_for(self, label: Option<&str>) -> bool {
+impl Requirement {
+    /// Whether it holds for an object whose label has this value, or is absent.
+    pub fn holds_for(&self, label: Option<&str>) -> bool {
         let is_listed = label.is_some_and(|label| self.values.iter().any(|value| value == label));
         match self.operator {
             Operator::In => is_listed,
@@ -60,23 +73,44 @@ impl Requirement<'_> {
             Operator::DoesNotExist => label.is_none(),
         }
     }
+
+    /// Refuses what Kubernetes would.
+    pub fn check(&self) -> Result<(), FieldError> {
+        syntax::LABEL_KEY.exact("key", &self.key)?;
+        let takes_values = matches!(self.operator, Operator::In | Operator::NotIn);
+        let problem = "must be given for In and NotIn, and only for those";
+        require(takes_values != self.values.is_empty(), "values", problem)?;
+        each("values", &self.values, |value| syntax::LABEL_VALUE.exact("", value))
+    }
 }
 
 impl LabelSelector {
     pub(crate) fn has_label(key: &str) -> Self {
-        let expression =
-            Expression { key: key.into(), operator: Operator::Exists, values: List::default() };
-        Self { match_expressions: vec![expression].into(), ..Self::default() }
+        let exists =
+            Requirement { key: key.into(), operator: Operator::Exists, values: Vec::new() };
+        Self { match_expressions: vec![exists], ..Self::default() }
     }
 
     /// Whether it selects an object whose labels `label` looks up.
     pub fn matches<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
-        self.requirements().all(|requirement| requirement.holds_for(label(requirement.key)))
+        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+            && self.match_expressions.iter().all(|it| it.holds_for(label(&it.key)))
     }
 
     /// The label keys that it reads.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.requirements().map(|requirement| requirement.key)
+        let of_expressions = self.match_expressions.iter().map(|it| &it.key);
+        self.match_labels.keys().chain(of_expressions).map(String::as_str)
+    }
+
+    /// The same selector as one list, which starts with `matchLabels`.
+    pub fn requirements(&self) -> Vec<Requirement> {
+        let labels = self.match_labels.iter().map(|(key, value)| Requirement {
+            key: key.clone(),
+            operator: Operator::In,
+            values: vec![value.clone()],
+        });
+        labels.chain(self.match_expressions.iter().cloned()).collect()
     }
 
     /// Refuses what Kubernetes would, and requirements that contradict each other.
@@ -85,41 +119,19 @@ impl LabelSelector {
             syntax::LABEL_KEY.exact("matchLabels", key)?;
             syntax::LABEL_VALUE.exact(key, value).map_err(|error| error.under("matchLabels"))?;
         }
-        each("matchExpressions", &self.match_expressions, Expression::check)?;
+        each("matchExpressions", &self.match_expressions, Requirement::check)?;
+        let requirements = self.requirements();
         self.keys().try_for_each(|key| {
             let problem = format!("could never match: its requirements on {key} contradict");
-            require(self.can_hold(key), "", &problem)
+            require(can_hold(&requirements, key), "", &problem)
         })
-    }
-
-    fn can_hold(&self, key: &str) -> bool {
-        const UNLISTED: &str = "no label has this value";
-        let on_key = || self.requirements().filter(|requirement| requirement.key == key);
-        let listed = on_key().flat_map(|requirement| requirement.values);
-        let mut labels = listed.map(|value| Some(value.as_str())).chain([None, Some(UNLISTED)]);
-        labels.any(|label| on_key().all(|requirement| requirement.holds_for(label)))
-    }
-
-    fn requirements(&self) -> impl Iterator<Item = Requirement<'_>> {
-        let labels = self.match_labels.iter().map(|(key, value)| Requirement {
-            key,
-            operator: Operator::In,
-            values: slice::from_ref(value),
-        });
-        labels.chain(self.match_expressions.iter().map(|expression| Requirement {
-            key: &expression.key,
-            operator: expression.operator,
-            values: &expression.values,
-        }))
     }
 }
 
-impl Expression {
-    fn check(&self) -> Result<(), FieldError> {
-        syntax::LABEL_KEY.exact("key", &self.key)?;
-        let takes_values = matches!(self.operator, Operator::In | Operator::NotIn);
-        let problem = "must be given for In and NotIn, and only for those";
-        require(takes_values != self.values.is_empty(), "values", problem)?;
-        each("values", &self.values, |value| syntax::LABEL_VALUE.exact("", value))
-    }
+fn can_hold(requirements: &[Requirement], key: &str) -> bool {
+    const UNLISTED: &str = "no label has this value";
+    let on_key = || requirements.iter().filter(|requirement| requirement.key == key);
+    let listed = on_key().flat_map(|requirement| &requirement.values);
+    let mut labels = listed.map(|value| Some(value.as_str())).chain([None, Some(UNLISTED)]);
+    labels.any(|label| on_key().all(|requirement| requirement.holds_for(label)))
 }

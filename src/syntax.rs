@@ -1,60 +1,115 @@
-//! Kubernetes' rules for names, used to refuse settings that no object could ever match.
+//! Kubernetes' rules for names. The modules refuse settings that break them, and so do the schemas.
 
 use crate::error::require;
 use crate::pattern::is_glob;
 use crate::{FieldError, Pattern};
 
 /// One kind of name.
-pub(crate) struct Syntax {
+pub struct Syntax {
     accepts: fn(&str) -> bool,
     description: &'static str,
+    /// The same rule for a JSON Schema, which cannot run `accepts`: a regular expression that a name
+    /// must match, and then any that it must not. `~` marks where a wildcard may stand.
+    #[cfg_attr(not(feature = "schema"), expect(dead_code))]
+    expressions: &'static [&'static str],
 }
 
-pub(crate) const DNS_LABEL: Syntax = Syntax {
+/// Leaves the expressions out of the modules, which have no use for them.
+macro_rules! expressions {
+    ($($expression:expr),+) => {
+        if cfg!(feature = "schema") { &[$($expression),+] } else { &[] }
+    };
+}
+
+macro_rules! subdomain {
+    () => {
+        r"[a-z0-9~]([-a-z0-9~]*[a-z0-9~])?(\.[a-z0-9~]([-a-z0-9~]*[a-z0-9~])?)*"
+    };
+}
+
+macro_rules! label_name {
+    () => {
+        "[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?"
+    };
+}
+
+/// The name of a namespace or a container.
+pub const DNS_LABEL: Syntax = Syntax {
     accepts: |text| text.len() <= 63 && is_dns_label(text),
     description: "at most 63 lower-case letters, digits and inner dashes",
+    expressions: expressions!["^[a-z0-9~]([-a-z0-9~]{0,61}[a-z0-9~])?$"],
 };
 
-pub(crate) const DNS_SUBDOMAIN: Syntax = Syntax {
+/// The name of most objects.
+pub const DNS_SUBDOMAIN: Syntax = Syntax {
     accepts: is_dns_subdomain,
     description: "lower-case letters, digits, and inner dashes or dots",
+    expressions: expressions![concat!("^", subdomain!(), "$"), "^.{254}"],
 };
 
-pub(crate) const API_GROUP: Syntax = Syntax {
+/// An API group.
+pub const API_GROUP: Syntax = Syntax {
     accepts: |text| text.is_empty() || is_dns_subdomain(text),
     description: "an API group without a version, or \"\" for the core group",
+    expressions: expressions![concat!("^(", subdomain!(), ")?$"), "^.{254}"],
 };
 
-pub(crate) const KIND: Syntax = Syntax {
+/// A kind.
+pub const KIND: Syntax = Syntax {
     accepts: |text| {
         is_word(text, u8::is_ascii_alphanumeric, b"-") && !text.as_bytes()[0].is_ascii_lowercase()
     },
     description: "a kind as objects spell it, such as Deployment",
+    expressions: expressions!["^[A-Z0-9~]([-A-Za-z0-9~]*[A-Za-z0-9~])?$"],
 };
 
-/// What holds for every kind; RBAC objects, for one, may have almost any name.
-pub(crate) const OBJECT_NAME: Syntax = Syntax {
+/// The plural of a kind, or `*` for every one.
+pub const RESOURCE: Syntax = Syntax {
+    accepts: |text| text == "*" || is_dns_label(text),
+    description: "a plural in lower case, such as deployments",
+    expressions: expressions![r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$"],
+};
+
+/// What holds for the names of every kind. RBAC objects, for one, may have almost any name.
+pub const OBJECT_NAME: Syntax = Syntax {
     accepts: |text| !matches!(text, "" | "." | "..") && !text.contains(['/', '%']),
     description: "an object's name: not empty, and without / or %",
+    expressions: expressions!["^([^/%*?]|[a~])+$", r"^\.\.?$"],
 };
 
-pub(crate) const IDENTITY: Syntax =
-    Syntax { accepts: |text| !text.is_empty(), description: "the name of a user or group" };
+/// A user or a group.
+pub const IDENTITY: Syntax = Syntax {
+    accepts: |text| !text.is_empty(),
+    description: "the name of a user or group",
+    expressions: expressions![r"[\s\S]"],
+};
 
-pub(crate) const LABEL_KEY: Syntax = Syntax {
-    accepts: |text| match text.split_once('/') {
-        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_name(name),
-        None => is_label_name(text),
-    },
+/// The key of a label.
+pub const LABEL_KEY: Syntax = Syntax {
+    accepts: is_label_key,
     description: "a label or annotation key, such as example.com/name",
+    expressions: expressions![concat!("^(", subdomain!(), "/)?", label_name!(), "$"), "^.{254,}/"],
 };
 
-pub(crate) const LABEL_VALUE: Syntax = Syntax {
+/// The key of an annotation. Unlike a label's, its prefix may hold capitals.
+pub const ANNOTATION_KEY: Syntax = Syntax {
+    accepts: |text| is_label_key(&text.to_ascii_lowercase()),
+    expressions: expressions![
+        concat!("^([A-Za-z0-9]([-.A-Za-z0-9]{0,251}[A-Za-z0-9])?/)?", label_name!(), "$"),
+        r"(\.[-.]|-\.).*/"
+    ],
+    ..LABEL_KEY
+};
+
+/// The value of a label.
+pub const LABEL_VALUE: Syntax = Syntax {
     accepts: |text| text.is_empty() || is_label_name(text),
     description: "a label value: at most 63 letters, digits, and inner dashes, dots or underscores",
+    expressions: expressions![concat!("^(", label_name!(), ")?$")],
 };
 
-pub(crate) const DATA_KEY: Syntax = Syntax {
+/// A key of a ConfigMap.
+pub const DATA_KEY: Syntax = Syntax {
     accepts: |text| {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
         (1..=253).contains(&text.len())
@@ -63,15 +118,35 @@ pub(crate) const DATA_KEY: Syntax = Syntax {
             && !text.starts_with("..")
     },
     description: "a ConfigMap key: letters, digits, dashes, dots and underscores",
+    expressions: expressions!["^[-._A-Za-z0-9]{1,253}$", r"^\.(\.|$)"],
+};
+
+/// The way to a pod template.
+pub(crate) const ROUTE: Syntax = Syntax {
+    accepts: |text| {
+        is_dotted(text, |key| key == "*" || !key.contains(['*', '?', '[', '$', '/', ' ']))
+    },
+    description: "up to 32 keys joined by dots, such as spec.jobs.*.template",
+    expressions: expressions![r"^(\*|[^.*?\[$/ ]+)(\.(\*|[^.*?\[$/ ]+)){0,31}$"],
+};
+
+/// The way to a Helm value.
+pub(crate) const VALUES_PATH: Syntax = Syntax {
+    accepts: |text| is_dotted(text, |_| true),
+    description: "1 to 32 keys joined by dots, none of them empty",
+    expressions: expressions![r"^[^.]+(\.[^.]+){0,31}$"],
 };
 
 impl Syntax {
+    /// Checks a text in which `*` and `?` have no meaning of their own, or the one that it gives them.
+    pub fn check(&self, key: &str, text: &str) -> Result<(), FieldError> {
+        require((self.accepts)(text), key, &format!("must be {}", self.description))
+    }
+
     /// Checks a name that is taken literally.
     pub fn exact(&self, key: &str, text: &str) -> Result<(), FieldError> {
-        if is_glob(text) {
-            return Err(FieldError::new(key, "is taken literally, so it cannot hold * or ?"));
-        }
-        require((self.accepts)(text), key, &format!("must be {}", self.description))
+        require(!is_glob(text), key, "is taken literally, so it cannot hold * or ?")?;
+        self.check(key, text)
     }
 
     /// Checks that some name of this kind matches `pattern`.
@@ -81,12 +156,18 @@ impl Syntax {
         let problem = format!("could never match: it must be {}", self.description);
         require((self.accepts)(&example), "", &problem)
     }
-}
 
-/// Checks the plural name that the chart needs for webhook rules.
-pub(crate) fn resource(plural: Option<&str>) -> Result<(), FieldError> {
-    let is_valid = plural.is_none_or(|plural| plural == "*" || is_dns_label(plural));
-    require(is_valid, "resource", "must be a plural in lower case, such as deployments")
+    /// The JSON Schema keywords for such a name, or for a pattern of them.
+    #[cfg(feature = "schema")]
+    pub fn schema(&self, with_wildcards: bool) -> serde_json::Value {
+        let wildcards = if with_wildcards { "*?" } else { "" };
+        let mut keywords =
+            serde_json::json!({"pattern": self.expressions[0].replace('~', wildcards)});
+        if let Some(refused) = self.expressions.get(1) {
+            keywords["not"] = serde_json::json!({"type": "string", "pattern": refused});
+        }
+        keywords
+    }
 }
 
 fn is_word(text: &str, is_letter: fn(&u8) -> bool, inner: &[u8]) -> bool {
@@ -106,4 +187,15 @@ fn is_dns_subdomain(text: &str) -> bool {
 
 fn is_label_name(text: &str) -> bool {
     text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-._")
+}
+
+fn is_label_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_name(name),
+        None => is_label_name(text),
+    }
+}
+
+fn is_dotted(text: &str, is_key: fn(&str) -> bool) -> bool {
+    text.split('.').count() <= 32 && text.split('.').all(|key| !key.is_empty() && is_key(key))
 }

@@ -4,7 +4,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::FieldError;
-use crate::json::{self, Map};
+use crate::decode;
+use crate::json::Map;
 
 /// A value, or `None` for one that is absent.
 type Slot = Option<Box<RawValue>>;
@@ -18,7 +19,7 @@ pub(super) fn edit(
     change: &Change<'_>,
 ) -> Result<Slot, FieldError> {
     let Some((&key, rest)) = path.split_first() else { return Ok(None) };
-    let entries: Option<Map<'_, &RawValue>> = json::parse(object.map_or("null", RawValue::get))?;
+    let entries: Option<Map<'_, &RawValue>> = decode::parse(object.map_or("null", RawValue::get))?;
     let mut entries = entries.unwrap_or_default();
     let current = entries.get(key).copied();
     let replacement = if rest.is_empty() {

@@ -5,13 +5,12 @@ mod edit;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::decode;
 use crate::error::{each, require};
 use crate::metadata::Metadata;
 use crate::pattern::any_matches;
 use crate::request::Side;
-use crate::{
-    FieldError, LabelSelector, List, Pattern, Policy, Request, Text, Verdict, json, syntax,
-};
+use crate::{FieldError, LabelSelector, List, Pattern, Policy, Request, Text, Verdict, syntax};
 use edit::{edit, to_raw};
 
 /// The label on a selected Namespace. Its value is the ConfigMap's name.
@@ -19,7 +18,6 @@ pub const HINT_LABEL: &str = "picket/ca-hint";
 
 /// What Flux reads when an entry names no key.
 const FLUX_DEFAULT_KEY: &str = "values.yaml";
-const DEEPEST_VALUES_PATH: usize = 32;
 
 /// Labels the Namespaces that need the management CA, and points HelmReleases at its ConfigMap.
 #[derive(Clone, Debug, Deserialize)]
@@ -81,9 +79,7 @@ impl Policy for CaHint {
         syntax::DNS_SUBDOMAIN.exact("configMap", &self.config_map)?;
         syntax::LABEL_VALUE.exact("configMap", &self.config_map)?;
         syntax::DATA_KEY.exact("valuesKey", &self.values_key)?;
-        let keys = || self.values_path.split('.');
-        let is_path = keys().all(|key| !key.is_empty()) && keys().count() <= DEEPEST_VALUES_PATH;
-        require(is_path, "valuesPath", "must be 1 to 32 keys joined by dots, none of them empty")?;
+        syntax::VALUES_PATH.check("valuesPath", &self.values_path)?;
         each("helmReleases", &self.helm_releases, |name| syntax::DNS_SUBDOMAIN.pattern(name))
     }
 
@@ -136,13 +132,14 @@ impl CaHint {
 
     /// Appends, because the host compares arrays by index, and because Flux lets later values win.
     fn with_reference(&self, list: Option<&RawValue>) -> Result<Box<RawValue>, FieldError> {
-        let references: List<ValuesReference<'_>> = json::parse(list.map_or("[]", RawValue::get))?;
+        let references: List<ValuesReference<'_>> =
+            decode::parse(list.map_or("[]", RawValue::get))?;
         if let Some(list) = list.filter(|_| references.iter().any(|entry| self.is_ours(entry))) {
             return Ok(list.to_owned());
         }
         let (name, values_key) = (&self.config_map, &self.values_key);
         let ours = to_raw(&NewReference { kind: "ConfigMap", name, values_key })?;
-        let entries: List<&RawValue> = json::parse(list.map_or("[]", RawValue::get))?;
+        let entries: List<&RawValue> = decode::parse(list.map_or("[]", RawValue::get))?;
         to_raw(&[&entries[..], &[&ours]].concat())
     }
 

@@ -12,6 +12,9 @@ use crate::{
     FieldError, LabelSelector, List, Operation, Pattern, Policy, Request, Verdict, syntax,
 };
 
+/// The annotation that unlocks a CRD which is guarded for the sake of its objects.
+pub const UNLOCK_ANNOTATION: &str = "picket/allow-delete";
+
 /// Denies the deletion of chosen objects.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
@@ -19,55 +22,57 @@ use crate::{
 pub struct DeleteGuard {
     /// What is guarded. Replaces the default, Calico's built-in tiers and their CRDs.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
-    rules: Vec<Guarded>,
+    pub rules: Vec<DeleteRule>,
 }
 
+/// Objects that may not be deleted.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
-struct Guarded {
+pub struct DeleteRule {
     /// A pattern for the API group; "" is the core group.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    group: Pattern,
+    pub group: Pattern,
     /// A pattern for the kind.
-    kind: Pattern,
+    pub kind: Pattern,
     /// The kind's plural, which the chart needs for its webhook rules.
-    resource: Option<String>,
+    pub resource: Option<String>,
     /// Patterns for the names. May be left out when there are `namespaces` or a `selector`.
     #[serde(default, deserialize_with = "never_null")]
     #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
-    names: Option<Vec<Pattern>>,
+    pub names: Option<Vec<Pattern>>,
     /// Guards only objects in namespaces that match.
     #[serde(default, deserialize_with = "never_null")]
     #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
-    namespaces: Option<Vec<Pattern>>,
+    pub namespaces: Option<Vec<Pattern>>,
     /// Guards only objects with these labels.
     #[serde(default, deserialize_with = "never_null")]
     #[cfg_attr(feature = "schema", schemars(with = "LabelSelector"))]
-    selector: Option<LabelSelector>,
+    pub selector: Option<LabelSelector>,
     /// An annotation that allows the deletion when its value is "true".
-    unlock_annotation: Option<String>,
+    pub unlock_annotation: Option<String>,
     /// Patterns for users who may delete anyway.
     #[serde(default)]
-    allow_users: List<Pattern>,
+    pub allow_users: List<Pattern>,
     /// Patterns for groups whose members may delete anyway.
     #[serde(default)]
-    allow_groups: List<Pattern>,
-    message: Option<Message>,
+    pub allow_groups: List<Pattern>,
+    /// Replaces the default message; `{name}` stands for the object's name.
+    pub message: Option<Message>,
 }
 
-from_objects_only!(DeleteGuard, Guarded);
+from_objects_only!(DeleteGuard, DeleteRule);
 
 impl Default for DeleteGuard {
     fn default() -> Self {
         const TIERS: &[&str] = &["default", "kube-admin", "kube-baseline"];
         const CRDS: &[&str] = &["tiers.projectcalico.org", "tiers.crd.projectcalico.org"];
         // Deleting a CRD removes its objects without admission.
-        let crds = Guarded {
-            unlock_annotation: Some("picket/allow-delete".into()),
-            ..Guarded::named("apiextensions.k8s.io", "CustomResourceDefinition", CRDS)
+        let crds = DeleteRule {
+            unlock_annotation: Some(UNLOCK_ANNOTATION.into()),
+            ..DeleteRule::named("apiextensions.k8s.io", "CustomResourceDefinition", CRDS)
         };
-        let tiers = |group: &str| Guarded::named(group, "Tier", TIERS);
+        let tiers = |group: &str| DeleteRule::named(group, "Tier", TIERS);
         Self { rules: vec![tiers("projectcalico.org"), tiers("crd.projectcalico.org"), crds] }
     }
 }
@@ -76,7 +81,7 @@ impl Policy for DeleteGuard {
     type Object<'a> = &'a RawValue;
 
     fn check(&self) -> Result<(), FieldError> {
-        alternatives("rules", Some(&self.rules), Guarded::check)
+        alternatives("rules", Some(&self.rules), DeleteRule::check)
     }
 
     fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {
@@ -84,7 +89,7 @@ impl Policy for DeleteGuard {
     }
 }
 
-impl Guarded {
+impl DeleteRule {
     fn named(group: &str, kind: &str, names: &[&str]) -> Self {
         Self {
             group: group.into(),
@@ -102,7 +107,7 @@ impl Guarded {
 
     fn check(&self) -> Result<(), FieldError> {
         self.kinds().check()?;
-        syntax::resource(self.resource.as_deref())?;
+        self.resource.iter().try_for_each(|it| syntax::RESOURCE.check("resource", it))?;
         let is_narrowed =
             self.names.is_some() || self.namespaces.is_some() || self.selector.is_some();
         require(is_narrowed, "names", "is missing; write [\"*\"] to guard the whole kind")?;
@@ -112,10 +117,8 @@ impl Guarded {
         if let Some(selector) = &self.selector {
             selector.check().map_err(|error| error.under("selector"))?;
         }
-        if let Some(key) = &self.unlock_annotation {
-            // Unlike a label's, an annotation's prefix may hold capitals.
-            syntax::LABEL_KEY.exact("unlockAnnotation", &key.to_ascii_lowercase())?;
-        }
+        let mut unlock = self.unlock_annotation.iter();
+        unlock.try_for_each(|key| syntax::ANNOTATION_KEY.exact("unlockAnnotation", key))?;
         each("allowUsers", &self.allow_users, |user| syntax::IDENTITY.pattern(user))?;
         each("allowGroups", &self.allow_groups, |group| syntax::IDENTITY.pattern(group))?;
         self.message.iter().try_for_each(Message::check)
@@ -129,7 +132,7 @@ impl Guarded {
     }
 }
 
-impl Rule for Guarded {
+impl Rule for DeleteRule {
     const OPERATIONS: &[Operation] = &[Operation::Delete];
 
     fn kinds(&self) -> Kinds<'_> {

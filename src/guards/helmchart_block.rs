@@ -9,7 +9,10 @@ use crate::metadata::Metadata;
 use crate::pattern::any_matches;
 use crate::{FieldError, Operation, Pattern, Policy, Request, Verdict, syntax};
 
-const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
+/// How RKE2's helm-controller names the Job that uninstalls a chart, before the chart's name.
+pub const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
+/// With this annotation, whatever its value, helm-controller leaves a HelmChart alone.
+pub const UNMANAGED_ANNOTATION: &str = "helmcharts.helm.cattle.io/unmanaged";
 
 /// Blocks the creation of named RKE2 HelmCharts, and of the Jobs that would uninstall them.
 #[derive(Clone, Debug, Deserialize)]
@@ -18,11 +21,11 @@ const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
 pub struct HelmChartBlock {
     /// Patterns for the names of the HelmCharts, in any namespace.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
-    names: Vec<Pattern>,
+    pub names: Vec<Pattern>,
     /// Whether to block the Job `helm-delete-<name>` too.
-    block_uninstall_jobs: bool,
+    pub block_uninstall_jobs: bool,
     /// Replaces the default message; `{name}` stands for the HelmChart's name.
-    message: Option<Message>,
+    pub message: Option<Message>,
 }
 
 from_objects_only!(HelmChartBlock);
@@ -84,7 +87,7 @@ impl Rule for Blocked<'_> {
         };
         if self.is_job {
             message += &format!(
-                " To finish the handover, annotate HelmChart {name} helmcharts.helm.cattle.io/unmanaged \
+                " To finish the handover, annotate HelmChart {name} {UNMANAGED_ANNOTATION} \
                  and remove its finalizer before deleting it; otherwise it stays Terminating."
             );
         }

@@ -4,9 +4,9 @@ mod delete_guard;
 mod helmchart_block;
 mod singleton_name;
 
-pub use delete_guard::DeleteGuard;
-pub use helmchart_block::HelmChartBlock;
-pub use singleton_name::SingletonName;
+pub use delete_guard::{DeleteGuard, DeleteRule, UNLOCK_ANNOTATION};
+pub use helmchart_block::{HelmChartBlock, UNINSTALL_JOB_PREFIX, UNMANAGED_ANNOTATION};
+pub use singleton_name::{SingletonName, SingletonRule};
 
 use serde::Deserialize;
 
@@ -66,7 +66,7 @@ fn enforce<R: Rule>(rules: &[R], request: &Request<'_>) -> Result<Verdict, Field
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-struct Message(String);
+pub struct Message(String);
 
 impl Message {
     fn about(&self, name: &str) -> String {

@@ -17,34 +17,36 @@ use crate::{FieldError, Operation, Pattern, Policy, Request, Verdict, syntax};
 pub struct SingletonName {
     /// The kinds that have one name. Replaces the default, OpenShift's MachineConfiguration.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
-    rules: Vec<Singleton>,
+    pub rules: Vec<SingletonRule>,
 }
 
+/// A kind that has one name.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
-struct Singleton {
+pub struct SingletonRule {
     /// A pattern for the API group; "" is the core group.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    group: Pattern,
+    pub group: Pattern,
     /// A pattern for the kind.
-    kind: Pattern,
+    pub kind: Pattern,
     /// The kind's plural, which the chart needs for its webhook rules.
-    resource: Option<String>,
+    pub resource: Option<String>,
     /// The only name allowed.
-    name: String,
+    pub name: String,
     /// The only namespace allowed.
     #[serde(default, deserialize_with = "never_null")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    namespace: Option<String>,
-    message: Option<Message>,
+    pub namespace: Option<String>,
+    /// Replaces the default message; `{name}` stands for the object's name.
+    pub message: Option<Message>,
 }
 
-from_objects_only!(SingletonName, Singleton);
+from_objects_only!(SingletonName, SingletonRule);
 
 impl Default for SingletonName {
     fn default() -> Self {
-        let rule = Singleton {
+        let rule = SingletonRule {
             group: "operator.openshift.io".into(),
             kind: "MachineConfiguration".into(),
             resource: None,
@@ -60,7 +62,7 @@ impl Policy for SingletonName {
     type Object<'a> = &'a RawValue;
 
     fn check(&self) -> Result<(), FieldError> {
-        alternatives("rules", Some(&self.rules), Singleton::check)?;
+        alternatives("rules", Some(&self.rules), SingletonRule::check)?;
         each("rules", &self.rules, |rule| {
             let is_consistent = !self.rules.iter().any(|other| other.contradicts(rule));
             let problem = "another rule wants a different name or namespace for this kind, \
@@ -74,10 +76,10 @@ impl Policy for SingletonName {
     }
 }
 
-impl Singleton {
+impl SingletonRule {
     fn check(&self) -> Result<(), FieldError> {
         self.kinds().check()?;
-        syntax::resource(self.resource.as_deref())?;
+        self.resource.iter().try_for_each(|it| syntax::RESOURCE.check("resource", it))?;
         syntax::OBJECT_NAME.exact("name", &self.name)?;
         self.namespace.iter().try_for_each(|name| syntax::DNS_LABEL.exact("namespace", name))?;
         self.message.iter().try_for_each(Message::check)
@@ -91,7 +93,7 @@ impl Singleton {
     }
 }
 
-impl Rule for Singleton {
+impl Rule for SingletonRule {
     const OPERATIONS: &[Operation] = &[Operation::Create, Operation::Update];
 
     fn kinds(&self) -> Kinds<'_> {

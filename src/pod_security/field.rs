@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Control;
+use super::control::Control;
 
 /// A field that a control reads.
 #[derive(Debug)]
@@ -17,8 +17,10 @@ pub struct Field {
     pub owner: Owner,
     /// The start of `name` that is a list, if any.
     pub(super) list: &'static str,
-    pub(super) values: Values,
-    pub(super) can_be_unset: bool,
+    /// The values that its findings can have.
+    pub values: Values,
+    /// Whether leaving it out can be a finding.
+    pub can_be_unset: bool,
 }
 
 /// Whose field something is.
@@ -34,9 +36,12 @@ pub enum Owner {
 
 /// The values that findings can have in an object that the API server takes for valid.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Values {
+pub enum Values {
+    /// Any string.
     Any,
+    /// A port number.
     Ports,
+    /// One of these words.
     OneOf(&'static [&'static str]),
 }
 

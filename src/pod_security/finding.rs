@@ -1,7 +1,7 @@
 //! Findings as data, for tools that show them in place.
 
 use super::exceptions::{Suggestion, Unnameable};
-use super::scan::Hit;
+use super::violation::Violation;
 use super::{Control, Place};
 use crate::FieldPath;
 
@@ -44,20 +44,25 @@ pub enum Standing {
 }
 
 impl Finding {
-    pub(super) fn new(hit: &Hit<'_>, standing: Standing, by: Vec<usize>, namespace: &str) -> Self {
+    pub(super) fn new(
+        violation: &Violation<'_>,
+        standing: Standing,
+        by: Vec<usize>,
+        namespace: &str,
+    ) -> Self {
         let mut path = FieldPath::default();
-        hit.walk(&mut |step| path.0.push(step.into()));
+        violation.walk(&mut |step| path.0.push(step.into()));
         Self {
-            control: hit.field.control,
-            place: hit.place(),
-            container: hit.member.map(|member| member.name().to_owned()),
-            field: hit.field.name,
+            control: violation.field.control,
+            place: violation.place(),
+            container: violation.container.map(|container| container.name().to_owned()),
+            field: violation.field.name,
             path,
-            value: hit.value.text().map(Into::into),
-            remedy: hit.field.remedy,
+            value: violation.value.text().map(Into::into),
+            remedy: violation.field.remedy,
             standing,
             excused_by: by,
-            suggestion: Suggestion::for_hit(hit, namespace),
+            suggestion: Suggestion::for_violation(violation, namespace),
         }
     }
 }

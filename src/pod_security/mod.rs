@@ -1,5 +1,7 @@
 //! The Pod Security Standards, with Kubernetes' own verdicts and narrow exceptions.
 
+pub mod allowed;
+mod control;
 mod controls;
 mod exceptions;
 mod field;
@@ -12,31 +14,33 @@ mod settings;
 mod templates;
 mod text;
 mod update;
+mod violation;
 mod volume;
 
-pub use controls::Control;
-pub use exceptions::{Exception, Suggestion, Unnameable};
-pub use field::{Field, Owner};
+pub use control::Control;
+pub use exceptions::{Exception, ImageReference, Suggestion, Unnameable};
+pub use field::{Field, Owner, Values};
 pub use finding::{Finding, Standing};
 pub use pod::Place;
 pub use profile::{Level, Profile, Version};
-pub use settings::{Controllers, PodSecurity};
-pub use templates::{Workload, built_in_route};
+pub use settings::{Controllers, CustomWorkload, Exempt, PodSecurity};
+pub use templates::{WORKLOAD_KINDS, Workload, WorkloadKind, built_in_route, template_paths};
+pub use volume::RESTRICTED_VOLUME_SOURCES;
 
 use crate::policy::or_refuse;
 use crate::request::Side;
 use crate::{FieldError, Operation, Policy, Request, Verdict};
 use exceptions::Matcher;
-use scan::Hit;
 use templates::Template;
 use update::Inherited;
+use violation::Violation;
 
 /// The subresources of a Pod that cannot change what it runs. Any other is judged as a whole Pod.
 const HARMLESS_SUBRESOURCES: [&str; 8] =
     ["exec", "attach", "binding", "eviction", "log", "portforward", "proxy", "status"];
 
 type PodRequest<'a> = Request<'a, Workload<'a>>;
-type Rated<'p> = (Hit<'p>, Standing);
+type Rated<'p> = (Violation<'p>, Standing);
 type Observer<'o> = &'o mut dyn FnMut(&[Rated<'_>]);
 
 impl Policy for PodSecurity {
@@ -58,8 +62,13 @@ impl PodSecurity {
         let mut findings = Vec::new();
         let decision = self.decide_observed(&request, &mut |rated| {
             let mut matcher = Matcher::new(self.exceptions(), &request.namespace);
-            findings.extend(rated.iter().map(|(hit, standing)| {
-                Finding::new(hit, *standing, matcher.excusing(hit, usize::MAX), &request.namespace)
+            findings.extend(rated.iter().map(|(violation, standing)| {
+                Finding::new(
+                    violation,
+                    *standing,
+                    matcher.excusing(violation, usize::MAX),
+                    &request.namespace,
+                )
             }));
         });
         (or_refuse(decision), findings)
@@ -151,23 +160,23 @@ impl<'r, 'a> Review<'r, 'a> {
     fn rate<'p>(&self, templates: &'p [Template<'p>]) -> Vec<Rated<'p>> {
         let (mut rated, mut matcher) = (Vec::new(), None);
         for template in templates {
-            let hits = scan::scan(self.policy.profile(), template);
-            if hits.is_empty() {
+            let violations = controls::violations(self.policy.profile(), template);
+            if violations.is_empty() {
                 continue;
             }
             let runtime_class = &template.pod.spec().runtime_class_name;
             if self.exempt.is_some() || self.policy.exempt.runtime_class(runtime_class) {
-                rated.extend(hits.into_iter().map(|hit| (hit, Standing::Exempt)));
+                rated.extend(violations.into_iter().map(|violation| (violation, Standing::Exempt)));
                 continue;
             }
             let matcher = matcher.get_or_insert_with(|| {
                 Matcher::new(self.policy.exceptions(), &self.request.namespace)
             });
-            rated.extend(hits.into_iter().map(|hit| {
-                match (matcher.excuses(&hit), self.only_warns) {
-                    (true, _) => (hit, Standing::Excused),
-                    (false, true) => (hit, Standing::Warns),
-                    (false, false) => (hit, Standing::Denies),
+            rated.extend(violations.into_iter().map(|violation| {
+                match (matcher.excuses(&violation), self.only_warns) {
+                    (true, _) => (violation, Standing::Excused),
+                    (false, true) => (violation, Standing::Warns),
+                    (false, false) => (violation, Standing::Denies),
                 }
             }));
         }
@@ -179,7 +188,7 @@ impl<'r, 'a> Review<'r, 'a> {
         let warning = with_standing(rated, Standing::Warns);
         let warnings = notes::warnings(&[&denying[..], &warning].concat());
         if !denying.is_empty() {
-            return Verdict::deny_with(text::violation(self.policy.profile(), &denying), warnings);
+            return Verdict::deny_with(text::denial(self.policy.profile(), &denying), warnings);
         }
         let excused = with_standing(rated, Standing::Excused);
         let audit_annotation = if !excused.is_empty() {
@@ -193,6 +202,10 @@ impl<'r, 'a> Review<'r, 'a> {
     }
 }
 
-fn with_standing<'h, 'p>(rated: &'h [Rated<'p>], wanted: Standing) -> Vec<&'h Hit<'p>> {
-    rated.iter().filter(|(_, standing)| *standing == wanted).map(|(hit, _)| hit).collect()
+fn with_standing<'h, 'p>(rated: &'h [Rated<'p>], wanted: Standing) -> Vec<&'h Violation<'p>> {
+    rated
+        .iter()
+        .filter(|(_, standing)| *standing == wanted)
+        .map(|(violation, _)| violation)
+        .collect()
 }

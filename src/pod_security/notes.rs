@@ -2,7 +2,7 @@
 
 use super::Control;
 use super::field::Value;
-use super::scan::Hit;
+use super::violation::Violation;
 use crate::quote::{push_printable, shorten};
 use crate::verdict::{LONGEST_WARNING, WARNINGS_BUDGET};
 
@@ -12,9 +12,9 @@ const LONGEST_AUDIT_NOTE: usize = 1024;
 const COUNT_RESERVE: usize = 64;
 
 /// One warning for each finding, for as many as the API server will pass on uncut.
-pub(super) fn warnings(hits: &[&Hit<'_>]) -> Vec<String> {
-    let mut warnings = while_they_fit(hits, WARNINGS_BUDGET - COUNT_RESERVE, warning);
-    match hits.len() - warnings.len() {
+pub(super) fn warnings(violations: &[&Violation<'_>]) -> Vec<String> {
+    let mut warnings = while_they_fit(violations, WARNINGS_BUDGET - COUNT_RESERVE, warning);
+    match violations.len() - warnings.len() {
         0 => {}
         1 => warnings.push("1 more Pod Security finding was left out".to_owned()),
         count => warnings.push(format!("{count} more Pod Security findings were left out")),
@@ -23,22 +23,24 @@ pub(super) fn warnings(hits: &[&Hit<'_>]) -> Vec<String> {
 }
 
 /// Names what was excused, and not by which entry: their order must not show.
-pub(super) fn excused(hits: &[&Hit<'_>]) -> String {
-    let describe = |hit: &Hit<'_>| [hit.field.control.name(), ": ", &statement(hit)].concat();
-    let mut parts = while_they_fit(hits, LONGEST_AUDIT_NOTE, describe);
-    if hits.len() > parts.len() {
-        parts.push(format!("{} more", hits.len() - parts.len()));
+pub(super) fn excused(violations: &[&Violation<'_>]) -> String {
+    let describe = |violation: &Violation<'_>| {
+        [violation.field.control.name(), ": ", &statement(violation)].concat()
+    };
+    let mut parts = while_they_fit(violations, LONGEST_AUDIT_NOTE, describe);
+    if violations.len() > parts.len() {
+        parts.push(format!("{} more", violations.len() - parts.len()));
     }
     parts.join("; ")
 }
 
 fn while_they_fit(
-    hits: &[&Hit<'_>],
+    violations: &[&Violation<'_>],
     budget: usize,
-    describe: fn(&Hit<'_>) -> String,
+    describe: fn(&Violation<'_>) -> String,
 ) -> Vec<String> {
     let mut used = 0;
-    let texts = hits.iter().map(|hit| describe(hit)).take_while(|text| {
+    let texts = violations.iter().map(|violation| describe(violation)).take_while(|text| {
         used += text.len();
         used <= budget
     });
@@ -47,16 +49,16 @@ fn while_they_fit(
 
 /// Such as `spec.hostPID is true: remove it, or set it to false (hostNamespaces)`. What matters
 /// least comes last, where a cut would fall.
-fn warning(hit: &Hit<'_>) -> String {
-    let Hit { field, member, .. } = hit;
-    let mut text = statement(hit);
+fn warning(violation: &Violation<'_>) -> String {
+    let Violation { field, container, .. } = violation;
+    let mut text = statement(violation);
     shorten(&mut text, LONGEST_WARNING - field.remedy.len() - ": ".len());
     text.extend([": ", field.remedy]);
     let essential = text.len();
     text.extend([" (", field.control.name()]);
-    if let Some(member) = member {
+    if let Some(container) = container {
         text.push_str(", container \"");
-        push_printable(&mut text, member.name(), LONGEST_VALUE);
+        push_printable(&mut text, container.name(), LONGEST_VALUE);
         text.push('"');
     }
     text.push(')');
@@ -66,10 +68,12 @@ fn warning(hit: &Hit<'_>) -> String {
     text
 }
 
-fn statement(hit: &Hit<'_>) -> String {
-    let mut text = hit.path();
-    match hit.value {
-        Value::Unset if hit.field.control == Control::Capabilities => text += " is not set to ALL",
+fn statement(violation: &Violation<'_>) -> String {
+    let mut text = violation.path();
+    match violation.value {
+        Value::Unset if violation.field.control == Control::Capabilities => {
+            text += " is not set to ALL"
+        }
         Value::Unset => text += " is not set",
         Value::Text(value) => {
             text += " is \"";

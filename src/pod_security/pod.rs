@@ -7,13 +7,10 @@ use std::sync::LazyLock;
 use serde::de::{IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
 
+use super::allowed::{APPARMOR_PREFIX, SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use super::volume::Volume;
 use crate::json::{Entries, skip_value};
 use crate::{List, Text};
-
-pub(super) const APPARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
-pub(super) const SECCOMP_PREFIX: &str = "container.seccomp.security.alpha.kubernetes.io/";
-pub(super) const SECCOMP_POD_KEY: &str = "seccomp.security.alpha.kubernetes.io/pod";
 
 views! {
     /// A Pod, or a pod template.
@@ -29,9 +26,9 @@ views! {
     }
 
     pub(super) struct PodSpec<'a> {
-        pub init_containers: List<Container<'a>>,
-        pub containers: List<Container<'a>>,
-        pub ephemeral_containers: List<Container<'a>>,
+        pub init_containers: List<ContainerSpec<'a>>,
+        pub containers: List<ContainerSpec<'a>>,
+        pub ephemeral_containers: List<ContainerSpec<'a>>,
         pub volumes: List<Volume<'a>>,
         pub security_context: Option<Box<SecurityContext<'a>>>,
         pub host_network: Option<bool>,
@@ -44,7 +41,7 @@ views! {
         os: Option<Named<'a>>,
     }
 
-    pub(super) struct Container<'a> {
+    pub(super) struct ContainerSpec<'a> {
         pub name: Text<'a>,
         pub image: Text<'a>,
         pub ports: List<Port>,
@@ -125,19 +122,19 @@ keywords! {
 
 /// A container, and where in its pod it is.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'p> {
+pub(super) struct Container<'p> {
     pub place: Place,
     pub index: usize,
-    pub container: &'p Container<'p>,
+    pub spec: &'p ContainerSpec<'p>,
 }
 
-impl<'p> Member<'p> {
+impl<'p> Container<'p> {
     pub fn name(self) -> &'p str {
-        &self.container.name
+        &self.spec.name
     }
 
     pub fn context(self) -> Option<&'p SecurityContext<'p>> {
-        self.container.security_context.as_deref()
+        self.spec.security_context.as_deref()
     }
 
     pub fn list_key(self) -> &'static str {
@@ -165,18 +162,14 @@ impl<'p> Pod<'p> {
 
 impl<'p> PodSpec<'p> {
     /// Every container, in the order in which Kubernetes names them.
-    pub fn members(&'p self) -> impl Iterator<Item = Member<'p>> {
+    pub fn all_containers(&'p self) -> impl Iterator<Item = Container<'p>> {
         let lists = [
             (Place::Init, &self.init_containers),
             (Place::Regular, &self.containers),
             (Place::Ephemeral, &self.ephemeral_containers),
         ];
         lists.into_iter().flat_map(|(place, list)| {
-            list.iter().enumerate().map(move |(index, container)| Member {
-                place,
-                index,
-                container,
-            })
+            list.iter().enumerate().map(move |(index, spec)| Container { place, index, spec })
         })
     }
 

@@ -10,8 +10,6 @@ use crate::json::null_as_default;
 use crate::pattern::any_matches;
 use crate::{FieldError, GroupKind, List, Pattern, Request, syntax};
 
-const DEEPEST_ROUTE: usize = 32;
-
 /// Enforces the Pod Security Standards on pods, and on whatever holds a pod template.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
@@ -26,9 +24,9 @@ pub struct PodSecurity {
     /// Requests that are not judged at all.
     #[serde(deserialize_with = "null_as_default")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<Exempt>"))]
-    pub(super) exempt: Exempt,
+    pub exempt: Exempt,
     /// Further kinds that hold pod templates.
-    workloads: List<CustomWorkload>,
+    pub workloads: List<CustomWorkload>,
     /// Findings that are excused.
     #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
     exceptions: Deferred<List<Exception>>,
@@ -43,33 +41,35 @@ keywords! {
     }
 }
 
+/// Whose requests are not judged at all.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
-pub(super) struct Exempt {
+pub struct Exempt {
     /// Patterns for the object's namespace.
-    namespaces: List<Pattern>,
+    pub namespaces: List<Pattern>,
     /// Patterns for the requesting user.
-    users: List<Pattern>,
+    pub users: List<Pattern>,
     /// Patterns for any group of the requesting user.
-    groups: List<Pattern>,
+    pub groups: List<Pattern>,
     /// Patterns for the pod's `runtimeClassName`.
-    runtime_classes: List<Pattern>,
+    pub runtime_classes: List<Pattern>,
 }
 
+/// A kind that is not built in, and holds pod templates.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
-struct CustomWorkload {
+pub struct CustomWorkload {
     /// The API group.
-    group: String,
+    pub group: String,
     /// The kind.
-    kind: String,
+    pub kind: String,
     /// The kind's plural, which the chart needs for its webhook rules.
-    resource: Option<String>,
+    pub resource: Option<String>,
     /// Where its pod templates are: keys joined by dots; `*` steps through a list or a map.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
-    templates: Vec<String>,
+    pub templates: Vec<String>,
 }
 
 from_objects_only!(PodSecurity, Exempt, CustomWorkload);
@@ -126,7 +126,7 @@ impl PodSecurity {
 /// As in Kubernetes, an empty value is never exempt, not even by `*`.
 impl Exempt {
     /// The ground on which a whole request is exempt, in the audit annotation's word.
-    pub fn request<O>(&self, request: &Request<'_, O>) -> Option<&'static str> {
+    pub(super) fn request<O>(&self, request: &Request<'_, O>) -> Option<&'static str> {
         if !request.namespace.is_empty() && any_matches(&self.namespaces, &request.namespace) {
             Some("namespace")
         } else if request.user.is_one_of(&self.users) {
@@ -136,7 +136,7 @@ impl Exempt {
         }
     }
 
-    pub fn runtime_class(&self, name: &str) -> bool {
+    pub(super) fn runtime_class(&self, name: &str) -> bool {
         !name.is_empty() && any_matches(&self.runtime_classes, name)
     }
 
@@ -152,16 +152,9 @@ impl CustomWorkload {
     fn check(&self) -> Result<(), FieldError> {
         syntax::API_GROUP.exact("group", &self.group)?;
         syntax::KIND.exact("kind", &self.kind)?;
-        syntax::resource(self.resource.as_deref())?;
+        self.resource.iter().try_for_each(|it| syntax::RESOURCE.check("resource", it))?;
         let kind = GroupKind { group: self.group.as_str().into(), kind: self.kind.as_str().into() };
         require(built_in_route(&kind).is_none(), "kind", "is built in, and needs no entry")?;
-        alternatives("templates", Some(&self.templates), |route| {
-            let is_key =
-                |key: &str| !key.is_empty() && !key.contains(['*', '?', '[', '$', '/', ' ']);
-            let is_valid = route.split('.').all(|key| key == "*" || is_key(key))
-                && route.split('.').count() <= DEEPEST_ROUTE;
-            let problem = "must be up to 32 keys joined by dots, such as spec.jobs.*.template";
-            require(is_valid, "", problem)
-        })
+        alternatives("templates", Some(&self.templates), |route| syntax::ROUTE.check("", route))
     }
 }

@@ -2,56 +2,95 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::pod::Pod;
 use crate::Step;
-use crate::json::{self, Key, skip_value};
+use crate::decode;
+use crate::json::{Key, skip_value};
 use crate::{FieldError, FieldPath, GroupKind, ObjectView, Text};
 
 /// Each template under a key holds a copy of it.
 const LONGEST_KEY: usize = 253;
 
-/// The built-in kinds, and the route to the pod in each.
-const BUILT_IN: [(&str, &str, &str); 9] = [
-    ("", "Pod", ""),
-    ("apps", "Deployment", "spec.template"),
-    ("apps", "ReplicaSet", "spec.template"),
-    ("apps", "StatefulSet", "spec.template"),
-    ("apps", "DaemonSet", "spec.template"),
-    ("batch", "Job", "spec.template"),
-    ("batch", "CronJob", "spec.jobTemplate.spec.template"),
-    ("", "ReplicationController", "spec.template"),
-    ("", "PodTemplate", "template"),
+/// A built-in kind that is a pod or holds a pod template. Each is served at version `v1`.
+#[derive(Clone, Copy, Debug)]
+pub struct WorkloadKind {
+    /// Empty for the core group.
+    pub group: &'static str,
+    /// Such as `Deployment`.
+    pub kind: &'static str,
+    /// The plural, such as `deployments`.
+    pub resource: &'static str,
+    /// The keys that lead to the pod, joined by dots. Empty for a Pod.
+    pub route: &'static str,
+}
+
+/// Every built-in kind that pod-security judges.
+pub const WORKLOAD_KINDS: [WorkloadKind; 9] = [
+    WorkloadKind::new("", "Pod", "pods", ""),
+    WorkloadKind::new("", "PodTemplate", "podtemplates", "template"),
+    WorkloadKind::new("", "ReplicationController", "replicationcontrollers", "spec.template"),
+    WorkloadKind::new("apps", "DaemonSet", "daemonsets", "spec.template"),
+    WorkloadKind::new("apps", "Deployment", "deployments", "spec.template"),
+    WorkloadKind::new("apps", "ReplicaSet", "replicasets", "spec.template"),
+    WorkloadKind::new("apps", "StatefulSet", "statefulsets", "spec.template"),
+    WorkloadKind::new("batch", "CronJob", "cronjobs", "spec.jobTemplate.spec.template"),
+    WorkloadKind::new("batch", "Job", "jobs", "spec.template"),
 ];
+
+impl WorkloadKind {
+    const fn new(
+        group: &'static str,
+        kind: &'static str,
+        resource: &'static str,
+        route: &'static str,
+    ) -> Self {
+        Self { group, kind, resource, route }
+    }
+}
 
 /// The route to the pod in a built-in kind: `""` for a Pod, or one such as `spec.template`.
 pub fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
-    BUILT_IN.iter().find(|(group, name, _)| kind.is(group, name)).map(|(_, _, route)| *route)
+    WORKLOAD_KINDS.iter().find(|it| kind.is(it.group, it.kind)).map(|it| it.route)
+}
+
+/// Where the pod templates at the ends of `routes` are. A route that leads nowhere gives none.
+pub fn template_paths(object: &Value, routes: &[&str]) -> Result<Vec<FieldPath>, FieldError> {
+    let found = Search::<IgnoredAny>::along(routes, |walk| {
+        walk.deserialize(object).map_err(|error| FieldError::from_json("", &error))
+    })?;
+    Ok(found.iter().map(Template::field_path).collect())
 }
 
 /// A pod, and where it was found.
 #[derive(Debug)]
-pub(super) struct Template<'a> {
+pub(super) struct Template<'a, P = Pod<'a>> {
     pub path: Vec<Step<Text<'a>>>,
-    pub pod: Pod<'a>,
+    pub pod: P,
 }
 
-impl Template<'_> {
+impl<P> Template<'_, P> {
     pub fn steps(&self) -> impl Iterator<Item = Step<&str>> {
         self.path.iter().map(Step::as_borrowed)
     }
 
+    pub fn field_path(&self) -> FieldPath {
+        FieldPath(self.steps().map(Step::from).collect())
+    }
+}
+
+impl Template<'_> {
     /// A route that goes one key too far would otherwise find no fault in anything.
     pub fn check(&self) -> Result<(), FieldError> {
         if self.pod.spec.is_some() || self.pod.containers.is_none() {
             return Ok(());
         }
-        let path = FieldPath(self.steps().map(Step::from).collect());
         let problem = "is a pod spec, where a pod template with a spec is expected".into();
-        Err(FieldError { path, problem })
+        Err(FieldError { path: self.field_path(), problem })
     }
 }
 
@@ -75,7 +114,7 @@ impl<'a> ObjectView<'a> for Workload<'a> {
         let Some(route) = built_in_route(kind) else {
             return <&RawValue>::deserialize(object).map(Self::from);
         };
-        let mut search = Search::default();
+        let mut search = Search::new();
         Walk { route, search: &mut search }.deserialize(object)?;
         Ok(Self(Content::Read(search.found)))
     }
@@ -92,38 +131,51 @@ impl<'a> Workload<'a> {
             Content::Read(templates) => return Ok(templates),
             Content::Raw(json) => json.get(),
         };
-        let mut search = Search::default();
-        for route in routes {
-            json::parse_seed(json, Walk { route, search: &mut search })?;
-        }
-        *store = search.found;
-        if routes.len() > 1 {
-            // Routes may overlap.
-            store.sort_unstable_by(|one, other| one.path.cmp(&other.path));
-            store.dedup_by(|one, other| one.path == other.path);
-        }
+        *store = Search::along(routes, |walk| decode::parse_seed(json, walk))?;
         Ok(store)
     }
 }
 
-#[derive(Default)]
-struct Search<'a> {
+/// Where a walk is, and the templates that it has passed, each read as a `P`.
+struct Search<'a, P> {
     path: Vec<Step<Text<'a>>>,
-    found: Vec<Template<'a>>,
+    found: Vec<Template<'a, P>>,
+}
+
+impl<'a, P> Search<'a, P> {
+    fn new() -> Self {
+        Self { path: Vec::new(), found: Vec::new() }
+    }
+
+    /// Has `run` take a walk along each route. A template that several routes reach is given once.
+    fn along(
+        routes: &[&str],
+        run: impl Fn(Walk<'_, 'a, P>) -> Result<(), FieldError>,
+    ) -> Result<Vec<Template<'a, P>>, FieldError> {
+        let mut search = Self::new();
+        for route in routes {
+            run(Walk { route, search: &mut search })?;
+        }
+        if routes.len() > 1 {
+            search.found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+            search.found.dedup_by(|one, other| one.path == other.path);
+        }
+        Ok(search.found)
+    }
 }
 
 /// Follows the rest of a route: keys joined by dots, where `*` is every item of a list or map.
-struct Walk<'s, 'a> {
+struct Walk<'s, 'a, P> {
     route: &'s str,
-    search: &'s mut Search<'a>,
+    search: &'s mut Search<'a, P>,
 }
 
-impl<'s, 'a> Walk<'s, 'a> {
+impl<'s, 'a, P> Walk<'s, 'a, P> {
     fn next_key(&self) -> &'s str {
         self.route.split('.').next().unwrap_or_default()
     }
 
-    fn descend<T>(&mut self, step: Step<Text<'a>>, read: impl FnOnce(Walk<'_, 'a>) -> T) -> T {
+    fn descend<T>(&mut self, step: Step<Text<'a>>, read: impl FnOnce(Walk<'_, 'a, P>) -> T) -> T {
         let route = self.route.split_once('.').map_or("", |(_, rest)| rest);
         self.search.path.push(step);
         let result = read(Walk { route, search: self.search });
@@ -132,21 +184,21 @@ impl<'s, 'a> Walk<'s, 'a> {
     }
 }
 
-impl<'a> DeserializeSeed<'a> for Walk<'_, 'a> {
+impl<'a, P: Deserialize<'a>> DeserializeSeed<'a> for Walk<'_, 'a, P> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
         if !self.route.is_empty() {
             return deserializer.deserialize_any(self);
         }
-        if let Some(pod) = Option::<Pod<'a>>::deserialize(deserializer)? {
+        if let Some(pod) = Option::<P>::deserialize(deserializer)? {
             self.search.found.push(Template { path: self.search.path.clone(), pod });
         }
         Ok(())
     }
 }
 
-impl<'a> Visitor<'a> for Walk<'_, 'a> {
+impl<'a, P: Deserialize<'a>> Visitor<'a> for Walk<'_, 'a, P> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -173,7 +225,7 @@ impl<'a> Visitor<'a> for Walk<'_, 'a> {
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<(), A::Error> {
         if self.next_key() != "*" {
-            return json::refuse_list(list, &self);
+            return crate::json::refuse_list(list, &self);
         }
         let mut index = 0;
         while self.descend(Step::Index(index), |walk| list.next_element_seed(walk))?.is_some() {

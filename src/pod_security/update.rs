@@ -1,8 +1,9 @@
 //! What an UPDATE may leave as it was.
 
 use super::field::Value;
-use super::pod::{Container, Place, PodSpec};
-use super::scan::{Hit, by_name, find_by_name};
+use super::pod::{ContainerSpec, Place, PodSpec};
+use super::scan::{by_name, find_by_name};
+use super::violation::Violation;
 use super::{Rated, Standing};
 use crate::Step;
 use crate::Text;
@@ -10,7 +11,7 @@ use crate::Text;
 /// Kubernetes judges a Pod's update only if it brings a new image. Otherwise a pod that predates
 /// the policy could not even lose a finalizer.
 pub(super) fn is_significant(new: &PodSpec<'_>, old: &PodSpec<'_>) -> bool {
-    let same_images = |new: &[Container<'_>], old: &[Container<'_>]| {
+    let same_images = |new: &[ContainerSpec<'_>], old: &[ContainerSpec<'_>]| {
         new.len() == old.len() && new.iter().zip(old).all(|(new, old)| *new.image == *old.image)
     };
     !same_images(&new.containers, &old.containers)
@@ -22,10 +23,11 @@ fn has_new_ephemeral_image(new: &PodSpec<'_>, old: &PodSpec<'_>) -> bool {
     if new.ephemeral_containers.is_empty() {
         return false;
     }
-    let earlier: Vec<_> = old.members().filter(|member| member.place == Place::Ephemeral).collect();
+    let earlier: Vec<_> =
+        old.all_containers().filter(|container| container.place == Place::Ephemeral).collect();
     let index = by_name(&earlier);
     new.ephemeral_containers.iter().any(|container| {
-        let namesake = find_by_name(&index, &container.name).map(|at| earlier[at].container);
+        let namesake = find_by_name(&index, &container.name).map(|at| earlier[at].spec);
         namesake.is_none_or(|namesake| *namesake.image != *container.image)
     })
 }
@@ -43,24 +45,24 @@ type Holder<'p> = (&'p str, Place, &'p [Step<Text<'p>>]);
 /// A holder's number, a field, a volume's name or an annotation's key, and a value.
 type Fault<'p> = (usize, &'p str, &'p str, Value<'p>);
 
-fn holder<'p>(hit: &Hit<'p>) -> Holder<'p> {
-    (hit.container_name(), hit.place(), &hit.template.path)
+fn holder<'p>(violation: &Violation<'p>) -> Holder<'p> {
+    (violation.container_name(), violation.place(), &violation.template.path)
 }
 
-fn fault<'p>(holder: usize, hit: &Hit<'p>) -> Fault<'p> {
-    (holder, hit.field.name, hit.item, hit.value)
+fn fault<'p>(holder: usize, violation: &Violation<'p>) -> Fault<'p> {
+    (holder, violation.field.name, violation.item, violation.value)
 }
 
 impl<'p> Inherited<'p> {
-    pub fn new(hits: &[&Hit<'p>]) -> Self {
-        let runs = || hits.chunk_by(|one, other| one.shares_holder(other));
+    pub fn new(violations: &[&Violation<'p>]) -> Self {
+        let runs = || violations.chunk_by(|one, other| one.shares_holder(other));
         let mut holders: Vec<_> = runs().map(|run| holder(run[0])).collect();
         holders.sort_unstable();
         holders.dedup();
         let mut faults = Vec::new();
         for run in runs() {
             let number = holders.partition_point(|known| *known < holder(run[0]));
-            faults.extend(run.iter().map(|hit| fault(number, hit)));
+            faults.extend(run.iter().map(|violation| fault(number, violation)));
         }
         faults.sort_unstable();
         Self { holders, faults }
@@ -70,8 +72,8 @@ impl<'p> Inherited<'p> {
     pub fn soften(&self, rated: &mut [Rated<'p>]) {
         for run in rated.chunk_by_mut(|(one, _), (other, _)| one.shares_holder(other)) {
             let Ok(number) = self.holders.binary_search(&holder(&run[0].0)) else { continue };
-            for (hit, standing) in run.iter_mut().filter(|(_, it)| *it == Standing::Denies) {
-                if self.faults.binary_search(&fault(number, hit)).is_ok() {
+            for (violation, standing) in run.iter_mut().filter(|(_, it)| *it == Standing::Denies) {
+                if self.faults.binary_search(&fault(number, violation)).is_ok() {
                     *standing = Standing::Warns;
                 }
             }

@@ -3,20 +3,9 @@
 use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer};
 
+use super::allowed::SAFE_VOLUME_SOURCES;
 use crate::Text;
 use crate::json::{Entries, skip_value};
-
-const SAFE_SOURCES: [&str; 9] = [
-    "configMap",
-    "csi",
-    "downwardAPI",
-    "emptyDir",
-    "ephemeral",
-    "image",
-    "persistentVolumeClaim",
-    "projected",
-    "secret",
-];
 
 /// Passes the restricted sources other than `hostPath` to a macro, in Kubernetes' order.
 macro_rules! with_restricted_sources {
@@ -34,14 +23,15 @@ macro_rules! slice {
     ($($source:literal)+) => { &[$($source),+] };
 }
 
-pub(super) const RESTRICTED_SOURCES: &[&str] = with_restricted_sources!(slice);
+/// The volume sources that only `baseline` allows. `hostPath` is allowed by neither.
+pub const RESTRICTED_VOLUME_SOURCES: &[&str] = with_restricted_sources!(slice);
 
 #[derive(Debug, Default)]
 pub(super) struct Volume<'a> {
     pub name: Text<'a>,
     pub host_path: Option<HostPath<'a>>,
     pub has_safe_source: bool,
-    /// The first of [`RESTRICTED_SOURCES`] that it has.
+    /// The first of [`RESTRICTED_VOLUME_SOURCES`] that it has.
     pub restricted_source: Option<usize>,
 }
 
@@ -60,8 +50,8 @@ impl<'de: 'a, 'a> Entries<'de> for Volume<'a> {
         match &*key {
             "name" => self.name = map.next_value()?,
             "hostPath" => self.host_path = map.next_value()?,
-            key if SAFE_SOURCES.contains(&key) => self.has_safe_source |= is_set(map)?,
-            key => match RESTRICTED_SOURCES.iter().position(|source| *source == key) {
+            key if SAFE_VOLUME_SOURCES.contains(&key) => self.has_safe_source |= is_set(map)?,
+            key => match RESTRICTED_VOLUME_SOURCES.iter().position(|source| *source == key) {
                 Some(rank) if is_set(map)? => {
                     self.restricted_source = Some(self.restricted_source.unwrap_or(rank).min(rank));
                 }

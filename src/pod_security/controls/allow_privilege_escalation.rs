@@ -18,10 +18,10 @@ fn find(scan: &mut Scan<'_, '_>) {
     if scan.spares_windows() {
         return;
     }
-    for &member in scan.members {
-        let setting = member.context().and_then(|context| context.allow_privilege_escalation);
+    for &container in scan.containers {
+        let setting = container.context().and_then(|context| context.allow_privilege_escalation);
         if setting != Some(false) {
-            scan.report(&FIELD, Some(member), setting.map_or(Value::Unset, Value::Flag));
+            scan.report(&FIELD, Some(container), setting.map_or(Value::Unset, Value::Flag));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Baseline: AppArmor stays on, by the field and by the legacy annotation.
 
 use super::{Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use crate::pod_security::allowed::APPARMOR_PREFIX;
 use crate::pod_security::field::ANNOTATIONS;
-use crate::pod_security::pod::APPARMOR_PREFIX;
 
 static FIELD: Field = Field::new(
     Control::AppArmorProfile,
@@ -26,7 +26,7 @@ fn find(scan: &mut Scan<'_, '_>) {
     for (key, value) in scan.template.pod.profile_annotations() {
         let Some(name) = key.strip_prefix(APPARMOR_PREFIX) else { continue };
         if !matches!(&**value, "" | "runtime/default") && !value.starts_with("localhost/") {
-            scan.report(&ANNOTATION, scan.member_named(name), Value::Text(value)).item = key;
+            scan.report(&ANNOTATION, scan.container_named(name), Value::Text(value)).item = key;
         }
     }
 }

@@ -2,22 +2,7 @@
 //! v1.22: they drop `ALL` and add only `NET_BIND_SERVICE`; Windows pods are spared from v1.25.
 
 use super::{Check, Control, Field, Owner, Reason, Scan, Value};
-
-const DEFAULT_SET: [&str; 13] = [
-    "AUDIT_WRITE",
-    "CHOWN",
-    "DAC_OVERRIDE",
-    "FOWNER",
-    "FSETID",
-    "KILL",
-    "MKNOD",
-    "NET_BIND_SERVICE",
-    "SETFCAP",
-    "SETGID",
-    "SETPCAP",
-    "SETUID",
-    "SYS_CHROOT",
-];
+use crate::pod_security::allowed::{BASELINE_CAPABILITIES, RESTRICTED_CAPABILITIES};
 
 static ADD: Field = Field::new(
     Control::Capabilities,
@@ -38,8 +23,10 @@ static DROP: Field = Field::new(
 .or_unset();
 
 pub(super) static BASELINE: Check =
-    Check::baseline(Reason::NonDefaultCapabilities, &[&ADD], |scan| find_added(scan, &DEFAULT_SET))
-        .replaced_since(22);
+    Check::baseline(Reason::NonDefaultCapabilities, &[&ADD], |scan| {
+        find_added(scan, BASELINE_CAPABILITIES)
+    })
+    .replaced_since(22);
 
 pub(super) static RESTRICTED: Check =
     Check::restricted(Reason::UnrestrictedCapabilities, &[&DROP, &ADD], find_unrestricted)
@@ -49,21 +36,21 @@ fn find_unrestricted(scan: &mut Scan<'_, '_>) {
     if scan.spares_windows() {
         return;
     }
-    for &member in scan.members {
-        let capabilities = member.context().and_then(|context| context.capabilities.as_ref());
+    for &container in scan.containers {
+        let capabilities = container.context().and_then(|context| context.capabilities.as_ref());
         if !capabilities.is_some_and(|capabilities| capabilities.drop.contains(&"ALL".into())) {
-            scan.report(&DROP, Some(member), Value::Unset);
+            scan.report(&DROP, Some(container), Value::Unset);
         }
     }
-    find_added(scan, &["NET_BIND_SERVICE"]);
+    find_added(scan, RESTRICTED_CAPABILITIES);
 }
 
 fn find_added(scan: &mut Scan<'_, '_>, allowed: &[&str]) {
-    for (member, context) in scan.container_contexts() {
+    for (container, context) in scan.container_contexts() {
         let Some(capabilities) = &context.capabilities else { continue };
         for (index, name) in capabilities.add.iter().enumerate() {
             if !allowed.contains(&&**name) {
-                scan.report(&ADD, member, Value::Text(name)).index = index;
+                scan.report(&ADD, container, Value::Text(name)).index = index;
             }
         }
     }

@@ -22,7 +22,7 @@ fn find(scan: &mut Scan<'_, '_>) {
 
 pub(super) fn report_host_path<'p>(scan: &mut Scan<'_, 'p>, index: usize, volume: &'p Volume<'p>) {
     if let Some(host_path) = &volume.host_path {
-        let hit = scan.report(&FIELD, None, Value::Text(&host_path.path));
-        (hit.index, hit.item) = (index, &volume.name);
+        let violation = scan.report(&FIELD, None, Value::Text(&host_path.path));
+        (violation.index, violation.item) = (index, &volume.name);
     }
 }

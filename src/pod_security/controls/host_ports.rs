@@ -15,10 +15,10 @@ static FIELD: Field = Field::new(
 pub(super) static CHECK: Check = Check::baseline(Reason::HostPorts, &[&FIELD], find);
 
 fn find(scan: &mut Scan<'_, '_>) {
-    for &member in scan.members {
-        for (index, port) in member.container.ports.iter().enumerate() {
+    for &container in scan.containers {
+        for (index, port) in container.spec.ports.iter().enumerate() {
             if let Some(number) = port.host_port.filter(|&number| number != 0) {
-                scan.report(&FIELD, Some(member), Value::Number(number)).index = index;
+                scan.report(&FIELD, Some(container), Value::Number(number)).index = index;
             }
         }
     }

@@ -24,13 +24,13 @@ const fn host(name: &'static str) -> Field {
 }
 
 fn find(scan: &mut Scan<'_, '_>) {
-    for &member in scan.members {
-        let container = member.container;
-        let lifecycle = container.lifecycle.as_deref();
+    for &container in scan.containers {
+        let spec = container.spec;
+        let lifecycle = spec.lifecycle.as_deref();
         let handlers = [
-            container.liveness_probe.as_ref(),
-            container.readiness_probe.as_ref(),
-            container.startup_probe.as_ref(),
+            spec.liveness_probe.as_ref(),
+            spec.readiness_probe.as_ref(),
+            spec.startup_probe.as_ref(),
             lifecycle.and_then(|lifecycle| lifecycle.post_start.as_ref()),
             lifecycle.and_then(|lifecycle| lifecycle.pre_stop.as_ref()),
         ];
@@ -40,7 +40,7 @@ fn find(scan: &mut Scan<'_, '_>) {
                 [&handler.http_get, &handler.tcp_socket].into_iter().zip(fields)
             {
                 if let Some(endpoint) = endpoint.as_ref().filter(|to| !to.host.is_empty()) {
-                    scan.report(field, Some(member), Value::Text(&endpoint.host));
+                    scan.report(field, Some(container), Value::Text(&endpoint.host));
                 }
             }
         }

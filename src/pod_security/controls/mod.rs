@@ -17,42 +17,22 @@ mod seccomp_profile;
 mod sysctls;
 mod windows_host_process;
 
+use super::control::{Control, Reason};
 use super::field::{Field, Owner, Value};
 use super::pod::{SecurityContext, Typed};
-use super::scan::Scan;
-use super::text::Reason;
-use super::{Level, Profile};
+use super::profile::{Level, Profile};
+use super::scan::{Scan, scan};
+use super::templates::Template;
+use super::violation::Violation;
 
 const TURN_OFF: &str = "remove it, or set it to false";
 
-keywords! {
-    /// A control, under Kubernetes' own id.
-    pub enum Control {
-        AllowPrivilegeEscalation = "allowPrivilegeEscalation",
-        AppArmorProfile = "appArmorProfile",
-        Capabilities = "capabilities",
-        HostNamespaces = "hostNamespaces",
-        HostPathVolumes = "hostPathVolumes",
-        HostPorts = "hostPorts",
-        HostProbesAndHostLifecycle = "hostProbesAndHostLifecycle",
-        Privileged = "privileged",
-        ProcMount = "procMount",
-        RestrictedVolumes = "restrictedVolumes",
-        RunAsNonRoot = "runAsNonRoot",
-        RunAsUser = "runAsUser",
-        SeLinuxOptions = "seLinuxOptions",
-        SeccompProfile = "seccompProfile",
-        Sysctls = "sysctls",
-        WindowsHostProcess = "windowsHostProcess",
-    }
-}
-
 macro_rules! checks {
     ($($check:path,)+) => {
-        pub(super) static CHECKS: &[&Check] = &[$(&$check),+];
+        static CHECKS: &[&Check] = &[$(&$check),+];
 
         /// Runs a profile's checks by name: a fresh instance would have the host resolve each pointer.
-        pub(super) fn run_checks(profile: Profile, scan: &mut Scan<'_, '_>) {
+        fn run_checks(profile: Profile, scan: &mut Scan<'_, '_>) {
             $(if $check.runs_at(profile) {
                 scan.reason = $check.reason;
                 ($check.find)(scan);
@@ -83,6 +63,16 @@ checks! {
     run_as_non_root::CHECK,
     run_as_user::CHECK,
     seccomp_profile::RESTRICTED,
+}
+
+/// The findings of one pod, in the order of Kubernetes' message.
+pub(super) fn violations<'p>(profile: Profile, template: &'p Template<'p>) -> Vec<Violation<'p>> {
+    scan(template, profile.version.minor(), |scan| run_checks(profile, scan))
+}
+
+/// The checks that a profile runs, in the order of Kubernetes' message.
+pub(super) fn active_checks(profile: Profile) -> impl Iterator<Item = &'static Check> {
+    CHECKS.iter().copied().filter(move |check| check.runs_at(profile))
 }
 
 /// One revision of a control.
@@ -122,7 +112,7 @@ impl Check {
     }
 
     #[inline(always)]
-    pub fn runs_at(&self, Profile { level, version }: Profile) -> bool {
+    fn runs_at(&self, Profile { level, version }: Profile) -> bool {
         let is_replaced = level == Level::Restricted && version.minor() >= self.replaced_since;
         self.level <= level && (self.since..self.until).contains(&version.minor()) && !is_replaced
     }
@@ -131,7 +121,7 @@ impl Check {
 impl Control {
     /// The fields in which it finds fault under a profile; none if that profile does not run it.
     pub fn fields(self, profile: Profile) -> impl Iterator<Item = &'static Field> {
-        let fields = super::scan::active_checks(profile).flat_map(|check| check.fields);
+        let fields = active_checks(profile).flat_map(|check| check.fields);
         fields.copied().filter(move |field| field.control == self)
     }
 }
@@ -142,10 +132,10 @@ fn find_unconfined<'p>(
     field: &'static Field,
     profile: fn(&'p SecurityContext<'p>) -> Option<&'p Typed<'p>>,
 ) {
-    for (member, context) in scan.contexts() {
+    for (container, context) in scan.contexts() {
         let Some(Typed { r#type }) = profile(context) else { continue };
         if !matches!(&**r#type, "RuntimeDefault" | "Localhost") {
-            scan.report(field, member, Value::Text(r#type));
+            scan.report(field, container, Value::Text(r#type));
         }
     }
 }

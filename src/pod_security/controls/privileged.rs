@@ -9,9 +9,9 @@ static FIELD: Field =
 pub(super) static CHECK: Check = Check::baseline(Reason::Privileged, &[&FIELD], find);
 
 fn find(scan: &mut Scan<'_, '_>) {
-    for (member, context) in scan.container_contexts() {
+    for (container, context) in scan.container_contexts() {
         if context.privileged == Some(true) {
-            scan.report(&FIELD, member, Value::Flag(true));
+            scan.report(&FIELD, container, Value::Flag(true));
         }
     }
 }

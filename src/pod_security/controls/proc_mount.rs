@@ -24,9 +24,9 @@ fn find_outside_user_namespace(scan: &mut Scan<'_, '_>) {
 }
 
 fn find(scan: &mut Scan<'_, '_>) {
-    for (member, context) in scan.container_contexts() {
+    for (container, context) in scan.container_contexts() {
         if let Some(mount) = context.proc_mount.as_deref().filter(|&mount| mount != "Default") {
-            scan.report(&FIELD, member, Value::Text(mount));
+            scan.report(&FIELD, container, Value::Text(mount));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::host_path_volumes::{self, report_host_path};
 use super::{Check, Control, Field, Owner, Reason, Scan, Value};
-use crate::pod_security::volume::{RESTRICTED_SOURCES, with_restricted_sources};
+use crate::pod_security::volume::{RESTRICTED_VOLUME_SOURCES, with_restricted_sources};
 
 const UNKNOWN: &str = "unknown";
 
@@ -16,7 +16,7 @@ macro_rules! fields {
     };
 }
 
-/// Starts with one field for each of [`RESTRICTED_SOURCES`], then the one for any other source.
+/// Starts with one field for each of [`RESTRICTED_VOLUME_SOURCES`], then the one for any other source.
 static FIELDS: &[&Field] = with_restricted_sources!(fields);
 
 pub(super) static CHECK: Check = Check::restricted(Reason::RestrictedVolumes, FIELDS, find);
@@ -35,9 +35,9 @@ fn find(scan: &mut Scan<'_, '_>) {
             report_host_path(scan, index, volume);
             continue;
         }
-        let rank = volume.restricted_source.unwrap_or(RESTRICTED_SOURCES.len());
-        let source = RESTRICTED_SOURCES.get(rank).unwrap_or(&UNKNOWN);
-        let hit = scan.report(FIELDS[rank], None, Value::Text(source));
-        (hit.index, hit.item) = (index, &volume.name);
+        let rank = volume.restricted_source.unwrap_or(RESTRICTED_VOLUME_SOURCES.len());
+        let source = RESTRICTED_VOLUME_SOURCES.get(rank).unwrap_or(&UNKNOWN);
+        let violation = scan.report(FIELDS[rank], None, Value::Text(source));
+        (violation.index, violation.item) = (index, &volume.name);
     }
 }

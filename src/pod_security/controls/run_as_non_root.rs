@@ -18,9 +18,9 @@ fn find(scan: &mut Scan<'_, '_>) {
     if scan.spares_user_namespace() {
         return;
     }
-    for (member, context) in scan.contexts() {
+    for (container, context) in scan.contexts() {
         if context.run_as_non_root == Some(false) {
-            scan.report(&FIELD, member, Value::Flag(false));
+            scan.report(&FIELD, container, Value::Flag(false));
         }
     }
     scan.require(&FIELD, |context| context.run_as_non_root.is_some());

@@ -16,9 +16,9 @@ fn find(scan: &mut Scan<'_, '_>) {
     if scan.spares_user_namespace() {
         return;
     }
-    for (member, context) in scan.contexts() {
+    for (container, context) in scan.contexts() {
         if context.run_as_user == Some(0) {
-            scan.report(&FIELD, member, Value::Number(0));
+            scan.report(&FIELD, container, Value::Number(0));
         }
     }
 }

@@ -2,8 +2,8 @@
 //! Restricted, from v1.19: every container has a profile; Windows pods are spared from v1.25.
 
 use super::{Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use crate::pod_security::allowed::{SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use crate::pod_security::field::ANNOTATIONS;
-use crate::pod_security::pod::{SECCOMP_POD_KEY, SECCOMP_PREFIX};
 
 static ANNOTATION: Field = Field::new(
     Control::SeccompProfile,
@@ -34,11 +34,12 @@ const fn profile_type() -> Field {
 
 fn find_annotated(scan: &mut Scan<'_, '_>) {
     for (key, value) in scan.template.pod.profile_annotations() {
-        let member = key.strip_prefix(SECCOMP_PREFIX).and_then(|name| scan.member_named(name));
+        let container =
+            key.strip_prefix(SECCOMP_PREFIX).and_then(|name| scan.container_named(name));
         let is_confined = matches!(&**value, "runtime/default" | "docker/default")
             || value.starts_with("localhost/");
-        if !is_confined && (member.is_some() || **key == *SECCOMP_POD_KEY) {
-            scan.report(&ANNOTATION, member, Value::Text(value)).item = key;
+        if !is_confined && (container.is_some() || **key == *SECCOMP_POD_KEY) {
+            scan.report(&ANNOTATION, container, Value::Text(value)).item = key;
         }
     }
 }

@@ -13,13 +13,13 @@ static FIELD: Field = Field::new(
 pub(super) static CHECK: Check = Check::baseline(Reason::HostProcess, &[&FIELD], find);
 
 fn find(scan: &mut Scan<'_, '_>) {
-    for (member, context) in scan.contexts() {
+    for (container, context) in scan.contexts() {
         if context
             .windows_options
             .as_ref()
             .is_some_and(|options| options.host_process == Some(true))
         {
-            scan.report(&FIELD, member, Value::Flag(true));
+            scan.report(&FIELD, container, Value::Flag(true));
         }
     }
 }

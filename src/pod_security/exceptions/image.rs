@@ -14,14 +14,20 @@ const DOCKER_HUB: &str = "docker.io";
 const DIGEST_START: usize = "sha256:".len() + 6;
 
 /// An image or a pattern, in parts. Each part is matched by itself, so no wildcard crosses over.
-pub(super) struct Reference<'i> {
-    registry: &'i str,
-    repository: Cow<'i, str>,
-    tag: Option<&'i str>,
-    digest: Option<&'i str>,
+#[derive(Clone, Debug)]
+pub struct ImageReference<'i> {
+    /// The host, which is `docker.io` if the text names none.
+    pub registry: &'i str,
+    /// The path in the registry, with Docker Hub's `library/` filled in.
+    pub repository: Cow<'i, str>,
+    /// The tag, if the text has one.
+    pub tag: Option<&'i str>,
+    /// The digest, if the text has one.
+    pub digest: Option<&'i str>,
 }
 
-impl<'i> Reference<'i> {
+impl<'i> ImageReference<'i> {
+    /// Splits any text, without checking its letters.
     pub fn parse(text: &'i str) -> Self {
         let (name, digest) = text.split_once('@').map_or((text, None), |(n, d)| (n, Some(d)));
         let (name, tag) = split_tag(name);
@@ -40,7 +46,7 @@ impl<'i> Reference<'i> {
         self.tag.unwrap_or(if self.digest.is_some() { "" } else { "latest" })
     }
 
-    pub fn sieve(&self) -> Sieve {
+    pub(super) fn sieve(&self) -> Sieve {
         self.sieve_with_tag(self.effective_tag())
     }
 
@@ -103,7 +109,7 @@ impl From<String> for ImagePattern {
 
 impl ImagePattern {
     /// `image` is `None` for a template that leaves it to be filled in, which could be with anything.
-    pub fn matches(&self, image: Option<&Reference<'_>>) -> bool {
+    pub fn matches(&self, image: Option<&ImageReference<'_>>) -> bool {
         self.text == "*" || image.is_some_and(|image| self.parts().matches(image))
     }
 
@@ -111,13 +117,14 @@ impl ImagePattern {
         if self.text == "*" {
             return Sieve::default();
         }
-        let pattern = Reference::parse(&self.text);
+        let pattern = ImageReference::parse(&self.text);
         pattern.sieve_with_tag(pattern.tag.unwrap_or("*"))
     }
 
     fn parts(&self) -> &Parts {
         self.parts.get_or_init(|| {
-            let Reference { registry, repository, tag, digest } = Reference::parse(&self.text);
+            let ImageReference { registry, repository, tag, digest } =
+                ImageReference::parse(&self.text);
             Box::new(Parts {
                 registry: registry.into(),
                 repository: repository.into_owned().into(),
@@ -128,7 +135,8 @@ impl ImagePattern {
     }
 
     pub fn check(&self) -> Result<(), FieldError> {
-        let Reference { registry, repository, tag, digest } = Reference::parse(&self.text);
+        let ImageReference { registry, repository, tag, digest } =
+            ImageReference::parse(&self.text);
         let is_made_of = |text: &str, is_letter: fn(&u8) -> bool, marks: &[u8]| {
             let fits = |byte: u8| {
                 is_letter(&byte)
@@ -149,7 +157,7 @@ impl ImagePattern {
 }
 
 impl Parts {
-    fn matches(&self, image: &Reference<'_>) -> bool {
+    fn matches(&self, image: &ImageReference<'_>) -> bool {
         self.repository.matches(&image.repository)
             && self.registry.matches(image.registry)
             && self.tag.as_ref().is_none_or(|tag| tag.matches(image.effective_tag()))

@@ -6,7 +6,7 @@ use super::sieve::Sieve;
 use super::{Exception, Subject, value};
 use crate::pattern::admits;
 use crate::pod_security::Control;
-use crate::pod_security::scan::Hit;
+use crate::pod_security::violation::Violation;
 
 pub(in crate::pod_security) struct Matcher<'e, 'p> {
     exceptions: &'e [Exception],
@@ -19,7 +19,7 @@ pub(in crate::pod_security) struct Matcher<'e, 'p> {
 
 /// What is known of the pod or container that holds a finding.
 struct Holder<'p> {
-    hit: Hit<'p>,
+    violation: Violation<'p>,
     /// The container. A pod's exception must cover every container, so there any one will do.
     subject: Option<Subject<'p>>,
     sieve: Sieve,
@@ -28,18 +28,21 @@ struct Holder<'p> {
 }
 
 impl<'p> Holder<'p> {
-    fn of(hit: &Hit<'p>) -> Self {
-        let member = hit.member.or_else(|| hit.template.pod.spec().members().next());
-        let subject = member.map(Subject::of);
+    fn of(violation: &Violation<'p>) -> Self {
+        let container =
+            violation.container.or_else(|| violation.template.pod.spec().all_containers().next());
+        let subject = container.map(Subject::of);
         let sieve = subject.as_ref().map(Subject::sieve).unwrap_or_default();
-        Self { hit: *hit, subject, sieve, is_covered: Vec::new() }
+        Self { violation: *violation, subject, sieve, is_covered: Vec::new() }
     }
 
     fn is_covered_by(&mut self, exceptions: &[Exception], position: usize) -> bool {
         self.is_covered.resize(exceptions.len(), None);
-        *self.is_covered[position].get_or_insert_with(|| match (self.hit.member, &self.subject) {
-            (Some(_), Some(subject)) => exceptions[position].covers(subject),
-            _ => exceptions[position].covers_pod(&self.hit),
+        *self.is_covered[position].get_or_insert_with(|| {
+            match (self.violation.container, &self.subject) {
+                (Some(_), Some(subject)) => exceptions[position].covers(subject),
+                _ => exceptions[position].covers_pod(&self.violation),
+            }
         })
     }
 }
@@ -49,31 +52,33 @@ impl<'e, 'p> Matcher<'e, 'p> {
         Self { exceptions, namespace, candidates: Vec::new(), recent: [None, None] }
     }
 
-    pub fn excuses(&mut self, hit: &Hit<'p>) -> bool {
-        !self.exceptions.is_empty() && !self.excusing(hit, 1).is_empty()
+    pub fn excuses(&mut self, violation: &Violation<'p>) -> bool {
+        !self.exceptions.is_empty() && !self.excusing(violation, 1).is_empty()
     }
 
-    /// The positions of the first `limit` exceptions that excuse `hit`.
-    pub fn excusing(&mut self, hit: &Hit<'p>, limit: usize) -> Vec<usize> {
-        let slot = self.slot(hit.field.control);
+    /// The positions of the first `limit` exceptions that excuse `violation`.
+    pub fn excusing(&mut self, violation: &Violation<'p>, limit: usize) -> Vec<usize> {
+        let slot = self.slot(violation.field.control);
         let candidates = &self.candidates[slot].1;
         if candidates.is_empty() {
             return Vec::new();
         }
-        let recent = &mut self.recent[usize::from(hit.member.is_some())];
-        recent.take_if(|holder| !holder.hit.shares_holder(hit));
-        let holder = recent.get_or_insert_with(|| Holder::of(hit));
+        let recent = &mut self.recent[usize::from(violation.container.is_some())];
+        recent.take_if(|holder| !holder.violation.shares_holder(violation));
+        let holder = recent.get_or_insert_with(|| Holder::of(violation));
 
-        let is_path = hit.field.control == Control::HostPathVolumes;
-        let text =
-            hit.value.text().map(|text| if is_path { value::clean(&text).into() } else { text });
+        let is_path = violation.field.control == Control::HostPathVolumes;
+        let text = violation
+            .value
+            .text()
+            .map(|text| if is_path { value::clean(&text).into() } else { text });
         let sieve = holder.sieve | value::sieve(text.as_deref());
         let mut found = Vec::new();
         for (_, position) in candidates.iter().filter(|(required, _)| required.is_within(&sieve)) {
             let exception = &self.exceptions[*position];
             let is_excused = found.last() != Some(position)
-                && exception.applies_to(hit.place())
-                && exception.names_field(hit.field)
+                && exception.applies_to(violation.place())
+                && exception.names_field(violation.field)
                 && exception.lists_value(text.as_deref())
                 && holder.is_covered_by(self.exceptions, *position);
             found.extend(is_excused.then_some(*position));

@@ -10,13 +10,14 @@ mod value;
 
 use serde::Deserialize;
 
-use super::pod::Member;
-use super::scan::Hit;
+use super::pod::Container;
+use super::violation::Violation;
 use super::{Control, Field, Place};
 use crate::Pattern;
 use crate::json::never_null;
 use crate::pattern::admits;
-use image::{ImagePattern, Reference};
+use image::ImagePattern;
+pub use image::ImageReference;
 pub(super) use matcher::Matcher;
 use sieve::Sieve;
 pub use suggest::{Suggestion, Unnameable};
@@ -62,17 +63,17 @@ from_objects_only!(Exception);
 /// A container, as exceptions tell it from others.
 struct Subject<'p> {
     name: &'p str,
-    image: Option<Reference<'p>>,
+    image: Option<ImageReference<'p>>,
 }
 
 impl<'p> Subject<'p> {
-    fn of(member: Member<'p>) -> Self {
-        let image = Some(&*member.container.image).filter(|image| !image.is_empty());
-        Self { name: member.name(), image: image.map(Reference::parse) }
+    fn of(container: Container<'p>) -> Self {
+        let image = Some(&*container.spec.image).filter(|image| !image.is_empty());
+        Self { name: container.name(), image: image.map(ImageReference::parse) }
     }
 
     fn sieve(&self) -> Sieve {
-        Sieve::of(self.name) | self.image.as_ref().map(Reference::sieve).unwrap_or_default()
+        Sieve::of(self.name) | self.image.as_ref().map(ImageReference::sieve).unwrap_or_default()
     }
 }
 
@@ -101,9 +102,10 @@ impl Exception {
     }
 
     /// Every container must match, so that nothing rides along on a pod's exception.
-    fn covers_pod(&self, hit: &Hit<'_>) -> bool {
-        let mut members = hit.template.pod.spec().members().peekable();
+    fn covers_pod(&self, violation: &Violation<'_>) -> bool {
+        let mut containers = violation.template.pod.spec().all_containers().peekable();
         (self.images.is_none() && self.containers.is_none())
-            || (members.peek().is_some() && members.all(|member| self.covers(&Subject::of(member))))
+            || (containers.peek().is_some()
+                && containers.all(|container| self.covers(&Subject::of(container))))
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::image;
 use super::value::ValuePattern;
-use crate::pod_security::scan::Hit;
+use crate::pod_security::violation::Violation;
 use crate::pod_security::{Control, Place};
 use crate::{is_glob, quote, syntax};
 
@@ -51,22 +51,23 @@ impl fmt::Display for Unnameable {
 }
 
 impl Suggestion {
-    pub(in crate::pod_security) fn for_hit(
-        hit: &Hit<'_>,
+    pub(in crate::pod_security) fn for_violation(
+        violation: &Violation<'_>,
         namespace: &str,
     ) -> Result<Self, Unnameable> {
-        let everyone = || hit.template.pod.spec().members().collect();
-        let members: Vec<_> = hit.member.map_or_else(everyone, |member| vec![member]);
-        let images = members.iter().map(|it| &*it.container.image);
-        let names = members.iter().map(|it| it.name());
+        let everyone = || violation.template.pod.spec().all_containers().collect();
+        let containers: Vec<_> =
+            violation.container.map_or_else(everyone, |container| vec![container]);
+        let images = containers.iter().map(|it| &*it.spec.image);
+        let names = containers.iter().map(|it| it.name());
         Ok(Self {
-            control: hit.field.control,
+            control: violation.field.control,
             namespaces: name_all("namespace", [namespace].into_iter(), label)?,
             images: name_all("image", images, image::exact_name)?,
             containers: name_all("container name", names, label)?,
-            applies_to: vec![hit.place()],
-            fields: vec![hit.field.name.to_owned()],
-            values: vec![value(hit)?],
+            applies_to: vec![violation.place()],
+            fields: vec![violation.field.name.to_owned()],
+            values: vec![value(violation)?],
         })
     }
 }
@@ -89,10 +90,10 @@ fn name_all<'t>(
 }
 
 /// Patterns have no escape, so a value with a wildcard in it would stand for others too.
-fn value(hit: &Hit<'_>) -> Result<Option<String>, Unnameable> {
-    let Some(text) = hit.value.text().map(String::from) else { return Ok(None) };
+fn value(violation: &Violation<'_>) -> Result<Option<String>, Unnameable> {
+    let Some(text) = violation.value.text().map(String::from) else { return Ok(None) };
     let is_exact = !is_glob(&text)
         && !PLACEHOLDER_STARTS.iter().any(|start| text.contains(start))
-        && ValuePattern::from(text.clone()).could_match(hit.field);
+        && ValuePattern::from(text.clone()).could_match(violation.field);
     if is_exact { Ok(Some(text)) } else { Err(Unnameable { part: "value", text }) }
 }

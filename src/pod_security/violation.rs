@@ -1,0 +1,78 @@
+//! What a check reports.
+
+use std::ptr;
+
+use super::control::Reason;
+use super::field::{ANNOTATIONS, Field, Value};
+use super::pod::{Container, Place};
+use super::templates::Template;
+use crate::Step;
+
+/// A path mostly grows into a warning, so it gets room for one.
+const USUAL_WARNING: usize = 160;
+
+/// A finding, borrowed from its pod.
+#[derive(Clone, Copy)]
+pub(super) struct Violation<'p> {
+    pub reason: Reason,
+    pub field: &'static Field,
+    pub template: &'p Template<'p>,
+    /// `None` for the pod as a whole.
+    pub container: Option<Container<'p>>,
+    /// The position in the field's list, if it is in one.
+    pub index: usize,
+    /// The volume's name or the annotation's key, if it is about one.
+    pub item: &'p str,
+    pub value: Value<'p>,
+}
+
+impl<'p> Violation<'p> {
+    pub fn place(&self) -> Place {
+        self.container.map_or(Place::Pod, |container| container.place)
+    }
+
+    /// Empty for the pod as a whole.
+    pub fn container_name(&self) -> &'p str {
+        self.container.map_or("", Container::name)
+    }
+
+    /// Whether both are about the very same container, or the very same pod.
+    pub fn shares_holder(&self, other: &Self) -> bool {
+        let container =
+            |violation: &Self| violation.container.map(|container| ptr::from_ref(container.spec));
+        ptr::eq(self.template, other.template) && container(self) == container(other)
+    }
+
+    pub fn is_annotation(&self) -> bool {
+        self.field.name == ANNOTATIONS
+    }
+
+    /// Visits each step from the object to the field.
+    pub fn walk(&self, visit: &mut dyn FnMut(Step<&str>)) {
+        self.template.steps().for_each(&mut *visit);
+        if !self.is_annotation() {
+            visit(Step::Key("spec"));
+            if let Some(container) = self.container {
+                visit(Step::Key(container.list_key()));
+                visit(Step::Index(container.index));
+            }
+        }
+        let mut length = 0;
+        for key in self.field.name.split('.') {
+            visit(Step::Key(key));
+            length += key.len() + 1;
+            if length == self.field.list.len() + 1 {
+                visit(Step::Index(self.index));
+            }
+        }
+        if self.is_annotation() {
+            visit(Step::Key(self.item));
+        }
+    }
+
+    pub fn path(&self) -> String {
+        let mut path = String::with_capacity(USUAL_WARNING);
+        self.walk(&mut |step| step.push_to(&mut path));
+        path
+    }
+}
