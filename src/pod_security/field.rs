@@ -84,6 +84,8 @@ impl Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Value<'p> {
     Unset,
+    /// A list that has entries, and not this one. To an exception it is the same as unset.
+    Lacks(&'static str),
     Flag(bool),
     Number(i32),
     Text(&'p str),
@@ -92,7 +94,7 @@ pub(super) enum Value<'p> {
 impl<'p> Value<'p> {
     pub fn text(self) -> Option<Cow<'p, str>> {
         match self {
-            Self::Unset => None,
+            Self::Unset | Self::Lacks(_) => None,
             Self::Flag(flag) => Some(if flag { "true" } else { "false" }.into()),
             Self::Number(number) => Some(number.to_string().into()),
             Self::Text(text) => Some(text.into()),

@@ -1,6 +1,7 @@
 //! Findings as data, for tools that show them in place.
 
 use super::exceptions::{Suggestion, Unnameable};
+use super::field::Value;
 use super::violation::Violation;
 use super::{Control, Place};
 use crate::FieldPath;
@@ -20,6 +21,8 @@ pub struct Finding {
     pub path: FieldPath,
     /// `None` if the field is not set.
     pub value: Option<String>,
+    /// The entry that a list lacks, if the list is set. `value` is `None` then.
+    pub lacks: Option<&'static str>,
     /// What to do about it.
     pub remedy: &'static str,
     /// What it means for the request.
@@ -59,7 +62,8 @@ impl Finding {
             field: violation.field.name,
             path,
             value: violation.value.text().map(Into::into),
-            remedy: violation.field.remedy,
+            remedy: violation.remedy,
+            lacks: if let Value::Lacks(entry) = violation.value { Some(entry) } else { None },
             standing,
             excused_by: by,
             suggestion: Suggestion::for_violation(violation, namespace),

@@ -50,10 +50,10 @@ fn while_they_fit(
 /// Such as `spec.hostPID is true: remove it, or set it to false (hostNamespaces)`. What matters
 /// least comes last, where a cut would fall.
 fn warning(violation: &Violation<'_>) -> String {
-    let Violation { field, container, .. } = violation;
+    let Violation { field, container, remedy, .. } = violation;
     let mut text = statement(violation);
-    shorten(&mut text, LONGEST_WARNING - field.remedy.len() - ": ".len());
-    text.extend([": ", field.remedy]);
+    shorten(&mut text, LONGEST_WARNING - remedy.len() - ": ".len());
+    text.extend([": ", remedy]);
     let essential = text.len();
     text.extend([" (", field.control.name()]);
     if let Some(container) = container {
@@ -74,6 +74,7 @@ fn statement(violation: &Violation<'_>) -> String {
         Value::Unset if violation.field.control == Control::Capabilities => {
             text += " is not set to ALL"
         }
+        Value::Lacks(entry) => text.extend([" lacks ", entry]),
         Value::Unset => text += " is not set",
         Value::Text(value) => {
             text += " is \"";

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use serde::de::{IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use super::allowed::{APPARMOR_PREFIX, SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use super::volume::Volume;
@@ -50,6 +51,8 @@ views! {
         pub readiness_probe: Option<Box<Handler<'a>>>,
         pub startup_probe: Option<Box<Handler<'a>>>,
         pub lifecycle: Option<Box<Lifecycle<'a>>>,
+        /// Left raw, since only the remedy for a privileged container depends on it.
+        volume_mounts: Option<&'a RawValue>,
     }
 
     /// A pod's or a container's. Each control reads only the fields that exist in that place.
@@ -137,6 +140,18 @@ impl<'p> Container<'p> {
         self.spec.security_context.as_deref()
     }
 
+    /// Whether it is privileged or adds `SYS_ADMIN`. Either lets it undo any other restriction.
+    pub fn is_all_powerful(self) -> bool {
+        let Some(context) = self.context() else { return false };
+        let mut added = context.capabilities.iter().flat_map(|it| it.add.iter());
+        context.privileged == Some(true) || added.any(|name| name.ends_with("SYS_ADMIN"))
+    }
+
+    /// Whether it shares mounts with the node, which only a privileged container may.
+    pub fn has_bidirectional_mount(self) -> bool {
+        self.spec.volume_mounts.is_some_and(|mounts| mounts.get().contains("\"Bidirectional\""))
+    }
+
     pub fn list_key(self) -> &'static str {
         match self.place {
             Place::Init => "initContainers",
@@ -153,10 +168,28 @@ impl<'p> Pod<'p> {
         self.spec.as_deref().unwrap_or_else(|| &EMPTY)
     }
 
-    /// The legacy AppArmor and seccomp annotations.
+    /// The legacy seccomp annotation of a container, or of the pod as a whole.
+    pub fn seccomp_annotation(&'p self, container: Option<Container<'_>>) -> Option<&'p str> {
+        let annotations = self.profile_annotations();
+        if annotations.is_empty() {
+            return None;
+        }
+        let key =
+            container.map_or(SECCOMP_POD_KEY.into(), |it| [SECCOMP_PREFIX, it.name()].concat());
+        let position = annotations.binary_search_by(|(other, _)| (**other).cmp(&key)).ok()?;
+        Some(&annotations[position].1)
+    }
+
+    /// The legacy AppArmor and seccomp annotations, sorted by key.
     pub fn profile_annotations(&'p self) -> &'p [(Text<'p>, Text<'p>)] {
         let annotations = self.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
         annotations.map_or(&[], |annotations| &annotations.0)
+    }
+}
+
+impl SecurityContext<'_> {
+    pub fn is_host_process(&self) -> bool {
+        self.windows_options.as_ref().is_some_and(|options| options.host_process == Some(true))
     }
 }
 
@@ -198,6 +231,8 @@ impl<'de: 'a, 'a> Entries<'de> for ProfileAnnotations<'a> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for ProfileAnnotations<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_object(deserializer)
+        let mut annotations = Self::from_object(deserializer)?;
+        annotations.0.sort_unstable();
+        Ok(annotations)
     }
 }

@@ -9,6 +9,9 @@ use super::pod::{Container, PodSpec, SecurityContext};
 use super::templates::Template;
 use super::violation::Violation;
 
+const NOT_ON_WINDOWS: &str =
+    "a Windows pod cannot set it; raise version to v1.25, or add an exception";
+
 /// What a check sees of a pod, and reports to.
 pub(super) struct Scan<'s, 'p> {
     pub spec: &'p PodSpec<'p>,
@@ -19,7 +22,7 @@ pub(super) struct Scan<'s, 'p> {
     by_name: OnceCell<Vec<(&'p str, usize)>>,
     /// The sentence of the check that is running.
     pub reason: Reason,
-    violations: Vec<Violation<'p>>,
+    pub violations: Vec<Violation<'p>>,
 }
 
 impl<'s, 'p> Scan<'s, 'p> {
@@ -38,8 +41,20 @@ impl<'s, 'p> Scan<'s, 'p> {
             container,
             index: 0,
             item: "",
+            remedy: field.remedy,
             value,
         })
+    }
+
+    /// Records that a container lacks a field which the API server refuses in a Windows pod.
+    pub fn report_linux_only(
+        &mut self,
+        field: &'static Field,
+        container: Container<'p>,
+        value: Value<'p>,
+    ) -> &mut Violation<'p> {
+        let is_windows = self.spec.is_windows();
+        self.report(field, Some(container), value).advise_if(is_windows, NOT_ON_WINDOWS)
     }
 
     /// The security contexts of the containers that have one.
@@ -56,16 +71,14 @@ impl<'s, 'p> Scan<'s, 'p> {
         of_pod.chain(self.container_contexts())
     }
 
-    /// Reports each container for which neither its own context nor the pod's sets a field.
-    pub fn require(&mut self, field: &'static Field, is_set: fn(&SecurityContext<'_>) -> bool) {
-        if self.spec.security_context.as_deref().is_some_and(is_set) {
-            return;
-        }
-        for &container in self.containers {
-            if !container.context().is_some_and(is_set) {
-                self.report(field, Some(container), Value::Unset);
-            }
-        }
+    /// The containers for which neither their own context nor the pod's sets a field.
+    pub fn lacking(
+        &self,
+        is_set: fn(&SecurityContext<'_>) -> bool,
+    ) -> impl Iterator<Item = Container<'p>> + use<'s, 'p> {
+        let is_inherited = self.spec.security_context.as_deref().is_some_and(is_set);
+        let candidates = if is_inherited { &[] } else { self.containers };
+        candidates.iter().copied().filter(move |it| !it.context().is_some_and(is_set))
     }
 
     pub fn container_named(&self, name: &str) -> Option<Container<'p>> {

@@ -85,8 +85,8 @@ fn app_armor(violations: &Violations<'_, '_>) -> (&'static str, String) {
 }
 
 fn capabilities(violations: &Violations<'_, '_>) -> String {
-    let kept = filtered(violations, &|violation| violation.value == Value::Unset);
-    let added = filtered(violations, &|violation| violation.value != Value::Unset);
+    let kept = filtered(violations, &|violation| violation.value.text().is_none());
+    let added = filtered(violations, &|violation| violation.value.text().is_some());
     let (mut drop, mut add) = (who(&kept), who(&added));
     if !kept.is_empty() {
         drop += " must set securityContext.capabilities.drop=[\"ALL\"]";

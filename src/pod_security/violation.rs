@@ -24,6 +24,8 @@ pub(super) struct Violation<'p> {
     /// The volume's name or the annotation's key, if it is about one.
     pub item: &'p str,
     pub value: Value<'p>,
+    /// The field's usual remedy, unless the API server would refuse that in this pod.
+    pub remedy: &'static str,
 }
 
 impl<'p> Violation<'p> {
@@ -41,6 +43,14 @@ impl<'p> Violation<'p> {
         let container =
             |violation: &Self| violation.container.map(|container| ptr::from_ref(container.spec));
         ptr::eq(self.template, other.template) && container(self) == container(other)
+    }
+
+    /// Gives another remedy, if the usual one would not do.
+    pub fn advise_if(&mut self, applies: bool, remedy: &'static str) -> &mut Self {
+        if applies {
+            self.remedy = remedy;
+        }
+        self
     }
 
     pub fn is_annotation(&self) -> bool {

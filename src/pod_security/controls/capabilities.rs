@@ -12,7 +12,7 @@ static ADD: Field = Field::new(
 )
 .in_list("securityContext.capabilities.add");
 
-/// What is wrong is the entry that is not there, so the value is "not set" whatever else is dropped.
+/// What is wrong is the entry that is not there, so only null matches, whatever else is dropped.
 static DROP: Field = Field::new(
     Control::Capabilities,
     Owner::Container,
@@ -21,6 +21,8 @@ static DROP: Field = Field::new(
 )
 .only(&[])
 .or_unset();
+
+const ADD_ALL: &str = "add ALL, in capitals, to the list";
 
 pub(super) static BASELINE: Check =
     Check::baseline(Reason::NonDefaultCapabilities, &[&ADD], |scan| {
@@ -38,8 +40,10 @@ fn find_unrestricted(scan: &mut Scan<'_, '_>) {
     }
     for &container in scan.containers {
         let capabilities = container.context().and_then(|context| context.capabilities.as_ref());
-        if !capabilities.is_some_and(|capabilities| capabilities.drop.contains(&"ALL".into())) {
-            scan.report(&DROP, Some(container), Value::Unset);
+        match capabilities.map_or(&[][..], |capabilities| &capabilities.drop) {
+            [] => _ = scan.report_linux_only(&DROP, container, Value::Unset),
+            names if names.contains(&"ALL".into()) => {}
+            _ => scan.report(&DROP, Some(container), Value::Lacks("ALL")).remedy = ADD_ALL,
         }
     }
     find_added(scan, RESTRICTED_CAPABILITIES);

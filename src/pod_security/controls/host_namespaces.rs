@@ -6,6 +6,8 @@ static NETWORK: Field = namespace("hostNetwork");
 static PID: Field = namespace("hostPID");
 static IPC: Field = namespace("hostIPC");
 
+const NEEDED_BY_HOST_PROCESS: &str = "hostProcess needs it; add an exception, or remove both";
+
 pub(super) static CHECK: Check =
     Check::baseline(Reason::HostNamespaces, &[&NETWORK, &PID, &IPC], find);
 
@@ -19,7 +21,10 @@ fn find(scan: &mut Scan<'_, '_>) {
         [(&NETWORK, spec.host_network), (&PID, spec.host_pid), (&IPC, spec.host_ipc)]
     {
         if setting == Some(true) {
-            scan.report(field, None, Value::Flag(true));
+            let is_needed =
+                field.name == NETWORK.name && scan.contexts().any(|(_, it)| it.is_host_process());
+            scan.report(field, None, Value::Flag(true))
+                .advise_if(is_needed, NEEDED_BY_HOST_PROCESS);
         }
     }
 }

@@ -25,6 +25,7 @@ use super::scan::{Scan, scan};
 use super::templates::Template;
 use super::violation::Violation;
 
+const CONFINE: &str = "set it to RuntimeDefault or Localhost (with a localhostProfile)";
 const TURN_OFF: &str = "remove it, or set it to false";
 
 macro_rules! checks {
@@ -126,16 +127,18 @@ impl Control {
     }
 }
 
-/// AppArmor and seccomp profiles have the same types.
-fn find_unconfined<'p>(
-    scan: &mut Scan<'_, 'p>,
+/// AppArmor and seccomp profiles have the same types. Returns what it has reported.
+fn find_unconfined<'s, 'p>(
+    scan: &'s mut Scan<'_, 'p>,
     field: &'static Field,
     profile: fn(&'p SecurityContext<'p>) -> Option<&'p Typed<'p>>,
-) {
+) -> &'s mut [Violation<'p>] {
+    let earlier = scan.violations.len();
     for (container, context) in scan.contexts() {
         let Some(Typed { r#type }) = profile(context) else { continue };
         if !matches!(&**r#type, "RuntimeDefault" | "Localhost") {
             scan.report(field, container, Value::Text(r#type));
         }
     }
+    &mut scan.violations[earlier..]
 }

@@ -6,12 +6,15 @@ static FIELD: Field =
     Field::new(Control::Privileged, Owner::Container, "securityContext.privileged", TURN_OFF)
         .only(&["true"]);
 
+const NEEDED_BY_MOUNT: &str = "a Bidirectional mount needs it; add an exception, or remove both";
+
 pub(super) static CHECK: Check = Check::baseline(Reason::Privileged, &[&FIELD], find);
 
 fn find(scan: &mut Scan<'_, '_>) {
     for (container, context) in scan.container_contexts() {
         if context.privileged == Some(true) {
-            scan.report(&FIELD, container, Value::Flag(true));
+            let is_needed = container.is_some_and(|it| it.has_bidirectional_mount());
+            scan.report(&FIELD, container, Value::Flag(true)).advise_if(is_needed, NEEDED_BY_MOUNT);
         }
     }
 }

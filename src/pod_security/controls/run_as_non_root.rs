@@ -23,5 +23,7 @@ fn find(scan: &mut Scan<'_, '_>) {
             scan.report(&FIELD, container, Value::Flag(false));
         }
     }
-    scan.require(&FIELD, |context| context.run_as_non_root.is_some());
+    for container in scan.lacking(|context| context.run_as_non_root.is_some()) {
+        scan.report(&FIELD, Some(container), Value::Unset);
+    }
 }

@@ -1,7 +1,7 @@
 //! Baseline: seccomp is not turned off, by the annotations before v1.19 and by the field since.
 //! Restricted, from v1.19: every container has a profile; Windows pods are spared from v1.25.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use super::{CONFINE, Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
 use crate::pod_security::allowed::{SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use crate::pod_security::field::ANNOTATIONS;
 
@@ -11,6 +11,9 @@ static ANNOTATION: Field = Field::new(
     ANNOTATIONS,
     "remove it, or set it to runtime/default",
 );
+
+/// The API server refuses a field that disagrees with the legacy annotation.
+const WITH_ANNOTATION: &str = "set it to RuntimeDefault, and remove the seccomp annotation";
 
 static OPTIONAL: Field = profile_type();
 static REQUIRED: Field = profile_type().or_unset();
@@ -27,8 +30,7 @@ pub(super) static RESTRICTED: Check =
     Check::restricted(Reason::Seccomp, &[&REQUIRED], find_without_profile).since(19);
 
 const fn profile_type() -> Field {
-    let remedy = "set it to RuntimeDefault or Localhost";
-    Field::new(Control::SeccompProfile, Owner::Both, "securityContext.seccompProfile.type", remedy)
+    Field::new(Control::SeccompProfile, Owner::Both, "securityContext.seccompProfile.type", CONFINE)
         .only(&["Unconfined"])
 }
 
@@ -45,12 +47,19 @@ fn find_annotated(scan: &mut Scan<'_, '_>) {
 }
 
 fn find_turned_off(scan: &mut Scan<'_, '_>, field: &'static Field) {
-    find_unconfined(scan, field, |context| context.seccomp_profile.as_ref());
+    let pod = &scan.template.pod;
+    for violation in find_unconfined(scan, field, |context| context.seccomp_profile.as_ref()) {
+        violation.advise_if(pod.seccomp_annotation(violation.container).is_some(), WITH_ANNOTATION);
+    }
 }
 
 fn find_without_profile(scan: &mut Scan<'_, '_>) {
     if !scan.spares_windows() {
         find_turned_off(scan, &REQUIRED);
-        scan.require(&REQUIRED, |context| context.seccomp_profile.is_some());
+        for container in scan.lacking(|context| context.seccomp_profile.is_some()) {
+            let is_annotated = scan.template.pod.seccomp_annotation(Some(container)).is_some();
+            scan.report_linux_only(&REQUIRED, container, Value::Unset)
+                .advise_if(is_annotated, WITH_ANNOTATION);
+        }
     }
 }

@@ -14,11 +14,7 @@ pub(super) static CHECK: Check = Check::baseline(Reason::HostProcess, &[&FIELD],
 
 fn find(scan: &mut Scan<'_, '_>) {
     for (container, context) in scan.contexts() {
-        if context
-            .windows_options
-            .as_ref()
-            .is_some_and(|options| options.host_process == Some(true))
-        {
+        if context.is_host_process() {
             scan.report(&FIELD, container, Value::Flag(true));
         }
     }
