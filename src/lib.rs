@@ -26,6 +26,7 @@ mod keywords;
 pub mod ca_hint;
 mod decode;
 mod deferred;
+mod edit;
 mod error;
 mod guards;
 #[doc(hidden)]

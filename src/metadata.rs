@@ -57,10 +57,7 @@ impl<'a> Metadata<'a> {
         self.labels.as_ref()?.get(key).map(|value| &**value)
     }
 
-    pub fn has_annotation(&self, key: &str, value: &str) -> bool {
-        let raw = self.annotations.as_ref().and_then(|annotations| annotations.get(key));
-        raw.is_some_and(|raw| {
-            serde_json::from_str(raw.get()).is_ok_and(|text: Text| *text == *value)
-        })
+    pub fn annotation(&self, key: &str) -> Option<Text<'a>> {
+        serde_json::from_str(self.annotations.as_ref()?.get(key)?.get()).ok()
     }
 }

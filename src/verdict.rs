@@ -35,6 +35,11 @@ impl Verdict {
         Self::default()
     }
 
+    /// A yes that changes the object, if there is a new one.
+    pub(crate) fn mutate(mutated_object: Option<Box<RawValue>>) -> Self {
+        Self { mutated_object, ..Self::default() }
+    }
+
     /// A denial that also warns, because monitor mode shows the user nothing else.
     pub(crate) fn deny(message: String) -> Self {
         let warning = quote::printable(&message, LONGEST_WARNING);

@@ -2,7 +2,7 @@ rules:
   - apiGroups: [helm.cattle.io]
     apiVersions: [v1]
     resources: [helmcharts]
-    operations: [CREATE]
+    operations: [CREATE, DELETE]
   - apiGroups: [batch]
     apiVersions: [v1]
     resources: [jobs]

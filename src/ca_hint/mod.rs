@@ -1,23 +1,18 @@
 //! Marks where the management CA is wanted. The controller reads the same settings, and writes it.
 
-mod edit;
+mod release;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::decode;
+use crate::edit::{edit, to_raw};
 use crate::error::{each, require};
 use crate::metadata::Metadata;
-use crate::pattern::any_matches;
 use crate::request::Side;
-use crate::{FieldError, LabelSelector, List, Pattern, Policy, Request, Text, Verdict, syntax};
-use edit::{edit, to_raw};
+use crate::{FieldError, LabelSelector, List, Pattern, Policy, Request, Verdict, syntax};
 
 /// The label on a selected Namespace. Its value is the ConfigMap's name.
 pub const HINT_LABEL: &str = "picket/ca-hint";
-
-/// What Flux reads when an entry names no key.
-const FLUX_DEFAULT_KEY: &str = "values.yaml";
 
 /// Labels the Namespaces that need the management CA, and points HelmReleases at its ConfigMap.
 #[derive(Clone, Debug, Deserialize)]
@@ -34,24 +29,6 @@ pub struct CaHint {
     pub values_path: String,
     /// Patterns for the names of Flux HelmReleases that get the `valuesFrom` entry.
     pub helm_releases: List<Pattern>,
-}
-
-views! {
-    /// An entry of a HelmRelease's `spec.valuesFrom`.
-    struct ValuesReference<'a> {
-        kind: Text<'a>,
-        name: Text<'a>,
-        values_key: Text<'a>,
-        target_path: Text<'a>,
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NewReference<'a> {
-    kind: &'a str,
-    name: &'a str,
-    values_key: &'a str,
 }
 
 from_objects_only!(CaHint);
@@ -84,16 +61,15 @@ impl Policy for CaHint {
     }
 
     fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {
-        let mutated_object = if !request.is_write() || !request.sub_resource.is_empty() {
-            None
+        if !request.is_write() || !request.sub_resource.is_empty() {
+            Ok(Verdict::allow())
         } else if request.kind.is("", "Namespace") {
-            self.hint(request)?
+            self.hint(request).map(Verdict::mutate)
         } else if request.kind.is("helm.toolkit.fluxcd.io", "HelmRelease") {
-            self.add_values(request)?
+            release::add_values(self, request)
         } else {
-            None
-        };
-        Ok(Verdict { mutated_object, ..Verdict::allow() })
+            Ok(Verdict::allow())
+        }
     }
 }
 
@@ -115,39 +91,5 @@ impl CaHint {
             let path = ["metadata", "labels", HINT_LABEL];
             edit(Some(object), &path, &|_| wanted.as_ref().map(to_raw).transpose())
         })
-    }
-
-    fn add_values(&self, request: &Request<'_>) -> Result<Option<Box<RawValue>>, FieldError> {
-        if self.helm_releases.is_empty() {
-            return Ok(None);
-        }
-        let release = Metadata::of(request, Side::New)?;
-        if !any_matches(&self.helm_releases, &release.name) || release.is_being_deleted() {
-            return Ok(None);
-        }
-        request.read(Side::New, |object| {
-            edit(Some(object), &["spec", "valuesFrom"], &|list| self.with_reference(list).map(Some))
-        })
-    }
-
-    /// Appends, because the host compares arrays by index, and because Flux lets later values win.
-    fn with_reference(&self, list: Option<&RawValue>) -> Result<Box<RawValue>, FieldError> {
-        let references: List<ValuesReference<'_>> =
-            decode::parse(list.map_or("[]", RawValue::get))?;
-        if let Some(list) = list.filter(|_| references.iter().any(|entry| self.is_ours(entry))) {
-            return Ok(list.to_owned());
-        }
-        let (name, values_key) = (&self.config_map, &self.values_key);
-        let ours = to_raw(&NewReference { kind: "ConfigMap", name, values_key })?;
-        let entries: List<&RawValue> = decode::parse(list.map_or("[]", RawValue::get))?;
-        to_raw(&[&entries[..], &[&ours]].concat())
-    }
-
-    fn is_ours(&self, entry: &ValuesReference<'_>) -> bool {
-        let key = if entry.values_key.is_empty() { FLUX_DEFAULT_KEY } else { &entry.values_key };
-        *entry.kind == *"ConfigMap"
-            && *entry.name == *self.config_map
-            && key == self.values_key
-            && entry.target_path.is_empty()
     }
 }

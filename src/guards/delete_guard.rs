@@ -133,7 +133,9 @@ impl DeleteRule {
 }
 
 impl Rule for DeleteRule {
-    const OPERATIONS: &[Operation] = &[Operation::Delete];
+    fn operations(&self) -> &[Operation] {
+        &[Operation::Delete]
+    }
 
     fn kinds(&self) -> Kinds<'_> {
         Kinds { group: &self.group, kind: &self.kind }
@@ -146,7 +148,7 @@ impl Rule for DeleteRule {
     ) -> Result<Option<String>, FieldError> {
         let unlock = self.unlock_annotation.as_deref();
         if !self.covers(object)
-            || unlock.is_some_and(|key| object.has_annotation(key, "true"))
+            || unlock.is_some_and(|key| object.annotation(key).as_deref() == Some("true"))
             || request.user.is_one_of(&self.allow_users)
             || request.user.is_in(&self.allow_groups)
         {

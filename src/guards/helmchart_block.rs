@@ -14,7 +14,7 @@ pub const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
 /// With this annotation, whatever its value, helm-controller leaves a HelmChart alone.
 pub const UNMANAGED_ANNOTATION: &str = "helmcharts.helm.cattle.io/unmanaged";
 
-/// Blocks the creation of named RKE2 HelmCharts, and of the Jobs that would uninstall them.
+/// Keeps RKE2 from creating the named HelmCharts, and from uninstalling their charts.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
@@ -22,7 +22,7 @@ pub struct HelmChartBlock {
     /// Patterns for the names of the HelmCharts, in any namespace.
     #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub names: Vec<Pattern>,
-    /// Whether to block the Job `helm-delete-<name>` too.
+    /// Whether to block uninstalling too: deleting the HelmChart, and the Job `helm-delete-<name>`.
     pub block_uninstall_jobs: bool,
     /// Replaces the default message; `{name}` stands for the HelmChart's name.
     pub message: Option<Message>,
@@ -46,51 +46,78 @@ impl Policy for HelmChartBlock {
     }
 
     fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {
-        let blocked = |group: &str, kind: &str, is_job: bool| Blocked {
+        let blocked = |action: Action, group: &str, kind: &str| Blocked {
+            action,
             group: group.into(),
             kind: kind.into(),
-            is_job,
             settings: self,
         };
-        let rules = [blocked("helm.cattle.io", "HelmChart", false), blocked("batch", "Job", true)];
+        let rules = [
+            blocked(Action::CreateChart, "helm.cattle.io", "HelmChart"),
+            blocked(Action::DeleteChart, "helm.cattle.io", "HelmChart"),
+            blocked(Action::CreateUninstallJob, "batch", "Job"),
+        ];
         enforce(if self.block_uninstall_jobs { &rules } else { &rules[..1] }, request)
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    CreateChart,
+    /// helm-controller would retry its denied Job for ever, and uninstall the chart as soon as this
+    /// policy is off.
+    DeleteChart,
+    /// For a HelmChart that was deleted before the policy came.
+    CreateUninstallJob,
+}
+
 struct Blocked<'s> {
+    action: Action,
     group: Pattern,
     kind: Pattern,
-    is_job: bool,
     settings: &'s HelmChartBlock,
 }
 
 impl Rule for Blocked<'_> {
-    const OPERATIONS: &'static [Operation] = &[Operation::Create];
+    fn operations(&self) -> &[Operation] {
+        if self.action == Action::DeleteChart { &[Operation::Delete] } else { &[Operation::Create] }
+    }
 
     fn kinds(&self) -> Kinds<'_> {
         Kinds { group: &self.group, kind: &self.kind }
     }
 
     fn denial(&self, _: &Request<'_>, object: &Metadata<'_>) -> Result<Option<String>, FieldError> {
-        let prefix = if self.is_job { UNINSTALL_JOB_PREFIX } else { "" };
-        let chart = object.name.strip_prefix(prefix);
-        let Some(chart) = chart.filter(|chart| any_matches(&self.settings.names, chart)) else {
-            return Ok(None);
+        let chart = match self.action {
+            Action::DeleteChart if object.annotation(UNMANAGED_ANNOTATION).is_some() => None,
+            Action::CreateChart | Action::DeleteChart => Some(&*object.name),
+            Action::CreateUninstallJob => object.name.strip_prefix(UNINSTALL_JOB_PREFIX),
         };
+        let chart = chart.filter(|chart| any_matches(&self.settings.names, chart));
+        Ok(chart.map(|chart| self.message(chart)))
+    }
+}
+
+impl Blocked<'_> {
+    fn message(&self, chart: &str) -> String {
         let name = shown(chart);
+        let (consequence, otherwise) = match self.action {
+            Action::CreateChart => ("RKE2's HelmChart may not be created", None),
+            Action::DeleteChart => ("RKE2 may not uninstall it", Some("RKE2 uninstalls the chart")),
+            Action::CreateUninstallJob => {
+                ("RKE2 may not uninstall it", Some("it stays Terminating"))
+            }
+        };
         let mut message = match &self.settings.message {
             Some(message) => message.about(chart),
-            None if self.is_job => {
-                format!("Flux manages {name} now, so RKE2 may not uninstall it.")
-            }
-            None => format!("Flux manages {name} now, so RKE2's HelmChart may not be created."),
+            None => format!("Flux manages {name} now, so {consequence}."),
         };
-        if self.is_job {
+        if let Some(otherwise) = otherwise {
             message += &format!(
                 " To finish the handover, annotate HelmChart {name} {UNMANAGED_ANNOTATION} \
-                 and remove its finalizer before deleting it; otherwise it stays Terminating."
+                 and remove its finalizer before deleting it; otherwise {otherwise}."
             );
         }
-        Ok(Some(message))
+        message
     }
 }

@@ -37,7 +37,7 @@ impl Kinds<'_> {
 
 /// A rule of a guard.
 trait Rule {
-    const OPERATIONS: &[Operation];
+    fn operations(&self) -> &[Operation];
 
     fn kinds(&self) -> Kinds<'_>;
 
@@ -51,9 +51,11 @@ trait Rule {
 
 /// Denies for the first rule that does. An object is read only if a rule is about its kind.
 fn enforce<R: Rule>(rules: &[R], request: &Request<'_>) -> Result<Verdict, FieldError> {
-    let is_guarded = R::OPERATIONS.contains(&request.operation) && request.sub_resource.is_empty();
-    let mut rules = rules.iter().filter(|rule| rule.kinds().include(&request.kind)).peekable();
-    if !is_guarded || rules.peek().is_none() {
+    let applies = |rule: &&R| {
+        rule.operations().contains(&request.operation) && rule.kinds().include(&request.kind)
+    };
+    let mut rules = rules.iter().filter(applies).peekable();
+    if !request.sub_resource.is_empty() || rules.peek().is_none() {
         return Ok(Verdict::allow());
     }
     let side = if request.operation == Operation::Delete { Side::Old } else { Side::New };

@@ -94,7 +94,9 @@ impl SingletonRule {
 }
 
 impl Rule for SingletonRule {
-    const OPERATIONS: &[Operation] = &[Operation::Create, Operation::Update];
+    fn operations(&self) -> &[Operation] {
+        &[Operation::Create, Operation::Update]
+    }
 
     fn kinds(&self) -> Kinds<'_> {
         Kinds { group: &self.group, kind: &self.kind }

@@ -13,7 +13,7 @@ type Change<'c> = dyn Fn(Option<&RawValue>) -> Result<Slot, FieldError> + 'c;
 
 /// The object with the value at `path` replaced as `change` says, or `None` if that changes
 /// nothing. Absent and null maps on the way count as empty.
-pub(super) fn edit(
+pub(crate) fn edit(
     object: Option<&RawValue>,
     path: &[&str],
     change: &Change<'_>,
@@ -36,7 +36,7 @@ pub(super) fn edit(
     to_raw(&entries).map(Some)
 }
 
-pub(super) fn to_raw<T: Serialize>(value: &T) -> Result<Box<RawValue>, FieldError> {
+pub(crate) fn to_raw<T: Serialize>(value: &T) -> Result<Box<RawValue>, FieldError> {
     to_raw_value(value).map_err(|_| FieldError::new("", "cannot be written as JSON"))
 }
 
