@@ -88,6 +88,16 @@ impl Api {
         self.request("POST", path, &[("content-type", "application/json")], Some(body))
     }
 
+    /// Creates a Pod or a built-in controller as a dry run, whatever namespace it names itself.
+    pub fn dry_run(&self, namespace: &str, workload: &Value) -> Response {
+        let [version, kind] = ["apiVersion", "kind"].map(|key| workload[key].as_str().expect(key));
+        let (root, plural) = (if version == "v1" { "api" } else { "apis" }, kind.to_lowercase());
+        let mut workload = workload.clone();
+        workload["metadata"]["namespace"] = namespace.into();
+        let path = format!("/{root}/{version}/namespaces/{namespace}/{plural}s?dryRun=All");
+        self.post(&path, &workload)
+    }
+
     /// Replaces an object.
     pub fn put(&self, path: &str, body: &Value) -> Response {
         self.request("PUT", path, &[("content-type", "application/json")], Some(body))

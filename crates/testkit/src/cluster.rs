@@ -14,7 +14,7 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
@@ -63,6 +63,10 @@ impl Cluster {
             format!("--service-account-signing-key-file={}", key.display()),
             format!("--token-auth-file={}", tokens.display()),
         ];
+        // An API server refuses to start with a gate that it does not know.
+        if kubernetes_minor() >= 31 {
+            api_server_flags.push("--feature-gates=ImageVolume=true".into());
+        }
         api_server_flags.extend(FIXED_FLAGS.iter().chain(flags).map(|&flag| flag.to_owned()));
         let admin = Api::new(url, &ca_pem, token);
         let cluster = Self {
@@ -100,12 +104,6 @@ impl Cluster {
             answers("/readyz") && answers("/api/v1/namespaces/default")
         });
         *self.api_server.lock().expect("the API server") = Some(server);
-    }
-
-    /// Kills the API server and starts it again.
-    pub fn restart_api_server(&self) {
-        self.stop_api_server();
-        self.start_api_server();
     }
 
     /// The certificate that clients must trust.
@@ -171,6 +169,17 @@ impl Cluster {
     /// Installs a CRD that accepts any content, and waits until it is served. `api_version` is
     /// `group/version`, and `scope` is `Namespaced` or `Cluster`.
     pub fn install_crd(&self, api_version: &str, kind: &str, plural: &str, scope: &str) {
+        self.define_kind(api_version, kind, plural, scope, Value::Null);
+    }
+
+    pub(crate) fn define_kind(
+        &self,
+        api_version: &str,
+        kind: &str,
+        plural: &str,
+        scope: &str,
+        subresources: Value,
+    ) {
         let (group, version) = api_version.split_once('/').expect("group/version");
         let name = format!("{plural}.{group}");
         let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -187,6 +196,7 @@ impl Cluster {
                     "served": true,
                     "storage": true,
                     "schema": {"openAPIV3Schema": schema},
+                    "subresources": subresources,
                 }],
             },
         });
@@ -209,7 +219,7 @@ impl Deref for Cluster {
     }
 }
 
-const FIXED_FLAGS: [&str; 8] = [
+const FIXED_FLAGS: [&str; 7] = [
     "--bind-address=127.0.0.1",
     "--advertise-address=127.0.0.1",
     "--endpoint-reconciler-type=none",
@@ -218,8 +228,16 @@ const FIXED_FLAGS: [&str; 8] = [
     "--allow-privileged=true",
     // No controller makes the `default` service account that this plugin asks for.
     "--disable-admission-plugins=ServiceAccount",
-    "--feature-gates=ImageVolume=true",
 ];
+
+/// The minor version of the `kube-apiserver` on the PATH: 34 for 1.34.3.
+pub fn kubernetes_minor() -> u8 {
+    static MINOR: LazyLock<u8> = LazyLock::new(|| {
+        let version = stdout_of(Command::new("kube-apiserver").arg("--version"));
+        version.split('.').nth(1).and_then(|minor| minor.parse().ok()).expect(&version)
+    });
+    *MINOR
+}
 
 fn start_etcd(scratch: &Scratch) -> (Process, String) {
     let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));

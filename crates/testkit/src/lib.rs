@@ -4,6 +4,8 @@ mod api;
 pub mod authority;
 pub mod cluster;
 pub mod files;
+pub mod kubewarden;
 pub mod pods;
+pub mod probe;
 mod process;
 mod wait;

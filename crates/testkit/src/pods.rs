@@ -71,6 +71,45 @@ pub fn ephemeral_container(seed: u64) -> Value {
     generator.container("debugger")
 }
 
+/// The built-in kinds that hold a pod template.
+pub const CONTROLLERS: [&str; 8] = [
+    "Deployment",
+    "ReplicaSet",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "CronJob",
+    "ReplicationController",
+    "PodTemplate",
+];
+
+/// One of the [`CONTROLLERS`], with the pod's name, and with its annotations and spec as the template.
+pub fn in_controller(kind: &str, pod: &Value) -> Value {
+    let labels = json!({"app": "test"});
+    let mut template = json!({"metadata": {"labels": labels}, "spec": pod["spec"]});
+    if let Some(annotations) = pod["metadata"].get("annotations") {
+        template["metadata"]["annotations"] = annotations.clone();
+    }
+    if kind.ends_with("Job") {
+        template["spec"]["restartPolicy"] = "Never".into();
+    }
+    let spec = json!({"template": template});
+    let (api_version, key, content) = match kind {
+        "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" => {
+            ("apps/v1", "spec", json!({"selector": {"matchLabels": labels}, "template": template}))
+        }
+        "Job" => ("batch/v1", "spec", spec),
+        "CronJob" => {
+            ("batch/v1", "spec", json!({"schedule": "@daily", "jobTemplate": {"spec": spec}}))
+        }
+        "ReplicationController" => ("v1", "spec", spec),
+        "PodTemplate" => ("v1", "template", template),
+        _ => panic!("{kind} is not a built-in controller"),
+    };
+    let metadata = json!({"name": pod["metadata"]["name"]});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, key: content})
+}
+
 struct Generator {
     rng: Rng,
     /// How often each field departs from the hardened pod.
