@@ -59,6 +59,7 @@ impl Blob {
     }
 }
 
-fn digest(bytes: &[u8]) -> String {
+/// The name by which a registry knows these bytes.
+pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{:x}", Sha256::digest(bytes))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::VERSION;
-use crate::archive::tar_gz;
+use crate::archive::{gzip, tar};
 use crate::artifact::{Artifact, Blob};
 
 /// The chart's name, and that of its repository.
@@ -34,7 +34,7 @@ pub fn package(folder: &Path) -> Result<Artifact> {
     };
     let layer = Blob {
         media_type: "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
-        bytes: tar_gz(&files, 0o644)?,
+        bytes: gzip(&tar(&files, 0o644)?)?,
     };
     Ok(Artifact::new(NAME, VERSION, config, layer, &annotations))
 }
