@@ -49,8 +49,8 @@ annotated-policy.wasm: modules
 	@cp dist/pod-security.wasm $@
 
 # Rewrites the committed files that are generated from the code.
-generate: modules | tools
-	PICKET_UPDATE=1 cargo test --locked --workspace generated_
+generate: xtask
+	@"$(XTASK)" generate
 
 clean:
 	rm -rf "$(TARGET_DIR)" dist annotated-policy.wasm crates/playground/{bindings,node_modules}

@@ -1,6 +1,8 @@
 //! What building, running and testing the modules needs, outside Kubewarden.
 
+pub mod artifacthub;
 pub mod examples;
+pub mod generate;
 pub mod host;
 pub mod input;
 pub mod loopback_registry;

@@ -1,4 +1,4 @@
-//! The steps of the Makefile that need a wasm host.
+//! The steps of the Makefile that need more than a shell.
 
 mod kwctl;
 mod show;
@@ -23,6 +23,8 @@ enum Task {
         output_path: PathBuf,
         module: PathBuf,
     },
+    /// Rewrites the committed files that are made from the code
+    Generate,
     /// Stands in for kwctl
     #[command(subcommand)]
     Kwctl(kwctl::Command),
@@ -45,6 +47,7 @@ fn run(task: Task) -> Result<ExitCode> {
             metadata.annotations.insert("io.kubewarden.policy.usage".into(), usage);
             std::fs::write(output_path, metadata.annotate(&std::fs::read(module)?)?)?;
         }
+        Task::Generate => xtask::generate::write_all()?,
         Task::Kwctl(command) => command.run()?,
         Task::Show(args) => args.run()?,
     }

@@ -13,6 +13,8 @@ use wasmparser::{Parser, Payload};
 use crate::host::Host;
 
 const SECTION: &str = "io.kubewarden.metadata";
+/// The annotation that holds the module's repository.
+pub const OCI_URL: &str = "io.kubewarden.policy.ociUrl";
 
 /// Kubewarden's metadata, with the keys in kwctl's order.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -52,9 +54,15 @@ impl Metadata {
         serde_json::from_value(document).with_context(|| format!("in {}", path.display()))
     }
 
-    /// Reads the `metadata.yml` of one of the five.
+    /// Reads the `metadata.yml` of one of Picket's modules.
     pub fn of(module: Module) -> Result<Self> {
         Self::read(&repository(&format!("policies/{module}/metadata.yml")))
+    }
+
+    /// The same metadata, with `registry` in place of the placeholder.
+    pub fn published_at(mut self, registry: &str, module: Module) -> Self {
+        self.annotations.insert(OCI_URL.into(), format!("{registry}/{module}"));
+        self
     }
 
     /// Reads the section of an annotated module: the first, as Kubewarden does.

@@ -17,7 +17,7 @@ const SUMMARY_WIDTH: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One of the five modules
+    /// The module to run
     #[arg(long)]
     policy: Option<Module>,
     /// An AdmissionReview, or its request

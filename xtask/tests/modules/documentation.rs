@@ -1,4 +1,4 @@
-//! The examples in the docs hold.
+//! The examples in the docs hold, and the generated files are current.
 
 use std::path::{Path, PathBuf};
 
@@ -116,4 +116,11 @@ fn links_between_pages_lead_somewhere() {
             assert!(is_found, "{} links to {target}", file.display());
         }
     }
+}
+
+#[test]
+fn the_generated_files_are_current() {
+    let stale = xtask::generate::stale_files().unwrap();
+    let paths = Vec::from_iter(stale.iter().map(|(path, _)| path));
+    assert!(paths.is_empty(), "run `make generate`, which rewrites {paths:?}");
 }

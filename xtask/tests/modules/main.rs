@@ -4,7 +4,6 @@ mod api_server;
 mod artifacts;
 mod bad_requests;
 mod ca_hint;
-mod control_pages;
 mod controls;
 mod documentation;
 mod exceptions;

@@ -4,7 +4,6 @@ use std::fs;
 
 use picket::Module;
 use picket_testkit::cluster::stdout_of;
-use picket_testkit::files::assert_generated;
 use serde_json::{Value, json};
 use xtask::metadata::Metadata;
 
@@ -23,13 +22,7 @@ fn packages(registry: &str) -> Vec<(Module, String)> {
 }
 
 fn parse(yaml: &Value) -> Value {
-    serde_saphyr::from_str(yaml.as_str().unwrap()).unwrap()
-}
-
-#[test]
-fn generated_artifacthub_package() {
-    let (_, flagship) = packages("localhost:5000/picket").swap_remove(Module::PodSecurity as usize);
-    assert_generated("artifacthub-pkg.yml", &flagship);
+    picket_yaml::single(yaml.as_str().unwrap()).unwrap().value
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn what_is_published_can_be_pulled_verified_and_run() {
         printed,
         fs::read_to_string(user.0.path(OUTPUT).join("pinned-values.yaml")).unwrap()
     );
-    let values: Value = serde_saphyr::from_str(&printed).unwrap();
+    let values = picket_yaml::single(&printed).unwrap().value;
 
     let digests = values["digests"].as_object().unwrap();
     assert_eq!(digests.len(), Module::ALL.len() + 1);

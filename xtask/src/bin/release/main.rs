@@ -2,7 +2,6 @@
 
 mod archive;
 mod artifact;
-mod artifacthub;
 mod chart;
 mod image;
 mod module;
@@ -77,7 +76,7 @@ fn main() -> ExitCode {
 
 impl Destination {
     fn write_artifacthub(&self) -> Result<()> {
-        artifacthub::write_all(&self.output.join("artifacthub"), &self.registry)
+        xtask::artifacthub::write_all(&self.output.join("artifacthub"), &self.registry.to_string())
     }
 }
 

@@ -11,21 +11,12 @@ use crate::artifact::{Artifact, Blob};
 use crate::prefix::Prefix;
 use crate::{TAG, VERSION};
 
-/// The annotation that holds the module's repository.
-pub const OCI_URL: &str = "io.kubewarden.policy.ociUrl";
-
-/// The metadata, with `prefix` in place of the placeholder registry.
-pub fn relocate(mut metadata: Metadata, module: Module, prefix: &Prefix) -> Metadata {
-    metadata.annotations.insert(OCI_URL.into(), format!("{prefix}/{module}"));
-    metadata
-}
-
 /// Packs the module in `dist/`. Only the manifest names the registry: the module keeps the very
 /// bytes that were tested, and that anyone can build again.
 pub fn package(module: Module, prefix: &Prefix) -> Result<Artifact> {
     let path = dist_path(module);
     let wasm = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let metadata = relocate(Metadata::from_wasm(&wasm)?, module, prefix);
+    let metadata = Metadata::from_wasm(&wasm)?.published_at(&prefix.to_string(), module);
     let version = metadata.annotations.get("io.kubewarden.policy.version");
     ensure!(version.is_some_and(|it| it == VERSION), "{module}'s metadata.yml is not at {VERSION}");
     let annotations = manifest_annotations(&metadata);

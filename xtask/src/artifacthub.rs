@@ -8,11 +8,8 @@ use anyhow::{Context, Result};
 use picket::Module;
 use picket_testkit::files::repository;
 use serde::Serialize;
-use xtask::metadata::Metadata;
 
-use crate::VERSION;
-use crate::module::{OCI_URL, relocate};
-use crate::prefix::Prefix;
+use crate::metadata::{Metadata, OCI_URL};
 
 /// The date of this version. The clock would make the files differ from run to run.
 const RELEASE_DATE: &str = "2027-01-02T00:00:00Z";
@@ -43,19 +40,20 @@ struct Package<'m> {
 type Fields<'m> = BTreeMap<&'m str, &'m str>;
 
 /// Writes `<module>/<version>/` for every module, as Artifact Hub reads them from a Git repository.
-pub fn write_all(folder: &Path, prefix: &Prefix) -> Result<()> {
+pub fn write_all(folder: &Path, registry: &str) -> Result<()> {
     for &module in Module::ALL {
-        let folder = folder.join(module.name()).join(VERSION);
+        let folder = folder.join(module.name()).join(env!("CARGO_PKG_VERSION"));
         fs::create_dir_all(&folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
-        let metadata = relocate(Metadata::of(module)?, module, prefix);
+        let metadata = Metadata::of(module)?.published_at(registry, module);
         fs::write(folder.join("artifacthub-pkg.yml"), describe(module, &metadata)?)?;
         fs::copy(repository(&format!("policies/{module}/README.md")), folder.join("README.md"))?;
     }
     Ok(())
 }
 
-fn describe(module: Module, metadata: &Metadata) -> Result<String> {
+/// The text of a module's `artifacthub-pkg.yml`.
+pub fn describe(module: Module, metadata: &Metadata) -> Result<String> {
     let optional = |key: &str| metadata.annotations.get(key).map(String::as_str);
     let required =
         |key: &str| optional(key).with_context(|| format!("{module}'s metadata.yml has no {key}"));
