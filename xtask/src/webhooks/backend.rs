@@ -9,10 +9,16 @@ use picket::Module;
 use serde_json::{Map, Value, json};
 
 use super::configuration::unique_name;
-use super::{Request, Response, module_of};
+use super::https::{Request, Response};
 use crate::host::{AdmissionResponse, Host, Status};
 use crate::metadata::dist_path;
 use crate::policy_server::PolicyServer;
+
+/// The module that a policy names, in whatever registry and version.
+pub fn module_of(policy: &Value) -> Result<Module> {
+    let reference = policy["spec"]["module"].as_str().context("a policy has no module")?;
+    picket_deploy::module_of(reference).with_context(|| format!("{reference} is not Picket's"))
+}
 
 pub(super) enum Backend {
     Real(PolicyServer),
@@ -21,6 +27,7 @@ pub(super) enum Backend {
 }
 
 impl Backend {
+    /// Fails, as policy-server does, if a module is unknown or any settings are not valid.
     pub fn start(policies: &[Value]) -> Result<Self> {
         if let Some(program) = PolicyServer::program() {
             let entries: Result<Map<_, _>> = policies.iter().map(server_entry).collect();
@@ -66,7 +73,7 @@ fn server_entry(policy: &Value) -> Result<(String, Value)> {
     let entry = json!({
         "module": format!("file://{}", dist_path(module_of(policy)?).display()),
         "policyMode": spec["mode"].as_str().unwrap_or("protect"),
-        "allowedToMutate": spec["mutating"],
+        "allowedToMutate": spec["mutating"] == true,
         "settings": spec["settings"],
         "message": spec["message"],
     });
