@@ -8,4 +8,5 @@ pub mod kubewarden;
 pub mod pods;
 pub mod probe;
 mod process;
+pub mod relay;
 mod wait;
