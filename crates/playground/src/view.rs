@@ -43,6 +43,8 @@ struct Item<'r> {
     pod_only: bool,
     location: Location,
     exception: Option<&'r Suggestion>,
+    /// Why no exception is offered, where none is.
+    unnameable: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -121,6 +123,7 @@ impl<'r> Item<'r> {
             pod_only: finding.pod_only,
             location: finding.marked.location,
             exception: finding.exception.as_ref().ok(),
+            unnameable: finding.exception.as_ref().err().map(ToString::to_string),
         }
     }
 }

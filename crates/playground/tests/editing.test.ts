@@ -78,6 +78,26 @@ test("all exceptions together let the command pass the manifests", async (t) => 
   assert.deepEqual(new Set(results.map((result) => result.allowed)), new Set([true]));
 });
 
+test("no exception is offered where a placeholder would make it wider", async (t) => {
+  const page = await open(t);
+  const hostPid = (image: string) => pod({ image }, { hostPID: true });
+  await paste(page, "Settings", "level: baseline\n");
+  for (const [manifest, reason] of [
+    [hostPid("ko://example.com/cmd/web"), /the image "ko:.* would excuse every image/],
+    [hostPid("$IMAGE"), /the image "\$IMAGE" is a placeholder/],
+    [hostPid("app").replace('"web"', '"web", "namespace": "$NS"'), /the namespace "\$NS"/],
+  ] as const) {
+    await paste(page, "Manifests", manifest);
+    assert.match(await page.locator(".finding").innerText(), reason);
+    assert.equal(await page.getByRole("button", { name: /^Add .*exception/ }).count(), 0);
+  }
+
+  await paste(page, "Manifests", `${hostPid("$IMAGE")}\n---\n${hostPid("example.com/web:$TAG")}`);
+  await click(page, "Add all exceptions");
+  assert.equal(await summary(page), "1 denied, 1 allowed, 1 finding excused");
+  assert.match(await textOf(page, "Settings"), /images: \[example.com\/web\]/);
+});
+
 test("the pickers edit the settings, and follow them", async (t) => {
   const page = await open(t);
   await choose(page, "level", "baseline");
@@ -150,6 +170,7 @@ test("markup in a name stays text", async (t) => {
   assert.ok((await page.locator(".finding").innerText()).includes(`container ${name}`));
   assert.equal(await page.locator("h3").innerText(), "Pod default/</h3><b>web</b>\\n#\\u202e");
   assert.equal(await page.locator("img, b").count(), 0);
+  await paste(page, "Manifests", pod({}, { hostPID: true }).replace('"web"', '"<b>w</b>\\n#"'));
   await page.locator(".except").click();
   assert.equal(await summary(page), "1 allowed, 1 finding excused");
   assert.equal(await page.locator("img, b").count(), 0);

@@ -38,7 +38,9 @@ export interface Finding {
   remedy: string;
   podOnly: boolean;
   location: Location;
-  exception: JsonObject;
+  exception: JsonObject | null;
+  /** Why no exception is offered, where none is. */
+  unnameable: string | null;
 }
 
 export interface Mutation {

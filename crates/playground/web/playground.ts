@@ -25,7 +25,7 @@ export class Playground {
   readonly #verdicts = new Verdicts({
     reveal: (pane, position) => this.#workspace.editors[pane].reveal(position),
     except: ({ exception }, { object }) =>
-      this.#except([{ ...exception, reason: `needed by ${object}` }]),
+      this.#except(exception ? [{ ...exception, reason: `needed by ${object}` }] : []),
   });
   #timer: number | undefined;
   #lastCheckMs = 0;
@@ -97,7 +97,9 @@ export class Playground {
     for (const pane of ["manifests", "settings"] as const) {
       this.#workspace.editors[pane].mark(report ? marksIn(pane, report) : []);
     }
-    this.#exceptAll.hidden = !report?.results.some(({ findings }) => findings.length > 0);
+    this.#exceptAll.hidden = !report?.results.some(({ findings }) =>
+      findings.some((it) => it.exception),
+    );
     this.#list.ariaBusy = "false";
     performance.clearMeasures("check");
     this.#lastCheckMs = performance.measure("check", { start }).duration;

@@ -94,7 +94,7 @@ export class Verdicts {
   }
 
   #finding(finding: Finding, verdict: Verdict): HTMLElement {
-    const { control, container, field, value, remedy, podOnly, location } = finding;
+    const { control, container, field, value, remedy, podOnly, location, unnameable } = finding;
     const where = container === null ? "the pod" : `container ${container}`;
     const except = button("except", "Add exception", (event) => {
       // The second half of a double click would land on the next finding, unseen.
@@ -119,8 +119,9 @@ export class Verdicts {
       what,
       written,
       element("p", "", "Fix: ", element("span", "remedy", remedy)),
+      unnameable && element("p", "muted", `No exception is offered: ${unnameable}.`),
     );
-    return element("li", "finding", text, except);
+    return element("li", "finding", text, !unnameable && except);
   }
 
   #remark(kind: "error" | "note", { file, position, message }: Remark): HTMLElement {
