@@ -110,6 +110,21 @@ test("the pickers edit the settings, and follow them", async (t) => {
   assert.equal(await page.locator("#level").inputValue(), "privileged");
   assert.equal(await page.locator("#version").inputValue(), "latest");
   assert.equal(await summary(page), "1 allowed");
+
+  for (const [settings, level, version] of [
+    ["level: baseline\nversion: v1.40", "baseline", "v1.40"],
+    ["level: strict\nversion: 1.3", "strict", "1.3"],
+    [
+      "# level: privileged\nexempt: [\nlevel: 'baseline'\nversion: v1.29 # old",
+      "baseline",
+      "v1.29",
+    ],
+    ['{"version": "v1.41", "level": "privileged",', "privileged", "v1.41"],
+  ] as const) {
+    await paste(page, "Settings", settings);
+    assert.equal(await page.locator("#level").inputValue(), level);
+    assert.equal(await page.locator("#version").inputValue(), version);
+  }
 });
 
 test("picking another policy loses no text", async (t) => {

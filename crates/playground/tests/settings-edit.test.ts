@@ -4,19 +4,12 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ChangeSet, Text } from "@codemirror/state";
 import { CRATE } from "../tools/paths.ts";
 import { readMap, start } from "../web/engine.ts";
-import { addExceptions, type Change, setKey } from "../web/settings-edit.ts";
+import { addExceptions, applied, setKey } from "../web/settings-edit.ts";
 import { toFlow, toYaml } from "../web/yaml-text.ts";
 
 await start(readFileSync(join(CRATE, "bindings/engine_bg.wasm")));
-
-function applied(text: string, changes: Change[]) {
-  return ChangeSet.of(changes, text.length)
-    .apply(Text.of(text.split("\n")))
-    .toString();
-}
 
 test("an exception is inserted", () => {
   for (const [before, after] of [

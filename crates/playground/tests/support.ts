@@ -58,6 +58,12 @@ export async function textOf(page: Page, name: "Manifests" | "Settings") {
   return clipboard(page);
 }
 
+/** An editor's text, read without touching the focus. All of its lines must be in view. */
+export async function shown(page: Page, name: "Manifests" | "Settings") {
+  await settled(page);
+  return (await editor(page, name).locator(".cm-line").allTextContents()).join("\n");
+}
+
 /** Clicks one of the Copy buttons, and leaves its dialog open. */
 export async function copied(page: Page, name: string) {
   await click(page, name);
@@ -67,6 +73,7 @@ export async function copied(page: Page, name: string) {
 }
 
 export async function choose(page: Page, id: string, value: string) {
+  await page.locator(`select#${id}`).focus();
   await page.locator(`select#${id}`).selectOption(value);
   await settled(page);
 }
@@ -75,7 +82,7 @@ export function exampleFile(policy: string, name: "manifests" | "settings") {
   return readFileSync(join(CRATE, `web/examples/${policy}/${name}.yaml`), "utf8");
 }
 
-export function file(name: string, text: string) {
+export function file(name: string, text: string | Buffer) {
   writeFileSync(join(folder, name), text);
   return join(folder, name);
 }

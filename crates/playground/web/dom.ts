@@ -36,3 +36,8 @@ export function setOptions(select: HTMLSelectElement, words: string[]): void {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Shows a problem at the top of the page. An empty one clears it. */
+export function tell(problem: unknown): void {
+  byId("notice", HTMLElement).textContent = messageOf(problem);
+}

@@ -1,15 +1,16 @@
 // A YAML editor that marks places.
 
-import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
+import * as commands from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
-import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic, lintGutter, lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import type { Extension, Line } from "@codemirror/state";
+import { EditorState, type Extension, type Line, type SelectionRange } from "@codemirror/state";
+import type { ViewUpdate } from "@codemirror/view";
 import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
-import { tags } from "@lezer/highlight";
-import type { Position } from "./engine.ts";
-import type { Change } from "./settings-edit.ts";
+import { appearance } from "./appearance.ts";
+import { byId } from "./dom.ts";
+import type { Pane, Position } from "./engine.ts";
+import type { History, Track } from "./history.ts";
 
 export interface Mark {
   start: Position;
@@ -23,82 +24,90 @@ export interface Mark {
 const MOST_MESSAGES = 20;
 const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 
-const wavy = (color: string): Record<string, string> => ({
-  backgroundImage: "none",
-  backgroundColor: `color-mix(in srgb, var(${color}) 13%, transparent)`,
-  textDecoration: `underline wavy var(${color}) 1px`,
-  textUnderlineOffset: "3px",
-});
+const LABELS: Record<Pane, string> = { manifests: "Manifests", settings: "Settings" };
 
-/** The colours are the page's variables, so one theme serves light and dark. */
-const appearance: Extension = [
-  EditorView.theme({
-    "&": { height: "100%", fontSize: "0.8125rem" },
-    "&.cm-focused": { outline: "none" },
-    ".cm-scroller": { fontFamily: "var(--monospace)", lineHeight: "1.5" },
-    ".cm-content": { caretColor: "var(--text)" },
-    ".cm-gutters": { background: "var(--surface)", color: "var(--muted)", border: "none" },
-    ".cm-tooltip, .cm-panels": { background: "var(--page)", color: "var(--text)" },
-    ".cm-tooltip": { maxWidth: "min(36rem, 90vw)", overflowWrap: "anywhere" },
-    ".cm-button, .cm-textfield": { background: "var(--surface)", color: "var(--text)" },
-    ".cm-lintRange-error": wavy("--denied"),
-    ".cm-lintRange-warning": wavy("--warned"),
-    ".cm-lintRange-info": wavy("--accent"),
-  }),
-  syntaxHighlighting(
-    HighlightStyle.define([
-      { tag: tags.propertyName, color: "var(--accent)" },
-      { tag: tags.string, color: "var(--allowed)" },
-      { tag: [tags.comment, tags.meta], color: "var(--muted)" },
-    ]),
-  ),
-];
-
-export class Editor {
+export class Editor implements Track {
+  readonly #root: ShadowRoot;
+  readonly #extensions: Extension;
   readonly #view: EditorView;
+  #isSubstituting = false;
 
   /** Tab is left to the browser, so that the keyboard can always leave the editor. */
-  constructor(host: HTMLElement, label: string, onChange: () => void) {
+  constructor(pane: Pane, text: string, history: History, onEdit: () => void) {
+    const host = byId(pane, HTMLElement);
     // In a shadow root CodeMirror adds no <style>, which the content security policy would refuse.
-    const root = host.attachShadow({ mode: "open" });
-    const extensions = [
+    this.#root = host.shadowRoot ?? host.attachShadow({ mode: "open" });
+    const onUpdate = ({ docChanged, transactions }: ViewUpdate): void => {
+      if (!docChanged || this.#isSubstituting) return;
+      const isNew = !transactions.some((it) => it.isUserEvent("undo") || it.isUserEvent("redo"));
+      if (isNew) history.record(this);
+      onEdit();
+    };
+    this.#extensions = [
       lintGutter(),
       lineNumbers(),
       highlightSpecialChars(),
-      history(),
+      commands.history({ minDepth: Infinity }),
       yaml(),
       appearance,
-      keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
-      EditorView.contentAttributes.of({ "aria-label": label }),
-      EditorView.updateListener.of((update) => update.docChanged && onChange()),
+      keymap.of([...commands.defaultKeymap, ...searchKeymap, ...lintKeymap]),
+      EditorView.contentAttributes.of({ "aria-label": LABELS[pane] }),
+      EditorView.scrollHandler.of(scrollAlone),
+      EditorView.updateListener.of(onUpdate),
     ];
-    this.#view = new EditorView({ parent: root, root, extensions });
+    this.#view = new EditorView({ root: this.#root, doc: text, extensions: this.#extensions });
   }
 
   get text(): string {
     return this.#view.state.doc.toString();
   }
 
-  set text(insert: string) {
-    if (insert === this.text) return;
+  get hasFocus(): boolean {
+    return this.#root.activeElement === this.#view.contentDOM;
+  }
+
+  get depth(): number {
+    return commands.undoDepth(this.#view.state);
+  }
+
+  undo(): void {
+    commands.undo(this.#view);
+  }
+
+  redo(): void {
+    commands.redo(this.#view);
+  }
+
+  /** Puts this editor in its pane, in place of any other. */
+  show(): void {
+    this.#root.replaceChildren(this.#view.dom);
+  }
+
+  /** Changes the text in a way that one undo takes back, and scrolls to the first difference. */
+  replace(text: string): void {
+    const [before, after] = [this.text, this.#view.state.toText(text).toString()];
+    if (before === after) return;
+    const shorter = Math.min(before.length, after.length);
+    let [from, kept] = [0, 0];
+    while (from < shorter && before[from] === after[from]) from += 1;
+    while (from + kept < shorter && before.at(-1 - kept) === after.at(-1 - kept)) kept += 1;
+    const insert = after.slice(from, after.length - kept);
+    // Undo puts the cursor back where it was, so that is where the change is too.
+    this.#view.dispatch({ selection: { anchor: this.#view.state.doc.lineAt(from).from } });
     this.#view.dispatch({
-      changes: { from: 0, to: this.#view.state.doc.length, insert },
-      selection: { anchor: 0 },
-      scrollIntoView: this.#view.scrollDOM.scrollTop > 0,
-      annotations: isolateHistory.of("full"),
+      changes: { from, to: before.length - kept, insert },
+      scrollIntoView: true,
+      annotations: commands.isolateHistory.of("full"),
     });
   }
 
-  /** Makes changes that one undo takes back, and scrolls the editor to them. */
-  edit(edits: Change[]): void {
-    const changes = this.#view.state.changes(edits);
-    const end = changes.mapPos(edits.at(-1)?.from ?? 0, 1);
-    this.#view.dispatch({
-      changes,
-      selection: { anchor: end },
-      scrollIntoView: true,
-      annotations: isolateHistory.of("full"),
-    });
+  /** Acts as if the last change had given `text`. It does nothing if that would lose a redo. */
+  substitute(text: string): void {
+    if (commands.redoDepth(this.#view.state) > 0) return;
+    this.#isSubstituting = true;
+    if (commands.undo(this.#view)) this.replace(text);
+    else this.#view.setState(EditorState.create({ doc: text, extensions: this.#extensions }));
+    this.#isSubstituting = false;
   }
 
   /** Replaces all marks. */
@@ -125,8 +134,8 @@ export class Editor {
   reveal(position: Position): void {
     const anchor = this.#offsets()(position);
     const effects = EditorView.scrollIntoView(anchor, { y: "center" });
-    this.#view.dispatch({ selection: { anchor }, effects });
     this.#view.focus();
+    this.#view.dispatch({ selection: { anchor }, effects });
   }
 
   #line({ line }: Position): Line {
@@ -150,4 +159,11 @@ export class Editor {
       return Math.min(line.from + offset, line.to);
     };
   }
+}
+
+/** When a button changes the text, the editor scrolls, but the page stays at the button. */
+function scrollAlone(view: EditorView, { head }: SelectionRange): boolean {
+  if (view.dom.matches(":focus-within")) return false;
+  view.scrollDOM.scrollTo(0, view.lineBlockAt(head).top - view.scrollDOM.clientHeight / 5);
+  return true;
 }

@@ -1,10 +1,8 @@
 import wasm from "../bindings/engine_bg.wasm?bytes";
-import { byId, messageOf } from "./dom.ts";
+import { messageOf, tell } from "./dom.ts";
 import { start } from "./engine.ts";
 import { Playground } from "./playground.ts";
 
 start(wasm)
-  .then(() => new Playground().open())
-  .catch((error: unknown) => {
-    byId("notice", HTMLElement).textContent = `The playground cannot start: ${messageOf(error)}`;
-  });
+  .then(() => Playground.open())
+  .catch((error: unknown) => tell(`The playground cannot start: ${messageOf(error)}`));

@@ -1,25 +1,29 @@
 // Connects the workspace, the engine and the verdicts.
 
 import { CopyDialog } from "./copy-dialog.ts";
-import { byId, messageOf } from "./dom.ts";
+import { byId, messageOf, tell } from "./dom.ts";
+import { onDrop, readText, withDocuments } from "./drop.ts";
 import { type JsonObject, type Report, review, type Scenario, suggest } from "./engine.ts";
 import { example } from "./examples.ts";
 import { chartValues, type Deployment } from "./export/chart.ts";
 import { admissionPolicies } from "./export/policy.ts";
 import { fromFragment, toFragment } from "./link.ts";
 import { marksIn } from "./marks.ts";
-import { addExceptions, type Change, setKey } from "./settings-edit.ts";
+import { ProfilePickers } from "./profile-pickers.ts";
+import { addExceptions, applied, type Change, setKey } from "./settings-edit.ts";
 import { Verdicts } from "./verdicts.ts";
-import { PROFILE_KEYS, picker, Workspace } from "./workspace.ts";
+import { Workspace } from "./workspace.ts";
 
 /** A check slower than this would hold up keys, so it waits for a pause in the typing. */
 const INSTANT_MS = 60;
 const LONGEST_PAUSE_MS = 500;
 
 export class Playground {
-  readonly #workspace = new Workspace(() => this.#schedule());
+  readonly #workspace: Workspace;
+  readonly #profile = new ProfilePickers((key, word) =>
+    this.#editSettings((text) => setKey(text, key, word)),
+  );
   readonly #dialog = new CopyDialog();
-  readonly #notice = byId("notice", HTMLElement);
   readonly #list = byId("verdicts", HTMLElement);
   readonly #exceptAll = byId("except-all", HTMLButtonElement);
   readonly #verdicts = new Verdicts({
@@ -30,15 +34,17 @@ export class Playground {
   #timer: number | undefined;
   #lastCheckMs = 0;
 
-  constructor() {
-    for (const key of PROFILE_KEYS) {
-      picker(key).addEventListener("change", () =>
-        this.#editSettings((text) => setKey(text, key, picker(key).value)),
-      );
-    }
+  /** Opens the scenario of the page's link, or else an example. */
+  static async open(): Promise<void> {
+    const page = new Playground((await linked()) ?? example("pod-security"));
+    page.#check();
+  }
+
+  private constructor(scenario: Scenario) {
+    this.#workspace = new Workspace(scenario, () => this.#schedule());
     const onClick = (id: string, action: () => void): void =>
       byId(id, HTMLButtonElement).addEventListener("click", action);
-    onClick("example", () => this.#load(example(this.#workspace.scenario.policy)));
+    onClick("example", () => this.#workspace.load(example(this.#workspace.scenario.policy)));
     onClick("except-all", () => {
       this.#except(suggest(this.#workspace.scenario));
       this.#list.focus();
@@ -50,32 +56,39 @@ export class Playground {
       this.#export("ClusterAdmissionPolicy", "What the chart would install.", admissionPolicies),
     );
     onClick("copy-link", () => this.#share());
-    window.addEventListener("hashchange", () => this.#followLink());
+    onDrop((files, target) => this.#addFiles(files, target).catch(tell));
+    window.addEventListener("hashchange", ({ oldURL }) => this.#followLink(oldURL));
     window.addEventListener("beforeunload", (event) => {
       if (this.#workspace.isEdited) event.preventDefault();
     });
   }
 
-  async open(): Promise<void> {
-    this.#load(example("pod-security"));
-    await this.#followLink();
+  async #followLink(formerAddress: string): Promise<void> {
+    const scenario = await linked();
+    if (!scenario) return;
+    if (this.#workspace.isEdited && !confirm("Replace your edits with what this link holds?")) {
+      history.replaceState(null, "", formerAddress);
+      return;
+    }
+    this.#workspace.loadFromLink(scenario);
+    this.#schedule();
   }
 
-  async #followLink(): Promise<void> {
-    try {
-      if (location.hash) this.#load(await fromFragment(location.hash));
-    } catch (error) {
-      this.#notice.textContent = messageOf(error);
+  /** Manifests are added to those that are there. Settings are one document, so they replace. */
+  async #addFiles(files: File[], target: Node): Promise<void> {
+    const { manifests, settings } = this.#workspace.editors;
+    const texts = await Promise.all(files.map(readText));
+    if (!byId("settings-pane", HTMLElement).contains(target)) {
+      manifests.replace(withDocuments(manifests.text, texts));
+    } else if (texts.length > 1) {
+      throw new Error("Nothing was added, because the settings are one file.");
+    } else {
+      settings.replace(texts.join(""));
     }
   }
 
-  #load(scenario: Scenario): void {
-    this.#workspace.load(scenario);
-    this.#check();
-  }
-
   #schedule(): void {
-    this.#notice.textContent = "";
+    tell("");
     this.#list.ariaBusy = "true";
     window.clearTimeout(this.#timer);
     const pause = Math.min(this.#lastCheckMs, LONGEST_PAUSE_MS);
@@ -88,7 +101,7 @@ export class Playground {
     const start = performance.now();
     let report: Report | undefined;
     try {
-      this.#workspace.showProfile();
+      this.#profile.show(this.#workspace.editors.settings.text);
       report = review(this.#workspace.scenario);
       this.#verdicts.show(report);
     } catch (error) {
@@ -112,9 +125,9 @@ export class Playground {
   #editSettings(changes: (text: string) => Change[]): void {
     const editor = this.#workspace.editors.settings;
     try {
-      editor.edit(changes(editor.text));
+      editor.replace(applied(editor.text, changes(editor.text)));
     } catch (error) {
-      this.#notice.textContent = messageOf(error);
+      tell(error);
     }
     this.#check();
   }
@@ -137,5 +150,15 @@ export class Playground {
       isDeployment: false,
       text: async () => page + (await toFragment(this.#workspace.scenario)),
     });
+  }
+}
+
+/** The scenario in the page's address. If there is one that cannot be read, the page says why. */
+async function linked(): Promise<Scenario | undefined> {
+  try {
+    return location.hash ? await fromFragment(location.hash) : undefined;
+  } catch (error) {
+    tell(error);
+    return undefined;
   }
 }

@@ -31,6 +31,12 @@ export function addExceptions(text: string, added: JsonObject[]): Change[] {
   return verified(text, changes, { ...settings, [key]: [...present, ...added] }, key);
 }
 
+export function applied(text: string, changes: Change[]): string {
+  return ChangeSet.of(changes, text.length)
+    .apply(Text.of(text.split("\n")))
+    .toString();
+}
+
 function find(
   text: string,
   key: string,
@@ -45,8 +51,7 @@ function find(
 
 /** An anchor or a merge key can make an insertion mean something else. Then none is made. */
 function verified(text: string, changes: Change[], expected: JsonObject, key: string): Change[] {
-  const edited = ChangeSet.of(changes, text.length).apply(Text.of(text.split("\n")));
-  if (isSame(readMap(edited.toString()), expected)) return changes;
+  if (isSame(readMap(applied(text, changes)), expected)) return changes;
   const advice = "Write it out plainly, without an anchor, an alias or a merge key.";
   throw new Error(`"${key}" cannot be edited as it is written. ${advice}`);
 }

@@ -25,8 +25,13 @@ export class Verdicts {
     this.#actions = actions;
   }
 
-  /** Errors come first, then denials. */
   show(report: Report): void {
+    if (report.errors.length > 0) this.#list.scrollTop = 0;
+    this.#draw(report);
+  }
+
+  /** Errors come first, then denials. */
+  #draw(report: Report): void {
     const rank = (verdict: Verdict): number => STANDINGS.indexOf(standingOf(verdict));
     const results = report.results.toSorted((one, other) => rank(one) - rank(other));
     let room = this.#rows;
@@ -53,7 +58,7 @@ export class Verdicts {
 
   #showMore(report: Report): void {
     this.#rows += 5 * PAGE_ROWS;
-    this.show(report);
+    this.#draw(report);
   }
 
   /** If the focus was in the list, it goes to the button that takes the old one's place. */

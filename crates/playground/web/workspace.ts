@@ -1,106 +1,107 @@
-// The editors and pickers that hold a scenario.
+// The editors and controls that hold a scenario.
 
 import { byId, setOptions } from "./dom.ts";
 import { Editor } from "./editor.ts";
-import type { Scenario } from "./engine.ts";
-import { catalog, type Pane, type Policy, type ProfileKey, readMap } from "./engine.ts";
+import { catalog, type Pane, type Policy, type Scenario } from "./engine.ts";
 import { example } from "./examples.ts";
-
-export const PROFILE_KEYS: ProfileKey[] = ["level", "version"];
-const REQUEST_FIELDS = ["namespace", "user", "groups"] as const;
+import { directionOf, History } from "./history.ts";
+import { RequestForm } from "./request-form.ts";
 
 export class Workspace {
-  readonly editors: Record<Pane, Editor>;
   readonly #onChange: () => void;
-  readonly #catalog = catalog();
+  readonly #history = new History();
   readonly #picker = byId("policy", HTMLSelectElement);
-  readonly #operation = byId("operation", HTMLSelectElement);
-  /** The settings of policies that are not on show, so that picking another loses nothing. */
-  readonly #shelved = new Map<Policy, string>();
-  #policy: Policy = "pod-security";
-  #loaded: Scenario[] = [];
+  readonly #request: RequestForm;
+  readonly #manifests: Editor;
+  /** Each policy has an editor of its own, so that picking another loses no text and no undo. */
+  readonly #settings = new Map<Policy, Editor>();
+  #policy: Policy;
+  #isEdited = false;
 
-  constructor(onChange: () => void) {
+  constructor(scenario: Scenario, onChange: () => void) {
     this.#onChange = onChange;
-    this.editors = {
-      manifests: new Editor(byId("manifests", HTMLElement), "Manifests", onChange),
-      settings: new Editor(byId("settings", HTMLElement), "Settings", onChange),
-    };
-    setOptions(this.#picker, this.#catalog.policies);
-    for (const key of PROFILE_KEYS) setOptions(picker(key), this.#catalog.choices[key]);
+    this.#policy = scenario.policy;
+    this.#request = new RequestForm(scenario, this.#history, () => this.#edited());
+    this.#manifests = this.#newEditor("manifests", scenario.manifests);
+    this.#manifests.show();
+    this.#settings.set(scenario.policy, this.#newEditor("settings", scenario.settings));
+    setOptions(this.#picker, catalog().policies);
+    this.#show(scenario.policy);
     this.#picker.addEventListener("change", () => this.#pick(this.#picker.value as Policy));
-    for (const field of [this.#operation, ...REQUEST_FIELDS.map(input)]) {
-      field.addEventListener("input", onChange);
-    }
+    window.addEventListener("keydown", (event) => this.#undoOrRedo(event), { capture: true });
+  }
+
+  get editors(): Record<Pane, Editor> {
+    const policy = this.#policy;
+    const settings =
+      this.#settings.get(policy) ?? this.#newEditor("settings", example(policy).settings);
+    this.#settings.set(policy, settings);
+    return { manifests: this.#manifests, settings };
   }
 
   get scenario(): Scenario {
-    return {
-      policy: this.#policy,
-      manifests: this.editors.manifests.text,
-      settings: this.editors.settings.text,
-      operation: this.#operation.value,
-      namespace: input("namespace").value,
-      user: input("user").value,
-      groups: input("groups").value,
-    };
+    const { manifests, settings } = this.editors;
+    const texts = { manifests: manifests.text, settings: settings.text };
+    return { policy: this.#policy, ...texts, ...this.#request.values };
   }
 
-  /** Whether leaving the page would lose any text. */
+  /** Whether leaving would lose work, be it only work that undo or redo could bring back. */
   get isEdited(): boolean {
-    const { policy, manifests, settings } = this.scenario;
-    const examples = this.#catalog.policies.map(example);
-    const known = [...examples, ...this.#loaded].flatMap((it) => [it.manifests, it.settings]);
-    const shelved = [...this.#shelved].filter(([other]) => other !== policy).map(([, it]) => it);
-    return [manifests, settings, ...shelved].some((text) => text && !known.includes(text));
+    return this.#isEdited;
   }
 
+  /** Replaces all that is on show, in a step that can be undone. */
   load(scenario: Scenario): void {
-    this.#show(scenario);
-    this.#loaded = [scenario];
-  }
-
-  #show(scenario: Scenario): void {
-    if (this.#loaded.length > 0) this.#shelved.set(this.#policy, this.editors.settings.text);
-    this.#policy = this.#picker.value = scenario.policy;
-    this.#operation.value = scenario.operation;
-    for (const field of REQUEST_FIELDS) input(field).value = scenario[field];
-    // What bears on the verdict is never out of sight.
-    byId("request", HTMLDetailsElement).open = REQUEST_FIELDS.some((field) => scenario[field]);
-    byId("profile", HTMLElement).hidden = scenario.policy !== "pod-security";
-    this.editors.manifests.text = scenario.manifests;
-    this.editors.settings.text = scenario.settings;
-  }
-
-  /** The level and version live in the settings, and their pickers follow the text. */
-  showProfile(): void {
-    const settings = readMap(this.editors.settings.text);
-    for (const key of PROFILE_KEYS) {
-      picker(key).disabled = !settings;
-      picker(key).value = String(settings?.[key] ?? this.#catalog.defaults[key]);
-    }
-  }
-
-  /** Manifests stay, unless they are only an example. */
-  #pick(policy: Policy): void {
-    if (policy === this.#policy) return;
-    const [present, next] = [this.scenario, example(policy)];
-    const isExample = present.manifests === example(present.policy).manifests;
-    this.#show({
-      ...present,
-      policy,
-      operation: next.operation,
-      manifests: isExample ? next.manifests : present.manifests,
-      settings: this.#shelved.get(policy) ?? next.settings,
+    this.#show(scenario.policy);
+    this.#history.asOneStep(() => {
+      this.#request.replace(scenario);
+      this.editors.manifests.replace(scenario.manifests);
+      this.editors.settings.replace(scenario.settings);
     });
+  }
+
+  /** As `load`, for a scenario that the page's address holds, and that leaving cannot lose. */
+  loadFromLink(scenario: Scenario): void {
+    const others = [...this.#settings].filter(([policy]) => policy !== scenario.policy);
+    this.load(scenario);
+    this.#isEdited &&= others.some(([, editor]) => editor.depth > 0);
+  }
+
+  #newEditor(pane: Pane, text: string): Editor {
+    return new Editor(pane, text, this.#history, () => this.#edited());
+  }
+
+  #edited(): void {
+    this.#isEdited = true;
     this.#onChange();
   }
-}
 
-export function picker(key: ProfileKey): HTMLSelectElement {
-  return byId(key, HTMLSelectElement);
-}
+  #show(policy: Policy): void {
+    this.#policy = this.#picker.value = policy;
+    byId("profile", HTMLElement).hidden = policy !== "pod-security";
+    this.editors.settings.show();
+  }
 
-function input(field: (typeof REQUEST_FIELDS)[number]): HTMLInputElement {
-  return byId(field, HTMLInputElement);
+  /** Manifests stay, unless they are only an example. Picking is not a step to undo. */
+  #pick(policy: Policy): void {
+    const { manifests, operation } = example(policy);
+    if (this.#manifests.text === example(this.#policy).manifests) {
+      this.#manifests.substitute(manifests);
+    }
+    this.#request.show({ operation });
+    this.#show(policy);
+    this.#onChange();
+  }
+
+  /** Left to itself, the browser would undo in whichever editor was typed in last. */
+  #undoOrRedo(event: KeyboardEvent): void {
+    const direction = directionOf(event);
+    if (!direction) return;
+    const tracks = [this.#request, ...Object.values(this.editors)];
+    const focused = tracks.find((track) => track.hasFocus);
+    const [target] = event.composedPath();
+    if (!focused && target instanceof HTMLInputElement) return;
+    event.preventDefault();
+    if (!document.querySelector("dialog[open]")) this.#history.move(direction, tracks, focused);
+  }
 }
