@@ -1,5 +1,26 @@
 //! Decides which requests reach each of Picket's policies. It does no I/O.
+//!
+//! [`policies`] turns a module's settings into Kubewarden policies. The Helm chart's templates do
+//! the same, and a test holds the two equal.
 
+mod ca_hint;
+pub mod cel;
+pub mod guards;
+pub mod kinds;
+mod plan;
+pub mod pod_security;
+mod policy;
 mod reference;
+mod settings;
+mod webhook;
 
-pub use reference::{module_of, other_release};
+pub use guards::never_called;
+pub use plan::{Options, policies};
+pub use pod_security::SYSTEM_NAMESPACES;
+pub use policy::{
+    ClusterAdmissionPolicy, FailurePolicy, KUBEWARDEN_GROUP, LONGEST_MATCH_CONDITION,
+    MOST_MATCH_CONDITIONS, MatchCondition, MatchPolicy, Metadata, Mode, NAMESPACE_NAME_LABEL,
+    PolicySpec, Rule, RuleOperation, Scope, deserialize,
+};
+pub use reference::{Registry, check_reference, module_of, other_release};
+pub use settings::{check_settings, settings_key, values_key};

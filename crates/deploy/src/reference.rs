@@ -1,6 +1,75 @@
-//! Tells Picket's modules from other people's.
+//! Where modules are published, and which of them are Picket's.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+use std::str::FromStr;
 
 use picket::Module;
+
+/// A registry's host, and the path below which Picket's modules lie.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registry(String);
+
+impl Registry {
+    /// The host, without its port or the brackets of an IPv6 address.
+    pub fn host(&self) -> &str {
+        let (host, _) = host_and_port(self.0.split('/').next().unwrap_or_default());
+        host.trim_matches(['[', ']'])
+    }
+
+    /// Whether every client takes its first part for a host. Some take a single word, such as
+    /// `acme` in `acme/picket`, for an account on Docker Hub.
+    pub fn is_qualified(&self) -> bool {
+        let authority = self.0.split('/').next().unwrap_or_default();
+        authority == "localhost" || authority.contains(['.', ':'])
+    }
+
+    /// What a policy's `spec.module` says for this release of a module.
+    pub fn module(&self, module: Module) -> String {
+        format!("registry://{self}/{module}:v{}", env!("CARGO_PKG_VERSION"))
+    }
+}
+
+impl FromStr for Registry {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let prefix = ["registry://", "oci://"].iter().find_map(|scheme| text.strip_prefix(scheme));
+        let prefix = prefix.unwrap_or(text).trim_end_matches('/');
+        let mut parts = prefix.split('/');
+        let (host, port) = host_and_port(parts.next().unwrap_or_default());
+        let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        let is_host = is_word(&host.to_ascii_lowercase())
+            || address.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
+        if !is_host || port.is_some_and(|port| port.parse::<u16>().is_err()) {
+            Err("it must start with the registry's host, as in registry.example.com/picket")
+        } else if !parts.all(is_word) {
+            Err("its path may hold only lower-case letters, digits and inner . _ -, and no tag")
+        } else {
+            Ok(Self(prefix.to_owned()))
+        }
+    }
+}
+
+impl fmt::Display for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+fn host_and_port(authority: &str) -> (&str, Option<&str>) {
+    match authority.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    let is_letter = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    text.starts_with(is_letter)
+        && text.ends_with(is_letter)
+        && text.chars().all(|letter| is_letter(letter) || "._-".contains(letter))
+}
 
 /// The module that a policy's `spec.module` names, judging by the last part of its path:
 /// `registry://registry.example.com/picket/pod-security:v1` or `file:///opt/pod-security.wasm`.
@@ -14,6 +83,19 @@ pub fn other_release(reference: &str) -> Option<&str> {
     let version = tag.strip_prefix('v').unwrap_or(tag);
     let is_release = version.starts_with(|first: char| first.is_ascii_digit());
     (is_release && version != env!("CARGO_PKG_VERSION")).then_some(tag)
+}
+
+/// Checks that a policy server could fetch a module from what a policy's `spec.module` says.
+pub fn check_reference(reference: &str) -> Result<(), &'static str> {
+    let location = match reference.split_once("://") {
+        Some(("registry", location)) => location,
+        None | Some(("file" | "http" | "https", _)) => return Ok(()),
+        Some(_) => return Err("it must start with registry://, https://, http:// or file://"),
+    };
+    if location.contains("://") {
+        return Err("it has a second scheme after registry://");
+    }
+    location.rsplit_once('/').map_or(Ok(()), |(prefix, _)| prefix.parse::<Registry>().map(drop))
 }
 
 fn name_and_tag(reference: &str) -> (&str, &str) {

@@ -1,0 +1,39 @@
+//! The requests that ca-hint is sent.
+
+use picket::CaHint;
+use picket::ca_hint::HINT_LABEL;
+
+use crate::webhook::{WRITES, Webhook, selects, texts};
+use crate::{MatchCondition, Rule, cel};
+
+pub(crate) fn webhooks(policy: &CaHint) -> Vec<Webhook> {
+    // A namespace selector would hide a namespace that has to lose its hint.
+    let is_selected = selects("object", &policy.namespace_selector);
+    let is_hinted = cel::has_entry("object.metadata.labels", HINT_LABEL, &[]);
+    let mut webhooks = vec![Webhook {
+        suffix: "namespaces",
+        rules: vec![Rule::new("", "v1", ["namespaces"], &WRITES)],
+        conditions: vec![MatchCondition::new(
+            "selected-or-hinted",
+            format!("{is_selected} || {is_hinted}"),
+        )],
+        always_fails_open: true,
+        ..Webhook::default()
+    }];
+    if !policy.helm_releases.is_empty() {
+        webhooks.push(Webhook {
+            suffix: "helmreleases",
+            rules: vec![Rule::new("helm.toolkit.fluxcd.io", "*", ["helmreleases"], &WRITES)],
+            namespaces: policy.namespace_selector.requirements(),
+            conditions: vec![
+                MatchCondition::new(
+                    "named",
+                    cel::matches(&cel::name("object"), texts(&policy.helm_releases)),
+                ),
+                MatchCondition::new("not-being-deleted", "!has(object.metadata.deletionTimestamp)"),
+            ],
+            always_fails_open: false,
+        });
+    }
+    webhooks
+}

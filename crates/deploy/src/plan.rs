@@ -1,0 +1,134 @@
+//! Turns a module's settings into policies.
+
+use picket::{AnyPolicy, FieldError, LabelSelector, Module};
+use serde_json::Value;
+
+use crate::settings::Settings;
+use crate::webhook::Webhook;
+use crate::{
+    ClusterAdmissionPolicy, FailurePolicy, LONGEST_MATCH_CONDITION, Mode, PolicySpec, Registry,
+    SYSTEM_NAMESPACES, ca_hint, guards, pod_security,
+};
+
+const DEFAULT_SERVER: &str = "default";
+
+/// What the chart's values say about a policy, apart from its settings.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where the modules are published.
+    pub registry: Registry,
+    /// What a denial does.
+    pub mode: Mode,
+    /// Starts each name, as a Helm release's name does. It may be empty.
+    pub name_prefix: String,
+    /// The PolicyServer that runs the policies.
+    pub policy_server: String,
+    /// Replaces the failure policy that suits the mode.
+    pub failure_policy: Option<FailurePolicy>,
+    /// How long the API server waits for an answer.
+    pub timeout_seconds: u32,
+    /// Patterns for the namespaces that pod-security never judges.
+    pub system_namespaces: Vec<String>,
+    /// Limits pod-security to the namespaces that it selects.
+    pub namespace_selector: LabelSelector,
+    /// Whether the audit scanner runs the policies that it can.
+    pub background_audit: bool,
+    /// Whether an entry without `resource` gets its kind's usual plural. The chart refuses it.
+    pub presumes_plurals: bool,
+}
+
+impl Options {
+    /// The chart's defaults.
+    pub fn new(registry: Registry, mode: Mode) -> Self {
+        Self {
+            registry,
+            mode,
+            name_prefix: String::new(),
+            policy_server: DEFAULT_SERVER.into(),
+            failure_policy: None,
+            timeout_seconds: 10,
+            system_namespaces: SYSTEM_NAMESPACES.map(String::from).into(),
+            namespace_selector: LabelSelector::default(),
+            background_audit: true,
+            presumes_plurals: false,
+        }
+    }
+}
+
+/// The policies that the chart makes of a module's settings, without Helm's labels. It refuses what
+/// the chart refuses; an error's path starts at the settings.
+pub fn policies(
+    module: Module,
+    settings: &Value,
+    options: &Options,
+) -> Result<Vec<ClusterAdmissionPolicy>, FieldError> {
+    let Settings { mut json, policy, resources } =
+        Settings::read(module, settings, options.presumes_plurals)?;
+    if let Some(error) = guards::never_called(&policy).into_iter().next() {
+        return Err(error);
+    }
+    let webhooks = match &policy {
+        AnyPolicy::PodSecurity(policy) => {
+            let exempt = pod_security::exempt_namespaces(policy, &options.system_namespaces);
+            // The module needs the list too, since the audit scanner ignores match conditions.
+            json["exempt"]["namespaces"] = exempt.clone().into();
+            vec![pod_security::webhook(policy, &resources, &exempt, &options.namespace_selector)]
+        }
+        AnyPolicy::HelmChartBlock(policy) => vec![guards::helmchart_block(policy)],
+        AnyPolicy::SingletonName(policy) => vec![guards::singleton_name(policy, &resources)],
+        AnyPolicy::DeleteGuard(policy) => vec![guards::delete_guard(policy, &resources)],
+        AnyPolicy::CaHint(policy) => ca_hint::webhooks(policy),
+    };
+    webhooks.into_iter().map(|webhook| finish(module, webhook, json.clone(), options)).collect()
+}
+
+fn finish(
+    module: Module,
+    mut webhook: Webhook,
+    settings: Value,
+    options: &Options,
+) -> Result<ClusterAdmissionPolicy, FieldError> {
+    if webhook.conditions.iter().any(|it| it.expression.len() > LONGEST_MATCH_CONDITION) {
+        let problem = "a match condition would exceed Kubernetes' limit of 100,000 characters; \
+                       use patterns in place of long lists";
+        return Err(FieldError::new("", problem));
+    }
+    webhook.conditions.sort_by(|one, other| one.name.cmp(&other.name));
+
+    // Kubewarden refuses to change a policy's server, or its mode to monitor. With both in the
+    // name, such a change makes a new policy.
+    let (mode, server) = (options.mode, options.policy_server.as_str());
+    let mut name = vec![&options.name_prefix, module.name(), webhook.suffix, mode.name()];
+    if server != DEFAULT_SERVER {
+        name.extend(["on", server]);
+    }
+    name.retain(|part| !part.is_empty());
+
+    let (category, severity, is_auditable) = match module {
+        Module::PodSecurity => ("Pod Security", "high", true),
+        Module::SingletonName => ("Resource validation", "medium", true),
+        Module::HelmChartBlock | Module::DeleteGuard => ("Cluster lifecycle", "high", false),
+        Module::CaHint => ("Cluster lifecycle", "low", false),
+    };
+    let annotations = [("category", category), ("severity", severity)]
+        .map(|(key, value)| (format!("io.kubewarden.policy.{key}"), value.to_owned()));
+    let chosen = options.failure_policy.unwrap_or(mode.failure_policy());
+    let spec = PolicySpec {
+        module: options.registry.module(module),
+        mode,
+        failure_policy: if webhook.always_fails_open { FailurePolicy::Ignore } else { chosen },
+        mutating: module == Module::CaHint,
+        background_audit: is_auditable && options.background_audit,
+        policy_server: Some(server.into()),
+        timeout_seconds: Some(options.timeout_seconds),
+        rules: webhook.rules,
+        namespace_selector: LabelSelector {
+            match_expressions: webhook.namespaces,
+            ..LabelSelector::default()
+        },
+        match_conditions: webhook.conditions,
+        settings,
+        ..PolicySpec::default()
+    };
+    Ok(ClusterAdmissionPolicy::new(name.join("-"), annotations.into(), spec))
+}
