@@ -1,4 +1,6 @@
-//! Judges Kubernetes manifests as Picket's admission policies would. It does no I/O.
+//! Judges Kubernetes objects as Picket's admission policies would. It does no I/O.
+//!
+//! A [`Judge`] takes objects from anywhere, one at a time. [`check`] gives it those of some files.
 //!
 //! ```
 //! use picket::Module;
@@ -10,23 +12,32 @@
 //!
 //! let report = check(&policies, &[source("pod.yaml", pod)], &Options::default());
 //! assert!(!report.results[0].allowed);
-//! assert_eq!(report.results[0].findings[0].marked.location.start.line, 5);
+//! assert_eq!(report.results[0].findings[0].field.to_string(), "spec.hostPID");
 //! # Ok::<(), picket_check::InputError>(())
 //! ```
 
-mod admission;
+mod conditions;
+mod judge;
+mod manifests;
 mod options;
 mod outcome;
 mod parallel;
+mod policies;
 mod policy;
 mod report;
-mod run;
 mod server;
+mod spec;
 mod suggest;
+mod webhook;
 
+pub use judge::Judge;
+pub use manifests::{check, check_with_progress, judge_for};
 pub use options::{Options, Requester};
 pub use picket_yaml::{InputError, Source};
-pub use policy::{Mode, Policies};
-pub use report::{Finding, Marked, Note, NoteKind, Outcome, Report, Summary};
-pub use run::{check, check_with_progress};
+pub use policies::Policies;
+pub use report::{
+    Excused, Finding, Marked, Note, NoteKind, Origin, Outcome, Report, Review, Summary,
+};
+pub use server::pods::pod_creator;
+pub use spec::Mode;
 pub use suggest::{SuggestedException, Suggestions};

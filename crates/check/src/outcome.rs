@@ -1,110 +1,90 @@
-//! Joins what a policy says of an object and of its Pods, and points at the source.
+//! Joins what a policy says of an object and of its Pods.
 
 use std::collections::BTreeSet;
 
 use picket::pod_security::{self, Standing};
-use picket::{FieldPath, Step, path};
+use picket::{FieldPath, path};
 
-use crate::Source;
-use crate::admission::Judgement;
-use crate::policy::Policy;
-use crate::report::{Finding, Marked, Outcome};
-use crate::server::{Object, Offspring};
-use picket_yaml::Document;
+use crate::policy::{Policy, Response};
+use crate::report::{Excused, Finding, Outcome};
+use crate::server::object::Object;
+use crate::server::pods::TemplatePod;
 
-/// An object in the input.
-pub(crate) struct Subject<'s> {
-    pub source: &'s Source,
-    pub document: &'s Document<'s>,
-    pub object: &'s Object,
-    /// As the manifest has it, before one is generated.
-    pub name: &'s str,
-}
-
-impl Subject<'_> {
-    pub fn outcome(
-        &self,
-        policy: &Policy,
-        own: Judgement,
-        pods: Vec<(&Offspring, Judgement)>,
-    ) -> Outcome {
-        let own_message = own.objection();
-        let mut pod_messages = pods.iter().map(|(_, judgement)| judgement.objection());
-        let pod_message = pod_messages.find(|message| !message.is_empty()).unwrap_or_default();
-        let is_own = own.is_refused || !own.verdict.is_allowed() || pod_message.is_empty();
-        let unreadable = own.verdict.unreadable.as_ref();
-        // The error's first step leads from the request to the object.
-        let unreadable = unreadable.and_then(|error| error.path.get(1..));
-        let mut outcome = Outcome {
-            file: self.source.name.clone(),
-            line: self.document.position().line,
-            kind: self.object.of.kind.clone(),
-            namespace: self.object.namespace().to_owned(),
-            name: self.name.to_owned(),
-            policy: policy.name.clone(),
-            mode: policy.mode,
-            allowed: !own.is_refused && pods.iter().all(|(_, judgement)| !judgement.is_refused),
-            subject: self.mark(unreadable.unwrap_or(&path!["metadata", "name"])),
-            message: if is_own { own_message.clone() } else { pod_message.clone() },
-            pod_message: if pod_message == own_message { String::new() } else { pod_message },
-            findings: Vec::new(),
-            assumptions: own.assumptions,
-            mutated_object: own.verdict.mutated_object,
-        };
-        let mut seen = BTreeSet::new();
-        for finding in own.findings.into_iter().filter(stands) {
-            if !pods.is_empty() {
-                seen.insert((finding.control, finding.path.clone()));
+pub(crate) fn join(
+    object: &Object,
+    policy: &Policy,
+    own: Response,
+    pods: Vec<(&TemplatePod, Response)>,
+) -> Outcome {
+    let own_message = objection(&own);
+    let mut pod_messages = pods.iter().map(|(_, response)| objection(response));
+    let pod_message = pod_messages.find(|message| !message.is_empty()).unwrap_or_default();
+    let is_own = own.is_refused || !own.verdict.is_allowed() || pod_message.is_empty();
+    // The error's first step leads from the request to the object.
+    let unreadable = own.verdict.unreadable.as_ref().and_then(|error| error.path.get(1..));
+    let mut outcome = Outcome {
+        kind: object.gvk.kind.clone(),
+        namespace: object.namespace().to_owned(),
+        name: object.written_name.clone(),
+        policy: policy.name.clone(),
+        mode: policy.mode,
+        allowed: !own.is_refused && pods.iter().all(|(_, response)| !response.is_refused),
+        field: unreadable.map_or_else(|| path!["metadata", "name"], |it| FieldPath(it.to_vec())),
+        message: if is_own { own_message.clone() } else { pod_message.clone() },
+        pod_message: if pod_message == own_message { String::new() } else { pod_message },
+        mutated_object: own.verdict.mutated_object.clone(),
+        ..Outcome::default()
+    };
+    let (root, has_pods, mut seen) = (path![], !pods.is_empty(), BTreeSet::new());
+    let pods = pods.into_iter().map(|(it, response)| (&it.pod, &it.template, response));
+    for (judged, prefix, response) in [(object, &root, own)].into_iter().chain(pods) {
+        outcome.assumptions.extend(response.assumptions);
+        for finding in response.findings {
+            let (field, is_excused) =
+                (prefix.join(&finding.path), finding.standing == Standing::Excused);
+            if finding.standing == Standing::Exempt
+                || has_pods && !seen.insert((finding.control, field.clone(), is_excused))
+            {
+                continue;
             }
-            outcome.findings.push(self.finding(finding, self.object, &path![]));
-        }
-        for (Offspring { pod, template, .. }, judgement) in pods {
-            let is_new = |finding: &pod_security::Finding| {
-                stands(finding) && seen.insert((finding.control, template.join(&finding.path)))
-            };
-            let findings = judgement.findings.into_iter().filter(is_new);
-            outcome.findings.extend(findings.map(|finding| self.finding(finding, pod, template)));
-            outcome.assumptions.extend(judgement.assumptions);
-        }
-        outcome.findings.shrink_to_fit();
-        outcome.assumptions.sort_unstable();
-        outcome.assumptions.dedup();
-        outcome
-    }
-
-    /// `finding` is about `judged`, which is written at `prefix`.
-    fn finding(
-        &self,
-        finding: pod_security::Finding,
-        judged: &Object,
-        prefix: &FieldPath,
-    ) -> Finding {
-        let defaulted = judged.defaulted.get(&finding.path);
-        let origin = defaulted.map_or(&finding.path, |field| &field.origin);
-        Finding {
-            control: finding.control,
-            container: finding.container,
-            marked: self.mark(&prefix.join(origin)),
-            field: prefix.join(&finding.path),
-            field_name: finding.field,
-            value: finding.value,
-            remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
-            pod_only: !prefix.is_empty(),
-            exception: finding.suggestion,
+            if is_excused {
+                let pod_security::Finding { control, container, value, excused_by: by, .. } =
+                    finding;
+                outcome.excused.push(Excused { control, container, field, value, by });
+            } else {
+                outcome.findings.push(in_manifest(finding, field, judged, prefix));
+            }
         }
     }
-
-    fn mark(&self, path: &[Step]) -> Marked {
-        Marked { location: self.document.locate(path), excerpt: self.document.excerpt(path) }
-    }
+    outcome.findings.shrink_to_fit();
+    outcome.assumptions.sort_unstable();
+    outcome.assumptions.dedup();
+    outcome
 }
 
-impl Judgement {
-    fn objection(&self) -> String {
-        self.verdict.denial.clone().unwrap_or_else(|| self.verdict.warnings.join("; "))
-    }
+fn objection(Response { verdict, .. }: &Response) -> String {
+    verdict.denial.clone().unwrap_or_else(|| verdict.warnings.join("; "))
 }
 
-fn stands(finding: &pod_security::Finding) -> bool {
-    matches!(finding.standing, Standing::Denies | Standing::Warns)
+/// `finding` is about `judged`, which the manifest has at `prefix`.
+fn in_manifest(
+    finding: pod_security::Finding,
+    field: FieldPath,
+    judged: &Object,
+    prefix: &FieldPath,
+) -> Finding {
+    let defaulted = judged.defaulted.get(&finding.path);
+    Finding {
+        control: finding.control,
+        container: finding.container,
+        field,
+        field_name: finding.field,
+        derived_from: defaulted.map(|field| prefix.join(&field.origin)),
+        source: None,
+        marked: Default::default(),
+        value: finding.value,
+        remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
+        pod_only: !prefix.is_empty(),
+        exception: finding.suggestion,
+    }
 }

@@ -1,16 +1,16 @@
 //! What a check finds. Serialised, it is the JSON that `picket check` prints.
 
-use std::ops::AddAssign;
+use std::collections::BTreeMap;
 
 use picket::FieldPath;
 use picket::pod_security::{Control, Suggestion, Unnameable};
+use picket_yaml::{Excerpt, InputError, Location, Position, Source};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{InputError, Mode, Source};
-use picket_yaml::{Excerpt, Location, Position};
+use crate::spec::Mode;
 
-/// The verdicts on some manifests.
+/// The verdicts on some objects.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// One for each object and each policy that applies to it, in the order of the input.
@@ -21,6 +21,18 @@ pub struct Report {
     pub notes: Vec<Note>,
     /// Counts.
     pub summary: Summary,
+    /// Where the message of each note about objects is in `notes`.
+    #[serde(skip)]
+    note_indexes: BTreeMap<String, usize>,
+}
+
+/// The verdicts on one object.
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    /// One for each policy that applies to the object.
+    pub outcomes: Vec<Outcome>,
+    /// What limits the verdicts.
+    pub notes: Vec<Note>,
 }
 
 /// The counts of a report.
@@ -42,30 +54,29 @@ pub struct Summary {
     pub excused: usize,
 }
 
-impl AddAssign for Summary {
-    fn add_assign(&mut self, other: Self) {
-        let Self { files, objects, skipped, judged, denied, warned, excused } = other;
-        self.files += files;
-        self.objects += objects;
-        self.skipped += skipped;
-        self.judged += judged;
-        self.denied += denied;
-        self.warned += warned;
-        self.excused += excused;
-    }
+/// Where an object or a setting is written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Origin {
+    /// The name of the source.
+    pub file: String,
+    /// The place there.
+    #[serde(flatten)]
+    pub position: Position,
 }
 
 /// What one policy says of one object, and of the Pods that it would produce.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
-    /// The name of the source.
-    pub file: String,
-    /// Where the object starts.
+    /// Where the object starts, if it came from a file.
+    #[serde(flatten)]
+    pub origin: Option<Origin>,
+    /// The line of `origin`.
+    #[serde(skip)]
     pub line: u32,
     /// The object's kind.
     pub kind: String,
-    /// Empty outside namespaces.
+    /// The object's namespace. Empty outside namespaces.
     pub namespace: String,
     /// The object's name, or else its `generateName`.
     pub name: String,
@@ -82,6 +93,8 @@ pub struct Outcome {
     pub pod_message: String,
     /// The fields that pod-security objects to, and that no exception excuses.
     pub findings: Vec<Finding>,
+    /// The findings that an exception excuses.
+    pub excused: Vec<Excused>,
     /// What had to be assumed for the policy to apply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
@@ -90,6 +103,12 @@ pub struct Outcome {
     #[serde(skip)]
     pub mutated_object: Option<Box<RawValue>>,
     /// What to point at when there are no findings: the object's name, or an unreadable field.
+    #[serde(skip)]
+    pub field: FieldPath,
+    /// How `field` is written, if the object came from a file.
+    #[serde(skip)]
+    pub source: Option<Marked>,
+    /// The same as `source`.
     #[serde(skip)]
     pub subject: Marked,
 }
@@ -103,13 +122,20 @@ pub struct Marked {
     pub excerpt: Excerpt,
 }
 
+impl Default for Marked {
+    fn default() -> Self {
+        let excerpt = Excerpt { text: String::new(), field: 0..0, is_aligned: true };
+        Self { location: Location { start: Position::START, end: Position::START }, excerpt }
+    }
+}
+
 /// One value of one field that a control objects to.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
     /// The control that objects.
     pub control: Control,
-    /// Absent if it is about the pod.
+    /// The container's name. Absent if the finding is about the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
     /// The field's full path in the object.
@@ -117,9 +143,15 @@ pub struct Finding {
     /// The field, from the container or the pod spec and without indexes.
     #[serde(skip)]
     pub field_name: &'static str,
-    /// Where the field is written. If it is not, then where its nearest parent is, or the field
-    /// that the API server derives it from. It is serialised as `line` and `column`.
+    /// The field from which the API server derives this one, if the object itself lacks it.
+    #[serde(skip)]
+    pub derived_from: Option<FieldPath>,
+    /// Where the field is written, or else its nearest parent. Absent if the object did not come
+    /// from a file. It is serialised as `line` and `column`.
     #[serde(flatten, serialize_with = "start_only")]
+    pub source: Option<Marked>,
+    /// The same as `source`.
+    #[serde(skip)]
     pub marked: Marked,
     /// The value as text; `None` if the field is not set.
     pub value: Option<String>,
@@ -133,8 +165,24 @@ pub struct Finding {
     pub exception: Result<Suggestion, Unnameable>,
 }
 
-fn start_only<S: serde::Serializer>(marked: &Marked, serializer: S) -> Result<S::Ok, S::Error> {
-    marked.location.start.serialize(serializer)
+fn start_only<S: serde::Serializer>(source: &Option<Marked>, to: S) -> Result<S::Ok, S::Error> {
+    source.as_ref().map(|marked| marked.location.start).serialize(to)
+}
+
+/// A finding that an exception excuses.
+#[derive(Clone, Debug, Serialize)]
+pub struct Excused {
+    /// The control that would object.
+    pub control: Control,
+    /// The container's name. Absent if the finding is about the pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// The field's full path in the object.
+    pub field: FieldPath,
+    /// The value as text; `None` if the field is not set.
+    pub value: Option<String>,
+    /// Every exception that excuses it.
+    pub by: Vec<usize>,
 }
 
 /// Something that the reader of a report should know.
@@ -142,10 +190,14 @@ fn start_only<S: serde::Serializer>(marked: &Marked, serializer: S) -> Result<S:
 pub struct Note {
     /// What sort of thing.
     pub kind: NoteKind,
-    /// The source that first gave cause for it.
-    pub file: String,
-    /// The place there.
+    /// The place that first gave cause for it, if that is in a file.
     #[serde(flatten)]
+    pub origin: Option<Origin>,
+    /// The file of `origin`.
+    #[serde(skip)]
+    pub file: String,
+    /// The position of `origin`.
+    #[serde(skip)]
     pub position: Position,
     /// The note.
     pub message: String,
@@ -166,13 +218,24 @@ pub enum NoteKind {
 }
 
 impl Note {
-    pub(crate) fn new(
-        kind: NoteKind,
-        message: String,
-        source: &Source,
-        position: Position,
-    ) -> Self {
-        Self { kind, file: source.name.clone(), position, message, objects: 0 }
+    /// A note about what is written at one place.
+    pub fn at(kind: NoteKind, message: String, source: &Source, position: Position) -> Self {
+        let origin = Some(Origin { file: source.name.clone(), position });
+        Self { origin, file: source.name.clone(), position, ..Self::new(kind, message) }
+    }
+
+    /// A note about no place in particular.
+    pub fn new(kind: NoteKind, message: String) -> Self {
+        let (file, position) = (String::new(), Position::START);
+        Self { kind, origin: None, file, position, message, objects: 0 }
+    }
+}
+
+impl Review {
+    pub(crate) fn note(&mut self, kind: NoteKind, message: String) {
+        if self.notes.iter().all(|note| note.message != message) {
+            self.notes.push(Note { objects: 1, ..Note::new(kind, message) });
+        }
     }
 }
 
@@ -193,5 +256,25 @@ impl Report {
     /// A report on nothing, because of `errors`.
     pub fn unusable(errors: Vec<InputError>) -> Self {
         Self { errors, ..Self::default() }
+    }
+
+    /// Adds one object's verdicts. A note that an earlier object had too is only counted.
+    pub fn add(&mut self, Review { outcomes, notes }: Review) {
+        let summary = &mut self.summary;
+        let is_denied = outcomes.iter().any(|outcome| !outcome.allowed);
+        summary.objects += 1;
+        summary.judged += usize::from(!outcomes.is_empty());
+        summary.denied += usize::from(is_denied);
+        summary.warned += usize::from(!is_denied && outcomes.iter().any(Outcome::has_objection));
+        summary.excused += outcomes.iter().map(|outcome| outcome.excused.len()).sum::<usize>();
+        self.results.extend(outcomes);
+        for note in notes {
+            if let Some(&index) = self.note_indexes.get(&note.message) {
+                self.notes[index].objects += note.objects;
+            } else {
+                self.note_indexes.insert(note.message.clone(), self.notes.len());
+                self.notes.push(note);
+            }
+        }
     }
 }

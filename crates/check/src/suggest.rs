@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use picket::pod_security::Suggestion;
 use serde::Serialize;
 
-use crate::Report;
+use crate::report::Report;
 
 /// Entries to add to the `exceptions` of one policy.
 #[derive(Debug, Serialize)]
@@ -27,7 +27,7 @@ pub struct SuggestedException {
 }
 
 #[derive(Default)]
-struct Need {
+struct Group {
     values: BTreeSet<Option<String>>,
     /// Indexes in the report's results.
     results: BTreeSet<usize>,
@@ -37,7 +37,7 @@ impl Report {
     /// Exceptions for all findings. Those that differ only in their value are joined, which
     /// excuses nothing more than they would apart.
     pub fn suggestions(&self) -> Vec<Suggestions> {
-        let mut policies: BTreeMap<&str, BTreeMap<_, Need>> = BTreeMap::new();
+        let mut policies: BTreeMap<&str, BTreeMap<_, Group>> = BTreeMap::new();
         for (index, outcome) in self.results.iter().enumerate() {
             for finding in &outcome.findings {
                 let Ok(exception) = &finding.exception else { continue };
@@ -45,28 +45,28 @@ impl Report {
                 let values = std::mem::take(&mut scope.values);
                 let Suggestion { namespaces, images, containers, .. } = exception;
                 let key = ((namespaces, images, containers), scope, values.is_empty());
-                let need = policies.entry(&outcome.policy).or_default().entry(key).or_default();
-                need.values.extend(values);
-                need.results.insert(index);
+                let group = policies.entry(&outcome.policy).or_default().entry(key).or_default();
+                group.values.extend(values);
+                group.results.insert(index);
             }
         }
-        let for_policy = |(policy, needs): (&str, BTreeMap<_, Need>)| Suggestions {
+        let for_policy = |(policy, groups): (&str, BTreeMap<_, Group>)| Suggestions {
             policy: policy.to_owned(),
-            exceptions: needs
+            exceptions: groups
                 .into_iter()
-                .map(|((_, scope, _), need)| self.entry(scope, need))
+                .map(|((_, scope, _), group)| self.entry(scope, group))
                 .collect(),
         };
         policies.into_iter().map(for_policy).collect()
     }
 
-    fn entry(&self, scope: Suggestion, need: Need) -> SuggestedException {
-        let first = need.results.first().map(|&index| self.results[index].object());
+    fn entry(&self, scope: Suggestion, group: Group) -> SuggestedException {
+        let first = group.results.first().map(|&index| self.results[index].object());
         let mut reason = format!("needed by {}", first.unwrap_or_default());
-        if need.results.len() > 1 {
-            reason += &format!(" and {} more", need.results.len() - 1);
+        if group.results.len() > 1 {
+            reason += &format!(" and {} more", group.results.len() - 1);
         }
-        let values = need.values.into_iter().collect();
+        let values = group.values.into_iter().collect();
         SuggestedException { scope: Suggestion { values, ..scope }, reason }
     }
 }

@@ -2,8 +2,11 @@
 
 mod apply;
 mod check;
+mod flags;
 mod import;
 mod input;
+mod progress;
+mod report;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

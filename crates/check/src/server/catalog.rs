@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Type;
+use super::kind::GroupVersionKind;
 
 /// The kinds outside namespaces: Kubernetes' own, then those that Picket's defaults name.
 const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
@@ -74,18 +74,18 @@ impl Catalog {
         }
     }
 
-    pub fn resource(&self, of: &Type, names_namespace: bool) -> Resource {
-        if let Some(resource) = self.0.get(&(of.group.clone(), of.kind.clone())) {
+    pub fn resource(&self, gvk: &GroupVersionKind, names_namespace: bool) -> Resource {
+        if let Some(resource) = self.0.get(&(gvk.group.clone(), gvk.kind.clone())) {
             return resource.clone();
         }
-        let listed = CLUSTER_SCOPED.iter().find(|(group, _)| *group == of.group);
+        let listed = CLUSTER_SCOPED.iter().find(|(group, _)| *group == gvk.group);
         let is_cluster_scoped =
-            listed.is_some_and(|(_, kinds)| *kinds == ["*"] || kinds.contains(&&*of.kind));
+            listed.is_some_and(|(_, kinds)| *kinds == ["*"] || kinds.contains(&&*gvk.kind));
         let is_known = is_cluster_scoped
-            || NAMESPACED_GROUPS.contains(&&*of.group)
+            || NAMESPACED_GROUPS.contains(&&*gvk.group)
             || listed.is_some_and(|(group, _)| group.is_empty() || group.ends_with(".k8s.io"));
         Resource {
-            plural: usual_plural(&of.kind),
+            plural: usual_plural(&gvk.kind),
             is_namespaced: !is_cluster_scoped,
             is_plural_guessed: !is_known,
             is_scope_guessed: !is_known && !names_namespace,

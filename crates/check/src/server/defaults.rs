@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use picket::{FieldPath, path};
 use serde_json::{Map, Value, json};
 
-use super::Type;
+use super::kind::GroupVersionKind;
 
 /// The label that the server gives every Namespace.
 pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -40,22 +40,22 @@ pub(super) fn drop_nulls(value: &mut Value) {
     }
 }
 
-pub(super) fn apply(object: &mut Value, of: &Type) -> DefaultedFields {
-    label_namespace(object, of);
-    if let Some(route) = of.built_in_route() {
+pub(super) fn apply(object: &mut Value, gvk: &GroupVersionKind) -> DefaultedFields {
+    label_namespace(object, gvk);
+    if let Some(route) = gvk.built_in_route() {
         let mut keys = route.split_terminator('.').chain(["spec", "volumes"]);
         give_volumes_a_source(keys.try_fold(&mut *object, |value, key| value.get_mut(key)));
     }
     let mut defaulted = DefaultedFields::new();
-    if of.is("", "Pod") {
+    if gvk.is("", "Pod") {
         open_host_ports(object, &mut defaulted);
         copy_app_armor_annotations(object, &mut defaulted);
     }
     defaulted
 }
 
-pub(super) fn label_namespace(object: &mut Value, of: &Type) {
-    if of.is("", "Namespace") && object["metadata"]["name"].is_string() {
+pub(super) fn label_namespace(object: &mut Value, gvk: &GroupVersionKind) {
+    if gvk.is("", "Namespace") && object["metadata"]["name"].is_string() {
         object["metadata"]["labels"][NAME_LABEL] = object["metadata"]["name"].clone();
     }
 }

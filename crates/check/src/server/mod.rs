@@ -1,11 +1,8 @@
 //! What the API server and its controllers do to a manifest before a policy sees it.
 
-mod catalog;
-mod defaults;
-mod object;
-mod pods;
-
-pub(crate) use catalog::{Catalog, Resource};
-pub(crate) use defaults::{DefaultedFields, NAME_LABEL};
-pub(crate) use object::{Object, Reading, Type};
-pub(crate) use pods::{Offspring, offspring};
+pub mod catalog;
+pub mod defaults;
+pub mod kind;
+pub mod object;
+pub mod pods;
+pub mod request;

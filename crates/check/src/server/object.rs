@@ -6,7 +6,9 @@ use picket::{FieldError, FieldPath, path};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use super::{Catalog, DefaultedFields, Resource, defaults};
+use super::catalog::{Catalog, Resource};
+use super::defaults::{self, DefaultedFields};
+use super::kind::GroupVersionKind;
 
 /// Stands for the random end of a generated name, and is made of the same letters.
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -14,68 +16,41 @@ const LONGEST_GENERATED_NAME: usize = 63;
 /// Its kinds have metadata, but never reach a cluster.
 const KUSTOMIZE_GROUP: &str = "kustomize.config.k8s.io";
 
-/// An `apiVersion` and a `kind`.
-#[derive(Clone, Debug)]
-pub(crate) struct Type {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
-}
-
-impl Type {
-    pub fn new(api_version: &str, kind: &str) -> Self {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        Self { group: group.into(), version: version.into(), kind: kind.into() }
-    }
-
-    pub fn of(document: &Value) -> Self {
-        let text = |key: &str| document[key].as_str().unwrap_or_default();
-        Self::new(text("apiVersion"), text("kind"))
-    }
-
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.kind == kind && self.group == group
-    }
-}
+pub(crate) type Labels = Map<String, Value>;
 
 pub(crate) struct Object {
-    pub of: Type,
+    pub gvk: GroupVersionKind,
     pub resource: Resource,
     pub defaulted: DefaultedFields,
+    /// The manifest's name, or else its `generateName`.
+    pub written_name: String,
     value: Value,
     json: OnceCell<Box<RawValue>>,
 }
 
-/// What a document turns out to be.
-pub(crate) enum Reading {
-    Object(Object),
-    /// Such as Helm values or a kubeconfig.
-    Other,
-    /// Meant as an object, but no server would take it.
-    Invalid(FieldError),
+/// Whether a document is meant for a cluster, unlike Helm values or a kubeconfig.
+pub(crate) fn is_object(value: &Value) -> bool {
+    let gvk = GroupVersionKind::of(value);
+    let has_body = ["metadata", "spec"].iter().any(|key| value.get(key).is_some());
+    let has_type = !gvk.kind.is_empty() && !gvk.version.is_empty();
+    let has_part_of_type = value.get("apiVersion").or(value.get("kind")).is_some();
+    let is_meant = has_type && has_body || has_part_of_type && value["metadata"].is_object();
+    is_meant && gvk.group != KUSTOMIZE_GROUP
 }
 
 impl Object {
-    pub fn read(mut value: Value, catalog: &Catalog, default_namespace: &str) -> Reading {
-        let of = Type::of(&value);
-        let has_body = ["metadata", "spec"].iter().any(|key| value.get(key).is_some());
-        let has_type = !of.kind.is_empty() && !of.version.is_empty();
-        let has_part_of_type = value.get("apiVersion").or(value.get("kind")).is_some();
-        let is_meant = has_type && has_body || has_part_of_type && value["metadata"].is_object();
-        if !is_meant || of.group == KUSTOMIZE_GROUP {
-            return Reading::Other;
-        }
+    /// `namespace` is for an object that names none.
+    pub fn read(mut value: Value, catalog: &Catalog, namespace: &str) -> Result<Self, FieldError> {
         defaults::drop_nulls(&mut value);
-        match check_identity(&value, &of) {
-            Ok(()) => Reading::Object(Self::new(value, of, catalog, default_namespace)),
-            Err(error) => Reading::Invalid(error),
-        }
+        check_identity(&value)?;
+        Ok(Self::new(value, catalog, namespace))
     }
 
     /// `value` must have a map for its metadata.
-    pub(super) fn new(mut value: Value, of: Type, catalog: &Catalog, namespace: &str) -> Self {
+    pub(super) fn new(mut value: Value, catalog: &Catalog, namespace: &str) -> Self {
+        let gvk = GroupVersionKind::of(&value);
         let names_namespace = !metadata_text(&value, "namespace").is_empty();
-        let resource = catalog.resource(&of, names_namespace);
+        let resource = catalog.resource(&gvk, names_namespace);
         if let Some(metadata) = value["metadata"].as_object_mut() {
             if !resource.is_namespaced {
                 metadata.remove("namespace");
@@ -83,8 +58,9 @@ impl Object {
                 metadata.insert("namespace".into(), namespace.into());
             }
         }
-        let defaulted = defaults::apply(&mut value, &of);
-        Self { of, resource, defaulted, value, json: OnceCell::new() }
+        let defaulted = defaults::apply(&mut value, &gvk);
+        let written_name = written_name(&value).to_owned();
+        Self { gvk, resource, defaulted, written_name, value, json: OnceCell::new() }
     }
 
     pub fn value(&self) -> &Value {
@@ -104,35 +80,31 @@ impl Object {
         metadata_text(&self.value, "name")
     }
 
-    /// The name, or the start of it if the rest is still to be generated.
-    pub fn shown_name(&self) -> &str {
-        if self.name().is_empty() {
-            metadata_text(&self.value, "generateName")
-        } else {
-            self.name()
-        }
-    }
-
     /// Empty outside namespaces.
     pub fn namespace(&self) -> &str {
         metadata_text(&self.value, "namespace")
     }
 
-    pub fn is_namespace(&self) -> bool {
-        self.of.is("", "Namespace")
+    /// The namespace of a request about this object. A Namespace counts as being in itself.
+    pub fn request_namespace(&self) -> &str {
+        if self.is_namespace() { self.name() } else { self.namespace() }
     }
 
-    pub fn labels(&self) -> Option<&Map<String, Value>> {
+    pub fn is_namespace(&self) -> bool {
+        self.gvk.is("", "Namespace")
+    }
+
+    pub fn labels(&self) -> Option<&Labels> {
         self.value["metadata"]["labels"].as_object()
     }
 
     /// The server does this between the mutating webhooks and the validating ones.
     pub fn generate_name(&mut self) {
         if self.name().is_empty() {
-            let prefix = self.shown_name();
+            let prefix = &self.written_name;
             let end = prefix.floor_char_boundary(LONGEST_GENERATED_NAME - RANDOM_SUFFIX.len());
             self.value["metadata"]["name"] = [&prefix[..end], RANDOM_SUFFIX].concat().into();
-            defaults::label_namespace(&mut self.value, &self.of);
+            defaults::label_namespace(&mut self.value, &self.gvk);
             self.json.take();
         }
     }
@@ -142,14 +114,19 @@ fn metadata_text<'v>(object: &'v Value, key: &str) -> &'v str {
     object["metadata"][key].as_str().unwrap_or_default()
 }
 
+fn written_name(object: &Value) -> &str {
+    let names = ["name", "generateName"].map(|key| metadata_text(object, key));
+    names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+}
+
 /// Checks the fields that decide which policies an object meets.
-fn check_identity(object: &Value, of: &Type) -> Result<(), FieldError> {
+fn check_identity(object: &Value) -> Result<(), FieldError> {
     const NOT_TEXT: &str = "must be a string: put it in quotes";
     let fail =
         |path: FieldPath, problem: &str| Err(FieldError { path, problem: problem.to_owned() });
     let metadata = &object["metadata"];
-    for (key, text) in [("apiVersion", &of.version), ("kind", &of.kind)] {
-        if text.is_empty() {
+    for key in ["apiVersion", "kind"] {
+        if object[key].as_str().is_none_or(str::is_empty) {
             return fail(path![key], "is missing");
         }
     }
@@ -158,7 +135,7 @@ fn check_identity(object: &Value, of: &Type) -> Result<(), FieldError> {
             return fail(path!["metadata", key], NOT_TEXT);
         }
     }
-    if ["name", "generateName"].iter().all(|key| metadata_text(object, key).is_empty()) {
+    if written_name(object).is_empty() {
         return fail(path!["metadata", "name"], "is missing");
     }
     match &metadata["labels"] {

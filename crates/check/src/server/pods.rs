@@ -1,12 +1,12 @@
 //! The Pods that a controller's templates would produce.
 
-use picket::pod_security::built_in_route;
-use picket::{FieldPath, GroupKind, Step};
+use picket::FieldPath;
+use picket::pod_security::template_paths;
 use serde_json::{Value, json};
 
-use super::object::RANDOM_SUFFIX;
-use super::{Catalog, Object, Type};
-use crate::Requester;
+use super::catalog::Catalog;
+use super::object::{Object, RANDOM_SUFFIX};
+use crate::options::Requester;
 
 /// What creates the Pods of a built-in kind.
 struct Controller {
@@ -69,65 +69,47 @@ const CONTROLLERS: &[Controller] = &[
 ];
 
 /// A Pod that is not in the input, but would follow from it.
-pub(crate) struct Offspring {
+pub(crate) struct TemplatePod {
     pub pod: Object,
-    /// The way to its template.
+    /// Where the controller has the template.
     pub template: FieldPath,
     pub creator: Requester,
 }
 
-impl Type {
-    pub fn group_kind(&self) -> GroupKind<'_> {
-        GroupKind { group: self.group.as_str().into(), kind: self.kind.as_str().into() }
-    }
-
-    /// Where a built-in kind has its pod: empty for a Pod.
-    pub fn built_in_route(&self) -> Option<&'static str> {
-        built_in_route(&self.group_kind())
-    }
+/// Who creates the Pods of a built-in kind, such as `ReplicaSet`. For any other it is unknown.
+pub fn pod_creator(kind: &str) -> Option<Requester> {
+    Controller::of(kind).map(Controller::requester)
 }
 
 /// One Pod for each template at the end of a route.
-pub(crate) fn offspring(parent: &Object, routes: &[&str], catalog: &Catalog) -> Vec<Offspring> {
-    let is_built_in = parent.of.built_in_route().is_some();
-    let controller =
-        CONTROLLERS.iter().find(|it| is_built_in && it.kinds.contains(&&*parent.of.kind));
+pub(crate) fn of_templates(
+    parent: &Object,
+    routes: &[&str],
+    catalog: &Catalog,
+) -> Vec<TemplatePod> {
+    let is_built_in = parent.gvk.built_in_route().is_some();
+    let controller = Controller::of(&parent.gvk.kind).filter(|_| is_built_in);
     if is_built_in && controller.is_none() {
         return Vec::new();
     }
-    let templates = routes.iter().flat_map(|route| follow(parent.value(), route));
-    let templates = templates.filter(|(_, template)| template["spec"].is_object());
-    let make = |(template, value): (Vec<Step>, &Value)| {
+    // The policy reports an object whose templates cannot be found.
+    let paths = template_paths(parent.value(), routes).unwrap_or_default().into_iter();
+    let templates = paths.filter_map(|path| Some((path.get_in(parent.value())?, path)));
+    let templates = templates.filter(|(template, _)| template["spec"].is_object());
+    let make = |(value, template)| {
         let pod = manifest(parent, value, controller);
-        Offspring {
-            pod: Object::new(pod, Type::new("v1", "Pod"), catalog, parent.namespace()),
-            template: FieldPath(template),
+        TemplatePod {
+            pod: Object::new(pod, catalog, parent.namespace()),
+            template,
             creator: controller.map_or_else(Requester::default, Controller::requester),
         }
     };
     templates.map(make).collect()
 }
 
-fn follow<'v>(object: &'v Value, route: &str) -> Vec<(Vec<Step>, &'v Value)> {
-    route.split('.').fold(vec![(Vec::new(), object)], |found, key| {
-        let next = found.into_iter().flat_map(|(path, value)| {
-            let children: Vec<(Step, &Value)> = match value {
-                Value::Array(items) if key == "*" => (0..).map(Step::Index).zip(items).collect(),
-                Value::Object(map) => {
-                    let entries = map.iter().filter(|(name, _)| key == "*" || key == *name);
-                    entries.map(|(name, child)| (Step::Key(name.clone()), child)).collect()
-                }
-                _ => Vec::new(),
-            };
-            children.into_iter().map(move |(step, child)| ([&path[..], &[step]].concat(), child))
-        });
-        next.collect()
-    })
-}
-
 fn manifest(parent: &Object, template: &Value, controller: Option<&Controller>) -> Value {
     let name = parent.name();
-    let owner = controller.and_then(|it| it.owner).unwrap_or(&parent.of.kind);
+    let owner = controller.and_then(|it| it.owner).unwrap_or(&parent.gvk.kind);
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {
         "generateName": format!("{name}-"),
         "ownerReferences": [
@@ -147,6 +129,10 @@ fn manifest(parent: &Object, template: &Value, controller: Option<&Controller>) 
 }
 
 impl Controller {
+    fn of(kind: &str) -> Option<&'static Self> {
+        CONTROLLERS.iter().find(|controller| controller.kinds.contains(&kind))
+    }
+
     fn requester(&self) -> Requester {
         Requester::new(&format!("system:serviceaccount:kube-system:{}", self.service_account), &[])
     }

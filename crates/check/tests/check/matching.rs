@@ -166,7 +166,6 @@ fn a_condition_that_cannot_be_evaluated_is_taken_to_hold() {
 }
 
 #[test]
-#[cfg(feature = "cel")]
 fn a_failing_condition_never_quotes_the_object() {
     let secret = object("v1", "Secret", "name: a", "stringData: {key: hunter2}");
     for expression in

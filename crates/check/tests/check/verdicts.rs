@@ -97,7 +97,7 @@ fn an_exception_that_excused_nothing_is_reported_where_it_is() {
     let unused: Vec<_> =
         report.notes.iter().filter(|it| it.kind == NoteKind::UnusedException).collect();
     assert_eq!(unused.len(), 1);
-    assert_eq!(unused[0].position.line, 4);
+    assert_eq!(unused[0].origin.as_ref().unwrap().position.line, 4);
     assert_notes(&report, "exceptions[1] (privileged) excused nothing");
     assert_notes(&report, "sidecars");
 }
@@ -114,7 +114,7 @@ fn an_unreadable_field_is_denied_where_it_is() {
     let report = baseline("", &SPEAKER.replace("hostNetwork: true", "hostNetwork: \"true\""));
     assert_eq!(denied(&report), ["speaker"]);
     assert!(report.results[0].message.contains("must be true or false"));
-    assert_eq!(report.results[0].subject.location.start.line, 7);
+    assert_eq!(report.results[0].source.as_ref().unwrap().location.start.line, 7);
 }
 
 #[test]

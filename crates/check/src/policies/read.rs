@@ -2,15 +2,15 @@
 
 use picket::{FieldError, FieldPath, path};
 use picket_deploy::{module_of, other_release};
+use picket_yaml::{Document, InputError, Source};
 
-use super::conditions::Compiler;
-use super::spec::Spec;
-use super::webhook::Webhook;
-use super::{Policies, Policy};
+use super::Policies;
+use crate::conditions::Compiler;
+use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
-use crate::server::Type;
-use crate::{InputError, Source};
-use picket_yaml::Document;
+use crate::server::kind::GroupVersionKind;
+use crate::spec::Spec;
+use crate::webhook::Webhook;
 
 const KUBEWARDEN: &str = "policies.kubewarden.io";
 
@@ -70,9 +70,9 @@ impl Reader<'_> {
         namespace: &str,
     ) -> Result<Option<Policy>, InputError> {
         let (source, document) = (self.source, self.document);
-        let (of, metadata) = (Type::of(&document.value), &document.value["metadata"]);
+        let (gvk, metadata) = (GroupVersionKind::of(&document.value), &document.value["metadata"]);
         let name = metadata["name"].as_str().unwrap_or_default();
-        let own_namespace = match (of.group.as_str(), of.kind.as_str()) {
+        let own_namespace = match (gvk.group.as_str(), gvk.kind.as_str()) {
             (KUBEWARDEN, "ClusterAdmissionPolicy") => None,
             (KUBEWARDEN, "AdmissionPolicy") => {
                 Some(metadata["namespace"].as_str().unwrap_or(namespace))
@@ -102,7 +102,8 @@ impl Reader<'_> {
             mode: spec.mode,
             is_mutating: spec.mutating,
             message: spec.message.clone(),
-            ..Policy::unconfigured(name)
+            name: name.to_owned(),
+            ..Policy::default()
         };
         if let Some(module) = module_of(&spec.module) {
             policy.configure(
@@ -149,6 +150,6 @@ impl Reader<'_> {
     }
 
     fn note(&mut self, kind: NoteKind, path: FieldPath, message: String) {
-        self.notes.push(Note::new(kind, message, self.source, self.document.locate(&path).start));
+        self.notes.push(Note::at(kind, message, self.source, self.document.locate(&path).start));
     }
 }

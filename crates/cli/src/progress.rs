@@ -6,28 +6,25 @@ use std::time::{Duration, Instant};
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 pub struct Progress {
-    files: usize,
     is_terminal: bool,
     last_shown: Instant,
     needs_clearing: bool,
 }
 
 impl Progress {
-    pub fn new(files: usize) -> Self {
+    pub fn new() -> Self {
         let is_terminal = io::stderr().is_terminal();
-        Self { files, is_terminal, last_shown: Instant::now(), needs_clearing: false }
+        Self { is_terminal, last_shown: Instant::now(), needs_clearing: false }
     }
 
     /// A terminal gets one line that changes, and a log gets a new line now and then.
-    pub fn show(&mut self, file: usize, documents: usize) {
+    pub fn show(&mut self, line: impl FnOnce() -> String) {
         let (pause, start, end) =
             if self.is_terminal { (250, CLEAR_LINE, "") } else { (5000, "", "\n") };
         if self.last_shown.elapsed() >= Duration::from_millis(pause) {
             (self.last_shown, self.needs_clearing) = (Instant::now(), self.is_terminal);
-            let line =
-                format!("checked {documents} documents; in file {} of {}", file + 1, self.files);
             // Progress is not worth failing for.
-            let _ = write!(io::stderr(), "{start}{line}{end}");
+            let _ = write!(io::stderr(), "{start}{}{end}", line());
         }
     }
 }

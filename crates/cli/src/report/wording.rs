@@ -1,7 +1,7 @@
 //! The sentences that the formats share. They hold nothing that a terminal or XML would object to.
 
 use picket::quote::printable;
-use picket_check::{Finding, Note, NoteKind, Outcome};
+use picket_check::{Finding, Note, NoteKind, Origin, Outcome};
 
 const LONGEST_NAME: usize = 400;
 
@@ -44,7 +44,8 @@ pub fn note_label(note: &Note) -> &'static str {
 
 /// The note, and where it first applies.
 pub fn note(note: &Note) -> String {
-    let place = format!("{}:{}", note.file, note.position.line);
+    let Some(Origin { file, position }) = &note.origin else { return safe(&note.message) };
+    let place = format!("{file}:{}", position.line);
     let others =
         if note.objects > 1 { format!(" and {} more", note.objects - 1) } else { String::new() };
     safe(&format!("{} ({place}{others})", note.message))

@@ -1,23 +1,16 @@
 //! The policies to judge by.
 
-#[cfg_attr(not(feature = "cel"), path = "conditions_absent.rs")]
-mod conditions;
 mod read;
-mod spec;
-mod webhook;
 
 use picket::pod_security::{Level, Version};
 use picket::{AnyPolicy, FieldPath, Module, PodSecurity, path};
+use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
-use crate::admission::Attempt;
+use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
-use crate::server::Type;
-use crate::{InputError, Source};
-use picket_yaml::{self as yaml, Document};
-pub use spec::Mode;
-pub(crate) use webhook::Reach;
-use webhook::Webhook;
+use crate::server::kind::GroupVersionKind;
+use crate::spec::Mode;
 
 /// Policies whose settings are valid.
 pub struct Policies {
@@ -25,20 +18,6 @@ pub struct Policies {
     all: Vec<Policy>,
     /// What was found while reading them.
     pub(crate) notes: Vec<Note>,
-}
-
-pub(crate) struct Policy {
-    pub name: String,
-    pub mode: Mode,
-    pub is_mutating: bool,
-    /// Replaces the text of a denial, unless it is empty.
-    pub message: String,
-    /// Absent if it is not one of Picket's.
-    pub module: Option<AnyPolicy>,
-    /// For each exception, what to say if it excuses nothing.
-    pub if_unused: Vec<Note>,
-    /// Absent for a module on its own.
-    webhook: Option<Webhook>,
 }
 
 impl Policies {
@@ -60,8 +39,8 @@ impl Policies {
         {
             keys.entry("version").or_insert_with(|| version.to_string().into());
         }
-        let mut policy = Policy::unconfigured(module.name());
-        policy.is_mutating = module == Module::CaHint;
+        let is_mutating = module == Module::CaHint;
+        let mut policy = Policy { name: module.name().into(), is_mutating, ..Policy::default() };
         policy.configure(module, &document.value, settings, &document, &path![])?;
         Ok(Self { all: vec![policy], notes: Vec::new() })
     }
@@ -81,20 +60,25 @@ impl Policies {
         self.all.iter_mut().for_each(|policy| policy.mode = Mode::Protect);
     }
 
+    /// The name and the settings of each pod-security policy.
+    pub fn pod_security(&self) -> impl Iterator<Item = (&str, &PodSecurity)> {
+        self.iter().filter_map(|policy| Some((policy.name.as_str(), policy.pod_security()?)))
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Policy> {
         self.all.iter()
     }
 
     /// Whether they are more than pod-security on its own, which reads no Namespace or definition.
-    pub(crate) fn need_survey(&self) -> bool {
+    pub(crate) fn read_other_objects(&self) -> bool {
         self.iter().any(|policy| policy.webhook.is_some() || policy.pod_security().is_none())
     }
 
     /// Where objects of a type have pod templates, according to Kubernetes or to any policy.
-    pub(crate) fn routes(&self, of: &Type) -> Vec<&str> {
+    pub(crate) fn routes(&self, gvk: &GroupVersionKind) -> Vec<&str> {
         let modules = self.iter().filter_map(Policy::pod_security);
-        let mut routes: Vec<&str> = modules.flat_map(|it| it.routes(&of.group_kind())).collect();
-        routes.extend(of.built_in_route());
+        let mut routes: Vec<&str> = modules.flat_map(|it| it.routes(&gvk.group_kind())).collect();
+        routes.extend(gvk.built_in_route());
         routes.sort_unstable();
         routes.dedup();
         routes
@@ -102,18 +86,6 @@ impl Policies {
 }
 
 impl Policy {
-    fn unconfigured(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            mode: Mode::Protect,
-            is_mutating: false,
-            message: String::new(),
-            module: None,
-            if_unused: Vec::new(),
-            webhook: None,
-        }
-    }
-
     /// `settings` are written at `path` in `document`.
     fn configure(
         &mut self,
@@ -132,27 +104,9 @@ impl Policy {
             let entry = path!["exceptions", index];
             let message = format!("{}: {entry} ({}) excused nothing", self.name, exception.control);
             let position = document.locate(&path.join(&entry)).start;
-            Note::new(NoteKind::UnusedException, message, source, position)
+            Note::at(NoteKind::UnusedException, message, source, position)
         });
         self.if_unused = if_unused.collect();
         Ok(())
-    }
-
-    pub fn pod_security(&self) -> Option<&PodSecurity> {
-        match &self.module {
-            Some(AnyPolicy::PodSecurity(module)) => Some(module),
-            _ => None,
-        }
-    }
-
-    /// A module on its own sees every object, except that pod-security needs a pod in it.
-    pub fn reach(&self, attempt: &Attempt<'_>) -> Reach {
-        let has_no_pod =
-            |module: &PodSecurity| module.routes(&attempt.object.of.group_kind()).is_empty();
-        match &self.webhook {
-            Some(webhook) => webhook.reach(attempt),
-            None if self.pod_security().is_some_and(has_no_pod) => Reach::No,
-            None => Reach::Yes(Vec::new()),
-        }
     }
 }

@@ -5,20 +5,27 @@ use std::sync::Arc;
 
 use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
 
-use super::spec::MatchCondition;
-use super::webhook::Answer;
-use crate::admission::Attempt;
+use crate::server::request::AdmissionRequest;
+use crate::spec::MatchCondition;
 
 /// Stands in for the API server's cost limit.
 const MOST_ITERATIONS: u64 = 1_000_000;
 /// The parser and the interpreter recurse, also along a chain of operators.
 const LONGEST_EXPRESSION: usize = 100_000;
 
+/// What a match condition says.
+pub(crate) enum Answer {
+    Holds(bool),
+    /// The condition ends in an error, as it would in the API server.
+    Fails(String),
+    Unknown(String),
+}
+
 /// Compiles conditions, with the extensions that Kubernetes enables and the `cel` crate has.
 #[derive(Default)]
-pub(super) struct Compiler(OnceCell<Arc<Env>>);
+pub(crate) struct Compiler(OnceCell<Arc<Env>>);
 
-pub(super) struct Condition {
+pub(crate) struct Condition {
     source: String,
     program: Program,
     env: Arc<Env>,
@@ -58,13 +65,13 @@ fn environment() -> Arc<Env> {
 }
 
 /// Evaluates the conditions in turn, as far as the caller reads.
-pub(super) fn answers<'c>(
+pub(crate) fn answers<'c>(
     conditions: &'c [Condition],
-    attempt: &'c Attempt<'_>,
+    request: &'c AdmissionRequest<'_>,
 ) -> impl Iterator<Item = Answer> {
     let mut context = None;
     conditions.iter().map(move |condition| {
-        let context = context.get_or_insert_with(|| variables(conditions, attempt));
+        let context = context.get_or_insert_with(|| variables(conditions, request));
         match condition.program.execute(context) {
             Ok(cel::Value::Bool(holds)) => Answer::Holds(holds),
             Ok(_) => Answer::Fails("it is not true or false".into()),
@@ -73,12 +80,14 @@ pub(super) fn answers<'c>(
     })
 }
 
-fn variables(conditions: &[Condition], attempt: &Attempt<'_>) -> Context<'static, 'static> {
+fn variables(
+    conditions: &[Condition],
+    request: &AdmissionRequest<'_>,
+) -> Context<'static, 'static> {
     let mut context = Context::with_env(conditions[0].env.clone());
-    let (object, old_object) = attempt.sides(attempt.object.value());
-    let request = attempt.request_json();
-    for (name, value) in
-        [("object", object), ("oldObject", old_object), ("request", Some(&request))]
+    let (object, old_object) = request.new_and_old(request.object.value());
+    let fields = request.for_conditions();
+    for (name, value) in [("object", object), ("oldObject", old_object), ("request", Some(&fields))]
     {
         if conditions.iter().any(|condition| condition.source.contains(name)) {
             context.add_variable_from_value(name, value.map_or(cel::Value::Null, to_cel));

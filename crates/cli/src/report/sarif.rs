@@ -70,15 +70,19 @@ fn tool(report: &Report) -> Value {
 /// Written one at a time, since there can be very many.
 fn results<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(objections(report).map(|(outcome, finding)| {
-        let Location { start, end } = finding.map_or(&outcome.subject, |it| &it.marked).location;
-        let mut place = location(&outcome.file, Some(start));
-        place["physicalLocation"]["region"]["endColumn"] = end.column.into();
+        let source = finding.map_or(&outcome.source, |it| &it.source);
+        let place = outcome.origin.iter().zip(source).map(|(origin, marked)| {
+            let Location { start, end } = marked.location;
+            let mut place = location(&origin.file, Some(start));
+            place["physicalLocation"]["region"]["endColumn"] = end.column.into();
+            place
+        });
         let detail = finding.map_or_else(|| safe(&outcome.message), wording::finding);
         json!({
             "ruleId": rule_id(outcome, finding),
             "level": if outcome.allowed { "warning" } else { "error" },
             "message": message(&format!("{}: {detail}", wording::headline(outcome))),
-            "locations": [place],
+            "locations": place.collect::<Value>(),
         })
     }))
 }
@@ -90,10 +94,10 @@ fn invocation(report: &Report) -> Value {
     };
     let errors =
         report.errors.iter().map(|it| notification("error", &it.message, &it.file, it.position));
-    let notes = report
-        .notes
-        .iter()
-        .map(|it| notification("note", &it.message, &it.file, Some(it.position)));
+    let notes = report.notes.iter().map(|note| match &note.origin {
+        Some(origin) => notification("note", &note.message, &origin.file, Some(origin.position)),
+        None => notification("note", &note.message, "", None),
+    });
     json!({
         "executionSuccessful": report.errors.is_empty(),
         "toolExecutionNotifications": errors.chain(notes).collect::<Value>(),

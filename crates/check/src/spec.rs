@@ -17,7 +17,7 @@ const OTHER_FIELDS: &[&str] = &[
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Spec {
+pub(crate) struct Spec {
     pub module: String,
     pub rules: Vec<Rule>,
     #[serde(default)]
@@ -56,14 +56,14 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-pub(super) enum FailurePolicy {
+pub(crate) enum FailurePolicy {
     #[default]
     Fail,
     Ignore,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-pub(super) enum MatchPolicy {
+pub(crate) enum MatchPolicy {
     #[default]
     Equivalent,
     Exact,
@@ -71,7 +71,7 @@ pub(super) enum MatchPolicy {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub api_groups: Vec<String>,
     pub api_versions: Vec<String>,
     pub resources: Vec<String>,
@@ -82,7 +82,7 @@ pub(super) struct Rule {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub(super) enum RuleOperation {
+pub(crate) enum RuleOperation {
     Create,
     Update,
     Delete,
@@ -92,7 +92,7 @@ pub(super) enum RuleOperation {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-pub(super) enum Scope {
+pub(crate) enum Scope {
     Cluster,
     Namespaced,
     #[default]
@@ -102,16 +102,15 @@ pub(super) enum Scope {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct MatchCondition {
+pub(crate) struct MatchCondition {
     pub name: String,
-    #[cfg_attr(not(feature = "cel"), expect(dead_code))]
     pub expression: String,
 }
 
 /// A label selector whose requirements are still apart.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Selector {
+pub(crate) struct Selector {
     pub match_labels: std::collections::BTreeMap<String, String>,
     pub match_expressions: Vec<Value>,
 }
@@ -132,7 +131,7 @@ impl Spec {
     }
 }
 
-pub(super) fn deserialize<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, FieldError> {
+pub(crate) fn deserialize<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let steps = error.path().iter().filter_map(|segment| match segment {
             Segment::Seq { index } => Some(Step::Index(*index)),

@@ -1,29 +1,21 @@
 //! Whether the API server would send a request to a policy.
 
 use picket::{FieldError, LabelSelector, Operation, Step, path};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::conditions::{self, Compiler, Condition};
-use super::spec::{
+use crate::conditions::{self, Answer, Compiler, Condition};
+use crate::server::defaults::NAME_LABEL;
+use crate::server::object::Labels;
+use crate::server::request::AdmissionRequest;
+use crate::spec::{
     FailurePolicy, MatchPolicy, Rule, RuleOperation, Scope, Selector, Spec, deserialize,
 };
-use crate::admission::Attempt;
-use crate::server::NAME_LABEL;
 
 /// No webhook sees this group, so that a broken one can always be removed.
 const EXEMPT_GROUP: &str = "admissionregistration.k8s.io";
 
-/// What a match condition says.
-#[cfg_attr(not(feature = "cel"), expect(dead_code))]
-pub(super) enum Answer {
-    Holds(bool),
-    /// It is an error in the API server too.
-    Fails(String),
-    Unknown(String),
-}
-
 /// Whether a request reaches a policy.
-pub(crate) enum Reach {
+pub(crate) enum Match {
     No,
     /// Yes, if each of these assumptions holds.
     Yes(Vec<String>),
@@ -39,7 +31,7 @@ pub(crate) struct Webhook {
     failure_policy: FailurePolicy,
     objects: Vec<LabelSelector>,
     namespaces: Vec<LabelSelector>,
-    /// That of an AdmissionPolicy, which sees no other.
+    /// The namespace of an AdmissionPolicy, which sees no other.
     own_namespace: Option<String>,
     spares_kubewarden: bool,
     conditions: Vec<Condition>,
@@ -48,7 +40,7 @@ pub(crate) struct Webhook {
 
 impl Webhook {
     /// An error's path starts at the spec.
-    pub(super) fn new(
+    pub fn new(
         spec: Spec,
         own_namespace: Option<String>,
         compiler: &Compiler,
@@ -70,64 +62,71 @@ impl Webhook {
         })
     }
 
-    pub fn reach(&self, attempt: &Attempt<'_>) -> Reach {
-        let object = attempt.object;
+    pub fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
+        let object = request.object;
         let is_elsewhere = self.own_namespace.as_ref().is_some_and(|own| own != object.namespace());
-        if object.of.group == EXEMPT_GROUP || is_elsewhere {
-            return Reach::No;
+        if object.gvk.group == EXEMPT_GROUP || is_elsewhere {
+            return Match::No;
         }
-        let rules = || self.rules.iter().filter(|rule| self.covers_type(rule, attempt));
-        let is_named = rules().any(|rule| names_resource(rule, attempt));
+        let rules = || self.rules.iter().filter(|rule| self.covers_type(rule, request));
+        let is_named = rules().any(|rule| names_resource(rule, request));
         let may_be_named =
             is_named || object.resource.is_plural_guessed && rules().next().is_some();
         if !may_be_named || !self.objects.iter().all(|it| selects(it, object.labels())) {
-            return Reach::No;
+            return Match::No;
         }
         let mut assumptions = Vec::new();
-        if !self.selects_namespace(attempt, &mut assumptions) {
-            return Reach::No;
+        if !self.selects_namespace(request, &mut assumptions) {
+            return Match::No;
         }
-        match self.meet_conditions(attempt, assumptions) {
-            Reach::No => Reach::No,
-            _ if !is_named => Reach::Missed(format!(
+        match self.meet_conditions(request, assumptions) {
+            Match::No => Match::No,
+            _ if !is_named => Match::Missed(format!(
                 "its rules do not name {}, the presumed plural of {}; if that is wrong, add the \
                  CustomResourceDefinition to the input",
-                object.resource.plural, object.of.kind,
+                object.resource.plural, object.gvk.kind,
             )),
-            _ if self.spares_kubewarden && attempt.is_in_kubewarden_namespace() => Reach::Missed(
-                format!("Kubewarden spares its own namespace, {}", attempt.namespace()),
-            ),
-            reach => reach,
+            _ if self.spares_kubewarden && request.is_in_kubewarden_namespace => {
+                Match::Missed(format!(
+                    "Kubewarden spares its own namespace, {}",
+                    request.object.request_namespace()
+                ))
+            }
+            other => other,
         }
     }
 
-    fn covers_type(&self, rule: &Rule, attempt: &Attempt<'_>) -> bool {
+    fn covers_type(&self, rule: &Rule, request: &AdmissionRequest<'_>) -> bool {
         let lists = |list: &[String], word: &str| list.iter().any(|it| it == "*" || it == word);
-        let (of, resource) = (&attempt.object.of, &attempt.object.resource);
-        let operation = match attempt.operation {
+        let (gvk, resource) = (&request.object.gvk, &request.object.resource);
+        let operation = match request.operation {
             Operation::Create => RuleOperation::Create,
             Operation::Update => RuleOperation::Update,
             Operation::Delete => RuleOperation::Delete,
             Operation::Connect => RuleOperation::Connect,
         };
         let scope = if resource.is_namespaced { Scope::Namespaced } else { Scope::Cluster };
-        lists(&rule.api_groups, &of.group)
+        lists(&rule.api_groups, &gvk.group)
             && (self.match_policy == MatchPolicy::Equivalent
-                || lists(&rule.api_versions, &of.version))
+                || lists(&rule.api_versions, &gvk.version))
             && rule.operations.iter().any(|it| [operation, RuleOperation::Any].contains(it))
             && (resource.is_scope_guessed || [scope, Scope::Any].contains(&rule.scope))
     }
 
     /// What cannot be known is taken to match, so that ignorance never passes an object.
-    fn selects_namespace(&self, attempt: &Attempt<'_>, assumptions: &mut Vec<String>) -> bool {
-        let (object, name) = (attempt.object, attempt.namespace());
+    fn selects_namespace(
+        &self,
+        request: &AdmissionRequest<'_>,
+        assumptions: &mut Vec<String>,
+    ) -> bool {
+        let (object, name) = (request.object, request.object.request_namespace());
         if object.is_namespace() {
             return self.namespaces.iter().all(|it| selects(it, object.labels()));
         }
         if !object.resource.is_namespaced {
             return true;
         }
-        let labels = attempt.namespace_labels();
+        let labels = request.namespace_labels;
         let is_known = |it: &&LabelSelector| labels.is_some() || it.keys().eq([NAME_LABEL]);
         let mut known = self.namespaces.iter().filter(is_known);
         let is_selected = known.all(|it| match labels {
@@ -138,7 +137,7 @@ impl Webhook {
             assumptions.push(format!(
                 "{} may be outside namespaces, so it is taken to be selected; give it a namespace, \
                  or add its CustomResourceDefinition to the input",
-                object.of.kind,
+                object.gvk.kind,
             ));
             return true;
         }
@@ -152,14 +151,18 @@ impl Webhook {
     }
 
     /// One false condition outweighs any error; after that, the failure policy decides.
-    fn meet_conditions(&self, attempt: &Attempt<'_>, mut assumptions: Vec<String>) -> Reach {
+    fn meet_conditions(
+        &self,
+        request: &AdmissionRequest<'_>,
+        mut assumptions: Vec<String>,
+    ) -> Match {
         let mut failure = None;
         for (answer, name) in
-            conditions::answers(&self.conditions, attempt).zip(&self.condition_names)
+            conditions::answers(&self.conditions, request).zip(&self.condition_names)
         {
             match answer {
                 Answer::Holds(true) => {}
-                Answer::Holds(false) => return Reach::No,
+                Answer::Holds(false) => return Match::No,
                 Answer::Fails(cause) => {
                     failure.get_or_insert(format!("match condition {name} fails ({cause})"));
                 }
@@ -169,19 +172,19 @@ impl Webhook {
             }
         }
         match (failure, self.failure_policy) {
-            (None, _) => Reach::Yes(assumptions),
+            (None, _) => Match::Yes(assumptions),
             (Some(failure), FailurePolicy::Fail) => {
-                Reach::Refused(format!("{failure} and failurePolicy is Fail"))
+                Match::Refused(format!("{failure} and failurePolicy is Fail"))
             }
             (Some(failure), FailurePolicy::Ignore) => {
-                Reach::Missed(format!("{failure} and failurePolicy is Ignore"))
+                Match::Missed(format!("{failure} and failurePolicy is Ignore"))
             }
         }
     }
 }
 
-fn names_resource(rule: &Rule, attempt: &Attempt<'_>) -> bool {
-    let (kind, resource) = (&attempt.object.of.kind, &attempt.object.resource);
+fn names_resource(rule: &Rule, request: &AdmissionRequest<'_>) -> bool {
+    let (kind, resource) = (&request.object.gvk.kind, &request.object.resource);
     rule.resources.iter().any(|entry| {
         let name = entry.strip_suffix("/*").unwrap_or(entry);
         let is_other_plural = || {
@@ -192,7 +195,7 @@ fn names_resource(rule: &Rule, attempt: &Attempt<'_>) -> bool {
     })
 }
 
-fn selects(selector: &LabelSelector, labels: Option<&Map<String, Value>>) -> bool {
+fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> bool {
     selector.matches(|key| labels?.get(key)?.as_str())
 }
 

@@ -1,4 +1,4 @@
-//! The flags of `picket check`.
+//! The flags that choose the policies and describe the request, which several commands share.
 
 use std::path::PathBuf;
 
@@ -6,36 +6,12 @@ use clap::ValueEnum;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use picket::pod_security::{Level, Version};
 use picket::{Module, Operation};
-use picket_check::{Options, Requester};
+use picket_check::{InputError, Options, Policies, Requester, Source};
 
-const EXAMPLES: &str = "\
-Examples:
-  picket check deploy/
-  helm template shop ./chart | picket check --namespace shop --level baseline
-  picket check deploy/ --policies policies.yaml --format sarif > picket.sarif
-  picket check deploy/ --suggest-exceptions > settings.yaml
-  picket check deploy/ --settings settings.yaml
+use crate::input;
 
-Exit status, in every format:
-  0  nothing would be denied
-  1  something would be denied
-  2  unusable input or usage";
-
-/// Give the cluster's verdict on manifests, before they reach it
-///
-/// Without --policies, pod-security runs alone. A controller is also judged by the Pods that it
-/// would produce. No cluster is contacted.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// YAML or JSON files, directories of them, or - for standard input (the default in a pipe)
-    #[arg(value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-
-    /// Succeed even if the input holds no Kubernetes object, as a commit hook needs
-    #[arg(long)]
-    allow_empty: bool,
-
+pub struct PolicyFlags {
     /// ClusterAdmissionPolicy YAML, as `helm template` and `picket import` print it; repeatable
     #[arg(short, long, value_name = "PATH", help_heading = "Policies")]
     #[arg(conflicts_with_all = ["module", "settings"])]
@@ -61,7 +37,10 @@ pub struct Args {
     /// Treat policies in monitor mode as if they were in protect mode
     #[arg(long, help_heading = "Policies")]
     pub protect: bool,
+}
 
+#[derive(clap::Args)]
+pub struct RequestFlags {
     /// The namespace of objects that name none
     #[arg(short, long, value_name = "NS", default_value_t = Options::default().namespace)]
     #[arg(value_parser = NonEmptyStringValueParser::new(), help_heading = "Request")]
@@ -84,22 +63,6 @@ pub struct Args {
     #[arg(long, value_name = "NS", default_value_t = Options::default().kubewarden_namespace)]
     #[arg(value_parser = NonEmptyStringValueParser::new(), help_heading = "Request")]
     kubewarden_namespace: String,
-
-    /// How to print the report
-    #[arg(long, default_value = "text", help_heading = "Output")]
-    pub format: Format,
-
-    /// Print the narrowest exceptions that would let the input pass, in place of the findings
-    #[arg(long, help_heading = "Output")]
-    pub suggest_exceptions: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Junit,
-    Sarif,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -108,7 +71,51 @@ enum Verb {
     Delete,
 }
 
-impl Args {
+impl PolicyFlags {
+    /// An AdmissionPolicy that names no namespace is in `default_namespace`.
+    pub fn load(&self, default_namespace: &str) -> Result<Policies, Vec<InputError>> {
+        let mut policies = if self.policies.is_empty() {
+            let settings = match &self.settings {
+                Some(path) => input::source(path),
+                None => Ok(Source { name: String::new(), text: String::new() }),
+            };
+            settings
+                .and_then(|it| Policies::of_module_at(self.module, &it, self.version))
+                .map_err(|error| vec![error])?
+        } else {
+            match partition(input::read(&self.policies)) {
+                (sources, errors) if errors.is_empty() => {
+                    Policies::read(&sources, default_namespace)?
+                }
+                (_, errors) => return Err(errors),
+            }
+        };
+        self.adjust(&mut policies);
+        Ok(policies)
+    }
+
+    /// Applies the flags that override what the policies say.
+    pub fn adjust(&self, policies: &mut Policies) {
+        policies.set_profile(self.level, self.version);
+        if self.protect {
+            policies.protect();
+        }
+    }
+
+    /// The files that these flags name.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.policies.iter().chain(&self.settings)
+    }
+}
+
+/// The files that could be read, and why the others could not.
+pub fn partition(files: Vec<Result<Source, InputError>>) -> (Vec<Source>, Vec<InputError>) {
+    let mut errors = Vec::new();
+    let sources = files.into_iter().filter_map(|it| it.map_err(|error| errors.push(error)).ok());
+    (sources.collect(), errors)
+}
+
+impl RequestFlags {
     pub fn options(&self) -> Options {
         Options {
             namespace: self.namespace.clone(),
@@ -118,7 +125,7 @@ impl Args {
             },
             requester: Requester::new(&self.user, &self.groups),
             kubewarden_namespace: self.kubewarden_namespace.clone(),
-            allows_empty_input: self.allow_empty,
+            allows_empty_input: false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::{Finding, InputError, Marked, Outcome, Report, Summary};
+use picket_check::{Finding, InputError, Marked, Note, Outcome, Report, Summary};
 use picket_yaml::Excerpt;
 
 use super::wording::{self, count, safe};
@@ -33,11 +33,15 @@ impl Text {
         errors.iter().try_for_each(|error| self.line(out, Level::ERROR, error.to_string()))
     }
 
+    pub fn notes(&self, out: &mut impl Write, notes: &[Note]) -> io::Result<()> {
+        notes.iter().try_for_each(|note| {
+            self.line(out, Level::NOTE.with_name(wording::note_label(note)), wording::note(note))
+        })
+    }
+
     /// The notes and the summary.
     pub fn conclusion(&self, out: &mut impl Write, report: &Report) -> io::Result<()> {
-        for note in &report.notes {
-            self.line(out, Level::NOTE.with_name(wording::note_label(note)), wording::note(note))?;
-        }
+        self.notes(out, &report.notes)?;
         if report.summary.files > 0 {
             writeln!(out, "{}", summary(report))?;
         }
@@ -52,24 +56,26 @@ impl Text {
 fn objection(outcome: &Outcome) -> Group<'_> {
     let level = if outcome.allowed { Level::WARNING } else { Level::ERROR };
     let mut group = Group::with_title(level.primary_title(wording::headline(outcome)));
+    let location = |finding: &Finding| finding.source.as_ref().map(|marked| marked.location);
     let mut findings: Vec<&Finding> = outcome.findings.iter().collect();
-    findings.sort_by_key(|finding| finding.marked.location.start);
+    findings.sort_by_key(|finding| location(finding).map(|it| it.start));
     if findings.is_empty() {
-        group = excerpt(group, outcome, &outcome.subject);
+        group = excerpt(group, outcome, &outcome.source);
     }
-    for together in findings.chunk_by(|left, right| left.marked.location == right.marked.location) {
+    for together in findings.chunk_by(|left, right| location(left) == location(right)) {
         let help = |finding: &&Finding| {
             Level::HELP.with_name(finding.control.name()).message(wording::finding(finding))
         };
-        group = excerpt(group, outcome, &together[0].marked).elements(together.iter().map(help));
+        group = excerpt(group, outcome, &together[0].source).elements(together.iter().map(help));
     }
     let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
     let assumptions = outcome.assumptions.iter().map(|text| note("assumed", text));
     group.element(note("message", &outcome.message)).elements(assumptions)
 }
 
-fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, marked: &'o Marked) -> Group<'o> {
-    let (file, start) = (safe(&outcome.file), marked.location.start);
+fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, source: &'o Option<Marked>) -> Group<'o> {
+    let (Some(origin), Some(marked)) = (&outcome.origin, source) else { return group };
+    let (file, start) = (safe(&origin.file), marked.location.start);
     let (line, column) = (start.line as usize, start.column as usize);
     let Excerpt { text, field, is_aligned } = &marked.excerpt;
     if *is_aligned {

@@ -1,0 +1,102 @@
+//! One policy, and what it makes of one request.
+
+use picket::pod_security::Finding;
+use picket::{AnyPolicy, PodSecurity, Verdict};
+
+use crate::report::Note;
+use crate::server::request::AdmissionRequest;
+use crate::spec::Mode;
+use crate::webhook::{Match, Webhook};
+
+#[derive(Default)]
+pub(crate) struct Policy {
+    pub name: String,
+    pub mode: Mode,
+    pub is_mutating: bool,
+    /// Replaces the text of a denial, unless it is empty.
+    pub message: String,
+    /// The module with its settings. Absent if the module is not one of Picket's.
+    pub module: Option<AnyPolicy>,
+    /// For each exception, what to say if it excuses nothing.
+    pub if_unused: Vec<Note>,
+    /// Which requests reach the policy. Absent for a module on its own.
+    pub webhook: Option<Webhook>,
+}
+
+/// What one policy makes of a request.
+pub(crate) enum Decision {
+    NotAsked,
+    /// The request is not judged, and the user should hear why.
+    NotJudged(String),
+    Judged(Response),
+}
+
+/// A policy's answer, with what is behind it.
+#[derive(Default)]
+pub(crate) struct Response {
+    pub verdict: Verdict,
+    /// Whether the request is refused, which in monitor mode a denial is not.
+    pub is_refused: bool,
+    pub findings: Vec<Finding>,
+    pub assumptions: Vec<String>,
+}
+
+impl Policy {
+    pub fn pod_security(&self) -> Option<&PodSecurity> {
+        match &self.module {
+            Some(AnyPolicy::PodSecurity(module)) => Some(module),
+            _ => None,
+        }
+    }
+
+    pub fn decide(&self, request: &AdmissionRequest<'_>) -> Decision {
+        let name = &self.name;
+        match (self.matches(request), &self.module) {
+            (Match::No, _) | (Match::Missed(_), None) => Decision::NotAsked,
+            (Match::Refused(cause), _) => {
+                let verdict = Verdict { denial: Some(cause), ..Verdict::default() };
+                Decision::Judged(Response { verdict, is_refused: true, ..Response::default() })
+            }
+            (Match::Yes(_), None) => Decision::NotJudged(format!("{name} would be asked too")),
+            (Match::Yes(assumptions), Some(module)) => {
+                Decision::Judged(Response { assumptions, ..self.respond(module, request) })
+            }
+            (Match::Missed(reason), Some(module)) => {
+                let verdict = module.review(request.for_module());
+                if verdict.is_allowed() && verdict.mutated_object.is_none() {
+                    return Decision::NotAsked;
+                }
+                Decision::NotJudged(format!("{name} would object, but {reason}"))
+            }
+        }
+    }
+
+    /// A module on its own sees every object, except that pod-security needs a pod in it.
+    fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
+        let has_no_pod =
+            |module: &PodSecurity| module.routes(&request.object.gvk.group_kind()).is_empty();
+        match &self.webhook {
+            Some(webhook) => webhook.matches(request),
+            None if self.pod_security().is_some_and(has_no_pod) => Match::No,
+            None => Match::Yes(Vec::new()),
+        }
+    }
+
+    /// The module's verdict, as policy-server passes it on.
+    fn respond(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Response {
+        let (mut verdict, findings) = match module {
+            AnyPolicy::PodSecurity(module) => module.explain(request.for_module()),
+            _ => (module.review(request.for_module()), Vec::new()),
+        };
+        if self.mode == Mode::Monitor {
+            verdict.mutated_object = None;
+        } else if !self.is_mutating && verdict.mutated_object.take().is_some() {
+            verdict.denial = Some("the policy changes the object, but has mutating: false".into());
+        }
+        if let Some(denial) = verdict.denial.as_mut().filter(|_| !self.message.is_empty()) {
+            denial.clone_from(&self.message);
+        }
+        let is_refused = self.mode == Mode::Protect && !verdict.is_allowed();
+        Response { verdict, is_refused, findings, assumptions: Vec::new() }
+    }
+}

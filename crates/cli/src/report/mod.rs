@@ -1,0 +1,89 @@
+//! Prints a report in each format.
+
+pub mod exceptions;
+pub mod json;
+pub mod junit;
+pub mod sarif;
+pub mod text;
+pub mod wording;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use picket_check::Report;
+
+use crate::UNUSABLE;
+use text::Text;
+
+#[derive(clap::Args)]
+pub struct OutputFlags {
+    /// How to print the report
+    #[arg(long, default_value = "text", help_heading = "Output")]
+    pub format: Format,
+
+    /// Print the narrowest exceptions that would let the input pass, in place of the findings
+    #[arg(long, help_heading = "Output")]
+    pub suggest_exceptions: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+    Sarif,
+}
+
+pub fn status(report: &Report) -> ExitCode {
+    match report.summary.denied {
+        _ if !report.errors.is_empty() => ExitCode::from(UNUSABLE),
+        0 => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    }
+}
+
+pub fn print(report: &Report, flags: &OutputFlags) -> anyhow::Result<()> {
+    printed(write(report, flags))
+}
+
+/// A closed pipe is no error: a reader such as `head` has seen enough, and the verdict stands.
+pub fn printed(result: io::Result<()>) -> anyhow::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the report"),
+    }
+}
+
+/// Standard output gets the one document that was asked for; whatever else a person should see
+/// goes to standard error.
+fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut aside = BufWriter::new(io::stderr().lock());
+    let (text, text_aside) = (Text::for_stream(&io::stdout()), Text::for_stream(&io::stderr()));
+    let suggestions = flags.suggest_exceptions.then(|| report.suggestions());
+    match (flags.format, &suggestions) {
+        (Format::Text, None) => text.objections(&mut out, report.results.iter())?,
+        (Format::Text, Some(suggestions)) => exceptions::write(&mut out, suggestions)?,
+        (Format::Json, _) => json::write(&mut out, report, suggestions.as_deref(), ())?,
+        (Format::Junit, _) => junit::write(&mut out, report)?,
+        (Format::Sarif, _) => sarif::write(&mut out, report)?,
+    }
+    out.flush()?;
+    match (flags.format, &suggestions) {
+        (Format::Text, Some(_)) => {
+            let beyond_exceptions = report.results.iter().filter(|it| it.findings.is_empty());
+            text_aside.objections(&mut aside, beyond_exceptions)?;
+        }
+        (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(&mut aside, all)?,
+        _ => {}
+    }
+    text_aside.errors(&mut aside, &report.errors)?;
+    aside.flush()?;
+    match (flags.format, &suggestions) {
+        (Format::Text, None) => text.conclusion(&mut out, report)?,
+        (Format::Text, Some(_)) => text_aside.conclusion(&mut aside, report)?,
+        _ => {}
+    }
+    out.flush().and(aside.flush())
+}
