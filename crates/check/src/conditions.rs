@@ -4,14 +4,12 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
+use picket_deploy::{LONGEST_MATCH_CONDITION, MatchCondition};
 
 use crate::server::request::AdmissionRequest;
-use crate::spec::MatchCondition;
 
 /// Stands in for the API server's cost limit.
 const MOST_ITERATIONS: u64 = 1_000_000;
-/// The parser and the interpreter recurse, also along a chain of operators.
-const LONGEST_EXPRESSION: usize = 100_000;
 
 /// What a match condition says.
 pub(crate) enum Answer {
@@ -34,8 +32,8 @@ pub(crate) struct Condition {
 impl Compiler {
     pub fn compile(&self, condition: &MatchCondition) -> Result<Condition, String> {
         let source = condition.expression.clone();
-        if source.len() > LONGEST_EXPRESSION {
-            return Err(format!("is longer than {LONGEST_EXPRESSION} bytes"));
+        if source.len() > LONGEST_MATCH_CONDITION {
+            return Err(format!("is longer than {LONGEST_MATCH_CONDITION} bytes"));
         }
         let env = self.0.get_or_init(environment).clone();
         let program = env.compile(&source).map_err(|failure| {

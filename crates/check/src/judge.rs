@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::{FieldError, Operation};
+use picket_deploy::kinds::Catalog;
 use serde_json::Value;
 
 use crate::options::{Options, Requester};
@@ -10,7 +11,6 @@ use crate::outcome;
 use crate::policies::Policies;
 use crate::policy::{Decision, Policy, Response};
 use crate::report::{NoteKind, Report, Review};
-use crate::server::catalog::Catalog;
 use crate::server::kind::GroupVersionKind;
 use crate::server::object::{Labels, Object};
 use crate::server::pods;

@@ -26,18 +26,17 @@ mod policies;
 mod policy;
 mod report;
 mod server;
-mod spec;
 mod suggest;
 mod webhook;
 
 pub use judge::Judge;
 pub use manifests::{check, check_with_progress, judge_for};
 pub use options::{Options, Requester};
+pub use picket_deploy::Mode;
 pub use picket_yaml::{InputError, Source};
 pub use policies::Policies;
 pub use report::{
     Excused, Finding, Marked, Note, NoteKind, Origin, Outcome, Report, Review, Summary,
 };
 pub use server::pods::pod_creator;
-pub use spec::Mode;
 pub use suggest::{SuggestedException, Suggestions};

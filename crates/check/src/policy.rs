@@ -2,10 +2,10 @@
 
 use picket::pod_security::Finding;
 use picket::{AnyPolicy, PodSecurity, Verdict};
+use picket_deploy::Mode;
 
 use crate::report::Note;
 use crate::server::request::AdmissionRequest;
-use crate::spec::Mode;
 use crate::webhook::{Match, Webhook};
 
 #[derive(Default)]

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use picket::FieldPath;
 use picket::pod_security::{Control, Suggestion, Unnameable};
+use picket_deploy::Mode;
 use picket_yaml::{Excerpt, InputError, Location, Position, Source};
 use serde::Serialize;
 use serde_json::value::RawValue;
-
-use crate::spec::Mode;
 
 /// The verdicts on some objects.
 #[derive(Debug, Default, Serialize)]

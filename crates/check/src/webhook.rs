@@ -1,18 +1,14 @@
 //! Whether the API server would send a request to a policy.
 
-use picket::{FieldError, LabelSelector, Operation, Step, path};
-use serde_json::{Value, json};
-
-use crate::conditions::{self, Answer, Compiler, Condition};
-use crate::server::defaults::NAME_LABEL;
-use crate::server::object::Labels;
-use crate::server::request::AdmissionRequest;
-use crate::spec::{
-    FailurePolicy, MatchPolicy, Rule, RuleOperation, Scope, Selector, Spec, deserialize,
+use picket::{FieldError, LabelSelector, Requirement, path};
+use picket_deploy::kinds::ADMISSION_GROUP;
+use picket_deploy::{
+    FailurePolicy, MatchPolicy, NAMESPACE_NAME_LABEL, PolicySpec, Rule, RuleOperation, Scope,
 };
 
-/// No webhook sees this group, so that a broken one can always be removed.
-const EXEMPT_GROUP: &str = "admissionregistration.k8s.io";
+use crate::conditions::{self, Answer, Compiler, Condition};
+use crate::server::object::Labels;
+use crate::server::request::AdmissionRequest;
 
 /// Whether a request reaches a policy.
 pub(crate) enum Match {
@@ -29,8 +25,8 @@ pub(crate) struct Webhook {
     rules: Vec<Rule>,
     match_policy: MatchPolicy,
     failure_policy: FailurePolicy,
-    objects: Vec<LabelSelector>,
-    namespaces: Vec<LabelSelector>,
+    objects: Vec<Requirement>,
+    namespaces: Vec<Requirement>,
     /// The namespace of an AdmissionPolicy, which sees no other.
     own_namespace: Option<String>,
     spares_kubewarden: bool,
@@ -41,7 +37,7 @@ pub(crate) struct Webhook {
 impl Webhook {
     /// An error's path starts at the spec.
     pub fn new(
-        spec: Spec,
+        spec: PolicySpec,
         own_namespace: Option<String>,
         compiler: &Compiler,
     ) -> Result<Self, FieldError> {
@@ -65,7 +61,7 @@ impl Webhook {
     pub fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
         let object = request.object;
         let is_elsewhere = self.own_namespace.as_ref().is_some_and(|own| own != object.namespace());
-        if object.gvk.group == EXEMPT_GROUP || is_elsewhere {
+        if object.gvk.group == ADMISSION_GROUP || is_elsewhere {
             return Match::No;
         }
         let rules = || self.rules.iter().filter(|rule| self.covers_type(rule, request));
@@ -99,12 +95,7 @@ impl Webhook {
     fn covers_type(&self, rule: &Rule, request: &AdmissionRequest<'_>) -> bool {
         let lists = |list: &[String], word: &str| list.iter().any(|it| it == "*" || it == word);
         let (gvk, resource) = (&request.object.gvk, &request.object.resource);
-        let operation = match request.operation {
-            Operation::Create => RuleOperation::Create,
-            Operation::Update => RuleOperation::Update,
-            Operation::Delete => RuleOperation::Delete,
-            Operation::Connect => RuleOperation::Connect,
-        };
+        let operation = RuleOperation::from(request.operation);
         let scope = if resource.is_namespaced { Scope::Namespaced } else { Scope::Cluster };
         lists(&rule.api_groups, &gvk.group)
             && (self.match_policy == MatchPolicy::Equivalent
@@ -127,11 +118,11 @@ impl Webhook {
             return true;
         }
         let labels = request.namespace_labels;
-        let is_known = |it: &&LabelSelector| labels.is_some() || it.keys().eq([NAME_LABEL]);
+        let is_known = |it: &&Requirement| labels.is_some() || it.key == NAMESPACE_NAME_LABEL;
         let mut known = self.namespaces.iter().filter(is_known);
         let is_selected = known.all(|it| match labels {
             Some(_) => selects(it, labels),
-            None => it.matches(|_| Some(name)),
+            None => it.holds_for(Some(name)),
         });
         if !is_selected && object.resource.is_scope_guessed {
             assumptions.push(format!(
@@ -195,23 +186,21 @@ fn names_resource(rule: &Rule, request: &AdmissionRequest<'_>) -> bool {
     })
 }
 
-fn selects(selector: &LabelSelector, labels: Option<&Labels>) -> bool {
-    selector.matches(|key| labels?.get(key)?.as_str())
+fn selects(requirement: &Requirement, labels: Option<&Labels>) -> bool {
+    requirement.holds_for(labels.and_then(|labels| labels.get(&requirement.key)?.as_str()))
 }
 
-/// One selector for each requirement, since some may be answerable and others not.
-fn requirements(field: &str, selector: Selector) -> Result<Vec<LabelSelector>, FieldError> {
-    let labels =
-        selector.match_labels.iter().map(|(key, value)| (0, json!({"matchLabels": {key: value}})));
-    let expressions = selector.match_expressions.iter().map(|it| json!({"matchExpressions": [it]}));
-    let read = |(index, json): (usize, Value)| {
-        let checked = deserialize(&json).and_then(|it: LabelSelector| it.check().map(|()| it));
-        checked.map_err(|mut error| {
-            if let Some(Step::Index(position)) = error.path.0.get_mut(1) {
-                *position = index;
-            }
-            error.under(field)
-        })
-    };
-    labels.chain(expressions.enumerate()).map(read).collect()
+/// The requirements are kept apart, since some may be answerable and others not.
+fn requirements(field: &str, selector: LabelSelector) -> Result<Vec<Requirement>, FieldError> {
+    let requirements = selector.requirements();
+    for (position, requirement) in requirements.iter().enumerate() {
+        let place = match position.checked_sub(selector.match_labels.len()) {
+            Some(index) => path![field, "matchExpressions", index],
+            None => path![field, "matchLabels"],
+        };
+        requirement
+            .check()
+            .map_err(|error| FieldError { path: place.join(&error.path), ..error })?;
+    }
+    Ok(requirements)
 }

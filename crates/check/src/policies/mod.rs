@@ -4,13 +4,13 @@ mod read;
 
 use picket::pod_security::{Level, Version};
 use picket::{AnyPolicy, FieldPath, Module, PodSecurity, path};
+use picket_deploy::Mode;
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
-use crate::spec::Mode;
 
 /// Policies whose settings are valid.
 pub struct Policies {

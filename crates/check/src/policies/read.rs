@@ -1,7 +1,7 @@
 //! Reads Kubewarden policies, as `helm template` and `picket import` print them.
 
 use picket::{FieldError, FieldPath, path};
-use picket_deploy::{module_of, other_release};
+use picket_deploy::{KUBEWARDEN_GROUP, PolicySpec, module_of, other_release};
 use picket_yaml::{Document, InputError, Source};
 
 use super::Policies;
@@ -9,14 +9,11 @@ use crate::conditions::Compiler;
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
-use crate::spec::Spec;
 use crate::webhook::Webhook;
-
-const KUBEWARDEN: &str = "policies.kubewarden.io";
 
 /// Kinds that take part in admission, and that Picket cannot evaluate.
 const OTHER_POLICIES: &[(&str, &[&str])] = &[
-    (KUBEWARDEN, &["AdmissionPolicyGroup", "ClusterAdmissionPolicyGroup"]),
+    (KUBEWARDEN_GROUP, &["AdmissionPolicyGroup", "ClusterAdmissionPolicyGroup"]),
     (
         "admissionregistration.k8s.io",
         &[
@@ -73,8 +70,8 @@ impl Reader<'_> {
         let (gvk, metadata) = (GroupVersionKind::of(&document.value), &document.value["metadata"]);
         let name = metadata["name"].as_str().unwrap_or_default();
         let own_namespace = match (gvk.group.as_str(), gvk.kind.as_str()) {
-            (KUBEWARDEN, "ClusterAdmissionPolicy") => None,
-            (KUBEWARDEN, "AdmissionPolicy") => {
+            (KUBEWARDEN_GROUP, "ClusterAdmissionPolicy") => None,
+            (KUBEWARDEN_GROUP, "AdmissionPolicy") => {
                 Some(metadata["namespace"].as_str().unwrap_or(namespace))
             }
             (group, kind) => {
@@ -96,7 +93,7 @@ impl Reader<'_> {
             let error = error.under("spec");
             source.error_at(document, &error.path, format!("invalid policy {name}: {error}"))
         };
-        let mut spec = Spec::read(&document.value["spec"]).map_err(invalid)?;
+        let mut spec = PolicySpec::read(&document.value["spec"]).map_err(invalid)?;
         self.review(name, &mut spec);
         let mut policy = Policy {
             mode: spec.mode,
@@ -120,7 +117,7 @@ impl Reader<'_> {
     }
 
     /// Points out where a policy does not do what it seems to.
-    fn review(&mut self, name: &str, spec: &mut Spec) {
+    fn review(&mut self, name: &str, spec: &mut PolicySpec) {
         if module_of(&spec.module).is_none() {
             let message = format!("{name} uses a module that is not Picket's");
             self.note(NoteKind::NotJudged, path!["spec", "module"], message);

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::{FieldPath, path};
+use picket_deploy::NAMESPACE_NAME_LABEL;
 use serde_json::{Map, Value, json};
 
 use super::kind::GroupVersionKind;
 
-/// The label that the server gives every Namespace.
-pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const APP_ARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// The fields that the server added, by path.
@@ -56,7 +55,7 @@ pub(super) fn apply(object: &mut Value, gvk: &GroupVersionKind) -> DefaultedFiel
 
 pub(super) fn label_namespace(object: &mut Value, gvk: &GroupVersionKind) {
     if gvk.is("", "Namespace") && object["metadata"]["name"].is_string() {
-        object["metadata"]["labels"][NAME_LABEL] = object["metadata"]["name"].clone();
+        object["metadata"]["labels"][NAMESPACE_NAME_LABEL] = object["metadata"]["name"].clone();
     }
 }
 

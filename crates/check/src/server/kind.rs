@@ -2,6 +2,7 @@
 
 use picket::GroupKind;
 use picket::pod_security::built_in_route;
+use picket_deploy::kinds::{Catalog, usual_plural};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -11,6 +12,14 @@ pub(crate) struct GroupVersionKind {
     pub group: String,
     pub version: String,
     pub kind: String,
+}
+
+/// How a kind is served, which a cluster would know and a manifest does not say.
+pub(crate) struct Resource {
+    pub plural: String,
+    pub is_namespaced: bool,
+    pub is_plural_guessed: bool,
+    pub is_scope_guessed: bool,
 }
 
 impl GroupVersionKind {
@@ -27,6 +36,17 @@ impl GroupVersionKind {
 
     pub fn group_kind(&self) -> GroupKind<'_> {
         GroupKind { group: self.group.as_str().into(), kind: self.kind.as_str().into() }
+    }
+
+    /// `names_namespace` says whether the object names one, which shows that it is namespaced.
+    pub fn resource(&self, catalog: &Catalog, names_namespace: bool) -> Resource {
+        let known = catalog.get(&self.group, &self.kind);
+        Resource {
+            plural: known.map_or_else(|| usual_plural(&self.kind), |kind| kind.plural.clone()),
+            is_namespaced: known.is_none_or(|kind| kind.is_namespaced),
+            is_plural_guessed: known.is_none(),
+            is_scope_guessed: known.is_none() && !names_namespace,
+        }
     }
 
     /// Where a built-in kind has its pod: empty for a Pod.

@@ -1,6 +1,5 @@
 //! What the API server and its controllers do to a manifest before a policy sees it.
 
-pub mod catalog;
 pub mod defaults;
 pub mod kind;
 pub mod object;

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 
 use picket::{FieldError, FieldPath, path};
+use picket_deploy::kinds::Catalog;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use super::catalog::{Catalog, Resource};
 use super::defaults::{self, DefaultedFields};
-use super::kind::GroupVersionKind;
+use super::kind::{GroupVersionKind, Resource};
 
 /// Stands for the random end of a generated name, and is made of the same letters.
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -50,7 +50,7 @@ impl Object {
     pub(super) fn new(mut value: Value, catalog: &Catalog, namespace: &str) -> Self {
         let gvk = GroupVersionKind::of(&value);
         let names_namespace = !metadata_text(&value, "namespace").is_empty();
-        let resource = catalog.resource(&gvk, names_namespace);
+        let resource = gvk.resource(catalog, names_namespace);
         if let Some(metadata) = value["metadata"].as_object_mut() {
             if !resource.is_namespaced {
                 metadata.remove("namespace");

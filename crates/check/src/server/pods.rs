@@ -2,9 +2,9 @@
 
 use picket::FieldPath;
 use picket::pod_security::template_paths;
+use picket_deploy::kinds::Catalog;
 use serde_json::{Value, json};
 
-use super::catalog::Catalog;
 use super::object::{Object, RANDOM_SUFFIX};
 use crate::options::Requester;
 
