@@ -5,6 +5,7 @@
 
 mod ca_hint;
 pub mod cel;
+pub mod compliant;
 pub mod guards;
 pub mod kinds;
 mod plan;

@@ -21,7 +21,18 @@ impl Webhooks {
     /// the API server calls them. Fails, as policy-server does, if any settings are not valid.
     pub fn install(api: &Api, policies: &[Value]) -> Result<Self> {
         let backend = Backend::start(policies)?;
-        let server = HttpsServer::start(move |request| backend.answer(&request))?;
+        Self::behind(HttpsServer::start(move |request| backend.answer(&request))?, api, policies)
+    }
+
+    /// An outage from the start: the webhooks are there, and no module is loaded.
+    pub fn install_unserved(api: &Api, policies: &[Value]) -> Result<Self> {
+        let mut webhooks =
+            Self::behind(HttpsServer::start(|_| Default::default())?, api, policies)?;
+        webhooks.stop_server();
+        Ok(webhooks)
+    }
+
+    fn behind(server: HttpsServer, api: &Api, policies: &[Value]) -> Result<Self> {
         let endpoint = Endpoint::of(&server);
         let paths = policies.iter().map(configuration_path).collect();
         let webhooks = Self { api: api.clone(), server: Some(server), endpoint, paths };
