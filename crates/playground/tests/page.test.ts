@@ -102,8 +102,15 @@ test("the page is light, and may connect to nothing", () => {
 test("the licences cover the script and the wasm, and not the tools that built them", () => {
   const headings = readFileSync(join(OUTPUT, "LICENSES.txt"), "utf8").match(/^== .* ==$/gm) ?? [];
   const names = new Set(headings.flatMap((heading) => heading.split(/,? /)));
-  for (const name of ["picket", "@codemirror/view", "libyaml-rs", "serde_json", "wasm-bindgen"]) {
+  for (const name of [
+    "picket",
+    "@codemirror/view",
+    "libyaml-rs",
+    "serde_json",
+    "wasm-bindgen",
+    "cel",
+  ]) {
     assert.ok(names.has(name), name);
   }
-  for (const name of ["esbuild", "serde_derive", "cel"]) assert.ok(!names.has(name), name);
+  for (const name of ["esbuild", "serde_derive"]) assert.ok(!names.has(name), name);
 });

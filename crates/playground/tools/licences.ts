@@ -13,10 +13,19 @@ const STANDARD_LIBRARY =
 interface Package {
   name: string;
   folder: string;
+  /** What its manifest says of its licence, for a package that ships no licence file. */
+  declaration?: string;
 }
 
 interface CargoMetadata {
-  packages: { name: string; version: string; source: string | null; manifest_path: string }[];
+  packages: {
+    name: string;
+    version: string;
+    source: string | null;
+    manifest_path: string;
+    license: string | null;
+    authors: string[];
+  }[];
 }
 
 function npmPackages(bundledFiles: string[]): Package[] {
@@ -41,21 +50,26 @@ function crates(): Package[] {
   const metadata = cargo(`metadata --format-version 1 --filter-platform ${TARGET}`);
   return (JSON.parse(metadata) as CargoMetadata).packages
     .filter(({ source }) => source !== null)
-    .map((it) => ({ name: `${it.name} v${it.version}`, folder: dirname(it.manifest_path) }))
+    .map(({ name, version, manifest_path, license, authors }) => ({
+      name: `${name} v${version}`,
+      folder: dirname(manifest_path),
+      ...(license && {
+        declaration: `By ${authors.join(", ") || "its authors"}, under ${license}.`,
+      }),
+    }))
     .filter(({ name }) => linked.has(name));
 }
 
 /** Each text once, under the names of the packages that have it. */
 export function licences(bundledFiles: string[]): string {
-  const own = { name: "picket", folder: REPOSITORY };
+  const own: Package = { name: "picket", folder: REPOSITORY };
   const holders = new Map<string, string[]>();
-  for (const { name, folder } of [own, ...npmPackages(bundledFiles), ...crates()]) {
+  for (const { name, folder, declaration } of [own, ...npmPackages(bundledFiles), ...crates()]) {
     const files = readdirSync(folder).filter((file) => LICENCE_FILE.test(file));
-    if (files.length === 0) throw new Error(`${name} has no licence file.`);
-    for (const file of files.sort()) {
-      const text = readFileSync(join(folder, file), "utf8").trimEnd();
-      holders.set(text, [...(holders.get(text) ?? []), name]);
-    }
+    const texts = files.sort().map((file) => readFileSync(join(folder, file), "utf8").trimEnd());
+    if (texts.length === 0 && declaration) texts.push(declaration);
+    if (texts.length === 0) throw new Error(`${name} names no licence.`);
+    for (const text of texts) holders.set(text, [...(holders.get(text) ?? []), name]);
   }
   const sections = [...holders].map(([text, names]) => `== ${names.join(", ")} ==\n\n${text}`);
   return `${[STANDARD_LIBRARY, ...sections].join("\n\n")}\n`;
