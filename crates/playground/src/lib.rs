@@ -1,5 +1,6 @@
 //! What the playground's page calls. Structures cross as JSON; `web/engine.ts` has their types.
 
+mod export;
 mod view;
 
 use picket::pod_security::{Level, Version};
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
+use export::Deployment;
 use view::View;
 
 /// Everything that a verdict depends on.
@@ -63,7 +65,6 @@ pub fn catalog() -> String {
     let pinned = (0..=Version::NEWEST_MINOR).rev().map(|minor| format!("v1.{minor}"));
     let versions: Vec<_> = [defaults.version.to_string()].into_iter().chain(pinned).collect();
     json!({
-        "release": env!("CARGO_PKG_VERSION"),
         "policies": Module::ALL,
         "choices": {"level": Level::ALL, "version": versions},
         "defaults": {"level": defaults.level, "version": defaults.version.to_string()},
@@ -84,6 +85,12 @@ pub fn suggest(scenario: &str) -> Result<String, JsError> {
     let (report, _) = serde_json::from_str::<Scenario>(scenario)?.check();
     let exceptions = report.suggestions().into_iter().flat_map(|policy| policy.exceptions);
     Ok(serde_json::to_string(&exceptions.collect::<Vec<_>>())?)
+}
+
+/// What the chart would make of a policy's settings.
+#[wasm_bindgen]
+pub fn plan(deployment: &str) -> Result<String, JsError> {
+    Ok(serde_json::to_string(&serde_json::from_str::<Deployment>(deployment)?.plan()?)?)
 }
 
 /// What a YAML document means to kubectl and Helm. Nothing, if it cannot be read.

@@ -152,7 +152,10 @@ test("a rule without its plural is not copied", async (t) => {
   await paste(page, "Settings", "rules: [{group: example.com, kind: Proxy, name: main}]");
   for (const button of ["Copy chart values", "Copy ClusterAdmissionPolicy"]) {
     await click(page, button);
-    assert.match(await page.locator("dialog .error").innerText(), /^Add "resource" to rules\[0\]/);
+    assert.match(
+      await page.locator("dialog .error").innerText(),
+      /rules\[0\].resource: is missing/,
+    );
     assert.ok(await page.locator("#copy-text").isHidden());
     await click(page, "Close");
   }

@@ -74,10 +74,18 @@ export interface Report {
   summary: Record<"objects" | "skipped" | "judged" | "denied" | "warned" | "excused", number>;
 }
 
+/** A policy's settings, and the choices of the copy dialog. */
+export interface Deployment {
+  policy: Policy;
+  settings: string;
+  mode: string;
+  /** Empty if it is not known yet. */
+  registry: string;
+}
+
 export type ProfileKey = "level" | "version";
 
 export interface Catalog {
-  release: string;
   policies: Policy[];
   choices: Record<ProfileKey, string[]>;
   defaults: Record<ProfileKey, string>;
@@ -101,6 +109,10 @@ export function review(scenario: Scenario): Report {
 
 export function suggest(scenario: Scenario): JsonObject[] {
   return JSON.parse(wasm.suggest(encode(scenario)));
+}
+
+export function plan(deployment: Deployment): { valuesKey: string; policies: JsonObject[] } {
+  return JSON.parse(wasm.plan(JSON.stringify(deployment)));
 }
 
 /** A map as kubectl and Helm read it, an empty text included. Undefined for anything else. */

@@ -3,10 +3,16 @@
 import { CopyDialog } from "./copy-dialog.ts";
 import { byId, messageOf, tell } from "./dom.ts";
 import { onDrop, readText, withDocuments } from "./drop.ts";
-import { type JsonObject, type Report, review, type Scenario, suggest } from "./engine.ts";
+import {
+  type Deployment,
+  type JsonObject,
+  type Report,
+  review,
+  type Scenario,
+  suggest,
+} from "./engine.ts";
 import { example } from "./examples.ts";
-import { chartValues, type Deployment } from "./export/chart.ts";
-import { admissionPolicies } from "./export/policy.ts";
+import { admissionPolicies, chartValues } from "./export.ts";
 import { fromFragment, toFragment } from "./link.ts";
 import { marksIn } from "./marks.ts";
 import { ProfilePickers } from "./profile-pickers.ts";
