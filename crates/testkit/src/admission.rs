@@ -65,13 +65,13 @@ pub fn any_value(rng: &mut Rng, depth: u32) -> Value {
 /// A module's answer to `validate`.
 #[derive(Debug, PartialEq)]
 pub struct Answer {
-/// The message of a denial.
+    /// The message of a denial.
     pub denial: Option<String>,
-/// The warnings.
+    /// The warnings.
     pub warnings: Vec<String>,
-/// The audit annotations.
+    /// The audit annotations.
     pub audit: HashMap<String, String>,
-/// The changed object.
+    /// The changed object.
     pub mutated: Option<Value>,
 }
 
@@ -93,14 +93,14 @@ impl From<ValidationResponse> for Answer {
 }
 
 impl Answer {
-/// Asserts that it is a yes.
+    /// Asserts that it is a yes.
     #[track_caller]
     pub fn allowed(self) -> Self {
         assert_eq!(self.denial, None);
         self
     }
 
-/// Asserts that it is a denial whose message holds `reason`.
+    /// Asserts that it is a denial whose message holds `reason`.
     #[track_caller]
     pub fn denied_for(self, reason: &str) -> Self {
         assert!(self.denial.as_ref().is_some_and(|it| it.contains(reason)), "{reason}: {self:?}");

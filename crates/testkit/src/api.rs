@@ -1,6 +1,7 @@
 //! A blocking JSON client for an API server.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -96,6 +97,18 @@ impl Api {
         workload["metadata"]["namespace"] = namespace.into();
         let path = format!("/{root}/{version}/namespaces/{namespace}/{plural}s?dryRun=All");
         self.post(&path, &workload)
+    }
+
+    /// How long it takes to create an object that is given as JSON text. Panics if that is refused.
+    pub fn time_post(&self, path: &str, json: &str) -> Duration {
+        let request = self.agent.post(format!("{}{path}", self.url));
+        let request = request.header("authorization", format!("Bearer {}", self.token));
+        let start = Instant::now();
+        let mut response = request.content_type("application/json").send(json).expect(path);
+        let time = start.elapsed();
+        let text = response.body_mut().read_to_string().expect(path);
+        assert!(response.status().is_success(), "{text}");
+        time
     }
 
     /// Replaces an object.

@@ -1,5 +1,6 @@
 //! Real servers and generated input for Picket's tests.
 
+pub mod admission;
 mod api;
 pub mod authority;
 pub mod cluster;
