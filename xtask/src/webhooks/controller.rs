@@ -221,8 +221,10 @@ impl Reconciler {
 }
 
 /// What a user's write changes, and the controller's own does not.
-fn revision(policy: &Value) -> (&Value, &Value, bool) {
-    (&policy["metadata"]["uid"], &policy["spec"], is_deleted(policy))
+fn revision(policy: &Value) -> [&Value; 5] {
+    let [uid, labels, annotations, deletion] =
+        ["uid", "labels", "annotations", "deletionTimestamp"].map(|key| &policy["metadata"][key]);
+    [uid, labels, annotations, deletion, &policy["spec"]]
 }
 
 fn is_deleted(policy: &Value) -> bool {
@@ -241,10 +243,10 @@ fn path_of(policy: &Value) -> String {
     }
 }
 
-/// Like the real ones, it has no `observedGeneration`.
+/// Like the real ones, it has no `observedGeneration`, and its time is that of the last reconcile.
 fn condition(name: &str, holds: bool) -> Value {
     json!({
         "type": name, "status": if holds { "True" } else { "False" }, "reason": name, "message": "",
-        "lastTransitionTime": "2027-01-01T00:00:00Z",
+        "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
     })
 }
