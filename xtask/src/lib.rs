@@ -8,4 +8,5 @@ pub mod input;
 pub mod loopback_registry;
 pub mod metadata;
 pub mod policy_server;
+pub mod statistics;
 pub mod webhooks;

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use picket_testkit::cluster::{Process, Scratch, free_port, poll_until};
 use serde_json::Value;
 
-/// A running policy-server with one worker, over plain HTTP. It ends when this is dropped.
+/// A running policy-server with one worker. It ends when this is dropped.
 pub struct PolicyServer {
     process: Process,
     port: u16,
@@ -25,8 +25,22 @@ impl PolicyServer {
     /// Starts it. `policies` is the content of a `policies.yml`: for each name, a map with
     /// `module` (a `file://` URL), `settings`, and optionally `policyMode` and `allowedToMutate`.
     pub fn start(program: &OsString, policies: &Value) -> Result<Self> {
-        let (scratch, port) = (Scratch::create(), free_port());
-        let mut command = Command::new(program);
+        Self::launch(Command::new(program), Scratch::create(), policies)
+    }
+
+    /// Starts it with TLS, for an API server to call. Also returns the certificate to trust.
+    pub fn start_with_tls(program: &OsString, policies: &Value) -> Result<(Self, String)> {
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let (scratch, mut command) = (Scratch::create(), Command::new(program));
+        command.arg("--cert-file").arg(scratch.write("tls.crt", identity.cert.pem()));
+        command
+            .arg("--key-file")
+            .arg(scratch.write("tls.key", identity.signing_key.serialize_pem()));
+        Ok((Self::launch(command, scratch, policies)?, identity.cert.pem()))
+    }
+
+    fn launch(mut command: Command, scratch: Scratch, policies: &Value) -> Result<Self> {
+        let port = free_port();
         command
             .args(["--addr", "127.0.0.1", "--port", &port.to_string(), "--workers", "1"])
             .args(["--readiness-probe-port", &free_port().to_string(), "--log-level", "warn"])
@@ -53,11 +67,16 @@ impl PolicyServer {
         Ok(Self { process, port, agent, _scratch: scratch })
     }
 
-    /// Posts an AdmissionReview to a policy, and returns the one that answers it.
+    /// Posts an AdmissionReview to a policy over plain HTTP, and returns the one that answers it.
     pub fn review(&self, policy: &str, review: &[u8]) -> Result<Value> {
-        let url = format!("http://127.0.0.1:{}/validate/{policy}", self.port);
+        let url = format!("http://{}/validate/{policy}", self.address());
         let mut response = self.agent.post(url).content_type("application/json").send(review)?;
         Ok(serde_json::from_slice(&response.body_mut().read_to_vec()?)?)
+    }
+
+    /// `127.0.0.1:PORT`.
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
     }
 
     /// Its process id.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, ensure};
 use hyper::StatusCode;
 use picket::Module;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::configuration::unique_name;
 use super::https::{Request, Response};
@@ -30,8 +30,7 @@ impl Backend {
     /// Fails, as policy-server does, if a module is unknown or any settings are not valid.
     pub fn start(policies: &[Value]) -> Result<Self> {
         if let Some(program) = PolicyServer::program() {
-            let entries: Result<Map<_, _>> = policies.iter().map(server_entry).collect();
-            return PolicyServer::start(&program, &entries?.into()).map(Self::Real);
+            return PolicyServer::start(&program, &server_entries(policies)?).map(Self::Real);
         }
         let mut hosts = BTreeMap::new();
         for policy in policies {
@@ -67,7 +66,11 @@ impl Backend {
     }
 }
 
-/// A policy in policy-server's `policies.yml`.
+/// The content of policy-server's `policies.yml`.
+pub(super) fn server_entries(policies: &[Value]) -> Result<Value> {
+    policies.iter().map(server_entry).collect()
+}
+
 fn server_entry(policy: &Value) -> Result<(String, Value)> {
     let spec = &policy["spec"];
     let entry = json!({

@@ -44,11 +44,12 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    pub fn new(address: &str, ca_pem: &str) -> Self {
+        Self { address: address.to_owned(), ca_bundle: BASE64_STANDARD.encode(ca_pem) }
+    }
+
     pub fn of(server: &HttpsServer) -> Self {
-        Self {
-            address: server.address().to_owned(),
-            ca_bundle: BASE64_STANDARD.encode(server.ca_pem()),
-        }
+        Self::new(server.address(), server.ca_pem())
     }
 
     /// Creates or updates the policy's webhook configuration.

@@ -4,14 +4,18 @@ use anyhow::Result;
 use picket_testkit::cluster::Api;
 use serde_json::Value;
 
-use super::backend::Backend;
+use super::backend::{Backend, server_entries};
 use super::configuration::{Endpoint, configuration_path};
 use super::https::HttpsServer;
+use crate::policy_server::PolicyServer;
+
+/// Whatever answers the webhooks until it is dropped.
+type Server = Option<Box<dyn Send + Sync>>;
 
 /// Policies in force on a cluster, until this value is dropped.
 pub struct Webhooks {
     api: Api,
-    server: Option<HttpsServer>,
+    server: Server,
     endpoint: Endpoint,
     paths: Vec<String>,
 }
@@ -20,22 +24,26 @@ impl Webhooks {
     /// Serves the policies, by the real policy-server if `POLICY_SERVER` names it, and returns once
     /// the API server calls them. Fails, as policy-server does, if any settings are not valid.
     pub fn install(api: &Api, policies: &[Value]) -> Result<Self> {
+        if let Some(program) = PolicyServer::program() {
+            let (server, ca_pem) =
+                PolicyServer::start_with_tls(&program, &server_entries(policies)?)?;
+            let endpoint = Endpoint::new(&server.address(), &ca_pem);
+            return Self::register(api, policies, endpoint, Some(Box::new(server)));
+        }
         let backend = Backend::start(policies)?;
-        Self::behind(HttpsServer::start(move |request| backend.answer(&request))?, api, policies)
+        let server = HttpsServer::start(move |request| backend.answer(&request))?;
+        Self::register(api, policies, Endpoint::of(&server), Some(Box::new(server)))
     }
 
     /// An outage from the start: the webhooks are there, and no module is loaded.
     pub fn install_unserved(api: &Api, policies: &[Value]) -> Result<Self> {
-        let mut webhooks =
-            Self::behind(HttpsServer::start(|_| Default::default())?, api, policies)?;
-        webhooks.stop_server();
-        Ok(webhooks)
+        let endpoint = Endpoint::of(&HttpsServer::start(|_| Default::default())?);
+        Self::register(api, policies, endpoint, None)
     }
 
-    fn behind(server: HttpsServer, api: &Api, policies: &[Value]) -> Result<Self> {
-        let endpoint = Endpoint::of(&server);
+    fn register(api: &Api, policies: &[Value], endpoint: Endpoint, server: Server) -> Result<Self> {
         let paths = policies.iter().map(configuration_path).collect();
-        let webhooks = Self { api: api.clone(), server: Some(server), endpoint, paths };
+        let webhooks = Self { api: api.clone(), server, endpoint, paths };
         for policy in policies {
             webhooks.endpoint.register(api, policy)?;
         }

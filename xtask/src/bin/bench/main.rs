@@ -11,6 +11,7 @@ use picket::Module;
 use picket_testkit::cluster::Scratch;
 use serde_json::json;
 use xtask::metadata::{Metadata, dist_path};
+use xtask::statistics::median;
 
 use cases::Case;
 use runner::{Contestant, Runner};
@@ -96,9 +97,4 @@ fn row(
             &format!(" {:.2} |", median(own.iter().zip(&samples[0]).map(|(a, b)| a / b).collect()));
     }
     Ok(row + &" |".repeat(columns + 1 - lineup.len()))
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
