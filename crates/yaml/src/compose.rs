@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::libyaml::{Event, Kind, Parser};
-use crate::node::{Content, Entry, Node, Span, check_depth};
+use crate::node::{Content, Entry, Node, check_depth};
+use crate::position::Span;
 use crate::split::Chunk;
 use crate::{Error, scalar};
 
@@ -59,10 +60,10 @@ struct Anchored<'t> {
 
 struct Composer<'t> {
     parser: Parser<'t>,
-    /// `None` while the anchor's node is being built.
+    /// An anchor maps to `None` while its node is being built.
     anchors: BTreeMap<String, Option<Anchored<'t>>>,
     budget: AliasBudget,
-    /// Of everything so far, with aliases expanded.
+    /// The weight of every node so far, with aliases expanded.
     weight: usize,
     /// The deepest nesting within the node that is being built.
     deepest: usize,

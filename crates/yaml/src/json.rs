@@ -5,7 +5,8 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::node::{Content, Entry, Mark, Node, Span, check_depth};
+use crate::node::{Content, Entry, Node, check_depth};
+use crate::position::{Mark, Span};
 use crate::split::Chunk;
 use crate::{Error, scalar};
 
@@ -21,7 +22,7 @@ struct Cursor<'t> {
 }
 
 impl<'t> Cursor<'t> {
-    /// `part` is a slice of the rest.
+    /// Moves to the start of `part`, which must be a slice of the remaining text.
     fn move_to(&mut self, part: &str) -> Mark {
         let (passed, rest) = self.rest.split_at(part.as_ptr().addr() - self.rest.as_ptr().addr());
         (self.rest, self.mark) = (rest, self.mark.after(passed));

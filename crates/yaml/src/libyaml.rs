@@ -12,9 +12,9 @@ use std::slice;
 
 use libyaml_rs as sys;
 
-use crate::node::{Mark, Span};
+use crate::error::{self, Error};
+use crate::position::{Mark, Position, Span};
 use crate::split::Chunk;
-use crate::{Error, Position, syntax};
 
 pub(super) struct Event<'t> {
     pub kind: Kind<'t>,
@@ -31,7 +31,7 @@ pub(super) enum Kind<'t> {
     Alias(String),
     ListStart,
     MapStart,
-    /// Of a list or a map.
+    /// The end of a list or a map.
     End,
     /// The start of the text, or either end of a document.
     Boundary,
@@ -39,7 +39,7 @@ pub(super) enum Kind<'t> {
 }
 
 pub(super) struct Parser<'t> {
-    /// It points to itself and into `_input`, so it stays behind a raw pointer.
+    /// The C parser points to itself and into `_input`, so it stays behind a raw pointer.
     raw: *mut sys::yaml_parser_t,
     _input: Cow<'t, str>,
     text: &'t str,
@@ -135,7 +135,7 @@ impl<'t> Parser<'t> {
             return Error::new(self.origin.after(before).position, problem);
         }
         let (start, stop) = (self.mark(state.context_mark), self.mark(state.problem_mark));
-        syntax::explain(problem, context.map(|it| (it, start)), stop, self.text, self.origin)
+        error::explain(problem, context.map(|it| (it, start)), stop, self.text, self.origin)
     }
 }
 

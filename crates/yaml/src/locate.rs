@@ -6,8 +6,8 @@ use picket::Step;
 use picket::quote::printable;
 use serde::Serialize;
 
-use crate::Position;
-use crate::node::{Content, Mark, Node, Span};
+use crate::node::{Content, Node};
+use crate::position::{Mark, Position, Span};
 
 const LONGEST_EXCERPT: usize = 160;
 const DEEPEST_INDENT: usize = 200;
@@ -18,9 +18,9 @@ const HARMLESS: [&str; 3] = ["securityContext", "ports", "hostPath"];
 /// The stretch of one line that holds a field's key, and its value if that is a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Location {
-    /// Its first character.
+    /// The first character.
     pub start: Position,
-    /// Just after its last character.
+    /// The place just after the last character.
     pub end: Position,
 }
 
@@ -36,13 +36,17 @@ pub struct Excerpt {
     pub is_aligned: bool,
 }
 
-pub(super) struct Found {
-    field: Span,
-    /// What may be shown around it, on the same line.
-    context: Span,
+/// A field's place and source.
+#[derive(Clone, Debug)]
+pub struct Marked {
+    /// Where the field is written.
+    pub location: Location,
+    /// How the field is written.
+    pub excerpt: Excerpt,
 }
 
-pub(super) fn find(root: &Node<'_>, path: &[Step]) -> Found {
+/// The span of the field, and the span around it on the same line that may be shown.
+pub(super) fn find(root: &Node<'_>, path: &[Step]) -> (Span, Span) {
     let (mut node, mut key) = (root, None);
     let (mut is_harmless, mut contexts) = (false, Vec::new());
     for step in path {
@@ -82,7 +86,7 @@ pub(super) fn find(root: &Node<'_>, path: &[Step]) -> Found {
             && field.end.offset <= context.end.offset
             && (context.end.offset - context.start.offset) as usize <= LONGEST_EXCERPT
     };
-    Found { field, context: contexts.into_iter().find(fits).unwrap_or(field) }
+    (field, contexts.into_iter().find(fits).unwrap_or(field))
 }
 
 /// The node at `step`, and its key if it has one.
@@ -94,30 +98,29 @@ fn child<'n, 't>(node: &'n Node<'t>, step: &Step) -> Option<(&'n Node<'t>, Optio
     }
 }
 
-impl Found {
-    pub fn location(&self) -> Location {
-        Location { start: self.field.start.position, end: self.field.end.position }
+impl From<Span> for Location {
+    fn from(span: Span) -> Self {
+        Self { start: span.start.position, end: span.end.position }
     }
+}
 
-    pub fn excerpt(&self, source: &str) -> Excerpt {
-        let Self { field, context } = self;
-        let start = context.start.offset as usize;
-        let columns = context.start.position.column as usize - 1;
-        let is_aligned = columns <= DEEPEST_INDENT;
-        let before = match source.get(start.saturating_sub(columns)..start) {
-            _ if !is_aligned => ELISION.to_owned(),
-            Some(indent) if indent.bytes().all(|byte| b" \t-".contains(&byte)) => {
-                indent.replace('\t', " ")
-            }
-            _ => format!("{ELISION:>columns$.columns$}"),
-        };
-        let shown = |from: Mark, to: Mark| {
-            let text = source.get(from.offset as usize..to.offset as usize);
-            printable(text.unwrap_or_default(), LONGEST_EXCERPT)
-        };
-        let before = before + &shown(context.start, field.start);
-        let text = [&*before, &shown(field.start, field.end)].concat();
-        let range = before.len()..text.len();
-        Excerpt { field: range, text: text + &shown(field.end, context.end), is_aligned }
-    }
+pub(super) fn excerpt(source: &str, field: Span, context: Span) -> Excerpt {
+    let start = context.start.offset as usize;
+    let columns = context.start.position.column as usize - 1;
+    let is_aligned = columns <= DEEPEST_INDENT;
+    let before = match source.get(start.saturating_sub(columns)..start) {
+        _ if !is_aligned => ELISION.to_owned(),
+        Some(indent) if indent.bytes().all(|byte| b" \t-".contains(&byte)) => {
+            indent.replace('\t', " ")
+        }
+        _ => format!("{ELISION:>columns$.columns$}"),
+    };
+    let shown = |from: Mark, to: Mark| {
+        let text = source.get(from.offset as usize..to.offset as usize);
+        printable(text.unwrap_or_default(), LONGEST_EXCERPT)
+    };
+    let before = before + &shown(context.start, field.start);
+    let text = [&*before, &shown(field.start, field.end)].concat();
+    let range = before.len()..text.len();
+    Excerpt { field: range, text: text + &shown(field.end, context.end), is_aligned }
 }

@@ -5,38 +5,11 @@ use std::rc::Rc;
 
 use serde_json::{Number, Value};
 
-use crate::syntax::TEMPLATE_ADVICE;
-use crate::{DEEPEST_NESTING, Error, Position};
+use crate::error::{Error, TEMPLATE_ADVICE};
+use crate::position::{Mark, Span};
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Mark {
-    pub position: Position,
-    /// Bytes from the start of the file.
-    pub offset: u32,
-}
-
-impl Mark {
-    pub const START: Self = Self { position: Position::START, offset: 0 };
-
-    /// Where `text` ends, if it starts here.
-    pub fn after(self, text: &str) -> Self {
-        let Position { line, column } = self.position;
-        let lines = text.bytes().filter(|&byte| byte == b'\n').count() as u32;
-        let last_line =
-            if lines == 0 { text } else { text.rsplit('\n').next().unwrap_or_default() };
-        let column = last_line.chars().count() as u32 + if lines == 0 { column } else { 1 };
-        Self {
-            position: Position { line: line + lines, column },
-            offset: self.offset + text.len() as u32,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
-    pub start: Mark,
-    pub end: Mark,
-}
+/// The deepest nesting of maps and lists. policy-server reads no object that is deeper.
+pub const DEEPEST_NESTING: usize = 125;
 
 #[derive(Clone, Debug)]
 pub(super) struct Node<'t> {
@@ -51,7 +24,7 @@ pub(super) enum Content<'t> {
     Number(Number),
     Text(Cow<'t, str>),
     List(Rc<[Node<'t>]>),
-    /// Sorted by key, each key once.
+    /// The entries are sorted by key, and each key comes once.
     Map(Rc<[Entry<'t>]>),
 }
 
@@ -64,10 +37,8 @@ pub(super) struct Entry<'t> {
 
 pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
     if depth > DEEPEST_NESTING {
-        return Err(Error::new(
-            at.position,
-            format!("nested more than {DEEPEST_NESTING} levels deep"),
-        ));
+        let problem = format!("nested more than {DEEPEST_NESTING} levels deep");
+        return Err(Error::new(at.position, problem));
     }
     Ok(())
 }

@@ -14,27 +14,27 @@ use crate::{Document, InputError, Source};
 pub struct Object {
     /// The whole object.
     pub value: Value,
-    /// As `file:line`.
+    /// Where the object starts, as `file:line`.
     pub place: String,
 }
 
 impl Object {
-    /// Empty for the core group.
+    /// The API group, which is empty for the core group.
     pub fn group(&self) -> &str {
         self.text("/apiVersion").rsplit_once('/').map_or("", |(group, _)| group)
     }
 
-    /// Such as `Pod`.
+    /// The kind, such as `Pod`.
     pub fn kind(&self) -> &str {
         self.text("/kind")
     }
 
-    /// Empty if it has none.
+    /// The name, or an empty string.
     pub fn name(&self) -> &str {
         self.text("/metadata/name")
     }
 
-    /// Empty if it names none.
+    /// The namespace that the object names, or an empty string.
     pub fn namespace(&self) -> &str {
         self.text("/metadata/namespace")
     }
@@ -65,9 +65,9 @@ pub fn terminal_safe(line: &str) -> String {
 
 /// What a command makes of an object.
 pub enum Use {
-    /// It works on it.
+    /// The command works on the object.
     Wanted,
-    /// It lists it at most.
+    /// The command at most lists the object.
     Other,
 }
 

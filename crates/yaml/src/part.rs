@@ -3,8 +3,10 @@
 use crate::compose::{self, AliasBudget};
 use crate::node::Node;
 use crate::split::{self, Chunk};
-use crate::{Document, Error, LARGEST_TEXT, Position, json, list};
+use crate::{Document, Error, Position, json, list};
 
+/// The most text that is read as one file, in bytes.
+pub const LARGEST_TEXT: usize = 256 << 20;
 /// A part ends with the document that brings it to so many bytes.
 pub const PART_SIZE: usize = 256 << 10;
 
@@ -36,7 +38,7 @@ impl<'t> Part<'t> {
         self
     }
 
-    /// See [`super::documents`].
+    /// See [`documents`].
     pub fn documents(self) -> impl Iterator<Item = Result<Document<'t>, Error>> {
         let file = self.file;
         self.roots().flat_map(move |root| {
@@ -48,7 +50,7 @@ impl<'t> Part<'t> {
         })
     }
 
-    pub(super) fn roots(self) -> impl Iterator<Item = Result<Node<'t>, Error>> {
+    fn roots(self) -> impl Iterator<Item = Result<Node<'t>, Error>> {
         let too_large = (self.file.len() > LARGEST_TEXT).then(|| {
             Err(Error::new(Position::START, format!("larger than {} MiB", LARGEST_TEXT >> 20)))
         });
@@ -61,5 +63,21 @@ impl<'t> Part<'t> {
             }
         });
         roots.chain(too_large)
+    }
+}
+
+/// Each document that is not empty, one at a time, with the items of a `List` in its place.
+/// A broken document does not stop those after it.
+pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Error>> {
+    parts(text).flat_map(Part::documents)
+}
+
+/// The only document of a text, such as a module's settings. An empty text is null.
+pub fn single(text: &str) -> Result<Document<'_>, Error> {
+    let mut roots = parts(text).flat_map(Part::roots);
+    let first = roots.next().transpose()?.unwrap_or(Node::EMPTY);
+    match roots.next().transpose()? {
+        None => Ok(Document::new(first, text)),
+        Some(second) => Err(Error::new(second.span.start.position, "expected only one document")),
     }
 }

@@ -6,21 +6,21 @@ use picket::Step;
 use picket::quote::printable;
 use serde::Serialize;
 
-use crate::{Document, Error, Position};
+use crate::{Document, Error, Position, part};
 
 /// A file's text.
 #[derive(Clone, Debug)]
 pub struct Source {
-    /// What reports call it.
+    /// The name that reports give the file.
     pub name: String,
-    /// YAML or JSON.
+    /// The text, in YAML or JSON.
     pub text: String,
 }
 
 impl Source {
     /// See [`crate::documents`].
     pub fn documents(&self) -> impl Iterator<Item = Result<Document<'_>, InputError>> {
-        crate::documents(&self.text).map(|document| document.map_err(|error| self.broken(error)))
+        part::documents(&self.text).map(|document| document.map_err(|error| self.broken(error)))
     }
 
     /// An error at a field of one of its documents.
@@ -42,7 +42,7 @@ impl Source {
 pub struct InputError {
     /// The name of the source; empty if the fault is in none.
     pub file: String,
-    /// Absent if the fault is with the whole file.
+    /// The place of the fault; absent if it is with the whole file.
     #[serde(flatten)]
     pub position: Option<Position>,
     /// The cause.

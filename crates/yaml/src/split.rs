@@ -3,7 +3,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::node::Mark;
+use crate::position::Mark;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 

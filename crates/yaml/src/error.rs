@@ -1,12 +1,36 @@
-//! Words the parser's errors.
+//! Why a document cannot be read, in words that help to mend it.
 
-use crate::Error;
-use crate::node::Mark;
+use std::fmt;
+
+use crate::position::{Mark, Position};
 
 pub(super) const TEMPLATE_ADVICE: &str = "if this is a {{ template }}, render it first";
 
-/// `text` starts at `origin`, and the parser stopped at `stop`. `context` is what it was reading,
-/// and where that starts.
+/// Why a document cannot be read. It never quotes the text, which may be a Secret's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    /// Where reading stopped.
+    pub position: Position,
+    /// What is wrong there.
+    pub problem: String,
+}
+
+impl Error {
+    pub(super) fn new(position: Position, problem: impl Into<String>) -> Self {
+        Self { position, problem: problem.into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}: {}", self.position.line, self.position.column, self.problem)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Words an error of the parser. `text` starts at `origin`, and the parser stopped at `stop`.
+/// `context` is what it was reading, and where that starts.
 pub(super) fn explain(
     mut problem: String,
     context: Option<(String, Mark)>,

@@ -1,0 +1,51 @@
+//! A document's value, with the way back to its source.
+
+use picket::Step;
+use serde_json::Value;
+
+use crate::locate::{self, Location, Marked};
+use crate::node::Node;
+use crate::position::Position;
+
+/// A document, or an item of a `List`.
+#[derive(Clone, Debug)]
+pub struct Document<'t> {
+    /// The document's meaning, with aliases and merge keys resolved.
+    pub value: Value,
+    root: Node<'t>,
+    text: &'t str,
+}
+
+impl<'t> Document<'t> {
+    pub(super) fn new(root: Node<'t>, text: &'t str) -> Self {
+        Self { value: root.to_value(), root, text }
+    }
+
+    /// Where the document starts.
+    pub fn position(&self) -> Position {
+        self.root.span.start.position
+    }
+
+    /// Whether it has an `apiVersion` and a `kind`, as every Kubernetes object does.
+    pub fn is_object(&self) -> bool {
+        ["apiVersion", "kind"]
+            .iter()
+            .all(|key| self.value[key].as_str().is_some_and(|s| !s.is_empty()))
+    }
+
+    /// Finds a field, or else its nearest parent.
+    pub fn locate(&self, path: &[Step]) -> Location {
+        locate::find(&self.root, path).0.into()
+    }
+
+    /// What [`Self::locate`] finds, with its source.
+    pub fn mark(&self, path: &[Step]) -> Marked {
+        let (field, context) = locate::find(&self.root, path);
+        Marked { location: field.into(), excerpt: locate::excerpt(self.text, field, context) }
+    }
+
+    /// The source of what [`Self::locate`] finds.
+    pub fn excerpt(&self, path: &[Step]) -> crate::locate::Excerpt {
+        self.mark(path).excerpt
+    }
+}

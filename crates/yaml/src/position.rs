@@ -1,0 +1,47 @@
+//! Places in a file.
+
+use serde::Serialize;
+
+/// A place in a text. Both numbers start at 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Position {
+    /// The line.
+    pub line: u32,
+    /// The column, in characters.
+    pub column: u32,
+}
+
+impl Position {
+    /// Where a text starts.
+    pub const START: Self = Self { line: 1, column: 1 };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark {
+    pub position: Position,
+    /// Bytes from the start of the file.
+    pub offset: u32,
+}
+
+impl Mark {
+    pub const START: Self = Self { position: Position::START, offset: 0 };
+
+    /// Where `text` ends, if it starts here.
+    pub fn after(self, text: &str) -> Self {
+        let Position { line, column } = self.position;
+        let lines = text.bytes().filter(|&byte| byte == b'\n').count() as u32;
+        let last_line =
+            if lines == 0 { text } else { text.rsplit('\n').next().unwrap_or_default() };
+        let column = last_line.chars().count() as u32 + if lines == 0 { column } else { 1 };
+        Self {
+            position: Position { line: line + lines, column },
+            offset: self.offset + text.len() as u32,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub start: Mark,
+    pub end: Mark,
+}

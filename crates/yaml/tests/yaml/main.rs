@@ -1,0 +1,16 @@
+//! The reader, through its public interface.
+
+mod kubectl;
+mod locating;
+mod reading;
+
+use picket_yaml as yaml;
+use serde_json::Value;
+
+fn values(text: &str) -> Vec<Value> {
+    yaml::documents(text).map(|document| document.unwrap().value).collect()
+}
+
+fn problem(text: &str) -> String {
+    yaml::single(text).unwrap_err().to_string()
+}

@@ -1,0 +1,88 @@
+//! Documents, errors and limits.
+
+use picket::path;
+use picket_yaml::{self as yaml, DEEPEST_NESTING, Position};
+use serde_json::json;
+
+use crate::{problem, values};
+
+#[test]
+fn empty_documents_are_dropped_and_lines_are_kept() {
+    let text = "# only a comment\n---\n--- # nothing\n\na: 1\n...\n--- {b: 2}\n---\nnull\n---\r\n\u{feff}c: 3";
+    let lines: Vec<_> = yaml::documents(text).map(|it| it.unwrap().position().line).collect();
+    assert_eq!(values(text), [json!({"a": 1}), json!({"b": 2}), json!({"c": 3})]);
+    assert_eq!(lines, [5, 7, 11]);
+}
+
+#[test]
+fn json_values_may_follow_each_other() {
+    let text = "{\n\t\"a\":\"\\ud83d\\ude00\\/\"\n}\n{\"é\":1}{\"b\":2}\n---\nc: 3";
+    assert_eq!(
+        values(text),
+        [json!({"a": "😀/"}), json!({"é": 1}), json!({"b": 2}), json!({"c": 3})]
+    );
+    let third = yaml::documents(text).nth(2).unwrap().unwrap();
+    assert_eq!(third.locate(&path!["b"]).start, Position { line: 4, column: 9 });
+}
+
+#[test]
+fn lists_give_their_items() {
+    let text = "
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}]}
+- {apiVersion: v1, kind: List, items: null}
+- {apiVersion: example.com/v1, kind: AllowList}
+- {apiVersion: v1, kind: ConfigMap, items: [{apiVersion: v1, kind: Secret}]}";
+    let kinds: Vec<_> = values(text).into_iter().map(|mut it| it["kind"].take()).collect();
+    assert_eq!(kinds, ["Pod", "AllowList", "ConfigMap", "Secret"]);
+}
+
+#[test]
+fn errors_name_their_cause() {
+    assert!(problem("name: {{ .Values.name }}").contains("render it first"));
+    assert!(problem("a: .inf").contains("put the value in quotes"));
+    assert!(problem("a: &a [*a]").contains("contains itself"));
+    assert!(problem("a: *b").contains("names no anchor"));
+    assert!(problem("<<: 1").contains("takes a map"));
+    assert_eq!(problem("a: 1\n---\nb: 2"), "3:1: expected only one document");
+}
+
+#[test]
+fn syntax_errors_point_at_the_line_to_mend() {
+    for (text, start, end) in [
+        ("a: 'open\nb: 1\n", "1:4: ", "a quoted scalar"),
+        ("a: [1,\n  2", "1:4: ", "a flow sequence"),
+        ("a: 1\nb\nc: 2\n", "2:1: ", "could not find expected ':' while scanning a simple key"),
+        ("a:\n  b: 1\n c: 2\n", "3:2: ", "that starts on line 1"),
+        ("a:\n\tb: 1\n", "2:1: ", "indent with spaces, not tabs"),
+        ("a: 1\né: \u{1b}", "2:4: ", "control characters are not allowed"),
+        ("a: 1\n{{- if .Values.b }}\nb: 2\n", "2:", "render it first"),
+        ("a:\n  b: {{ .Values.b }}-c\n", "2:", "render it first"),
+    ] {
+        let problem = problem(text);
+        assert!(problem.starts_with(start) && problem.ends_with(end), "{text}: {problem}");
+    }
+}
+
+#[test]
+fn nesting_is_limited_also_through_aliases() {
+    let nested = |depth, inner: &str| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
+    assert!(yaml::single(&nested(DEEPEST_NESTING, "")).is_ok());
+    assert!(problem(&nested(DEEPEST_NESTING + 1, "")).contains("nested more than 125"));
+    assert!(yaml::single(&format!("{{\"a\": {}}}", nested(20_000, ""))).is_err());
+    let through_alias = format!("a: &a {}\nb: {}", nested(100, ""), nested(100, "*a"));
+    assert!(problem(&through_alias).contains("nested more than 125"));
+}
+
+#[test]
+fn alias_expansion_is_limited_across_documents() {
+    let bomb = |levels: usize| {
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(10));
+        format!("---\na0: &a0 x\n{}", (1..=levels).map(level).collect::<String>())
+    };
+    assert!(yaml::single(&bomb(5)).is_ok());
+    assert!(problem(&bomb(30)).contains("aliases expand"));
+    assert!(yaml::documents(&bomb(5).repeat(100)).filter(Result::is_ok).count() < 10);
+}
