@@ -13,39 +13,56 @@ use walkdir::{DirEntry, WalkDir};
 pub const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// Reads each file once, in the order given and then by name. A named file is read whatever it is
-/// called; in a directory, only YAML and JSON files are, and none that is hidden.
+/// Reads each of the [`files`].
 pub fn read(paths: &[PathBuf]) -> Vec<Result<Source, InputError>> {
-    let mut seen = HashSet::new();
-    let files = paths.iter().flat_map(|path| files(path)).filter(|file| match file {
-        Ok(path) => seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())),
-        Err(_) => true,
-    });
-    files.map(|file| source(&file?)).collect()
+    files(paths, &|_| false).into_iter().map(|file| source(&file?)).collect()
 }
 
-fn files(path: &Path) -> Vec<Result<PathBuf, InputError>> {
-    if path == STDIN || !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-    let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-    let visible = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry));
-    let files = visible.filter_map(|entry| match entry {
-        Ok(entry) => (entry.file_type().is_file() && is_manifest(entry.path()))
-            .then(|| Ok(entry.into_path())),
-        Err(error) => {
-            // A link back to a parent has no I/O error, and leads to nothing new.
-            let (path, cause) = (error.path().unwrap_or(path), error.io_error()?);
-            let is_stray_link = cause.kind() == io::ErrorKind::NotFound && !is_manifest(path);
-            (!is_stray_link).then(|| Err(InputError::of_file(&name(path), cause.to_string())))
+/// Each file once, in the order given and then by name. A named file counts whatever it is called.
+/// A directory gives its YAML and JSON files, but nothing from a hidden directory within it.
+/// A file or a directory for which `skip` holds is left out, even if it is named.
+pub fn files(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Vec<Result<PathBuf, InputError>> {
+    let mut seen = HashSet::new();
+    // Links can lead to one directory in very many ways.
+    let mut is_wanted = |path: &Path| {
+        !skip(path) && seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    };
+    let mut files = Vec::new();
+    for path in paths {
+        if path != STDIN && path.is_dir() {
+            let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+            let walk = walk.filter_entry(|entry| is_input(entry) && is_wanted(entry.path()));
+            files.extend(walk.filter_map(|entry| match entry {
+                Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
+                Err(error) if error.path().is_some_and(skip) => None,
+                Err(error) => unreadable(&error).map(Err),
+            }));
+        } else if is_wanted(path) {
+            files.push(Ok(path.clone()));
         }
-    });
-    files.collect()
+    }
+    files
+}
+
+fn is_input(entry: &DirEntry) -> bool {
+    if entry.file_type().is_dir() {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    } else {
+        is_manifest(entry.path())
+    }
+}
+
+fn unreadable(error: &walkdir::Error) -> Option<InputError> {
+    // A link back to a parent has no I/O error, and leads to nothing new.
+    let (path, cause) = (error.path().unwrap_or(Path::new("")), error.io_error()?);
+    let is_stray_link = cause.kind() == io::ErrorKind::NotFound && !is_manifest(path);
+    (!is_stray_link).then(|| InputError::of_file(&name(path), cause.to_string()))
 }
 
 fn is_manifest(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
+    // `Path::extension` finds none in a file that is called `.yaml`.
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let extension = name.rsplit_once('.').unwrap_or_default().1;
     EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 

@@ -151,7 +151,9 @@ impl<'t> Composer<'t> {
             span.end = event.span.end;
             let is_merge = match &event.kind {
                 Kind::End => return Ok(Content::map(entries)),
-                Kind::Scalar { text, is_plain, .. } => *is_plain && text == "<<",
+                Kind::Scalar { text, is_plain, tag } => {
+                    scalar::is_merge_key(text, *is_plain, tag.as_deref())
+                }
                 _ => false,
             };
             let key = self.node(event, depth)?;
@@ -169,9 +171,9 @@ impl<'t> Composer<'t> {
 }
 
 fn merge<'t>(map: &Node<'t>, entries: &mut Vec<Entry<'t>>) -> Result<(), Error> {
-    let Content::Map(merged) = &map.content else {
+    if !matches!(map.content, Content::Map(_)) {
         return Err(Error::new(map.span.start.position, "<< takes a map or a list of maps"));
-    };
-    entries.extend_from_slice(merged);
+    }
+    entries.extend(map.entries().map(|entry| Entry { is_merged: true, ..entry.clone() }));
     Ok(())
 }

@@ -3,6 +3,7 @@
 use picket::Step;
 use serde_json::Value;
 
+use crate::class::Class;
 use crate::locate::{self, Location, Marked};
 use crate::node::Node;
 use crate::position::Position;
@@ -12,13 +13,14 @@ use crate::position::Position;
 pub struct Document<'t> {
     /// The document's meaning, with aliases and merge keys resolved.
     pub value: Value,
+    class: Class,
     root: Node<'t>,
     text: &'t str,
 }
 
 impl<'t> Document<'t> {
-    pub(super) fn new(root: Node<'t>, text: &'t str) -> Self {
-        Self { value: root.to_value(), root, text }
+    pub(super) fn new(root: Node<'t>, class: Class, text: &'t str) -> Self {
+        Self { value: root.to_value(), class, root, text }
     }
 
     /// Where the document starts.
@@ -26,11 +28,9 @@ impl<'t> Document<'t> {
         self.root.span.start.position
     }
 
-    /// Whether it has an `apiVersion` and a `kind`, as every Kubernetes object does.
-    pub fn is_object(&self) -> bool {
-        ["apiVersion", "kind"]
-            .iter()
-            .all(|key| self.value[key].as_str().is_some_and(|s| !s.is_empty()))
+    /// Whether the document is a Kubernetes object.
+    pub fn class(&self) -> Class {
+        self.class
     }
 
     /// Finds a field, or else its nearest parent.

@@ -10,6 +10,7 @@
 //! # Ok::<(), yaml::Error>(())
 //! ```
 
+mod class;
 mod compose;
 mod document;
 mod error;
@@ -25,6 +26,7 @@ mod scalar;
 mod source;
 mod split;
 
+pub use class::Class;
 pub use document::Document;
 pub use error::Error;
 pub use locate::{Excerpt, Location, Marked};

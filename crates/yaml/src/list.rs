@@ -1,52 +1,112 @@
 //! Replaces a `List` by its items.
 
-use crate::Document;
+use crate::class::{self, Class};
+use crate::document::Document;
+use crate::error::Error;
 use crate::node::{Content, Node};
 
-pub(super) struct Item<'t> {
-    node: Node<'t>,
-    /// The list that held it.
-    list: Option<Node<'t>>,
+/// What a list tells its items.
+#[derive(Clone)]
+pub(super) struct List {
+    /// The items of a typed list, such as a `PodList`, may leave their `apiVersion` and `kind` to it.
+    item_type: Option<(String, String)>,
+    /// Whether it is a List by name, so that each item must be an object.
+    is_named_list: bool,
 }
 
-pub(super) fn flatten(root: Node<'_>) -> Vec<Item<'_>> {
-    let mut items = Vec::new();
-    collect(Item { node: root, list: None }, &mut items);
-    items
-}
-
-/// kubectl takes any kind with `items` for a list, and other tools only one named so. What either
-/// would send is kept.
-fn collect<'t>(item: Item<'t>, items: &mut Vec<Item<'t>>) {
-    let node = item.node.clone();
-    let (Some(kind), Some(entry)) = (node.text_at("kind"), node.entry("items")) else {
-        return items.push(item);
-    };
-    let is_list = kind.ends_with("List");
-    let children = match &entry.value.content {
-        Content::List(children) => &**children,
-        Content::Null => &[],
-        _ => return items.push(item),
-    };
-    if !is_list {
-        items.push(item);
-    }
-    for child in children.iter().filter(|child| matches!(child.content, Content::Map(_))) {
-        collect(Item { node: child.clone(), list: Some(node.clone()) }, items);
+impl List {
+    /// kubectl takes any kind with `items` for a list, and other tools only one that is named so.
+    fn of(node: &Node<'_>) -> Option<Self> {
+        let (version, kind) = (node.text_at("apiVersion"), node.text_at("kind")?);
+        let item_kind = kind.strip_suffix("List").unwrap_or(kind);
+        let item_type = version.filter(|_| !item_kind.is_empty());
+        (version.is_some() || kind == "List").then(|| Self {
+            item_type: item_type.map(|version| (version.to_owned(), item_kind.to_owned())),
+            is_named_list: kind.ends_with("List"),
+        })
     }
 }
 
-impl<'t> Item<'t> {
-    /// The items of a typed list, such as a `PodList`, may leave their type to it.
-    pub fn into_document(self, text: &'t str) -> Document<'t> {
-        let is_typed = ["apiVersion", "kind"].iter().any(|key| self.node.text_at(key).is_some());
-        let mut document = Document::new(self.node, text);
-        if let Some(list) = self.list.filter(|_| !is_typed)
-            && let (Some(version), Some(kind)) = (list.text_at("apiVersion"), list.text_at("kind"))
-        {
-            document.value["apiVersion"] = (**version).into();
-            document.value["kind"] = kind.strip_suffix("List").unwrap_or(kind).into();
+/// Adds the documents that `node` stands for: all that kubectl or another tool would send.
+/// `parent` is the list that holds it.
+pub(super) fn flatten<'t>(
+    node: &Node<'t>,
+    parent: Option<&List>,
+    file: &'t str,
+    documents: &mut Vec<Result<Document<'t>, Error>>,
+) {
+    let list = List::of(node);
+    let items = match items(node, list.as_ref()) {
+        Ok(items) => items,
+        Err(error) => return documents.push(Err(error)),
+    };
+    let is_named_list = list.as_ref().is_some_and(|list| list.is_named_list);
+    if !is_named_list || items.is_none() {
+        documents.push(document(node, parent, file));
+    }
+    for item in items.unwrap_or_default() {
+        if is_named_list || matches!(item.content, Content::Map(_)) || class::holds_objects(item) {
+            flatten(item, list.as_ref(), file, documents);
         }
-        document
+    }
+}
+
+fn items<'n, 't>(node: &'n Node<'t>, list: Option<&List>) -> Result<Option<&'n [Node<'t>]>, Error> {
+    let Some(list) = list else { return Ok(None) };
+    refuse_joined_documents(node)?;
+    let fail = |node: &Node<'_>, problem| Err(Error::new(node.span.start.position, problem));
+    let Some(entry) = node.entry("items") else {
+        // A custom kind's name may end in "List" too.
+        let has_lost_items = node.text_at("kind") == Some("List")
+            || list.is_named_list
+                && node.entries().any(|it| it.key != "spec" && class::holds_objects(&it.value));
+        return if has_lost_items { fail(node, "items: is missing") } else { Ok(None) };
+    };
+    match &entry.value.content {
+        Content::List(items) => Ok(Some(items)),
+        Content::Null => Ok(Some(&[])),
+        _ if list.is_named_list || class::holds_objects(&entry.value) => {
+            fail(&entry.value, "items: must be a list")
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Without the `---` between two objects, the keys of the second replace those of the first.
+fn refuse_joined_documents(node: &Node<'_>) -> Result<(), Error> {
+    let joined = node.repeats().find(|(first, _)| matches!(&*first.key, "kind" | "items"));
+    let Some((first, second)) = joined else { return Ok(()) };
+    let problem = format!(
+        "{} is also on line {}, so the object there is lost; \
+         is a --- or a list item's dash missing between the two?",
+        first.key, first.key_span.start.position.line,
+    );
+    Err(Error::new(second.key_span.start.position, problem))
+}
+
+fn document<'t>(
+    node: &Node<'t>,
+    parent: Option<&List>,
+    file: &'t str,
+) -> Result<Document<'t>, Error> {
+    let is_untyped = matches!(node.content, Content::Map(_))
+        && node.text_at("apiVersion").or(node.text_at("kind")).is_none();
+    let must_be_object = parent.is_some_and(|list| list.is_named_list);
+    if let Some((version, kind)) =
+        parent.and_then(|it| it.item_type.as_ref()).filter(|_| is_untyped)
+    {
+        let is_object = must_be_object || node.entry("metadata").is_some();
+        let class = if is_object { Class::Object } else { Class::Foreign };
+        let mut document = Document::new(node.clone(), class, file);
+        document.value["apiVersion"] = version.as_str().into();
+        document.value["kind"] = kind.as_str().into();
+        return Ok(document);
+    }
+    match class::of(node)? {
+        Class::Foreign if must_be_object => {
+            let problem = "an item of a List must be an object, with an apiVersion and a kind";
+            Err(Error::new(node.span.start.position, problem))
+        }
+        class => Ok(Document::new(node.clone(), class, file)),
     }
 }

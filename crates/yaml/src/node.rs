@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use picket::path;
 use serde_json::{Number, Value};
 
 use crate::error::{Error, TEMPLATE_ADVICE};
@@ -24,7 +25,7 @@ pub(super) enum Content<'t> {
     Number(Number),
     Text(Cow<'t, str>),
     List(Rc<[Node<'t>]>),
-    /// The entries are sorted by key, and each key comes once.
+    /// The entries are sorted by key, and those with equal keys stay in their written order.
     Map(Rc<[Entry<'t>]>),
 }
 
@@ -33,6 +34,8 @@ pub(super) struct Entry<'t> {
     pub key: Cow<'t, str>,
     pub key_span: Span,
     pub value: Node<'t>,
+    /// Whether a merge key brought the entry from another map.
+    pub is_merged: bool,
 }
 
 pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
@@ -44,11 +47,8 @@ pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
 }
 
 impl<'t> Content<'t> {
-    /// For kubectl the last of two equal keys wins, even if a merge key brought it.
     pub fn map(mut entries: Vec<Entry<'t>>) -> Self {
-        entries.reverse();
         entries.sort_by(|left, right| left.key.cmp(&right.key));
-        entries.dedup_by(|left, right| left.key == right.key);
         Self::Map(entries.into())
     }
 }
@@ -65,7 +65,7 @@ impl<'t> Entry<'t> {
                 return fail("a key must be a string, a number or a boolean");
             }
         };
-        Ok(Self { key: text, key_span: key.span, value })
+        Ok(Self { key: text, key_span: key.span, value, is_merged: false })
     }
 }
 
@@ -73,16 +73,49 @@ impl<'t> Node<'t> {
     pub const EMPTY: Self =
         Self { span: Span { start: Mark::START, end: Mark::START }, content: Content::Null };
 
-    pub fn entry(&self, key: &str) -> Option<&Entry<'t>> {
-        let Content::Map(entries) = &self.content else { return None };
-        let index = entries.binary_search_by(|entry| (*entry.key).cmp(key)).ok()?;
-        Some(&entries[index])
+    fn all_entries(&self) -> &[Entry<'t>] {
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
     }
 
-    pub fn text_at(&self, key: &str) -> Option<&Cow<'t, str>> {
+    /// The entries that count. For kubectl the last of two equal keys wins, even if a merge key
+    /// brought it.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry<'t>> {
+        self.all_entries().chunk_by(|left, right| left.key == right.key).filter_map(<[_]>::last)
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry<'t>> {
+        let entries = self.all_entries();
+        let end = entries.partition_point(|entry| *entry.key <= *key);
+        entries[..end].last().filter(|entry| entry.key == key)
+    }
+
+    /// The string at `key`, unless it is empty.
+    pub fn text_at(&self, key: &str) -> Option<&str> {
         match &self.entry(key)?.value.content {
-            Content::Text(text) => Some(text),
+            Content::Text(text) if !text.is_empty() => Some(text),
             _ => None,
+        }
+    }
+
+    pub fn map_at(&self, key: &str) -> Option<&Self> {
+        Some(&self.entry(key)?.value).filter(|node| matches!(node.content, Content::Map(_)))
+    }
+
+    /// Each pair of entries that are written in this map with the same key.
+    pub fn repeats(&self) -> impl Iterator<Item = (&Entry<'t>, &Entry<'t>)> {
+        let written = || self.all_entries().iter().filter(|entry| !entry.is_merged);
+        written().zip(written().skip(1)).filter(|(first, second)| first.key == second.key)
+    }
+
+    pub fn refuse_repeated_keys(&self) -> Result<(), Error> {
+        if let Some((first, second)) = self.repeats().next() {
+            let (key, line) = (path![&*first.key], first.key_span.start.position.line);
+            let problem = format!("the key {key} is also on line {line}; join the two into one");
+            return Err(Error::new(second.key_span.start.position, problem));
+        }
+        match &self.content {
+            Content::List(items) => items.iter().try_for_each(Self::refuse_repeated_keys),
+            _ => self.all_entries().iter().try_for_each(|it| it.value.refuse_repeated_keys()),
         }
     }
 
@@ -93,8 +126,8 @@ impl<'t> Node<'t> {
             Content::Number(number) => Value::Number(number.clone()),
             Content::Text(text) => Value::from(&**text),
             Content::List(items) => items.iter().map(Self::to_value).collect(),
-            Content::Map(entries) => {
-                entries.iter().map(|entry| (&*entry.key, entry.value.to_value())).collect()
+            Content::Map(_) => {
+                self.entries().map(|entry| (&*entry.key, entry.value.to_value())).collect()
             }
         }
     }

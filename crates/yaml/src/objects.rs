@@ -8,7 +8,7 @@ use picket::quote::printable;
 use picket::{FieldPath, path};
 use serde_json::Value;
 
-use crate::{Document, InputError, Source};
+use crate::{Class, Document, InputError, Source};
 
 /// A Kubernetes object, and where it is written.
 pub struct Object {
@@ -118,12 +118,7 @@ impl Input {
         mut document: Document<'_>,
         inspect: impl Fn(&Object) -> Result<Use, Fault>,
     ) {
-        if !document.is_object() {
-            // Taking a damaged policy for some other file would drop it in silence.
-            if document.value["spec"].is_object() && document.value["metadata"].is_object() {
-                let problem = "has metadata and a spec, but lacks apiVersion or kind".to_owned();
-                self.unreadable.push(source.error_at(&document, &[], problem));
-            }
+        if document.class() == Class::Foreign {
             return;
         }
         let place = format!("{}:{}", source.name, document.position().line);

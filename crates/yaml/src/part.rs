@@ -3,7 +3,7 @@
 use crate::compose::{self, AliasBudget};
 use crate::node::Node;
 use crate::split::{self, Chunk};
-use crate::{Document, Error, Position, json, list};
+use crate::{Class, Document, Error, Position, class, json, list};
 
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
@@ -42,11 +42,12 @@ impl<'t> Part<'t> {
     pub fn documents(self) -> impl Iterator<Item = Result<Document<'t>, Error>> {
         let file = self.file;
         self.roots().flat_map(move |root| {
-            let (items, error) = match root {
-                Ok(root) => (list::flatten(root), None),
-                Err(error) => (Vec::new(), Some(Err(error))),
-            };
-            items.into_iter().map(move |item| Ok(item.into_document(file))).chain(error)
+            let mut documents = Vec::new();
+            match root {
+                Ok(root) => list::flatten(&root, None, file, &mut documents),
+                Err(error) => documents.push(Err(error)),
+            }
+            documents
         })
     }
 
@@ -67,17 +68,20 @@ impl<'t> Part<'t> {
 }
 
 /// Each document that is not empty, one at a time, with the items of a `List` in its place.
-/// A broken document does not stop those after it.
+/// A document that holds Kubernetes objects which cannot be read as such is an error, as a broken
+/// one is. Neither stops the documents after it.
 pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Error>> {
     parts(text).flat_map(Part::documents)
 }
 
-/// The only document of a text, such as a module's settings. An empty text is null.
+/// The only document of a text, such as a module's settings. An empty text is null. A repeated key
+/// is an error, since what the first one says would be lost.
 pub fn single(text: &str) -> Result<Document<'_>, Error> {
     let mut roots = parts(text).flat_map(Part::roots);
-    let first = roots.next().transpose()?.unwrap_or(Node::EMPTY);
-    match roots.next().transpose()? {
-        None => Ok(Document::new(first, text)),
-        Some(second) => Err(Error::new(second.span.start.position, "expected only one document")),
+    let root = roots.next().transpose()?.unwrap_or(Node::EMPTY);
+    if let Some(second) = roots.next().transpose()? {
+        return Err(Error::new(second.span.start.position, "expected only one document"));
     }
+    root.refuse_repeated_keys()?;
+    Ok(Document::new(root.clone(), class::of(&root).unwrap_or(Class::Foreign), text))
 }

@@ -29,6 +29,12 @@ pub(super) fn resolve<'t>(
     }
 }
 
+/// The tag `!` leaves the meaning to the reader, so to kubectl `! "<<"` is a merge key too.
+pub(super) fn is_merge_key(text: &str, is_plain: bool, tag: Option<&str>) -> bool {
+    text == "<<"
+        && tag.map_or(is_plain, |tag| tag == "!" || tag.strip_prefix(CORE_TAGS) == Some("merge"))
+}
+
 fn plain(text: Cow<'_, str>) -> Result<Content<'_>, &'static str> {
     Ok(match &*text {
         "" | "~" | "null" | "Null" | "NULL" => Content::Null,

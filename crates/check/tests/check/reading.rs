@@ -52,3 +52,12 @@ fn an_object_that_no_server_would_take_is_an_error() {
         assert!(errors[0].message.starts_with(message), "{text}: {errors:?}");
     }
 }
+
+#[test]
+fn a_tagged_merge_key_hides_no_field() {
+    for key in ["! \"<<\"", "!!merge \"<<\""] {
+        let pod = object("v1", "Pod", "name: a", &format!("spec: {{{key}: {{hostPID: true}}}}"));
+        let report = alone(Module::PodSecurity, "level: baseline", &pod);
+        assert_eq!(report.results[0].findings[0].field.to_string(), "spec.hostPID");
+    }
+}

@@ -8,7 +8,7 @@ use picket_testkit::files::repository;
 use picket_yaml as yaml;
 use serde_json::Value;
 
-use crate::{BAD_POD, PICKET, check, piped};
+use crate::{BAD_POD, PICKET, check, piped, read_by_kubectl};
 
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
@@ -38,7 +38,7 @@ fn files_as_people_save_them_give_the_same_result() {
 }
 
 #[test]
-fn a_directory_gives_each_visible_manifest_once() {
+fn a_directory_gives_each_manifest_once_and_none_from_hidden_directories() {
     let folder = Scratch::create();
     for directory in ["a/b", ".git"] {
         fs::create_dir_all(folder.path(directory)).unwrap();
@@ -51,6 +51,72 @@ fn a_directory_gives_each_visible_manifest_once() {
     let results = check(&folder, ". a named.txt --format json", "").results();
     let files: Vec<_> = results.iter().map(|result| &result["file"]).collect();
     assert_eq!(files, ["./a/b/pod.yaml", "named.txt"]);
+}
+
+#[test]
+fn a_hidden_file_is_read_as_kubectl_reads_it() {
+    let folder = Scratch::create();
+    fs::create_dir(folder.path("in")).unwrap();
+    folder.write("in/.debug.yaml", BAD_POD);
+    folder.write("in/.yaml", BAD_POD.replace("web", "nameless"));
+    let theirs = read_by_kubectl(&folder.path("in"));
+    let theirs: Vec<_> = theirs.iter().map(|object| &object["metadata"]["name"]).collect();
+    let ours = check(&folder, "in --format json", "").results();
+    assert_eq!(theirs, ["web", "nameless"]);
+    assert_eq!(Vec::from_iter(ours.iter().map(|result| &result["name"])), theirs);
+}
+
+#[test]
+fn directories_that_link_to_each_other_are_visited_once() {
+    let folder = Scratch::create();
+    for from in 0..14 {
+        fs::create_dir(folder.path(&format!("d{from}"))).unwrap();
+        folder.write(&format!("d{from}/pod.yaml"), BAD_POD);
+        for to in 0..14 {
+            let link = folder.path(&format!("d{from}/to{to}"));
+            std::os::unix::fs::symlink(format!("../d{to}"), link).unwrap();
+        }
+    }
+    assert_eq!(check(&folder, ". --format json", "").results().len(), 14);
+}
+
+#[test]
+fn objects_that_cannot_be_read_fail_every_command() {
+    let folder = Scratch::create();
+    let pod = yaml::single(BAD_POD).unwrap().value;
+    folder.write("array.json", format!("[{pod}]"));
+    folder.write("cut-off.yaml", format!("apiVersion: v1\nitems:\n- {pod}\n"));
+    folder.write("joined.yaml", BAD_POD.repeat(2));
+    folder.write("values.yaml", format!("replicas: 2\nextraObjects: [{pod}]"));
+    for command in [
+        "check .",
+        "check --policies . values.yaml",
+        "import . --registry example.com/picket",
+        "apply .",
+    ] {
+        let mut picket = Command::new(PICKET);
+        picket.args(command.split(' ')).current_dir(folder.path("."));
+        let output = picket.env("KUBECONFIG", folder.path("absent")).output().unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{command}: {errors}");
+        for cause in [
+            "array.json:1:1: kubectl cannot read objects from an array",
+            "cut-off.yaml:1:1: kind: is missing; this List may have been cut off",
+            "joined.yaml:11:1: kind is also on line 2",
+        ] {
+            assert!(errors.contains(cause), "{command}: {errors}");
+        }
+        assert!(!errors.contains("values.yaml"), "{command}: {errors}");
+    }
+}
+
+#[test]
+fn appended_settings_are_refused() {
+    let folder = Scratch::create();
+    folder.write("settings.yaml", "exceptions:\n- control: privileged\n".repeat(2));
+    let run = check(&folder, "--settings settings.yaml", BAD_POD);
+    let cause = "settings.yaml:3:1: the key exceptions is also on line 1";
+    assert!(run.status == 2 && run.stderr.contains(cause), "{}", run.stderr);
 }
 
 #[test]

@@ -7,19 +7,26 @@ use serde_json::Value;
 
 use crate::values;
 
-/// Every object in `text` as kubectl reads it, or `None` if kubectl refuses the text.
-fn read_by_kubectl(text: &str) -> Option<Vec<Value>> {
-    let folder = Scratch::create();
+/// Every object that kubectl reads from the files in `folder`, and whether it read them all.
+pub fn read_folder(folder: &Scratch) -> (Vec<Value>, bool) {
     let mut kubectl = Command::new("kubectl");
     kubectl.args(["annotate", "--local", "--output=json", "absent-", "--filename"]);
-    kubectl.arg(folder.write("input.yaml", text)).env("KUBECONFIG", folder.path("absent"));
+    kubectl.arg(folder.path(".")).env("KUBECONFIG", folder.path("absent"));
     let output = kubectl.output().expect("kubectl");
     let objects = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let objects = objects.map(Result::unwrap).map(|mut object| {
         object["metadata"].as_object_mut().unwrap().remove("annotations");
         object
     });
-    output.status.success().then(|| objects.collect())
+    (objects.collect(), output.status.success())
+}
+
+/// Every object in `text` as kubectl reads it, or `None` if kubectl refuses any of it.
+pub fn read_by_kubectl(text: &str) -> Option<Vec<Value>> {
+    let folder = Scratch::create();
+    folder.write("input.yaml", text);
+    let (objects, is_whole) = read_folder(&folder);
+    is_whole.then_some(objects)
 }
 
 #[test]
@@ -35,6 +42,13 @@ merged:
 - {a: 0, <<: *base}
 - {<<: *base, a: 0}
 - {<<: [*base, *other]}
+- {! "<<": *base}
+- {! <<: *base}
+- {!!merge "<<": *base}
+- {!<tag:yaml.org,2002:merge> '<<': *base}
+- {!!merge x: *base}
+- {!!str <<: *base}
+- {!custom <<: *base}
 keys: {a: 1, a: 2, 1: a, yes: b, 0x10: c, 1.5: d, "<<": e}
 words: [yes, No, y, n, oN, OFF, "yes", ~, Null, nULL, 12:30, 2001-01-02, +, ., =, <<, -inf, +nan]
 numbers: [0644, 0o17, 0x1F, 0b11, -0b11, 08, 09.5, 1_000, 1__0, _1, 1e3, 1.0, .5, -.5, +1, ._5, .5_0,

@@ -1,5 +1,7 @@
 //! The reader, through its public interface.
 
+mod classes;
+mod fuzz;
 mod kubectl;
 mod locating;
 mod reading;

@@ -86,3 +86,16 @@ fn alias_expansion_is_limited_across_documents() {
     assert!(problem(&bomb(30)).contains("aliases expand"));
     assert!(yaml::documents(&bomb(5).repeat(100)).filter(Result::is_ok).count() < 10);
 }
+
+#[test]
+fn settings_may_not_repeat_a_key() {
+    assert_eq!(
+        problem("a: 1\nb: 2\n'a': 3"),
+        "3:1: the key a is also on line 1; join the two into one"
+    );
+    assert!(problem("a:\n- {b: 1, c: 2, b: 1}").starts_with("2:16: the key b"));
+    assert!(problem("{\"a\": {\"b\": 1,\n\"b\": 2}}").starts_with("2:1: the key b"));
+    assert!(problem("<<: {b: {c: 1, c: 2}}").contains("the key c"));
+    let merged = yaml::single("a: &a {b: 1}\nc: {<<: *a, <<: *a, b: 2}").unwrap();
+    assert_eq!(merged.value["c"], json!({"b": 2}));
+}

@@ -1,0 +1,84 @@
+//! Tells Kubernetes objects from other documents, and both from damaged objects. Taking a damaged
+//! object for some other file would let it pass unread.
+
+use crate::error::Error;
+use crate::node::{Content, Node};
+
+/// The kinds of this group have metadata, but never reach a cluster.
+const KUSTOMIZE_GROUP: &str = "kustomize.config.k8s.io/";
+/// A document that has only these keys is no file of some other program.
+const OBJECT_KEYS: [&str; 7] =
+    ["apiVersion", "kind", "metadata", "spec", "status", "data", "items"];
+
+/// What a readable document is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// An object for a cluster. It has an `apiVersion` and a `kind`.
+    Object,
+    /// A program's configuration that has an `apiVersion` and a `kind`, such as a kubeconfig.
+    Configuration,
+    /// Anything else, such as Helm values.
+    Foreign,
+}
+
+/// The class of a document that is not a List. The error says why its objects cannot be read.
+pub(super) fn of(node: &Node<'_>) -> Result<Class, Error> {
+    let fail = |problem: &str| Err(Error::new(node.span.start.position, problem));
+    let untyped = ["kind", "apiVersion"].into_iter().find(|key| node.text_at(key).is_none());
+    let Some(key) = untyped else {
+        let has_body = node.entry("metadata").or(node.entry("spec")).is_some();
+        let is_kustomize =
+            node.text_at("apiVersion").is_some_and(|it| it.starts_with(KUSTOMIZE_GROUP));
+        return Ok(if has_body && !is_kustomize { Class::Object } else { Class::Configuration });
+    };
+    let items = node.entries().find(|entry| entry.key.eq_ignore_ascii_case("items"));
+    if resembles_object(node) || items.is_some_and(|items| holds_objects(&items.value)) {
+        return fail(&match node.entry(key).map(|entry| &entry.value.content) {
+            None | Some(Content::Null | Content::Text(_)) if items.is_some() => {
+                format!("{key}: is missing; this List may have been cut off")
+            }
+            None | Some(Content::Null | Content::Text(_)) => format!("{key}: is missing"),
+            Some(_) => format!("{key}: must be a string"),
+        });
+    }
+    if holds_objects(node) || wraps_objects(node) {
+        return fail(
+            "kubectl cannot read objects from an array or a map; \
+             part them with ---, or make them the items of a List",
+        );
+    }
+    Ok(Class::Foreign)
+}
+
+/// Whether `node` is an object, or an array that has one among its items.
+pub(super) fn holds_objects(node: &Node<'_>) -> bool {
+    match &node.content {
+        Content::List(items) => items.iter().any(holds_objects),
+        _ => resembles_object(node),
+    }
+}
+
+/// Helm values may have a `kind` or a `spec` too, but among keys of their own.
+fn resembles_object(node: &Node<'_>) -> bool {
+    let has = |key: &str| node.entry(key).is_some();
+    let has_no_other_keys = || node.entries().all(|entry| OBJECT_KEYS.contains(&&*entry.key));
+    let has_spec = node.map_at("spec").is_some();
+    match node.map_at("metadata") {
+        Some(_) if has("apiVersion") || has("kind") => true,
+        Some(metadata) => has_spec && (metadata.entry("name").is_some() || has_no_other_keys()),
+        None => {
+            (has("apiVersion") && !has("kind") || has("kind") && (has_spec || has("items")))
+                && has_no_other_keys()
+        }
+    }
+}
+
+/// Whether `node` is a watch event, or a map of nothing but objects, as Jsonnet programs print.
+/// Objects deeper in a document are a chart's `extraObjects` or the like, and are not applied.
+fn wraps_objects(node: &Node<'_>) -> bool {
+    let is_whole = |node: &Node<'_>| {
+        node.text_at("apiVersion").and(node.text_at("kind")).and(node.map_at("metadata")).is_some()
+    };
+    let is_event = node.text_at("type").and(node.map_at("object")).is_some_and(is_whole);
+    is_event || node.entries().next().is_some() && node.entries().all(|it| is_whole(&it.value))
+}
