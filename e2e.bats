@@ -53,7 +53,9 @@ kwctl() {
   done
 }
 
-@test "helmchart-block denies Calico's HelmChart and its uninstall Job" {
+@test "helmchart-block denies Calico's HelmChart, its deletion and its uninstall Job" {
+  run -0 kwctl run -r test_data/helmchart-delete-calico.json dist/helmchart-block.wasm
+  [[ $output == *'"allowed":false'*'RKE2 may not uninstall it'* ]]
   run -0 kwctl run -r test_data/helmchart-create-calico.json dist/helmchart-block.wasm
   [[ $output == *'"allowed":false'*'Flux manages rke2-calico now'* ]]
   run -0 kwctl run -r test_data/job-create-helm-delete-calico.json dist/helmchart-block.wasm
