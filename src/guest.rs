@@ -35,10 +35,19 @@ macro_rules! export_policy {
     };
 }
 
+type Function = fn(&[u8]) -> CallResult;
+
+/// What a module exports, by name.
+pub(crate) fn functions<P: Policy>() -> [(&'static str, Function); 3] {
+    [
+        ("validate", validate::<P>),
+        ("validate_settings", validate_settings::<P>),
+        ("protocol_version", kubewarden_policy_sdk::protocol_version_guest),
+    ]
+}
+
 pub fn register<P: Policy>() {
-    register_function("validate", validate::<P>);
-    register_function("validate_settings", validate_settings::<P>);
-    register_function("protocol_version", kubewarden_policy_sdk::protocol_version_guest);
+    functions::<P>().into_iter().for_each(|(name, function)| register_function(name, function));
 }
 
 /// The SDK's response holds the object as a `Value`, which would round numbers on the way.
@@ -48,7 +57,7 @@ struct MutationResponse<'a> {
     mutated_object: &'a RawValue,
 }
 
-pub fn validate<P: Policy>(payload: &[u8]) -> CallResult {
+fn validate<P: Policy>(payload: &[u8]) -> CallResult {
     let verdict = evaluate::<P>(payload);
     let accepted = verdict.is_allowed();
     if let Some(mutated_object) = &verdict.mutated_object {
@@ -84,7 +93,7 @@ impl<P: Policy> Validatable for Unchecked<P> {
     }
 }
 
-pub fn validate_settings<P: Policy>(payload: &[u8]) -> CallResult {
+fn validate_settings<P: Policy>(payload: &[u8]) -> CallResult {
     kubewarden_policy_sdk::validate_settings::<Unchecked<P>>(payload).or_else(|_| {
         let message = Some("the settings are not JSON".to_owned());
         Ok(serde_json::to_vec(&SettingsValidationResponse { valid: false, message })?)

@@ -26,6 +26,15 @@ macro_rules! modules {
                 }
             }
 
+            /// Calls one of its waPC functions natively, as a host would call the wasm.
+            pub fn call(self, function: &str, payload: &[u8]) -> wapc_guest::CallResult {
+                let functions = match self {
+                    $(Self::$policy => crate::guest::functions::<$policy>(),)+
+                };
+                let named = functions.iter().find(|(name, _)| *name == function);
+                named.ok_or("the module has no such function")?.1(payload)
+            }
+
             /// The JSON Schema of its settings: draft 7, with no references, so that it can be
             /// embedded in a Helm chart's.
             #[cfg(feature = "schema")]

@@ -8,7 +8,7 @@ use picket_testkit::cluster::{Cluster, Response, wait_for};
 use picket_testkit::pods;
 use serde_json::{Value, json};
 
-use crate::support::{ask, create, findings, template, update, with};
+use crate::support::{ask, create, findings, update, with};
 
 const PODS: u64 = 2400;
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
@@ -125,28 +125,9 @@ fn controllers_are_denied_with_the_text_of_the_servers_warning() {
     set_mode("controllers", "warn", &settings);
     let mut denied = BTreeSet::new();
     for seed in 6000..6160 {
-        let labels = json!({"app": "test"});
-        let lasting =
-            with(template(&pods::generate(seed)), json!({"metadata": {"labels": labels}}));
-        let job =
-            json!({"template": with(lasting.clone(), json!({"spec": {"restartPolicy": "Never"}}))});
-        let app = json!({"spec": {"selector": {"matchLabels": labels}, "template": lasting}});
-        let (api, kind, body) = match seed % 8 {
-            0 => ("apis/apps/v1", "Deployment", app),
-            1 => ("apis/apps/v1", "ReplicaSet", app),
-            2 => ("apis/apps/v1", "StatefulSet", app),
-            3 => ("apis/apps/v1", "DaemonSet", app),
-            4 => ("apis/batch/v1", "Job", json!({"spec": job})),
-            5 => (
-                "apis/batch/v1",
-                "CronJob",
-                json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": job}}}),
-            ),
-            6 => ("api/v1", "ReplicationController", json!({"spec": {"template": lasting}})),
-            _ => ("api/v1", "PodTemplate", json!({"template": lasting})),
-        };
-        let path = format!("/{api}/namespaces/controllers/{}s?dryRun=All", kind.to_lowercase());
-        let response = CLUSTER.post(&path, &with(body, json!({"metadata": {"name": "test"}})));
+        let kind = pods::CONTROLLERS[seed as usize % 8];
+        let response =
+            CLUSTER.dry_run("controllers", &pods::in_controller(kind, &pods::generate(seed)));
         let warning = response.warnings.iter().find_map(|it| it.strip_prefix("would violate"));
         let expected = warning.map(|text| format!("violates{text}"));
         let ours = our_denial(&settings, &create(&response.ok()));

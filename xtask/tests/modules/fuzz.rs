@@ -2,30 +2,15 @@
 
 use fastrand::Rng;
 use kubewarden_policy_sdk::response::ValidationResponse;
-use picket::{CaHint, DeleteGuard, HelmChartBlock, Module, PodSecurity, SingletonName, guest};
+use picket::Module;
 use picket_testkit::pods;
 use serde_json::{Value, json};
 
 use crate::documentation::settings_examples;
-use crate::support::{Answer, create, deployment, host, update};
+use crate::support::{Answer, any_value, create, deployment, host, update};
 
 /// Stands for what no answer may repeat. It is put only where no rule quotes a value.
 const CANARY: &str = "hunter2-canary";
-
-pub fn any_value(rng: &mut Rng, depth: u32) -> Value {
-    const TEXTS: [&str; 9] =
-        ["", "*", "?*?", "true", "é\u{0}\"\\\n\u{2028}😀", "/../", "a/b:c@d", "{name}", "."];
-    match rng.u32(..if depth == 0 { 6 } else { 8 }) {
-        0 => Value::Null,
-        1 => rng.bool().into(),
-        2 => [json!(0), json!(-1), json!(0.5), json!(u64::MAX), json!(i64::MIN)][rng.usize(..5)]
-            .clone(),
-        3 | 4 => TEXTS[rng.usize(..TEXTS.len())].into(),
-        5 => TEXTS[rng.usize(..TEXTS.len())].repeat(rng.usize(..400)).into(),
-        6 => (0..rng.usize(..3)).map(|_| any_value(rng, depth - 1)).collect(),
-        _ => (0..rng.usize(..3)).map(|index| (TEXTS[index], any_value(rng, depth - 1))).collect(),
-    }
-}
 
 /// Changes one node, found by a random descent. Only before any other change does a node's type show
 /// that no string belongs there.
@@ -63,17 +48,6 @@ fn mutate(rng: &mut Rng, value: &mut Value, is_pristine: bool) {
         (5, value) => *value = (0..rng.usize(..100)).fold(value.take(), |inner, _| json!([inner])),
         (_, value) => *value = any_value(rng, 3),
     }
-}
-
-fn native(module: Module, payload: &[u8]) -> Vec<u8> {
-    let validate = match module {
-        Module::PodSecurity => guest::validate::<PodSecurity>,
-        Module::HelmChartBlock => guest::validate::<HelmChartBlock>,
-        Module::SingletonName => guest::validate::<SingletonName>,
-        Module::DeleteGuard => guest::validate::<DeleteGuard>,
-        Module::CaHint => guest::validate::<CaHint>,
-    };
-    validate(payload).unwrap()
 }
 
 #[test]
@@ -117,7 +91,7 @@ fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
         let bytes = host(module)
             .call("validate", &payload)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-        assert!(bytes == native(module, &payload), "seed {seed}");
+        assert!(bytes == module.call("validate", &payload).unwrap(), "seed {seed}");
         // The host would have refused a payload that is not JSON, or nested too deeply.
         if serde_json::from_slice::<Value>(&payload).is_err()
             && bytes.starts_with(br#"{"accepted":true,"mutated"#)
@@ -134,4 +108,17 @@ fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
         "{cases} cases: {denied} denied, {unreadable} of them unreadable; {invalid} invalid settings"
     );
     assert!(denied < cases * 9 / 10 && unreadable > cases / 20 && invalid > cases / 20);
+}
+
+/// A module has far less stack than the native tests have.
+#[test]
+fn deep_nesting_does_not_overflow_the_modules_stack() {
+    let nest = format!("{}{}", "[".repeat(500_000), "]".repeat(500_000));
+    let mut pod = pods::generate(0);
+    pod["spec"]["affinity"] = "NEST".into();
+    let payload = json!({"request": create(&pod)}).to_string().replace("\"NEST\"", &nest);
+    for &module in Module::ALL {
+        let native = module.call("validate", payload.as_bytes()).unwrap();
+        assert!(host(module).call("validate", payload.as_bytes()).unwrap() == native, "{module}");
+    }
 }

@@ -2,16 +2,7 @@
 
 mod api_server;
 mod artifacts;
-mod bad_requests;
-mod ca_hint;
-mod controls;
 mod documentation;
-mod exceptions;
 mod fuzz;
-mod guards;
-mod messages;
-mod properties;
 mod recorded;
-mod settings;
 mod support;
-mod workloads;

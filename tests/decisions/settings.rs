@@ -1,10 +1,8 @@
 //! Bad settings stop a whole policy-server, so the message must lead straight to the key.
 
 use picket::Module;
-use picket_testkit::files::assert_generated;
-use serde_json::json;
 
-use crate::support::{host, yaml};
+use crate::support::{call, refusal, yaml};
 
 /// Each case is settings, then the start of the message, then `...` and any later part of it.
 #[track_caller]
@@ -12,12 +10,8 @@ fn assert_refused(module: Module, cases: &str) {
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let (settings, expected) = case.split_once(" => ").unwrap();
         let (start, later) = expected.split_once(" ... ").unwrap_or((expected, ""));
-        let response = host(module).validate_settings(&yaml(settings)).unwrap();
-        let message = response.message.unwrap_or_default();
-        assert!(
-            !response.valid && message.starts_with(start) && message.contains(later),
-            "{case}\n{message}"
-        );
+        let message = refusal(module, &yaml(settings)).expect(case);
+        assert!(message.starts_with(start) && message.contains(later), "{case}\n{message}");
         assert!(!message.contains("SECRET"), "{message}");
     }
 }
@@ -139,10 +133,7 @@ fn ca_hint() {
 fn settings_that_are_no_map_are_refused_without_being_repeated() {
     for &module in Module::ALL {
         for payload in ["[\"SECRET\"]", "\"SECRET\"", "{\"SECRET", "[]", ""] {
-            let answer = String::from_utf8(
-                host(module).call("validate_settings", payload.as_bytes()).unwrap(),
-            )
-            .unwrap();
+            let answer = call(module, "validate_settings", payload.as_bytes());
             assert!(answer.contains("\"valid\":false") && !answer.contains("SECRET"), "{answer}");
         }
     }
@@ -150,35 +141,5 @@ fn settings_that_are_no_map_are_refused_without_being_repeated() {
 
 #[test]
 fn a_key_with_nothing_under_it_is_an_empty_list_where_that_is_the_default() {
-    let response =
-        host(Module::PodSecurity).validate_settings(&yaml("exceptions:\nworkloads:\nexempt:\n"));
-    assert_eq!(response.unwrap().message, None);
-}
-
-#[test]
-fn the_schemas_catch_typos_and_take_the_defaults() {
-    for &module in Module::ALL {
-        let schema = jsonschema::validator_for(module.settings_schema().as_value()).unwrap();
-        assert!(schema.is_valid(&json!({})) && !schema.is_valid(&json!({"typo": 1})));
-    }
-    let schema =
-        jsonschema::validator_for(Module::PodSecurity.settings_schema().as_value()).unwrap();
-    for settings in [
-        "version: v1.01",
-        "exceptions: [{control: typo}]",
-        "exceptions: [{control: sysctls, images: []}]",
-    ] {
-        assert!(!schema.is_valid(&yaml(settings)), "{settings}");
-    }
-}
-
-#[test]
-fn generated_schemas_are_current() {
-    for &module in Module::ALL {
-        let schema = serde_json::to_string_pretty(&module.settings_schema()).unwrap();
-        assert_generated(
-            &format!("policies/{module}/settings.schema.json"),
-            &format!("{schema}\n"),
-        );
-    }
+    assert_eq!(refusal(Module::PodSecurity, &yaml("exceptions:\nworkloads:\nexempt:\n")), None);
 }

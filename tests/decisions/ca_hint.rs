@@ -4,7 +4,7 @@ use fastrand::Rng;
 use picket::Module::CaHint;
 use serde_json::{Value, json};
 
-use crate::support::{ask, create, delete, host, update, with, yaml};
+use crate::support::{any_value, ask, call, create, delete, update, with, yaml};
 
 const SELECTED: &str = "sylva-project.org/workload-cluster";
 const HINT: &str = "picket/ca-hint";
@@ -71,8 +71,7 @@ fn numbers_keep_their_very_text() {
         r#"{"big":123456789012345678901234567890,"exact":0.30000000000000004441,"whole":1.0}"#;
     let request = create(&release("units", json!({"values": "VALUES"})));
     let payload = json!({"request": request, "settings": {"helmReleases": ["units"]}}).to_string();
-    let answer = host(CaHint).call("validate", payload.replace("\"VALUES\"", values).as_bytes());
-    let answer = String::from_utf8(answer.unwrap()).unwrap();
+    let answer = call(CaHint, "validate", payload.replace("\"VALUES\"", values).as_bytes());
     assert!(answer.contains(values) && answer.contains("add-mgmt-ca-cm"), "{answer}");
 }
 
@@ -90,12 +89,13 @@ fn a_mutation_changes_nothing_else_and_is_idempotent() {
             )
         } else {
             let count = rng.usize(..4);
-            let entry = |_| json!({"kind": "Secret", "name": "own", "future": crate::fuzz::any_value(&mut rng, 2)});
+            let entry =
+                |_| json!({"kind": "Secret", "name": "own", "future": any_value(&mut rng, 2)});
             let list: Value = (0..count).map(entry).collect();
             (release("units", json!({"valuesFrom": list})), format!("/spec/valuesFrom/{count}"))
         };
         for parent in ["metadata", "spec", "status"] {
-            object[parent]["unknown\n\u{1f600}"] = crate::fuzz::any_value(&mut rng, 4);
+            object[parent]["unknown\n\u{1f600}"] = any_value(&mut rng, 4);
         }
         let Some(new) = ask(CaHint, &settings, &create(&object)).allowed().mutated else {
             continue;
@@ -109,4 +109,33 @@ fn a_mutation_changes_nothing_else_and_is_idempotent() {
         patched += 1;
     }
     assert!(patched > 400);
+}
+
+#[test]
+fn a_release_that_sets_the_value_itself_is_left_alone_with_a_warning() {
+    let settings = json!({"helmReleases": ["units"], "valuesPath": "trust.ca"});
+    let answer = |spec: Value| ask(CaHint, &settings, &create(&release("units", spec))).allowed();
+    let own = |path: &str| json!({"kind": "Secret", "name": "bundle", "targetPath": path});
+    for (spec, place) in [
+        (json!({"valuesFrom": [{"name": "other"}, own("trust.ca")]}), "spec.valuesFrom[1]"),
+        (json!({"valuesFrom": [own("trust")]}), "spec.valuesFrom[0]"),
+        (json!({"valuesFrom": [own("trust.ca[0]")]}), "spec.valuesFrom[0]"),
+        (json!({"valuesFrom": [our_entry(), own("trust.ca")]}), "spec.valuesFrom[1]"),
+        (json!({"values": {"trust": {"ca": "SECRET"}}}), "spec.values"),
+    ] {
+        let answer = answer(spec);
+        let warning =
+            format!("{place} already sets trust.ca, so ca-hint leaves this HelmRelease alone");
+        assert_eq!((answer.mutated, answer.warnings), (None, vec![warning]));
+    }
+    for spec in [
+        json!({"valuesFrom": [own("trust.cache"), own("ca")]}),
+        json!({"values": {"trust": {"other": 1}, "ca": 1}}),
+        json!({"values": {"trust": [1]}}),
+    ] {
+        let answer = answer(spec);
+        assert!(answer.mutated.is_some() && answer.warnings.is_empty(), "{answer:?}");
+    }
+    let overridden = answer(json!({"valuesFrom": [own("trust.ca"), our_entry()]}));
+    assert!(overridden.mutated.is_none() && overridden.warnings[0].contains("remove that entry"));
 }

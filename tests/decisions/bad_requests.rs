@@ -4,14 +4,7 @@ use picket::Module;
 use picket_testkit::files::recorded_request;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, ask, create, deployment, host, judge, pod, update, with};
-
-fn raw(module: Module, payload: &[u8]) -> Answer {
-    let answer = host(module).call("validate", payload).unwrap();
-    serde_json::from_slice::<kubewarden_policy_sdk::response::ValidationResponse>(&answer)
-        .unwrap()
-        .into()
-}
+use crate::support::{ask, create, deployment, judge, pod, raw, update, with};
 
 #[test]
 fn a_wrong_type_is_named_by_its_path_and_not_its_value() {

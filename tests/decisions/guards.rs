@@ -137,3 +137,31 @@ fn one_rules_way_out_does_not_lift_another() {
     ask(DeleteGuard, &settings, &delete(&object("v1", "Secret", "name: root")))
         .denied_for("protected");
 }
+
+#[test]
+fn a_blocked_chart_may_be_deleted_only_once_it_is_unmanaged() {
+    let deleting = |settings: &str, metadata: &str| {
+        ask(
+            HelmChartBlock,
+            &yaml(settings),
+            &delete(&object("helm.cattle.io/v1", "HelmChart", metadata)),
+        )
+    };
+    deleting("{}", "name: rke2-calico")
+        .denied_for("RKE2 may not uninstall it")
+        .denied_for("annotate HelmChart rke2-calico helmcharts.helm.cattle.io/unmanaged");
+    deleting("{}", "{name: metallb, labels: {helmcharts.helm.cattle.io/unmanaged: 'true'}}")
+        .denied_for("may not uninstall");
+    for value in ["'true'", "'false'", "''"] {
+        let annotations = format!("{{helmcharts.helm.cattle.io/unmanaged: {value}}}");
+        deleting("{}", &format!("{{name: metallb, annotations: {annotations}}}")).allowed();
+    }
+    deleting("{}", "name: rke2-coredns").allowed();
+    deleting("blockUninstallJobs: false", "name: metallb").allowed();
+    ask(
+        HelmChartBlock,
+        &json!({}),
+        &delete(&object("batch/v1", "Job", "name: helm-delete-metallb")),
+    )
+    .allowed();
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{create, deployment, judge, pod, template, update, with};
 
-const CUSTOM: &str = include_str!("../../../policies/pod-security/examples/custom-workloads.yaml");
+const CUSTOM: &str = include_str!("../../policies/pod-security/examples/custom-workloads.yaml");
 
 fn custom(api_version: &str, kind: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "test"}, "spec": spec})

@@ -1,0 +1,15 @@
+//! The policies' decisions, through the functions that the modules export, compiled natively.
+
+mod bad_requests;
+mod ca_hint;
+mod controls;
+mod exceptions;
+mod guards;
+mod messages;
+mod properties;
+mod remedies;
+mod schemas;
+mod settings;
+mod suggestions;
+mod support;
+mod workloads;
