@@ -6,14 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use picket::Module;
-use picket_import::Options;
+use picket_deploy::Registry;
+use picket_import::{Imported, Options};
 use picket_yaml::objects::Input;
 use serde_json::json;
 
 use crate::input;
-
-/// The CEL parser recurses, with large frames, up to its limit of nesting.
-const STACK_SIZE: usize = 256 << 20;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -37,7 +35,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
     /// Where Picket's modules are published, such as registry.example.com/picket
     #[arg(long, value_name = "PREFIX", value_parser = registry)]
-    registry: String,
+    registry: Registry,
     /// The Kubewarden PolicyServer that runs the policies [default: default]
     #[arg(long, value_name = "NAME")]
     policy_server: Option<String>,
@@ -47,36 +45,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| import(args))?;
-    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-fn import(args: Args) -> anyhow::Result<ExitCode> {
     let input = Input::read(input::read(&args.paths), picket_import::inspect);
     input.errors().for_each(|error| eprintln!("error: {error}"));
     // An exception or a binding that was not read would change what the others mean.
     ensure!(input.errors().next().is_none(), "nothing was imported");
     let Args { registry, policy_server, system_namespace: system_namespaces, .. } = args;
-    let imported =
-        picket_import::import(&input, Options { registry, policy_server, system_namespaces })?;
-    eprint!("{}", imported.account);
-    io::stdout().write_all(imported.yaml.as_bytes())?;
-    Ok(if imported.is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let Imported { policies, account } =
+        picket_import::import(&input, &Options { registry, policy_server, system_namespaces });
+    io::stderr().write_all(account.to_string().as_bytes())?;
+    ensure!(account.has_rules(), "found no policy to import");
+    let mut yaml = String::new();
+    for policy in policies {
+        let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+        yaml += &format!("---\n{}", serde_saphyr::to_string_with_options(&policy, options)?);
+    }
+    io::stdout().write_all(yaml.as_bytes())?;
+    Ok(if account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn registry(text: &str) -> anyhow::Result<String> {
-    let prefix = ["registry://", "oci://"].iter().find_map(|scheme| text.strip_prefix(scheme));
-    let prefix = prefix.unwrap_or(text).trim_end_matches('/');
-    let is_part = |part: &str, marks: &str| {
-        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-    };
-    let mut parts = prefix.split('/');
-    ensure!(
-        parts.next().is_some_and(|host| is_part(host, ".-:[]"))
-            && parts.all(|part| is_part(part, "._-") && part == part.to_lowercase()),
-        "must be a host and a path in lower case, with no tag, such as registry.example.com/picket"
-    );
-    Ok(prefix.to_owned())
+fn registry(text: &str) -> Result<Registry, String> {
+    text.parse().map_err(|problem| format!("must be a host and a path: {problem}"))
 }
 
 fn namespace_pattern(pattern: &str) -> anyhow::Result<String> {

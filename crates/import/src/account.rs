@@ -1,182 +1,145 @@
 //! What became of each rule.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
+use indexmap::IndexSet;
 use picket_yaml::objects::terminal_safe;
 
-/// Why a rule is not carried over.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub because: String,
-    pub instead: &'static str,
-}
+use crate::error::RuleError;
 
-pub const KEEP_OR_CEL: &str =
+const KEEP_OR_REWRITE: &str =
     "keep the original, or write the rule for Kubewarden's general cel-policy module";
-pub const FIX_SOURCE: &str = "correct the source and import again";
 
-/// A conversion, which may find that the rule cannot be carried over.
-pub type Carried<T> = Result<T, Refusal>;
-
-impl Refusal {
-    /// For a sound rule that no module covers.
-    pub fn beyond(because: impl Into<String>) -> Self {
-        Self { because: because.into(), instead: KEEP_OR_CEL }
-    }
-
-    /// For a rule that is wrong as it stands.
-    pub fn faulty(because: impl Into<String>) -> Self {
-        Self { because: because.into(), instead: FIX_SOURCE }
-    }
+/// What became of each rule of the input. It displays as the text that the command prints.
+#[derive(Debug, Default)]
+pub struct Account {
+    /// The name and place of each rule or other object, with its outcome.
+    pub entries: Vec<(String, Outcome)>,
+    /// Paragraphs about the differences that hold for many policies.
+    pub remarks: Vec<&'static str>,
 }
 
-/// Reads a part of a source. The types refuse unknown fields, since one may be a condition.
-pub fn understand<T: DeserializeOwned>(value: &Value) -> Carried<T> {
-    serde_path_to_error::deserialize(without_nulls(value)).map_err(|error| {
-        let cause = error.inner().to_string();
-        Refusal::beyond(if cause.starts_with("unknown field") {
-            format!("the field {} is not understood", error.path())
-        } else {
-            format!("{} is not understood: {cause}", error.path())
-        })
-    })
+/// What became of one rule.
+#[derive(Debug)]
+pub enum Outcome {
+    /// The rule is carried over.
+    Imported {
+        /// Whether any verdict changes.
+        status: Status,
+        /// The policies or rules that hold it now.
+        results: Vec<String>,
+        /// How they differ from it.
+        changes: Changes,
+    },
+    /// The rule is not carried over.
+    Failed(RuleError),
+    /// The object is no rule, for this reason.
+    Skipped(&'static str),
 }
 
-/// To Kubernetes, a null field is an absent one.
-fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
-        Value::Object(map) => {
-            let present = map.iter().filter(|(_, value)| !value.is_null());
-            present.map(|(key, value)| (key.clone(), without_nulls(value))).collect()
-        }
-        scalar => scalar.clone(),
-    }
+/// How faithfully a rule was carried over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    /// Every verdict stays.
+    Exact,
+    /// Some verdict changes.
+    Changed,
 }
 
+/// What a difference does to verdicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Effect {
+pub enum Effect {
+    /// Something that passed is now denied.
     Stricter,
+    /// Something that was denied now passes.
     Looser,
+    /// No verdict changes.
     None,
 }
 
 /// How the new policies differ from their source.
 #[derive(Clone, Debug, Default)]
-pub struct Changes(indexmap::IndexSet<(Effect, String)>);
+pub struct Changes(pub IndexSet<(Effect, String)>);
 
 impl Changes {
-    /// Something that passed is now denied.
-    pub fn stricter(&mut self, why: impl Into<String>) {
-        self.0.insert((Effect::Stricter, why.into()));
+    pub(crate) fn stricter(&mut self, text: impl Into<String>) {
+        self.0.insert((Effect::Stricter, text.into()));
     }
 
-    /// Something that was denied now passes.
-    pub fn looser(&mut self, why: impl Into<String>) {
-        self.0.insert((Effect::Looser, why.into()));
+    pub(crate) fn looser(&mut self, text: impl Into<String>) {
+        self.0.insert((Effect::Looser, text.into()));
     }
 
-    /// Something that can change a verdict in either direction.
-    pub fn either_way(&mut self, why: &str) {
-        self.stricter(why);
-        self.looser(why);
+    pub(crate) fn either_way(&mut self, text: &str) {
+        self.stricter(text);
+        self.looser(text);
     }
 
-    /// Something that changes no verdict.
-    pub fn note(&mut self, what: impl Into<String>) {
-        self.0.insert((Effect::None, what.into()));
+    pub(crate) fn note(&mut self, text: impl Into<String>) {
+        self.0.insert((Effect::None, text.into()));
     }
 
-    pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
-    fn are_exact(&self) -> bool {
-        self.0.iter().all(|(effect, _)| *effect == Effect::None)
+    pub(crate) fn status(&self) -> Status {
+        let is_exact = self.0.iter().all(|(effect, _)| *effect == Effect::None);
+        if is_exact { Status::Exact } else { Status::Changed }
     }
 }
 
-/// How faithfully a rule was carried over.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    Exact,
-    Changed,
-}
-
-/// The text for standard error.
-#[derive(Default)]
-pub struct Account {
-    text: String,
-    exact: usize,
-    changed: usize,
-    refused: usize,
+impl Outcome {
+    fn label(&self) -> &'static str {
+        match self {
+            Self::Imported { status: Status::Exact, .. } => "exact",
+            Self::Imported { status: Status::Changed, .. } => "changed",
+            Self::Failed(_) => "not carried over",
+            Self::Skipped(_) => "skipped",
+        }
+    }
 }
 
 impl Account {
-    /// A rule that lives on in `results`.
-    pub fn carried(&mut self, subject: &str, results: &[String], mut changes: Changes) -> Status {
-        let status = if changes.are_exact() { Status::Exact } else { Status::Changed };
-        self.open(subject, status, results);
-        changes.0.sort_by_key(|(effect, _)| *effect);
-        for (effect, text) in &changes.0 {
-            let label = match effect {
-                Effect::Stricter => "  stricter",
-                Effect::Looser => "  looser",
-                Effect::None => "  note",
-            };
-            self.line(label, text);
-        }
-        status
+    /// Whether the input held any rule.
+    pub fn has_rules(&self) -> bool {
+        self.entries.iter().any(|(_, outcome)| !matches!(outcome, Outcome::Skipped(_)))
     }
 
-    /// Starts an entry. By itself, it is for something whose changes stand with another entry's.
-    pub fn open(&mut self, subject: &str, status: Status, results: &[String]) {
-        let (count, label) = match status {
-            Status::Exact => (&mut self.exact, "exact"),
-            Status::Changed => (&mut self.changed, "changed"),
-        };
-        *count += 1;
-        self.line(label, subject);
-        results.iter().for_each(|result| self.line("  becomes", result));
-    }
-
-    pub fn refused(&mut self, subject: &str, refusal: &Refusal) {
-        self.refused += 1;
-        self.line("not carried over", subject);
-        self.line("  because", &refusal.because);
-        self.line("  instead", refusal.instead);
-    }
-
-    /// An object that holds no rule.
-    pub fn skipped(&mut self, subject: &str) {
-        self.line("skipped", subject);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.exact + self.changed + self.refused == 0
-    }
-
+    /// Whether every rule was carried over.
     pub fn is_complete(&self) -> bool {
-        self.refused == 0
+        !self.entries.iter().any(|(_, outcome)| matches!(outcome, Outcome::Failed(_)))
     }
 
-    fn line(&mut self, label: &str, text: &str) {
-        // Writing to a string cannot fail.
-        let _ = writeln!(self.text, "{label}: {}", terminal_safe(text));
+    pub(crate) fn fail(&mut self, subject: String, error: RuleError) {
+        self.entries.push((subject, Outcome::Failed(error)));
     }
 }
 
 impl fmt::Display for Account {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { text, exact, changed, refused } = self;
-        formatter.write_str(text)?;
-        let counts = [(exact, "exact"), (changed, "changed"), (refused, "not carried over")];
-        let counts = counts.iter().filter(|(count, _)| **count > 0);
-        let counts: Vec<String> =
-            counts.map(|(count, status)| format!("{count} {status}")).collect();
-        if counts.is_empty() { Ok(()) } else { writeln!(formatter, "\n{}", counts.join(", ")) }
+        let mut line =
+            |label: &str, text: &str| writeln!(formatter, "{label}: {}", terminal_safe(text));
+        for (subject, outcome) in &self.entries {
+            match outcome {
+                Outcome::Imported { results, changes, .. } => {
+                    line(outcome.label(), subject)?;
+                    results.iter().try_for_each(|result| line("  becomes", result))?;
+                    for (effect, text) in changes.0.clone().sorted_by(|a, b| a.0.cmp(&b.0)) {
+                        line(["  stricter", "  looser", "  note"][effect as usize], &text)?;
+                    }
+                }
+                Outcome::Failed(RuleError { reason, advice }) => {
+                    line(outcome.label(), subject)?;
+                    line("  because", reason)?;
+                    line("  instead", advice.as_deref().unwrap_or(KEEP_OR_REWRITE))?;
+                }
+                Outcome::Skipped(why) => line(outcome.label(), &format!("{subject}: {why}"))?,
+            }
+        }
+        if self.has_rules() {
+            let counts = ["exact", "changed", "not carried over"].into_iter().filter_map(|label| {
+                let count = self.entries.iter().filter(|(_, it)| it.label() == label).count();
+                (count > 0).then(|| format!("{count} {label}"))
+            });
+            writeln!(formatter, "\n{}", Vec::from_iter(counts).join(", "))?;
+        }
+        self.remarks.iter().try_for_each(|remark| writeln!(formatter, "{remark}"))
     }
 }

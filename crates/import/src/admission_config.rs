@@ -1,25 +1,24 @@
 //! Kubernetes' PodSecurityConfiguration, alone or inside an AdmissionConfiguration.
 
-use picket::is_glob;
-use picket::pod_security::{Controllers, Level, Profile, Version};
+use picket::pod_security::{Controllers, Level, Profile, Version, WORKLOAD_KINDS};
+use picket::{Operator, Requirement, is_glob};
+use picket_deploy::Mode;
+use picket_yaml::objects::Object;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::account::{Carried, Changes, Refusal, understand};
-use super::condition::{Condition, Field, Test};
-use super::labels::Requirement;
-use super::output::{Conversion, Mode, Origin, Output};
-use super::patterns::Patterns;
-use super::pod_security::{self, PodPolicy, WORKLOADS, writes};
-use picket_yaml::objects::Object;
+use crate::account::{Changes, Outcome};
+use crate::condition::{Attribute, Condition, Test};
+use crate::draft::{Conversion, PolicyOptions};
+use crate::error::{Result, RuleError};
+use crate::fields::{items, parse, without};
+use crate::output::Output;
+use crate::patterns::Patterns;
+use crate::pod_security::{self, PodPolicy, writes};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Configuration {
-    #[serde(rename = "apiVersion")]
-    _api_version: String,
-    #[serde(rename = "kind")]
-    _kind: String,
     defaults: Defaults,
     exemptions: Exemptions,
 }
@@ -48,17 +47,16 @@ pub fn import(object: &Object, system: &Patterns, output: &mut Output) {
     if object.kind() == "PodSecurityConfiguration" {
         return import_defaults(object, &object.value, system, output);
     }
-    for plugin in object.value["plugins"].as_array().into_iter().flatten() {
+    for plugin in items(&object.value["plugins"]) {
         let name = plugin["name"].as_str().unwrap_or_default();
         let subject = format!("{object} plugin {name} ({})", object.place);
         if name != "PodSecurity" {
-            output.account.skipped(&format!("{subject}: not a policy"));
+            output.account.entries.push((subject, Outcome::Skipped("not a policy")));
         } else if plugin["configuration"].is_null() {
-            let refusal = Refusal {
-                because: "its configuration is in another file".into(),
-                instead: "import the file that its path names",
-            };
-            output.account.refused(&subject, &refusal);
+            let advice = "import the file that its path names";
+            output
+                .account
+                .fail(subject, RuleError::new("its configuration is in another file", advice));
         } else {
             import_defaults(object, &plugin["configuration"], system, output);
         }
@@ -67,10 +65,11 @@ pub fn import(object: &Object, system: &Patterns, output: &mut Output) {
 
 fn import_defaults(object: &Object, written: &Value, system: &Patterns, output: &mut Output) {
     let subject = |part: &str| format!("PodSecurityConfiguration{part} ({})", object.place);
-    let Configuration { defaults, exemptions, .. } = match understand(written) {
-        Ok(configuration) => configuration,
-        Err(refusal) => return output.account.refused(&subject(""), &refusal),
-    };
+    let Configuration { defaults, exemptions, .. } =
+        match parse(&without(written, &["apiVersion", "kind"])) {
+            Ok(configuration) => configuration,
+            Err(error) => return output.account.fail(subject(""), error),
+        };
     let modes = [
         ("enforce", &defaults.enforce, &defaults.enforce_version),
         ("warn", &defaults.warn, &defaults.warn_version),
@@ -79,7 +78,7 @@ fn import_defaults(object: &Object, written: &Value, system: &Patterns, output: 
     let mut earlier: Vec<(&str, String)> = Vec::new();
     for (name, level, version) in modes {
         let conversion = profile(name, level, version).and_then(|profile| {
-            let origin = Origin::new(format!("pod-security-{name}"), object);
+            let options = PolicyOptions::new(format!("pod-security-{name}"), object);
             let mut changes = Changes::default();
             let same = earlier.iter().find(|(_, other)| *other == profile.to_string());
             let drafts = if profile.level == Level::Privileged {
@@ -95,19 +94,20 @@ fn import_defaults(object: &Object, written: &Value, system: &Patterns, output: 
                 let policy = policy(name, profile, &exemptions, &mut changes);
                 pod_security::drafts(vec![policy], system, &mut changes)?
             };
-            Ok(Conversion { origin, drafts, changes })
+            Ok(Conversion { options, drafts, changes })
         });
-        output.add(&subject(&format!(" default {name}")), conversion);
+        output.add(subject(&format!(" default {name}")), conversion);
     }
 }
 
-fn profile(mode: &str, level: &str, version: &str) -> Carried<Profile> {
+fn profile(mode: &str, level: &str, version: &str) -> Result<Profile> {
     let level = if level.is_empty() { Ok(Level::Privileged) } else { level.parse() };
     let version = if version.is_empty() { Ok(Version::default()) } else { version.parse() };
     Ok(Profile {
-        level: level.map_err(|problem| Refusal::faulty(format!("defaults.{mode}: {problem}")))?,
+        level: level
+            .map_err(|problem| RuleError::invalid(format!("defaults.{mode}: {problem}")))?,
         version: version
-            .map_err(|problem| Refusal::faulty(format!("defaults.{mode}-version: {problem}")))?,
+            .map_err(|problem| RuleError::invalid(format!("defaults.{mode}-version: {problem}")))?,
     })
 }
 
@@ -128,13 +128,13 @@ fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Chang
         ));
     }
     let lists = [
-        (Field::Namespace, &exempt.namespaces),
-        (Field::User, &exempt.usernames),
-        (Field::RuntimeClass, &exempt.runtime_classes),
+        (Attribute::Namespace, &exempt.namespaces),
+        (Attribute::User, &exempt.usernames),
+        (Attribute::RuntimeClass, &exempt.runtime_classes),
     ];
-    let mut clauses =
-        vec![Condition::Is(Test::NamespaceLabel(Requirement { key, values: vec![] }), false)];
-    for (field, names) in lists {
+    let label = Requirement { key, operator: Operator::Exists, values: Vec::new() };
+    let mut clauses = vec![Condition::Is(Test::NamespaceLabel(label), false)];
+    for (attribute, names) in lists {
         let (globs, plain): (Vec<_>, Vec<_>) = names.iter().partition(|name| is_glob(name));
         for name in globs {
             changes.stricter(format!(
@@ -142,7 +142,7 @@ fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Chang
                  Picket would read a wildcard"
             ));
         }
-        clauses.push(!Condition::matches(field, plain.into_iter().collect()));
+        clauses.push(!Condition::matches(attribute, plain));
     }
     PodPolicy {
         profile,
@@ -150,7 +150,7 @@ fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Chang
         controllers: Controllers::Warn,
         exceptions: Vec::new(),
         mode: if mode == "enforce" { Mode::Protect } else { Mode::Monitor },
-        calls: WORKLOADS.into_iter().flat_map(writes).collect(),
+        calls: WORKLOAD_KINDS.into_iter().flat_map(writes).collect(),
         condition: Condition::all(clauses),
     }
 }

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Not;
 
 use indexmap::IndexSet;
+use picket::Requirement;
 
-use super::account::{Carried, Refusal};
-use super::labels::Requirement;
-use super::patterns::Patterns;
+use crate::error::{Result, RuleError};
+use crate::patterns::Patterns;
 
 /// A string that a request holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Field {
+pub enum Attribute {
     ApiGroup,
     ApiVersion,
     Resource,
@@ -27,9 +27,10 @@ pub enum Field {
     RuntimeClass,
 }
 
+/// A question about a request. A label is always asked about with `In` or `Exists`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
-    Matches(Field, Patterns),
+    Matches(Attribute, Patterns),
     ObjectLabel(Requirement),
     NamespaceLabel(Requirement),
 }
@@ -52,27 +53,28 @@ impl Condition {
         if value { Self::TRUE } else { Self::FALSE }
     }
 
-    pub fn matches(field: Field, patterns: Patterns) -> Self {
+    pub fn matches(attribute: Attribute, patterns: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let patterns = Patterns::from_iter(patterns);
         if patterns.is_empty() || patterns.match_everything() {
             return Self::constant(!patterns.is_empty());
         }
-        Self::Is(Test::Matches(field, patterns), true)
+        Self::Is(Test::Matches(attribute, patterns), true)
     }
 
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut by_field: BTreeMap<Field, (Vec<Patterns>, Patterns)> = BTreeMap::new();
+        let mut by_attribute: BTreeMap<Attribute, (Vec<Patterns>, Patterns)> = BTreeMap::new();
         let mut others = IndexSet::new();
         for clause in parts.into_iter().flat_map(Self::into_clauses) {
             match clause {
-                Self::Is(Test::Matches(field, patterns), wanted) => {
-                    let (required, excluded) = by_field.entry(field).or_default();
+                Self::Is(Test::Matches(attribute, patterns), wanted) => {
+                    let (required, excluded) = by_attribute.entry(attribute).or_default();
                     if wanted { required.push(patterns) } else { excluded.extend(patterns) }
                 }
                 other => drop(others.insert(other)),
             }
         }
-        let merged = by_field.into_iter().flat_map(|(field, (required, excluded))| {
-            Self::on_one_field(field, required, excluded)
+        let merged = by_attribute.into_iter().flat_map(|(attribute, (required, excluded))| {
+            Self::on_one_attribute(attribute, required, excluded)
         });
         let mut clauses: Vec<Self> = merged.filter(|clause| *clause != Self::TRUE).collect();
         let is_contradicted = others.iter().any(|clause| match clause {
@@ -111,11 +113,11 @@ impl Condition {
         }
     }
 
-    /// The patterns of a clause that `field` must match, or must not.
-    pub fn clause_on(&self, field: Field, wanted: bool) -> Option<&Patterns> {
+    /// The patterns of a clause that `attribute` must match, or must not.
+    pub fn clause_on(&self, attribute: Attribute, wanted: bool) -> Option<&Patterns> {
         self.clauses().iter().find_map(|clause| match clause {
             Self::Is(Test::Matches(own, patterns), answer)
-                if (*own, *answer) == (field, wanted) =>
+                if (*own, *answer) == (attribute, wanted) =>
             {
                 Some(patterns)
             }
@@ -139,8 +141,8 @@ impl Condition {
         })
     }
 
-    pub fn reads(&self, field: Field) -> bool {
-        self.tests().any(|(test, _)| matches!(test, Test::Matches(own, _) if *own == field))
+    pub fn reads(&self, attribute: Attribute) -> bool {
+        self.tests().any(|(test, _)| matches!(test, Test::Matches(own, _) if *own == attribute))
     }
 
     /// What remains once `known` is taken to give `answer`.
@@ -156,13 +158,13 @@ impl Condition {
         }
     }
 
-    /// Refuses a formula that some request makes fail, since the verdict is then an accident.
-    pub fn sound(self) -> Carried<Self> {
+    /// Refuses a condition that some request makes fail, since the verdict is then an accident.
+    pub fn infallible(self) -> Result<Self> {
         let error = self.leaves().find_map(|leaf| match leaf {
             Self::Error(reason) => Some(*reason),
             _ => None,
         });
-        error.map_or(Ok(self), |reason| Err(Refusal::faulty(reason)))
+        error.map_or(Ok(self), |reason| Err(RuleError::invalid(reason)))
     }
 
     fn into_clauses(self) -> Vec<Self> {
@@ -172,21 +174,25 @@ impl Condition {
         }
     }
 
-    fn on_one_field(field: Field, mut required: Vec<Patterns>, excluded: Patterns) -> Vec<Self> {
+    fn on_one_attribute(
+        attribute: Attribute,
+        mut required: Vec<Patterns>,
+        excluded: Patterns,
+    ) -> Vec<Self> {
         // A user has many groups, so one list of them says nothing about another.
         let literal = required.iter().position(Patterns::are_literal);
-        if let Some(index) = literal.filter(|_| field != Field::UserGroup) {
-            let names = required.swap_remove(index).keeping(|name| {
+        if let Some(index) = literal.filter(|_| attribute != Attribute::UserGroup) {
+            let names = required.swap_remove(index).filter(|name| {
                 !excluded.matches(name) && required.iter().all(|other| other.matches(name))
             });
-            return vec![Self::matches(field, names)];
+            return vec![Self::matches(attribute, names.iter())];
         }
         let remaining = required.into_iter().map(|patterns| {
-            Self::matches(field, patterns.keeping(|pattern| !excluded.contains(pattern)))
+            Self::matches(attribute, patterns.filter(|pattern| !excluded.contains(pattern)).iter())
         });
         let mut clauses: Vec<Self> = remaining.collect();
         clauses.dedup();
-        clauses.push(!Self::matches(field, excluded));
+        clauses.push(!Self::matches(attribute, excluded.iter()));
         clauses
     }
 }

@@ -2,45 +2,29 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
-use serde_json::Value;
+use picket::{Module, Operator, Requirement};
+use picket_deploy::{MOST_MATCH_CONDITIONS, NAMESPACE_NAME_LABEL, PolicySpec};
 
-use super::account::{Carried, Refusal};
-use super::cel;
-use super::condition::{Condition, Field, Test};
-use super::labels::{NAMESPACE_NAME, Requirement, can_select};
-use super::patterns::Patterns;
+use crate::condition::{Attribute, Condition, Test};
+use crate::draft::Draft;
+use crate::error::{Result, RuleError};
+use crate::labels::{requirement, selector};
+use crate::match_conditions;
+use crate::patterns::Patterns;
 
 /// How many policies one rule may become.
 pub const MOST_POLICIES: usize = 64;
-/// Kubernetes' limits for a webhook.
-const MOST_MATCH_CONDITIONS: usize = 64;
-const LONGEST_MATCH_CONDITION: usize = 100_000;
 
-#[derive(Debug, Serialize)]
-pub struct MatchCondition {
-    pub name: String,
-    pub expression: String,
-}
-
-/// The parts of a webhook that narrow its rules.
-#[derive(Debug, Default)]
-pub struct Filters {
-    pub namespace_selector: Vec<Value>,
-    pub object_selector: Vec<Value>,
-    pub match_conditions: Vec<MatchCondition>,
-}
-
-pub fn too_many_policies() -> Refusal {
-    Refusal::beyond(format!("it would take more than {MOST_POLICIES} policies"))
+pub fn too_many_policies() -> RuleError {
+    RuleError::unsupported(format!("it would take more than {MOST_POLICIES} policies"))
 }
 
 /// Splits a condition into ones that never overlap, and that ask about the namespace's labels
 /// only in clauses of their own: just a selector can see those labels, and it has no "or".
-pub fn selectable(condition: Condition) -> Carried<Vec<Condition>> {
+pub fn selectable(condition: Condition) -> Result<Vec<Condition>> {
     let on_labels = condition.tests().filter(|(test, _)| matches!(test, Test::NamespaceLabel(_)));
     if on_labels.collect::<HashSet<_>>().len() > MOST_POLICIES {
-        return Err(Refusal::beyond(format!(
+        return Err(RuleError::unsupported(format!(
             "it makes over {MOST_POLICIES} tests of namespace labels"
         )));
     }
@@ -61,84 +45,63 @@ pub fn selectable(condition: Condition) -> Carried<Vec<Condition>> {
     Err(too_many_policies())
 }
 
-impl Filters {
-    /// Takes a [`selectable`] condition. `object` is the CEL variable that holds the object.
-    /// Gives nothing if no request could pass.
-    pub fn new(condition: &Condition, object: &str, is_namespaced: bool) -> Carried<Option<Self>> {
-        let mut filters = Self::default();
-        let mut rest = Vec::new();
-        for clause in condition.clauses() {
-            match clause {
-                Condition::Is(Test::NamespaceLabel(label), wanted) => {
-                    filters.namespace_selector.push(label.expression(*wanted));
-                }
-                Condition::Is(Test::ObjectLabel(label), wanted) => {
-                    filters.object_selector.push(label.expression(*wanted));
-                }
-                Condition::Is(Test::Matches(Field::Namespace, names), wanted) => {
-                    rest.push(filters.select_namespaces(names, *wanted, is_namespaced));
-                }
-                other => rest.push(other.clone()),
+/// Narrows `spec` to a [`selectable`] part of its draft's condition. Gives nothing if no request
+/// could pass.
+pub fn narrowed(
+    mut spec: PolicySpec,
+    draft: &Draft,
+    condition: &Condition,
+) -> Result<Option<PolicySpec>> {
+    let namespaces = &mut spec.namespace_selector.match_expressions;
+    let mut rest = Vec::new();
+    for clause in condition.clauses() {
+        match clause {
+            Condition::Is(Test::NamespaceLabel(label), wanted) => {
+                namespaces.push(requirement(label, *wanted));
             }
-        }
-        filters.add_match_conditions(Condition::all(rest).clauses(), object)?;
-        let can_pass =
-            can_select(&filters.namespace_selector) && can_select(&filters.object_selector);
-        Ok(can_pass.then_some(filters))
-    }
-
-    /// The audit scanner honours selectors alone, so they take what they can. Returns the rest.
-    fn select_namespaces(
-        &mut self,
-        names: &Patterns,
-        wanted: bool,
-        is_namespaced: bool,
-    ) -> Condition {
-        let expression = |names: &Patterns| {
-            let values = names.iter().map(str::to_owned).collect();
-            Requirement { key: NAMESPACE_NAME.into(), values }.expression(wanted)
-        };
-        let plain = names.keeping(|name| {
-            !name.is_empty() && can_select(&[expression(&[name].iter().collect())])
-        });
-        let others = names.keeping(|name| !plain.contains(name));
-        let is_used = !plain.is_empty() && (!wanted || others.is_empty());
-        if is_used {
-            self.namespace_selector.push(expression(&plain));
-        }
-        match wanted {
-            false => !Condition::matches(Field::Namespace, others),
-            // A namespace selector lets every cluster-scoped object through.
-            true if is_used && is_namespaced => Condition::TRUE,
-            true => Condition::matches(Field::Namespace, names.clone()),
+            Condition::Is(Test::ObjectLabel(label), wanted) => {
+                spec.object_selector.match_expressions.push(requirement(label, *wanted));
+            }
+            Condition::Is(Test::Matches(Attribute::Namespace, names), wanted) => {
+                rest.push(select_namespaces(namespaces, names, *wanted, draft));
+            }
+            other => rest.push(other.clone()),
         }
     }
-
-    fn add_match_conditions(&mut self, clauses: &[Condition], object: &str) -> Carried<()> {
-        // One place is left for a module's own condition.
-        let per_condition = clauses.len().div_ceil(MOST_MATCH_CONDITIONS - 1).max(1);
-        for (index, clauses) in clauses.chunks(per_condition).enumerate() {
-            let condition = Condition::all(clauses.iter().cloned());
-            let expression = cel::write(&condition, object)
-                .filter(|expression| expression.len() <= LONGEST_MATCH_CONDITION)
-                .ok_or_else(|| Refusal::beyond("its conditions do not fit in a webhook"))?;
-            let name = format!("{}-{}", topic(&condition), index + 1);
-            self.match_conditions.push(MatchCondition { name, expression });
-        }
-        Ok(())
-    }
+    let object = if draft.module == Module::DeleteGuard { "oldObject" } else { "object" };
+    let most = MOST_MATCH_CONDITIONS - draft.shortcuts.len();
+    spec.match_conditions = match_conditions::write(&Condition::all(rest), object, most)?;
+    spec.match_conditions.extend_from_slice(&draft.shortcuts);
+    let can_pass = spec.namespace_selector.check().is_ok() && spec.object_selector.check().is_ok();
+    Ok(can_pass.then_some(spec))
 }
 
-fn topic(condition: &Condition) -> &'static str {
-    match condition {
-        Condition::Is(Test::Matches(field, _), _) => match field {
-            Field::ApiGroup | Field::ApiVersion | Field::Resource | Field::Kind => "kind",
-            Field::Name => "name",
-            Field::Namespace => "namespace",
-            Field::User => "user",
-            Field::UserGroup => "group",
-            Field::RuntimeClass => "runtime-class",
-        },
-        _ => "scope",
+/// Gives a selector all that it can take, since the audit scanner honours nothing else. Returns
+/// what is left for a match condition.
+fn select_namespaces(
+    requirements: &mut Vec<Requirement>,
+    names: &Patterns,
+    wanted: bool,
+    draft: &Draft,
+) -> Condition {
+    let listing = |values: Vec<String>| Requirement {
+        key: NAMESPACE_NAME_LABEL.into(),
+        operator: if wanted { Operator::In } else { Operator::NotIn },
+        values,
+    };
+    let plain = names.filter(|name| {
+        !name.is_empty() && selector(vec![listing(vec![name.into()])]).check().is_ok()
+    });
+    let others = names.filter(|name| !plain.contains(name));
+    let is_used = !plain.is_empty() && (!wanted || others.is_empty());
+    if is_used {
+        requirements.push(listing(plain.iter().map(String::from).collect()));
+    }
+    let is_namespaced = draft.calls.iter().all(|call| call.target.is_namespaced == Some(true));
+    match wanted {
+        false => !Condition::matches(Attribute::Namespace, others.iter()),
+        // A namespace selector lets every cluster-scoped object through.
+        true if is_used && is_namespaced => Condition::TRUE,
+        true => Condition::matches(Attribute::Namespace, names.iter()),
     }
 }

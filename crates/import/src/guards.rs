@@ -4,21 +4,22 @@
 //! server, so the module is called only for requests that it will deny.
 
 use indexmap::{IndexMap, IndexSet};
-use picket::{Module, Operation};
+use picket::{Module, Operation, UNINSTALL_JOB_PREFIX};
+use picket_deploy::Mode;
+use picket_deploy::guards::not_being_deleted;
 use serde_json::{Value, json};
 
-use super::account::{Carried, Changes, Refusal};
-use super::condition::{Condition, Field, Test};
-use super::filters::{MOST_POLICIES, too_many_policies};
-use super::labels::selector;
-use super::output::{Draft, Mode};
-use super::patterns::Patterns;
-use super::target::{Call, Case};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition, Test};
+use crate::draft::Draft;
+use crate::error::{Result, RuleError};
+use crate::filters::{MOST_POLICIES, too_many_policies};
+use crate::labels::{requirement, selector};
+use crate::patterns::Patterns;
+use crate::target::{Call, Case};
 
-const UNINSTALL_JOB_PREFIX: &str = "helm-delete-";
-const USUAL_HOME: &str = "kubewarden";
-const NOT_BEING_DELETED: (&str, &str) =
-    ("not-being-deleted", "oldObject == null || !has(oldObject.metadata.deletionTimestamp)");
+/// The namespace in which Kubewarden usually runs.
+const KUBEWARDEN_NAMESPACE: &str = "kubewarden";
 
 /// Requests that a rule denies, and what it tells them.
 pub struct Denial {
@@ -37,11 +38,11 @@ enum Guard {
 type Grouped<'d> = IndexMap<(Guard, Condition, Option<&'d str>), IndexSet<Call>>;
 
 /// The policies that deny all of `denials`.
-pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Carried<Vec<Draft>> {
+pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Result<Vec<Draft>> {
     let mut grouped = Grouped::new();
     let mut uncovered = Vec::new();
     for Denial { case, message } in denials {
-        let mut pending = vec![case.condition.clone().sound()?];
+        let mut pending = vec![case.condition.clone().infallible()?];
         let mut count = 0;
         while let Some(condition) = pending.pop() {
             count += 1;
@@ -64,28 +65,31 @@ pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Carried<
         }
     }
     for (call, condition) in uncovered {
-        let_pass(call, &condition, &grouped, changes)?;
+        accept_gap(call, &condition, &grouped, changes)?;
     }
     let drafts = grouped.into_iter().map(|((guard, condition, message), calls)| {
         let calls = Vec::from_iter(calls);
-        guard.tell(&calls, changes);
-        tell_home(&calls, &condition, changes);
+        guard.report(&calls, changes);
+        report_kubewarden_namespace(&calls, &condition, changes);
         let (module, settings) = guard.settings(&calls, &condition, message);
-        let shortcut = (module == Module::SingletonName).then_some(NOT_BEING_DELETED);
-        Draft { module, settings, mode, calls, condition, shortcut, can_be_audited: true }
+        let shortcuts = Vec::from_iter((module == Module::SingletonName).then(not_being_deleted));
+        Draft { module, settings, mode, calls, condition, shortcuts, can_be_audited: true }
     });
     Ok(drafts.collect())
 }
 
 /// Kubewarden leaves out its own namespace. That matters most to a rule which names it.
-fn tell_home(calls: &[Call], condition: &Condition, changes: &mut Changes) {
-    let names_it = |field: Field| {
-        condition.clause_on(field, true).is_some_and(|names| names.matches(USUAL_HOME))
+fn report_kubewarden_namespace(calls: &[Call], condition: &Condition, changes: &mut Changes) {
+    let names_it = |attribute: Attribute| {
+        condition
+            .clause_on(attribute, true)
+            .is_some_and(|names| names.matches(KUBEWARDEN_NAMESPACE))
     };
     let is_on_namespaces = calls.iter().any(|call| call.target.includes("", "namespaces"));
-    if names_it(Field::Namespace) || (is_on_namespaces && names_it(Field::Name)) {
-        changes
-            .looser(format!("the namespace {USUAL_HOME} is not guarded if Kubewarden runs in it"));
+    if names_it(Attribute::Namespace) || (is_on_namespaces && names_it(Attribute::Name)) {
+        changes.looser(format!(
+            "the namespace {KUBEWARDEN_NAMESPACE} is not guarded if Kubewarden runs in it"
+        ));
     }
 }
 
@@ -93,7 +97,7 @@ fn tell_home(calls: &[Call], condition: &Condition, changes: &mut Changes) {
 fn alternatives_by_name(condition: &Condition) -> Option<Vec<Condition>> {
     let clauses = condition.clauses();
     clauses.iter().enumerate().find_map(|(index, clause)| match clause {
-        Condition::Any(parts) if clause.reads(Field::Name) => {
+        Condition::Any(parts) if clause.reads(Attribute::Name) => {
             let rest =
                 Condition::all(clauses[..index].iter().chain(&clauses[index + 1..]).cloned());
             Some(parts.iter().map(|part| part.clone().and(rest.clone())).collect())
@@ -103,12 +107,12 @@ fn alternatives_by_name(condition: &Condition) -> Option<Vec<Condition>> {
 }
 
 /// Two modules let an operation pass on purpose. Any other gap loses the rule.
-fn let_pass(
+fn accept_gap(
     call: &Call,
     condition: &Condition,
     grouped: &Grouped<'_>,
     changes: &mut Changes,
-) -> Carried<()> {
+) -> Result<()> {
     let creation = Call { operation: Operation::Create, ..call.clone() };
     let is_kept = |guard: &Guard| {
         grouped.iter().any(|((kept, ..), calls)| kept == guard && calls.contains(&creation))
@@ -130,7 +134,7 @@ fn let_pass(
                     "the modules can only require one name, or block the creation of named HelmCharts"
                 }
             };
-            return Err(Refusal::beyond(format!(
+            return Err(RuleError::unsupported(format!(
                 "no module denies this {operation} of {noun}: {covered}"
             )));
         }
@@ -150,21 +154,22 @@ impl Guard {
     }
 
     fn delete(condition: &Condition) -> Option<Self> {
-        let lists_names =
-            |(test, wanted): (&Test, bool)| wanted && matches!(test, Test::Matches(Field::Name, _));
+        let lists_names = |(test, wanted): (&Test, bool)| {
+            wanted && matches!(test, Test::Matches(Attribute::Name, _))
+        };
         let fits = if condition.tests().any(lists_names) {
-            condition.clause_on(Field::Name, true).is_some()
+            condition.clause_on(Attribute::Name, true).is_some()
         } else {
             // Names may be excepted from a guard that goes by something else.
             let has_labels =
                 |clause: &Condition| matches!(clause, Condition::Is(Test::ObjectLabel(_), true));
-            !condition.reads(Field::Name) || condition.clauses().iter().any(has_labels)
+            !condition.reads(Attribute::Name) || condition.clauses().iter().any(has_labels)
         };
         fits.then_some(Self::Delete)
     }
 
     fn helm_chart(call: &Call, condition: &Condition) -> Option<Self> {
-        let names = condition.clause_on(Field::Name, true)?;
+        let names = condition.clause_on(Attribute::Name, true)?;
         if call.target.is("helm.cattle.io", "helmcharts") {
             return Some(Self::HelmChart { names: names.clone(), is_job: false });
         }
@@ -174,20 +179,21 @@ impl Guard {
     }
 
     fn singleton(condition: &Condition) -> Option<Self> {
-        if condition.clause_on(Field::Name, true).is_some() {
+        if condition.clause_on(Attribute::Name, true).is_some() {
             return None;
         }
         condition.clauses().iter().find_map(|clause| {
             let allowed = !clause.clone();
-            let only =
-                |field: Field| Some(allowed.clause_on(field, true)?.only_match()?.to_owned());
-            let (name, namespace) = (only(Field::Name)?, only(Field::Namespace));
+            let only = |attribute: Attribute| {
+                Some(allowed.clause_on(attribute, true)?.only_match()?.to_owned())
+            };
+            let (name, namespace) = (only(Attribute::Name)?, only(Attribute::Namespace));
             let is_all = allowed.clauses().len() == 1 + usize::from(namespace.is_some());
             is_all.then_some(Self::Singleton { name, namespace })
         })
     }
 
-    fn tell(&self, calls: &[Call], changes: &mut Changes) {
+    fn report(&self, calls: &[Call], changes: &mut Changes) {
         match self {
             Self::Singleton { .. }
                 if calls.iter().any(|call| call.operation == Operation::Update) =>
@@ -218,7 +224,7 @@ impl Guard {
             Self::Singleton { name, namespace } => {
                 (Module::SingletonName, json!({"name": name, "namespace": namespace}))
             }
-            Self::Delete => (Module::DeleteGuard, guarded(condition)),
+            Self::Delete => (Module::DeleteGuard, delete_rule(condition)),
         };
         let name = match self {
             // The module puts in the name of the chart, where the source meant the Job's.
@@ -244,16 +250,18 @@ impl Guard {
     }
 }
 
-fn guarded(condition: &Condition) -> Value {
+/// The part of a delete-guard rule that says which objects it guards, and from whom.
+fn delete_rule(condition: &Condition) -> Value {
     let labels = condition.clauses().iter().filter_map(|clause| match clause {
-        Condition::Is(Test::ObjectLabel(label), wanted) => Some(label.expression(*wanted)),
+        Condition::Is(Test::ObjectLabel(label), wanted) => Some(requirement(label, *wanted)),
         _ => None,
     });
+    let labels = Vec::from_iter(labels);
     json!({
-        "names": condition.clause_on(Field::Name, true).map_or(json!(["*"]), |names| json!(names)),
-        "namespaces": condition.clause_on(Field::Namespace, true),
-        "selector": selector(&labels.collect::<Vec<_>>()),
-        "allowUsers": condition.clause_on(Field::User, false),
-        "allowGroups": condition.clause_on(Field::UserGroup, false),
+        "names": condition.clause_on(Attribute::Name, true).map_or(json!(["*"]), |names| json!(names)),
+        "namespaces": condition.clause_on(Attribute::Namespace, true),
+        "selector": (!labels.is_empty()).then(|| selector(labels)),
+        "allowUsers": condition.clause_on(Attribute::User, false),
+        "allowGroups": condition.clause_on(Attribute::UserGroup, false),
     })
 }

@@ -1,63 +1,37 @@
 //! Label selectors, to and from conditions.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
-use picket::LabelSelector;
-use serde_json::{Value, json};
+use picket::{LabelSelector, Operator, Requirement};
+use serde_json::Value;
 
-use super::account::{Carried, Refusal, understand};
-use super::condition::{Condition, Test};
+use crate::condition::{Condition, Test};
+use crate::error::{Result, RuleError};
+use crate::fields::parse;
 
-/// The label that holds a namespace's name.
-pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
-
-/// That a label has one of `values`; if there are none, that it exists.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Requirement {
-    pub key: String,
-    pub values: Vec<String>,
-}
-
-impl Requirement {
-    /// An entry of `matchExpressions`. Kubewarden discards a namespace selector's `matchLabels`.
-    pub fn expression(&self, wanted: bool) -> Value {
-        let Self { key, values } = self;
-        if values.is_empty() {
-            json!({"key": key, "operator": if wanted { "Exists" } else { "DoesNotExist" }})
-        } else {
-            json!({"key": key, "operator": if wanted { "In" } else { "NotIn" }, "values": values})
-        }
-    }
+/// The requirement itself if it is `wanted`, and otherwise its opposite.
+pub fn requirement(test: &Requirement, wanted: bool) -> Requirement {
+    let operator = match (test.operator, wanted) {
+        (operator, true) => operator,
+        (Operator::In, false) => Operator::NotIn,
+        (Operator::NotIn, false) => Operator::In,
+        (Operator::Exists, false) => Operator::DoesNotExist,
+        (Operator::DoesNotExist, false) => Operator::Exists,
+    };
+    Requirement { operator, ..test.clone() }
 }
 
 /// Reads a selector of the labels that `test` stands for. An absent one selects everything.
-pub fn selected(selector: Option<&Value>, test: fn(Requirement) -> Test) -> Carried<Condition> {
-    let Some(selector) = selector else {
-        return Ok(Condition::TRUE);
-    };
-    understand::<LabelSelector>(selector)?
-        .check()
-        .map_err(|error| Refusal::beyond(format!("a label selector cannot be kept: {error}")))?;
-    let meta::LabelSelector { match_labels, match_expressions } = understand(selector)?;
-    let labels = match_labels.into_iter().flatten().map(|(key, value)| (key, vec![value], true));
-    let expressions = match_expressions.into_iter().flatten().map(|expression| {
-        let wanted = matches!(expression.operator.as_str(), "In" | "Exists");
-        (expression.key, expression.values.unwrap_or_default(), wanted)
-    });
-    Ok(Condition::all(
-        labels
-            .chain(expressions)
-            .map(|(key, values, wanted)| Condition::Is(test(Requirement { key, values }), wanted)),
-    ))
+pub fn selected(selector: Option<&Value>, test: fn(Requirement) -> Test) -> Result<Condition> {
+    let selector: LabelSelector = selector.map(parse).transpose()?.unwrap_or_default();
+    selector.check().map_err(|error| {
+        RuleError::unsupported(format!("a label selector cannot be kept: {error}"))
+    })?;
+    Ok(Condition::all(selector.requirements().iter().map(|written| {
+        let wanted = matches!(written.operator, Operator::In | Operator::Exists);
+        Condition::Is(test(requirement(written, wanted)), wanted)
+    })))
 }
 
-/// A selector that holds `expressions`, if there are any.
-pub fn selector(expressions: &[Value]) -> Option<Value> {
-    (!expressions.is_empty()).then(|| json!({"matchExpressions": expressions}))
-}
-
-/// Whether the expressions are well formed, and some labels could satisfy them all.
-pub fn can_select(expressions: &[Value]) -> bool {
-    selector(expressions).is_none_or(|selector| {
-        serde_json::from_value(selector).is_ok_and(|parsed: LabelSelector| parsed.check().is_ok())
-    })
+/// A selector of these requirements. Kubewarden would discard a namespace selector's `matchLabels`.
+pub fn selector(match_expressions: Vec<Requirement>) -> LabelSelector {
+    LabelSelector { match_expressions, ..LabelSelector::default() }
 }

@@ -1,225 +1,113 @@
 //! Finishes drafts as ClusterAdmissionPolicies, and keeps the account beside them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use picket::Module;
-use serde::Serialize;
-use serde_json::Value;
-
-use super::account::{Account, Carried, Changes, Refusal, Status};
-use super::condition::Condition;
-use super::filters::{Filters, MOST_POLICIES, MatchCondition, selectable, too_many_policies};
-use super::labels::selector;
-use super::target::{Call, WebhookRule, webhook_rules};
+use picket_deploy::{ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings};
 use picket_yaml::objects::Object;
+
+use crate::account::{Account, Outcome, Status};
+use crate::draft::{Conversion, Draft, PolicyOptions};
+use crate::error::{Result, RuleError};
+use crate::filters::{MOST_POLICIES, narrowed, selectable, too_many_policies};
+use crate::target::webhook_rules;
 
 /// Kubewarden makes longer names from a policy's, and may put it in a label.
 const LONGEST_NAME: usize = 63;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Protect,
-    Monitor,
+/// Where the imported policies will run.
+pub struct Options {
+    /// Where Picket's modules are published.
+    pub registry: Registry,
+    /// The PolicyServer, unless it is the default one.
+    pub policy_server: Option<String>,
+    /// Patterns for further namespaces that pod-security leaves out.
+    pub system_namespaces: Vec<String>,
 }
 
-/// A module with its settings, and the requests that it is for.
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub module: Module,
-    pub settings: Value,
-    pub mode: Mode,
-    pub calls: Vec<Call>,
-    pub condition: Condition,
-    /// The name and CEL of a match condition that keeps away what the module would pass anyway,
-    /// so that it passes in an outage too.
-    pub shortcut: Option<(&'static str, &'static str)>,
-    /// False if the audit scanner, which ignores match conditions, would misjudge most objects.
-    pub can_be_audited: bool,
-}
-
-/// What all the policies of one rule have in common.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    pub name: String,
-    pub annotations: BTreeMap<String, String>,
-    pub fails_open: bool,
-    pub is_audited: bool,
-    pub matches_exact_version: bool,
-    pub timeout_seconds: Option<u32>,
-}
-
-impl Origin {
-    pub fn new(name: String, source: &Object) -> Self {
-        let kept = ["category", "description", "severity", "title"].into_iter().filter_map(|key| {
-            let (own, kyverno) =
-                (format!("io.kubewarden.policy.{key}"), format!("policies.kyverno.io/{key}"));
-            let written = &source.value["metadata"]["annotations"];
-            let text = written[&own].as_str().or(written[&kyverno].as_str())?;
-            Some((own, text.to_owned()))
-        });
-        Self {
-            name,
-            annotations: kept.collect(),
-            fails_open: false,
-            is_audited: true,
-            matches_exact_version: false,
-            timeout_seconds: None,
-        }
-    }
-}
-
-/// A rule that can be carried over.
-pub struct Conversion {
-    pub origin: Origin,
-    pub drafts: Vec<Draft>,
-    pub changes: Changes,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Policy {
-    api_version: &'static str,
-    kind: &'static str,
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Serialize)]
-struct Metadata {
-    name: String,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    annotations: BTreeMap<String, String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Spec {
-    module: String,
-    mode: Mode,
-    failure_policy: &'static str,
-    mutating: bool,
-    background_audit: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    policy_server: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    timeout_seconds: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    match_policy: Option<&'static str>,
-    rules: Vec<WebhookRule>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    namespace_selector: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    object_selector: Option<Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    match_conditions: Vec<MatchCondition>,
-    settings: Value,
-}
-
-/// Everything that an import prints.
-pub struct Output {
-    registry: String,
-    policy_server: Option<String>,
-    policies: Vec<Policy>,
-    names: HashSet<String>,
+/// The result of an import.
+pub struct Imported {
+    /// The new policies.
+    pub policies: Vec<ClusterAdmissionPolicy>,
+    /// What became of each rule.
     pub account: Account,
 }
 
-impl Output {
-    pub fn new(registry: String, policy_server: Option<String>) -> Self {
+/// An import that is under way.
+pub struct Output<'o> {
+    options: &'o Options,
+    names: HashSet<String>,
+    pub policies: Vec<ClusterAdmissionPolicy>,
+    pub account: Account,
+}
+
+/// How the account names an object.
+pub fn located(object: &Object) -> String {
+    format!("{object} ({})", object.place)
+}
+
+impl<'o> Output<'o> {
+    pub fn new(options: &'o Options) -> Self {
         let (policies, names, account) = Default::default();
-        Self { registry, policy_server, policies, names, account }
+        Self { options, policies, names, account }
     }
 
     /// Adds all of a rule's policies or none. Returns its status, if it was carried over.
-    pub fn add(&mut self, subject: &str, conversion: Carried<Conversion>) -> Option<Status> {
-        let finished = conversion.and_then(|Conversion { origin, drafts, changes }| {
-            let specs = self.specs(&origin, drafts)?;
-            Ok((origin, specs, changes))
-        });
-        let (origin, specs, changes) = match finished {
-            Ok(finished) => finished,
-            Err(refusal) => {
-                self.account.refused(subject, &refusal);
-                return None;
+    pub fn add(&mut self, subject: String, conversion: Result<Conversion>) -> Option<Status> {
+        let outcome = conversion.and_then(|Conversion { options, drafts, changes }| {
+            let specs = self.specs(&options, &drafts)?;
+            let mut results = Vec::new();
+            for (module, spec) in specs {
+                let name = self.unused_name(&options.name);
+                results.push(format!("{name} ({module}, {})", spec.mode.name()));
+                let annotations = options.annotations.clone();
+                self.policies.push(ClusterAdmissionPolicy::new(name, annotations, spec));
             }
-        };
-        let mut results = Vec::new();
-        for (module, spec) in specs {
-            let name = self.unused_name(&origin.name);
-            let mode = if spec.mode == Mode::Protect { "protect" } else { "monitor" };
-            results.push(format!("{name} ({}, {mode})", module.name()));
-            self.policies.push(Policy {
-                api_version: "policies.kubewarden.io/v1",
-                kind: "ClusterAdmissionPolicy",
-                metadata: Metadata { name, annotations: origin.annotations.clone() },
-                spec,
-            });
-        }
-        if results.is_empty() {
-            results.push("no policy, since it denies nothing".into());
-        }
-        Some(self.account.carried(subject, &results, changes))
-    }
-
-    pub fn has_policies(&self) -> bool {
-        !self.policies.is_empty()
-    }
-
-    pub fn yaml(&self) -> anyhow::Result<String> {
-        let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-        let documents = self.policies.iter().map(|policy| {
-            Ok(format!("---\n{}", serde_saphyr::to_string_with_options(policy, options.clone())?))
+            if results.is_empty() {
+                results.push("no policy, since it denies nothing".into());
+            }
+            Ok((changes.status(), results, changes))
         });
-        documents.collect()
+        let status = outcome.as_ref().ok().map(|(status, ..)| *status);
+        let imported = |(status, results, changes)| Outcome::Imported { status, results, changes };
+        self.account.entries.push((subject, outcome.map_or_else(Outcome::Failed, imported)));
+        status
     }
 
-    fn specs(&self, origin: &Origin, drafts: Vec<Draft>) -> Carried<Vec<(Module, Spec)>> {
+    fn specs(
+        &self,
+        options: &PolicyOptions,
+        drafts: &[Draft],
+    ) -> Result<Vec<(Module, PolicySpec)>> {
         let mut specs = Vec::new();
         for draft in drafts {
-            draft.module.configure(&draft.settings.to_string()).map_err(|error| {
-                Refusal::beyond(format!(
-                    "{} would refuse the settings: {error}",
-                    draft.module.name()
-                ))
+            let Draft { module, mode, .. } = *draft;
+            check_settings(module, &draft.settings).map_err(|error| {
+                RuleError::unsupported(format!("{module} would refuse the settings: {error}"))
             })?;
-            let object = if draft.module == Module::DeleteGuard { "oldObject" } else { "object" };
-            let is_namespaced =
-                draft.calls.iter().all(|call| call.target.is_namespaced == Some(true));
+            let spec = PolicySpec {
+                module: self.options.registry.module(module),
+                mode,
+                failure_policy: match mode {
+                    Mode::Protect => options.failure_policy,
+                    Mode::Monitor => mode.failure_policy(),
+                },
+                background_audit: !options.skips_audit && draft.can_be_audited,
+                policy_server: self.options.policy_server.clone(),
+                timeout_seconds: options.timeout_seconds,
+                match_policy: options.match_policy,
+                rules: webhook_rules(&draft.calls),
+                settings: draft.settings.clone(),
+                ..PolicySpec::default()
+            };
             for condition in selectable(draft.condition.clone())? {
-                if let Some(filters) = Filters::new(&condition, object, is_namespaced)? {
-                    specs.push((draft.module, self.spec(origin, &draft, filters)));
-                }
+                specs.extend(narrowed(spec.clone(), draft, &condition)?.map(|it| (module, it)));
             }
             if specs.len() > MOST_POLICIES {
                 return Err(too_many_policies());
             }
         }
         Ok(specs)
-    }
-
-    fn spec(&self, origin: &Origin, draft: &Draft, mut filters: Filters) -> Spec {
-        filters.match_conditions.extend(draft.shortcut.map(|(name, expression)| MatchCondition {
-            name: name.into(),
-            expression: expression.into(),
-        }));
-        let fails_open = origin.fails_open || draft.mode == Mode::Monitor;
-        let (name, version) = (draft.module.name(), env!("CARGO_PKG_VERSION"));
-        Spec {
-            module: format!("registry://{}/{name}:v{version}", self.registry),
-            mode: draft.mode,
-            failure_policy: if fails_open { "Ignore" } else { "Fail" },
-            mutating: false,
-            background_audit: origin.is_audited && draft.can_be_audited,
-            policy_server: self.policy_server.clone(),
-            timeout_seconds: origin.timeout_seconds,
-            match_policy: origin.matches_exact_version.then_some("Exact"),
-            rules: webhook_rules(&draft.calls),
-            namespace_selector: selector(&filters.namespace_selector),
-            object_selector: selector(&filters.object_selector),
-            match_conditions: filters.match_conditions,
-            settings: draft.settings.clone(),
-        }
     }
 
     /// A valid name as near to `wanted` as can be, numbered if it is taken.

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use picket::{Pattern, is_glob};
 use serde::{Serialize, Serializer};
 
-use super::account::{Carried, Refusal};
+use crate::error::{Result, RuleError};
 
 /// Alternatives, in the order of their source. Two lists are equal in any order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,12 +19,11 @@ pub fn glob_matches(glob: &str, text: &str) -> bool {
     Pattern::from(glob).matches(text)
 }
 
-/// Text that its source takes literally, as a part of a pattern.
-pub fn literal(text: &str) -> Carried<&str> {
+/// Refuses text that its source takes literally, if a pattern would not.
+pub fn literal(text: &str) -> Result<&str> {
     if is_glob(text) {
-        let because =
-            format!("the * or ? in {text:?} is literal, and Picket would read a wildcard");
-        return Err(Refusal::beyond(because));
+        let reason = format!("the * or ? in {text:?} is literal, and Picket would read a wildcard");
+        return Err(RuleError::unsupported(reason));
     }
     Ok(text)
 }
@@ -60,7 +59,7 @@ impl Patterns {
         self.literals.contains(pattern) || self.globs.contains(pattern)
     }
 
-    pub fn keeping(&self, keep: impl Fn(&str) -> bool) -> Self {
+    pub fn filter(&self, keep: impl Fn(&str) -> bool) -> Self {
         self.iter().filter(|pattern| keep(pattern)).collect()
     }
 
@@ -69,7 +68,7 @@ impl Patterns {
         self.globs.extend(other.globs);
     }
 
-    /// For a sentence.
+    /// The patterns as a sentence lists them.
     pub fn listed(&self) -> String {
         self.iter().collect::<Vec<_>>().join(", ")
     }

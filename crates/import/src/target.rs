@@ -2,10 +2,11 @@
 
 use indexmap::{IndexMap, IndexSet};
 use picket::Operation;
-use serde::Serialize;
+use picket_deploy::kinds::Kind;
+use picket_deploy::{Rule, Scope};
 
-use super::account::Changes;
-use super::condition::{Condition, Field};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition};
 
 pub const ANY: &str = "*";
 /// CONNECT is left out: only subresources have it.
@@ -18,35 +19,38 @@ pub struct Target {
     pub version: String,
     pub resource: String,
     pub kind: String,
-    /// `Namespaced` or `Cluster`.
-    pub scope: String,
+    pub scope: Scope,
     /// Whether its objects are in namespaces, if that is known.
     pub is_namespaced: Option<bool>,
 }
 
 impl Target {
     pub fn new(group: &str, version: &str, resource: &str, kind: &str) -> Self {
-        let [group, version, resource, kind, scope] =
-            [group, version, resource, kind, ANY].map(str::to_owned);
-        Self { group, version, resource, kind, scope, is_namespaced: None }
+        let [group, version, resource, kind] = [group, version, resource, kind].map(str::to_owned);
+        Self { group, version, resource, kind, scope: Scope::Any, is_namespaced: None }
+    }
+
+    pub fn of(kind: &Kind) -> Self {
+        let target = Self::new(&kind.group, &kind.version, &kind.plural, &kind.kind);
+        Self { is_namespaced: Some(kind.is_namespaced), ..target }
     }
 
     pub fn is(&self, group: &str, resource: &str) -> bool {
         self.group == group && self.resource == resource
     }
 
-    /// Whether it takes in a resource, by name or by wildcard.
+    /// Whether this target takes in a resource, by name or by wildcard.
     pub fn includes(&self, group: &str, resource: &str) -> bool {
         [ANY, group].contains(&self.group.as_str())
             && (self.resource == resource || self.resource == ANY && self.kind == ANY)
     }
 
     /// States what becomes of an `expression` that reads the namespace of objects that have none.
-    pub fn tell_missing_namespace(&self, expression: &Condition, changes: &mut Changes) {
-        let may_lack_one = self.scope == "Cluster"
+    pub fn report_missing_namespace(&self, expression: &Condition, changes: &mut Changes) {
+        let may_lack_one = self.scope == Scope::Cluster
             || self.is_namespaced == Some(false)
-            || (self.scope == ANY && self.resource == ANY && self.kind == ANY);
-        if may_lack_one && expression.reads(Field::Namespace) {
+            || (self.scope == Scope::Any && self.resource == ANY && self.kind == ANY);
+        if may_lack_one && expression.reads(Attribute::Namespace) {
             changes.either_way(
                 "a cluster-scoped object has no namespace field, which can make the source fail; \
                  its namespace now counts as \"\", and a Namespace's as its own name",
@@ -54,7 +58,7 @@ impl Target {
         }
     }
 
-    /// For a sentence.
+    /// How a sentence names the resource.
     pub fn noun(&self) -> &str {
         let names = [&self.resource, &self.kind].into_iter();
         names.map(String::as_str).find(|&name| name != ANY).unwrap_or("every resource")
@@ -75,39 +79,21 @@ pub struct Case {
     pub condition: Condition,
 }
 
-/// An entry of a webhook's `rules`.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct WebhookRule {
-    api_groups: [String; 1],
-    api_versions: [String; 1],
-    resources: Vec<String>,
-    operations: Vec<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    scope: Option<String>,
-}
-
-/// Rules that cover just `calls`.
-pub fn webhook_rules(calls: &[Call]) -> Vec<WebhookRule> {
-    let mut operations: IndexMap<[&str; 4], IndexSet<&'static str>> = IndexMap::new();
+/// Webhook rules that cover just `calls`.
+pub fn webhook_rules(calls: &[Call]) -> Vec<Rule> {
+    let mut operations: IndexMap<_, IndexSet<Operation>> = IndexMap::new();
     for Call { target, operation } in calls {
-        let key = [&target.group, &target.version, &target.scope, &target.resource];
-        operations.entry(key.map(String::as_str)).or_default().insert(operation.name());
+        let key = (&target.group, &target.version, target.scope, &target.resource);
+        operations.entry(key).or_default().insert(*operation);
     }
-    let mut resources: IndexMap<_, Vec<String>> = IndexMap::new();
-    for ([group, version, scope, resource], operations) in operations {
+    let mut resources: IndexMap<_, Vec<&String>> = IndexMap::new();
+    for ((group, version, scope, resource), operations) in operations {
         // A wildcard may not share a list with other resources.
         let key = (group, version, scope, Vec::from_iter(operations), resource == ANY);
-        resources.entry(key).or_default().push(resource.to_owned());
+        resources.entry(key).or_default().push(resource);
     }
     let rules = resources.into_iter().map(|((group, version, scope, operations, _), resources)| {
-        WebhookRule {
-            api_groups: [group.to_owned()],
-            api_versions: [version.to_owned()],
-            resources,
-            operations,
-            scope: (scope != ANY).then(|| scope.to_owned()),
-        }
+        Rule { scope, ..Rule::new(group, version, resources, &operations) }
     });
     rules.collect()
 }

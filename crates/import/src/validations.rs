@@ -1,14 +1,16 @@
 //! CEL validations, which ValidatingAdmissionPolicies and Kyverno's `validate.cel` share.
 
 use picket::Operation;
+use picket_deploy::Mode;
 use serde::Deserialize;
 
-use super::account::{Carried, Changes, Refusal};
-use super::cel::{Expression, Named, Reader};
-use super::condition::Condition;
-use super::guards::{self, Denial};
-use super::output::{Draft, Mode};
-use super::target::{Case, OPERATIONS};
+use crate::account::Changes;
+use crate::cel::{Expression, Named, Reader};
+use crate::condition::Condition;
+use crate::draft::Draft;
+use crate::error::{Result, RuleError};
+use crate::guards::{self, Denial};
+use crate::target::{Case, OPERATIONS};
 
 pub const COLLECTION_DELETE: &str = "a collection delete has no request.name, and is now judged by \
                                      the name of each object";
@@ -32,9 +34,9 @@ pub struct Validations<'p> {
 
 impl Validations<'_> {
     /// The policies that make the same validations in `cases`.
-    pub fn drafts(&self, cases: &[Case], mode: Mode, changes: &mut Changes) -> Carried<Vec<Draft>> {
+    pub fn drafts(&self, cases: &[Case], mode: Mode, changes: &mut Changes) -> Result<Vec<Draft>> {
         if self.validations.is_empty() {
-            return Err(Refusal::beyond("it has no validations"));
+            return Err(RuleError::unsupported("it has no validations"));
         }
         let (mut apart, mut together) = (Vec::new(), Vec::new());
         for operation in OPERATIONS {
@@ -49,7 +51,7 @@ impl Validations<'_> {
                 Some(messages.collect::<Vec<_>>().join("; ")),
             );
             for case in cases {
-                case.call.target.tell_missing_namespace(&combined.0, changes);
+                case.call.target.report_missing_namespace(&combined.0, changes);
                 let denial = |(condition, message): &(Condition, Option<String>)| Denial {
                     case: Case {
                         condition: case.condition.clone().and(condition.clone()),
@@ -62,9 +64,9 @@ impl Validations<'_> {
             }
         }
         // A singleton's name and namespace may be two validations, of which one alone fits nothing.
-        guards::drafts(&apart, mode, changes).or_else(|refusal| {
+        guards::drafts(&apart, mode, changes).or_else(|error| {
             changes.note("one policy makes all the validations, and gives all their messages");
-            guards::drafts(&together, mode, changes).map_err(|_| refusal)
+            guards::drafts(&together, mode, changes).map_err(|_| error)
         })
     }
 
@@ -73,15 +75,15 @@ impl Validations<'_> {
         &self,
         operation: Operation,
         changes: &mut Changes,
-    ) -> Carried<Vec<(Condition, Option<String>)>> {
+    ) -> Result<Vec<(Condition, Option<String>)>> {
         let reader = Reader::new(operation, self.variables);
         // A match condition that fails decides, whatever the validations would say.
-        let applies = reader.all(self.match_conditions)?.sound()?;
+        let applies = reader.all(self.match_conditions)?.infallible()?;
         let conditions = self
             .validations
             .iter()
             .map(|validation| Ok(applies.clone().and(!reader.condition(&validation.expression)?)));
-        let conditions = conditions.collect::<Carried<Vec<_>>>()?;
+        let conditions = conditions.collect::<Result<Vec<_>>>()?;
         if operation == Operation::Delete && reader.reads_request_name() {
             // The source fails on it, which denies or passes every object as failurePolicy says.
             changes.either_way(COLLECTION_DELETE);

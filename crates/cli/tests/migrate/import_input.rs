@@ -71,12 +71,12 @@ fn text_stays_text_in_yaml_and_on_the_terminal() {
         "1_0",
         "a: b # c\n---\n- d",
         "\"'\\",
-        "é\u{85}\u{2028}\u{1b}[2J\u{feff}.",
+        "é\u{2028}\u{1b}[2J\u{feff}.",
     ];
     for text in texts {
         let [mut policy, binding] = singleton("s");
         policy["spec"]["validations"][0]["message"] = text.into();
-        let other = object("v1", "ConfigMap", text, json!({}));
+        let other = object("v1", "ConfigMap", &format!("{text}\u{85}"), json!({}));
         let escaped = stream(&[policy, binding, other])
             .replace('\u{85}', "\\u0085")
             .replace('\u{feff}', "\\ufeff");
@@ -84,6 +84,15 @@ fn text_stays_text_in_yaml_and_on_the_terminal() {
         assert_eq!(run.spec()["settings"]["rules"][0]["message"], text);
         assert!(![&run.stdout, &run.stderr].iter().any(|out| out.contains(['\u{1b}', '\u{85}'])));
     }
+}
+
+#[test]
+fn a_message_that_would_stop_the_policy_server_is_refused() {
+    let message =
+        r#"spec: {validations: [{expression: "request.name == 'a'", message: "a\x85b"}]}"#;
+    let [policy, binding] = singleton("s");
+    import_text(&stream(&[with(policy, message), binding]).replace('\u{85}', "\\u0085"))
+        .refuses("U+0085");
 }
 
 #[test]

@@ -11,8 +11,8 @@ use picket::quote::printable;
 use serde::{Deserialize, Deserializer};
 
 use super::term::{Term, is_literally};
-use crate::account::{Carried, Refusal};
-use crate::condition::{Condition, Field};
+use crate::condition::{Attribute, Condition};
+use crate::error::{Result, RuleError};
 use crate::patterns::literal;
 
 /// The limit of Kubernetes' own parser.
@@ -25,7 +25,7 @@ const MOST_STEPS: usize = 100_000;
 #[derive(Debug)]
 pub struct Expression {
     text: String,
-    tree: Carried<IdedExpr>,
+    tree: Result<IdedExpr>,
 }
 
 /// A variable or a match condition.
@@ -40,10 +40,12 @@ impl<'de> Deserialize<'de> for Expression {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         let tree = if text.len() > LONGEST_EXPRESSION {
-            Err(Refusal::faulty(format!("an expression is over {LONGEST_EXPRESSION} bytes long")))
+            Err(RuleError::invalid(format!(
+                "an expression is over {LONGEST_EXPRESSION} bytes long"
+            )))
         } else {
             Parser::new().enable_optional_syntax(true).parse(&text).map_err(|_| {
-                Refusal::faulty(format!(
+                RuleError::invalid(format!(
                     "{} is not valid CEL, or is nested too deeply",
                     quoted(&text)
                 ))
@@ -57,15 +59,15 @@ fn quoted(expression: &str) -> String {
     format!("`{}`", printable(&expression.split_whitespace().collect::<Vec<_>>().join(" "), 200))
 }
 
-/// Why a tree was given up on.
+/// Why a tree cannot be read.
 enum Stop {
-    NotUnderstood,
-    Refused(Refusal),
+    Unsupported,
+    Error(RuleError),
 }
 
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+impl From<RuleError> for Stop {
+    fn from(error: RuleError) -> Self {
+        Self::Error(error)
     }
 }
 
@@ -75,7 +77,7 @@ type Locals<'e> = HashMap<&'e str, Term>;
 pub struct Reader<'p> {
     operation: Operation,
     /// An unused variable need not be understood.
-    variables: HashMap<&'p str, Carried<Term>>,
+    variables: HashMap<&'p str, Result<Term>>,
     steps: Cell<usize>,
     reads_request_name: Cell<bool>,
 }
@@ -95,21 +97,21 @@ impl<'p> Reader<'p> {
         reader
     }
 
-    pub fn condition(&self, expression: &Expression) -> Carried<Condition> {
+    pub fn condition(&self, expression: &Expression) -> Result<Condition> {
         self.read(expression, |term| match term {
             Term::Truth(condition) => Some(condition),
             _ => None,
         })
     }
 
-    pub fn all(&self, conditions: &[Named]) -> Carried<Condition> {
+    pub fn all(&self, conditions: &[Named]) -> Result<Condition> {
         let each = conditions.iter().map(|named| self.condition(&named.expression));
-        Ok(Condition::all(each.collect::<Carried<Vec<_>>>()?))
+        Ok(Condition::all(each.collect::<Result<Vec<_>>>()?))
     }
 
     /// The text of a `messageExpression`, if it needs nothing but the object's name.
     pub fn message(&self, expression: &Expression) -> Option<String> {
-        self.read(expression, |term| term.wording().map(str::to_owned)).ok()
+        self.read(expression, |term| term.message_text().map(str::to_owned)).ok()
     }
 
     /// Whether an expression so far went by `request.name`, which a collection delete lacks.
@@ -117,13 +119,13 @@ impl<'p> Reader<'p> {
         self.reads_request_name.get()
     }
 
-    fn read<T>(&self, expression: &Expression, take: fn(Term) -> Option<T>) -> Carried<T> {
-        let tree = expression.tree.as_ref().map_err(Refusal::clone)?;
+    fn read<T>(&self, expression: &Expression, take: fn(Term) -> Option<T>) -> Result<T> {
+        let tree = expression.tree.as_ref().map_err(RuleError::clone)?;
         self.steps.set(0);
         match self.term(tree, &Locals::new()).map(take) {
             Ok(Some(value)) => Ok(value),
-            Err(Stop::Refused(refusal)) => Err(refusal),
-            _ => Err(Refusal::beyond(format!(
+            Err(Stop::Error(error)) => Err(error),
+            _ => Err(RuleError::unsupported(format!(
                 "{} is more than a test of the name, namespace, user or operation",
                 quoted(&expression.text)
             ))),
@@ -155,7 +157,7 @@ impl<'p> Reader<'p> {
                 _ => {
                     let term = self.term(&select.operand, locals)?;
                     let term = term.select(&select.field, self.operation);
-                    term.iter().for_each(|term| self.notice(term));
+                    term.iter().for_each(|term| self.record_use(term));
                     if select.test { term.and_then(Term::presence).map(Term::Truth) } else { term }
                 }
             },
@@ -163,16 +165,19 @@ impl<'p> Reader<'p> {
             Expr::Comprehension(comprehension) => self.unroll(comprehension, locals)?,
             _ => None,
         };
-        let term = term.ok_or(Stop::NotUnderstood)?;
-        self.notice(&term);
+        let term = term.ok_or(Stop::Unsupported)?;
+        self.record_use(&term);
         self.steps.set(self.steps.get() + 1);
         if term.size() > LARGEST_TERM || self.steps.get() > MOST_STEPS {
-            return Err(Refusal::beyond("an expression is too large once it is spelled out").into());
+            return Err(RuleError::unsupported(
+                "an expression is too large once it is spelled out",
+            )
+            .into());
         }
         Ok(term)
     }
 
-    fn notice(&self, term: &Term) {
+    fn record_use(&self, term: &Term) {
         if matches!(term, Term::Path(path) if path == "request.name") {
             self.reads_request_name.set(true);
         }
@@ -212,23 +217,23 @@ impl<'p> Reader<'p> {
             (operators::NOT_EQUALS, [left, right]) => left.equals(right)?.map(|same| !same),
             (operators::IN, [term, List(texts)]) => term.is_among(texts)?,
             (operators::IN, [Text(group), groups]) if groups.is_groups() => {
-                Some(is_literally(Field::UserGroup, std::slice::from_ref(group))?)
+                Some(is_literally(Attribute::UserGroup, std::slice::from_ref(group))?)
             }
             (method @ ("startsWith" | "endsWith" | "contains"), [term, Text(part)]) => {
                 let before = if method == "startsWith" { "" } else { "*" };
                 let after = if method == "endsWith" { "" } else { "*" };
                 let glob = format!("{before}{}{after}", literal(part)?);
-                term.field().map(|field| Condition::matches(field, [glob].into_iter().collect()))
+                term.attribute().map(|attribute| Condition::matches(attribute, [glob]))
             }
             (operators::INDEX, [term, Text(key)]) => {
                 return Ok(term.clone().select(key, self.operation));
             }
-            ("string", [term]) if term.wording().is_some() => return Ok(Some(term.clone())),
+            ("string", [term]) if term.message_text().is_some() => return Ok(Some(term.clone())),
             (operators::ADD, [Text(left), Text(right)]) => {
                 return Ok(Some(Text(format!("{left}{right}"))));
             }
             (operators::ADD, [left, right]) => {
-                let parts = left.wording().zip(right.wording());
+                let parts = left.message_text().zip(right.message_text());
                 return Ok(parts.map(|(left, right)| Term::Template(format!("{left}{right}"))));
             }
             _ => None,
@@ -252,7 +257,7 @@ impl<'p> Reader<'p> {
             locals.insert(&loop_.iter_var, item);
             match self.term(&loop_.loop_step, &locals)? {
                 Term::Truth(part) => Ok(part),
-                _ => Err(Stop::NotUnderstood),
+                _ => Err(Stop::Unsupported),
             }
         };
         let condition = match range {
@@ -263,7 +268,7 @@ impl<'p> Reader<'p> {
             }
             // A condition can say that some group is listed, or that none is.
             _ if range.is_groups() => Some(step(Term::one_group())?).filter(|part| {
-                part.clauses().len() == 1 && part.clause_on(Field::UserGroup, !is_all).is_some()
+                part.clauses().len() == 1 && part.clause_on(Attribute::UserGroup, !is_all).is_some()
             }),
             _ => None,
         };

@@ -4,8 +4,8 @@ use std::ops::Not;
 
 use picket::Operation;
 
-use crate::account::Carried;
-use crate::condition::{Condition, Field};
+use crate::condition::{Attribute, Condition};
+use crate::error::Result;
 use crate::patterns::literal;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,14 +57,14 @@ impl Term {
         matches!(self, Self::Truth(Condition::Error(_)))
     }
 
-    /// The string of the request that it stands for.
-    pub fn field(&self) -> Option<Field> {
+    /// The attribute of the request that this term stands for.
+    pub fn attribute(&self) -> Option<Attribute> {
         let Self::Path(path) = self else { return None };
         match path.as_str() {
-            "object.metadata.name" | "request.name" => Some(Field::Name),
-            "object.metadata.namespace" | "request.namespace" => Some(Field::Namespace),
-            "request.userInfo.username" => Some(Field::User),
-            ONE_GROUP => Some(Field::UserGroup),
+            "object.metadata.name" | "request.name" => Some(Attribute::Name),
+            "object.metadata.namespace" | "request.namespace" => Some(Attribute::Namespace),
+            "request.userInfo.username" => Some(Attribute::User),
+            ONE_GROUP => Some(Attribute::UserGroup),
             _ => None,
         }
     }
@@ -82,26 +82,27 @@ impl Term {
     pub fn presence(self) -> Option<Condition> {
         match self {
             Self::Truth(error @ Condition::Error(_)) => Some(error),
-            _ if self.field() == Some(Field::Namespace) => {
-                Some(!Condition::matches(Field::Namespace, [""].into_iter().collect()))
+            _ if self.attribute() == Some(Attribute::Namespace) => {
+                Some(!Condition::matches(Attribute::Namespace, [""]))
             }
             Self::Path(ref path) => {
                 let is_there = matches!(path.as_str(), "object.metadata" | "request.userInfo");
-                (is_there || self.is_groups() || self.field().is_some()).then_some(Condition::TRUE)
+                (is_there || self.is_groups() || self.attribute().is_some())
+                    .then_some(Condition::TRUE)
             }
             _ => None,
         }
     }
 
-    /// Whether it is one of `texts`.
-    pub fn is_among(&self, texts: &[String]) -> Carried<Option<Condition>> {
+    /// When this term is one of `texts`.
+    pub fn is_among(&self, texts: &[String]) -> Result<Option<Condition>> {
         if let Self::Text(text) = self {
             return Ok(Some(Condition::constant(texts.contains(text))));
         }
-        self.field().map(|field| is_literally(field, texts)).transpose()
+        self.attribute().map(|attribute| is_literally(attribute, texts)).transpose()
     }
 
-    pub fn equals(&self, other: &Self) -> Carried<Option<Condition>> {
+    pub fn equals(&self, other: &Self) -> Result<Option<Condition>> {
         let constant = |value: bool| Ok(Some(Condition::constant(value)));
         match (self, other) {
             (Self::Text(text), term) | (term, Self::Text(text)) => {
@@ -118,15 +119,15 @@ impl Term {
         }
     }
 
-    /// Its text in a message.
-    pub fn wording(&self) -> Option<&str> {
+    /// The term's text in a message.
+    pub fn message_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) | Self::Template(text) => Some(text),
-            _ => (self.field() == Some(Field::Name)).then_some("{name}"),
+            _ => (self.attribute() == Some(Attribute::Name)).then_some("{name}"),
         }
     }
 
-    /// A measure of the memory that it takes.
+    /// A measure of the memory that the term takes.
     pub fn size(&self) -> usize {
         match self {
             Self::Truth(condition) => condition.leaves().count(),
@@ -136,7 +137,7 @@ impl Term {
     }
 }
 
-pub fn is_literally(field: Field, texts: &[String]) -> Carried<Condition> {
-    let patterns = texts.iter().map(|text| literal(text)).collect::<Carried<_>>()?;
-    Ok(Condition::matches(field, patterns))
+pub fn is_literally(attribute: Attribute, texts: &[String]) -> Result<Condition> {
+    texts.iter().try_for_each(|text| literal(text).map(drop))?;
+    Ok(Condition::matches(attribute, texts))
 }

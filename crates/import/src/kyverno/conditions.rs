@@ -4,9 +4,11 @@ use picket::Operation;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::account::{Carried, Changes, Refusal, understand};
+use crate::account::Changes;
 use crate::cel::NO_OLD_OBJECT;
-use crate::condition::{Condition, Field};
+use crate::condition::{Attribute, Condition};
+use crate::error::{Result, RuleError};
+use crate::fields::parse;
 use crate::patterns::{Patterns, literal};
 use crate::validations::{COLLECTION_DELETE, note_placeholder};
 
@@ -33,20 +35,20 @@ struct Comparison {
 
 enum Variable {
     Operation,
-    Field(Field),
+    Attribute(Attribute),
     /// A field of `request.oldObject`.
-    Old(Field),
+    Old(Attribute),
     RequestName,
 }
 
 impl Conditions {
-    pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Carried<Condition> {
+    pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
         let AnyAll { any, all } = match &self.0 {
             None => AnyAll::default(),
-            Some(list @ Value::Array(_)) => AnyAll { any: None, all: understand(list)? },
-            Some(map) => understand(map)?,
+            Some(list @ Value::Array(_)) => AnyAll { any: None, all: parse(list)? },
+            Some(map) => parse(map)?,
         };
-        let mut each = |comparisons: &[Comparison]| -> Carried<Vec<Condition>> {
+        let mut each = |comparisons: &[Comparison]| -> Result<Vec<Condition>> {
             comparisons.iter().map(|comparison| comparison.condition(operation, changes)).collect()
         };
         let any = match any {
@@ -63,7 +65,7 @@ impl Conditions {
 pub fn in_order(parts: impl IntoIterator<Item = Condition>) -> Condition {
     let mut before = Vec::new();
     for part in parts {
-        let is_error = part.clone().sound().is_err();
+        let is_error = part.clone().infallible().is_err();
         before.push(part);
         if is_error {
             break;
@@ -83,14 +85,14 @@ fn named(expression: &str) -> Option<Variable> {
     Some(match expression.strip_suffix("||''").unwrap_or(&expression) {
         "request.operation" | "request.operation||'BACKGROUND'" => Variable::Operation,
         "request.name" => Variable::RequestName,
-        "request.object.metadata.name" => Variable::Field(Field::Name),
+        "request.object.metadata.name" => Variable::Attribute(Attribute::Name),
         "request.namespace" | "request.object.metadata.namespace" => {
-            Variable::Field(Field::Namespace)
+            Variable::Attribute(Attribute::Namespace)
         }
-        "request.oldObject.metadata.name" => Variable::Old(Field::Name),
-        "request.oldObject.metadata.namespace" => Variable::Old(Field::Namespace),
-        "request.userInfo.username" => Variable::Field(Field::User),
-        "request.userInfo.groups" => Variable::Field(Field::UserGroup),
+        "request.oldObject.metadata.name" => Variable::Old(Attribute::Name),
+        "request.oldObject.metadata.namespace" => Variable::Old(Attribute::Namespace),
+        "request.userInfo.username" => Variable::Attribute(Attribute::User),
+        "request.userInfo.groups" => Variable::Attribute(Attribute::UserGroup),
         _ => return None,
     })
 }
@@ -104,7 +106,7 @@ fn constants(value: &Value) -> Option<Vec<&str>> {
 }
 
 impl Comparison {
-    fn condition(&self, operation: Operation, changes: &mut Changes) -> Carried<Condition> {
+    fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
         let (variable, patterns, wanted) = self.parts()?;
         if self.message.is_some() {
             changes.note("the message of a single condition is dropped");
@@ -112,22 +114,22 @@ impl Comparison {
         let condition = match variable {
             Variable::Operation => Condition::constant(patterns.matches(operation.name())),
             Variable::Old(_) if operation == Operation::Create => Condition::Error(NO_OLD_OBJECT),
-            Variable::Field(field) | Variable::Old(field) => Condition::matches(field, patterns),
+            Variable::Attribute(it) | Variable::Old(it) => Condition::matches(it, patterns.iter()),
             Variable::RequestName => {
                 if operation == Operation::Delete {
                     changes.either_way(COLLECTION_DELETE);
                 }
-                Condition::matches(Field::Name, patterns)
+                Condition::matches(Attribute::Name, patterns.iter())
             }
         };
         Ok(if wanted { condition } else { !condition })
     }
 
     /// What is compared with what, and whether it must match.
-    fn parts(&self) -> Carried<(Variable, Patterns, bool)> {
+    fn parts(&self) -> Result<(Variable, Patterns, bool)> {
         let Self { key, operator, value, .. } = self;
-        let beyond = || {
-            Refusal::beyond(format!(
+        let unsupported = || {
+            RuleError::unsupported(format!(
                 "the condition {key} {operator} {value} is more than a test of the name, \
                  namespace, user or operation"
             ))
@@ -135,10 +137,10 @@ impl Comparison {
         let (variable, other, is_mirrored) = match (variable(key), variable(value)) {
             (Some(variable), None) => (variable, value, false),
             (None, Some(variable)) => (variable, key, true),
-            _ => return Err(beyond()),
+            _ => return Err(unsupported()),
         };
-        let texts = constants(other).ok_or_else(beyond)?;
-        let is_list = matches!(variable, Variable::Field(Field::UserGroup));
+        let texts = constants(other).ok_or_else(unsupported)?;
+        let is_list = matches!(variable, Variable::Attribute(Attribute::UserGroup));
         let is_one_to_one = !is_list && other.is_string();
         // Whether the side that the operator quantifies over has a single item.
         let has_one_key = if is_mirrored { texts.len() == 1 } else { !is_list };
@@ -149,7 +151,7 @@ impl Comparison {
             "allnotin" => false,
             "in" | "allin" if has_one_key => true,
             "notin" | "anynotin" if has_one_key => false,
-            _ => return Err(beyond()),
+            _ => return Err(unsupported()),
         };
         if is_mirrored {
             texts.iter().try_for_each(|text| literal(text).map(drop))?;
@@ -168,7 +170,9 @@ pub fn message(written: &str, changes: &mut Changes) -> String {
         message.push_str(before);
         match named(inside) {
             Some(
-                Variable::Field(Field::Name) | Variable::Old(Field::Name) | Variable::RequestName,
+                Variable::Attribute(Attribute::Name)
+                | Variable::Old(Attribute::Name)
+                | Variable::RequestName,
             ) => {
                 message.push_str("{name}");
             }

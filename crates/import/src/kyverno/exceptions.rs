@@ -2,25 +2,29 @@
 
 use std::collections::HashMap;
 
+use picket_yaml::objects::Object;
+
 use super::conditions::in_order;
-use super::matching::Question;
-use super::schema::{ExceptionSpec, without};
-use crate::account::{Account, Carried, Changes, Refusal, Status, understand};
+use super::matching::MatchContext;
+use super::schema::ExceptionSpec;
+use crate::account::{Account, Changes, Outcome, Status};
 use crate::condition::Condition;
+use crate::error::{Result, RuleError};
+use crate::fields::{items, parse, without};
+use crate::output::located;
 use crate::patterns::Patterns;
 use crate::target::Call;
-use picket_yaml::objects::Object;
 
 /// Kyverno cuts the names of generated rules to this length.
 const LONGEST_RULE_NAME: usize = 63;
 
 struct Entry<'o> {
     object: &'o Object,
-    spec: Carried<ExceptionSpec>,
-    /// The rules that it is now a part of.
-    homes: Vec<String>,
+    spec: Result<ExceptionSpec>,
+    /// The rules that the exception is now a part of.
+    results: Vec<String>,
     status: Status,
-    fault: Option<Refusal>,
+    error: Option<RuleError>,
 }
 
 /// All the exceptions of the input.
@@ -33,8 +37,8 @@ pub struct Exceptions<'o> {
 pub struct Exception<'e> {
     pub position: usize,
     pub object: &'e Object,
-    spec: &'e Carried<ExceptionSpec>,
-    /// Whether it names the rule, its copy for controllers, and its copy for CronJobs.
+    spec: &'e Result<ExceptionSpec>,
+    /// Whether the exception names the rule, its copy for controllers, and its copy for CronJobs.
     names: [bool; 3],
 }
 
@@ -42,8 +46,8 @@ impl<'o> Exceptions<'o> {
     pub fn new(objects: &[&'o Object]) -> Self {
         let mut by_policy: HashMap<&str, Vec<(usize, Patterns)>> = HashMap::new();
         for (position, object) in objects.iter().enumerate() {
-            for named in object.value["spec"]["exceptions"].as_array().into_iter().flatten() {
-                let rules = named["ruleNames"].as_array().into_iter().flatten();
+            for named in items(&object.value["spec"]["exceptions"]) {
+                let rules = items(&named["ruleNames"]).iter();
                 let rules = rules.filter_map(|name| name.as_str()).collect();
                 let list =
                     by_policy.entry(named["policyName"].as_str().unwrap_or_default()).or_default();
@@ -55,16 +59,16 @@ impl<'o> Exceptions<'o> {
         }
         let entries = objects.iter().map(|&object| Entry {
             object,
-            spec: understand(&without(&object.value["spec"], &["background", "exceptions"])),
-            homes: Vec::new(),
+            spec: parse(&without(&object.value["spec"], &["background", "exceptions"])),
+            results: Vec::new(),
             status: Status::Exact,
-            fault: None,
+            error: None,
         });
         Self { entries: entries.collect(), by_policy }
     }
 
     /// The exceptions that name one rule.
-    pub fn naming(&self, policy: &Object, rule: &str) -> Vec<Exception<'_>> {
+    pub fn for_rule(&self, policy: &Object, rule: &str) -> Vec<Exception<'_>> {
         let key = match policy.kind() {
             "Policy" => format!("{}/{}", policy.namespace(), policy.name()),
             _ => policy.name().to_owned(),
@@ -83,32 +87,30 @@ impl<'o> Exceptions<'o> {
     }
 
     /// Records what became of the exceptions of `rule`, whose own status is given if it has one.
-    pub fn settle(&mut self, positions: Vec<usize>, rule: &str, status: Option<Status>) {
+    pub fn record(&mut self, positions: Vec<usize>, rule: &str, status: Option<Status>) {
         for position in positions {
             let entry = &mut self.entries[position];
             if let Some(status) = status {
-                entry.homes.push(format!("a part of {rule}, which states any changes"));
+                entry.results.push(format!("a part of {rule}, which states any changes"));
                 entry.status = entry.status.max(status);
             } else {
-                entry.fault = Some(Refusal {
-                    because: format!("{rule} is not carried over"),
-                    instead: "keep it for as long as that rule stays in Kyverno",
-                });
+                let advice = "keep it for as long as that rule stays in Kyverno";
+                entry.error = Some(RuleError::new(format!("{rule} is not carried over"), advice));
             }
         }
     }
 
-    pub fn account(&self, account: &mut Account) {
-        let orphaned = Refusal {
-            because: "it names no rule that is in the input".into(),
-            instead: "import it together with its policy",
-        };
-        for Entry { object, homes, status, fault, .. } in &self.entries {
-            let subject = format!("{object} ({})", object.place);
-            match fault.as_ref().or(homes.is_empty().then_some(&orphaned)) {
-                Some(fault) => account.refused(&subject, fault),
-                None => account.open(&subject, *status, homes),
-            }
+    pub fn account(self, account: &mut Account) {
+        for Entry { object, results, status, error, .. } in self.entries {
+            let outcome = match error {
+                Some(error) => Outcome::Failed(error),
+                None if results.is_empty() => Outcome::Failed(RuleError::new(
+                    "it names no rule that is in the input",
+                    "import it together with its policy",
+                )),
+                None => Outcome::Imported { status, results, changes: Changes::default() },
+            };
+            account.entries.push((located(object), outcome));
         }
     }
 }
@@ -118,23 +120,23 @@ pub fn skipping(
     exceptions: &[Exception<'_>],
     call: &Call,
     changes: &mut Changes,
-) -> Carried<Condition> {
-    let each = exceptions.iter().map(|it| it.needed(it.reach(call, false, changes)));
-    Ok(Condition::any(each.collect::<Carried<Vec<_>>>()?))
+) -> Result<Condition> {
+    let each = exceptions.iter().map(|it| it.blame(it.scope(call, false, changes)));
+    Ok(Condition::any(each.collect::<Result<Vec<_>>>()?))
 }
 
 impl<'e> Exception<'e> {
-    pub fn spec(&self) -> Carried<&'e ExceptionSpec> {
-        self.spec.as_ref().map_err(Refusal::clone)
+    pub fn spec(&self) -> Result<&'e ExceptionSpec> {
+        self.spec.as_ref().map_err(RuleError::clone)
     }
 
-    /// When it applies to a call of the rule, or of its generated copy.
-    pub fn reach(
+    /// When the exception applies to a call of the rule, or of its generated copy.
+    pub fn scope(
         &self,
         call: &Call,
         is_generated: bool,
         changes: &mut Changes,
-    ) -> Carried<Condition> {
+    ) -> Result<Condition> {
         let spec = self.spec()?;
         if spec.r#match.resources().any(|resources| !resources.operations.is_empty()) {
             changes
@@ -142,21 +144,23 @@ impl<'e> Exception<'e> {
         }
         let copy =
             usize::from(is_generated) + usize::from(is_generated && call.target.kind == "CronJob");
-        let question = Question { call, is_generated: false, heeds_operations: false };
+        let context = MatchContext { call, is_generated: false, checks_operations: false };
         let parts = [
             Condition::constant(self.names[copy]),
-            spec.r#match.picks(question)?,
+            spec.r#match.matches(context)?,
             spec.conditions.condition(call.operation, changes)?,
         ];
-        in_order(parts).sound()
+        in_order(parts).infallible()
     }
 
-    /// An exception that is not understood loses its rule, which would deny what was excused.
-    pub fn needed<T>(&self, outcome: Carried<T>) -> Carried<T> {
-        outcome.map_err(|refusal| Refusal {
-            because: format!("it depends on {}, where {}", self.object, refusal.because),
-            instead: "import the rule without that exception, and excuse the same objects in the \
-                      new policy before it protects",
+    /// Names this exception in an error. Its rule fails too, or it would deny what was excused.
+    pub fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| {
+            RuleError::new(
+                format!("it depends on {}, where {}", self.object, error.reason),
+                "import the rule without that exception, and excuse the same objects in the new \
+                 policy before it protects",
+            )
         })
     }
 }

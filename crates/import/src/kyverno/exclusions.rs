@@ -5,14 +5,15 @@
 
 use picket::Module;
 use picket::pod_security::{Control, Level, Place, Profile};
+use picket_yaml::objects::Object;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::images;
-use crate::account::{Carried, Changes, Refusal};
-use crate::condition::{Condition, Field};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition};
+use crate::error::{Result, RuleError};
 use crate::patterns::{Patterns, glob_matches};
-use picket_yaml::objects::Object;
 
 const CONTROLS: [(&str, Control); 15] = [
     ("AppArmor", Control::AppArmorProfile),
@@ -76,7 +77,7 @@ fn scalars<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::
 
 /// An entry, with the namespaces in which it holds and the PolicyException that it is from.
 #[derive(Clone)]
-pub struct Scoped<'s> {
+pub struct ScopedExclusion<'s> {
     pub entry: &'s Exclusion,
     place: Condition,
     source: Option<&'s Object>,
@@ -98,10 +99,10 @@ struct Exception {
 }
 
 pub fn convert(
-    entries: &[Scoped<'_>],
+    entries: &[ScopedExclusion<'_>],
     profile: Profile,
     changes: &mut Changes,
-) -> Carried<Vec<Value>> {
+) -> Result<Vec<Value>> {
     let is_valid = |exception: &Value| {
         let settings = json!({"level": profile.level, "version": profile.version.to_string(), "exceptions": [exception]});
         Module::PodSecurity.configure(&settings.to_string()).is_ok()
@@ -115,7 +116,7 @@ pub fn convert(
         .collect();
     let host_path_types = Condition::any(host_path_types);
     let mut exceptions = indexmap::IndexSet::new();
-    for Scoped { entry, place, source } in entries {
+    for ScopedExclusion { entry, place, source } in entries {
         let mut own = Changes::default();
         let mut place = place.clone();
         if entry.control.1 == Control::HostPathVolumes && profile.level == Level::Restricted {
@@ -129,10 +130,10 @@ pub fn convert(
             || place == Condition::FALSE
             || images.is_empty() != entry.images.is_empty()
         {
-            entry.tell_unused(profile, place == Condition::FALSE, changes);
+            entry.report_unused(profile, place == Condition::FALSE, changes);
             continue;
         }
-        changes.extend(own);
+        changes.0.extend(own.0);
         let namespaces = namespaces(&place)?;
         for mut exception in made {
             let reason = source.map(|object| format!("Kyverno's {object}"));
@@ -147,21 +148,20 @@ pub fn convert(
             exceptions.insert(exception);
         }
     }
-    super::interference::tell(entries, profile, changes);
     Ok(exceptions.into_iter().collect())
 }
 
-fn namespaces(place: &Condition) -> Carried<Option<&Patterns>> {
+fn namespaces(place: &Condition) -> Result<Option<&Patterns>> {
     match place.clauses() {
         [] => Ok(None),
-        [_] => Ok(place.clause_on(Field::Namespace, true)),
-        _ => Err(Refusal::beyond(
+        [_] => Ok(place.clause_on(Attribute::Namespace, true)),
+        _ => Err(RuleError::unsupported(
             "HostPath Volumes and Volume Types are excluded for different patterns of namespaces",
         )),
     }
 }
 
-impl<'s> Scoped<'s> {
+impl<'s> ScopedExclusion<'s> {
     pub fn all(
         entries: &'s [Exclusion],
         place: &Condition,
@@ -170,7 +170,7 @@ impl<'s> Scoped<'s> {
         entries.iter().map(|entry| Self { entry, place: place.clone(), source }).collect()
     }
 
-    /// Whether it excuses its control in every container, wherever the rule applies.
+    /// Whether the entry excuses its control in every container, wherever the rule applies.
     pub fn covers_all_containers(&self) -> bool {
         let Exclusion { images, restricted_field, values, .. } = self.entry;
         self.place == Condition::TRUE
@@ -277,7 +277,7 @@ impl Exclusion {
         }
     }
 
-    fn tell_unused(&self, profile: Profile, lacks_volume_type: bool, changes: &mut Changes) {
+    fn report_unused(&self, profile: Profile, lacks_volume_type: bool, changes: &mut Changes) {
         let (name, _) = self.control;
         if lacks_volume_type {
             changes.note(format!(

@@ -2,11 +2,11 @@
 
 use picket::pod_security::{Control, Level, Profile};
 
-use super::exclusions::Scoped;
+use super::exclusions::ScopedExclusion;
 use crate::account::Changes;
 use crate::patterns::glob_matches;
 
-pub fn tell(entries: &[Scoped<'_>], profile: Profile, changes: &mut Changes) {
+pub fn report(entries: &[ScopedExclusion<'_>], profile: Profile, changes: &mut Changes) {
     use Control::{
         AllowPrivilegeEscalation, AppArmorProfile, Capabilities, HostPathVolumes, HostPorts,
         RunAsNonRoot, SeccompProfile, Sysctls,
@@ -16,7 +16,9 @@ pub fn tell(entries: &[Scoped<'_>], profile: Profile, changes: &mut Changes) {
         let scoped = || entries.iter().filter(|it| it.entry.control.1 == control);
         let own = || scoped().map(|it| it.entry);
         let Some((name, _)) = own().next().map(|entry| entry.control) else { continue };
-        if profile.level == Level::Privileged || scoped().any(Scoped::covers_all_containers) {
+        if profile.level == Level::Privileged
+            || scoped().any(ScopedExclusion::covers_all_containers)
+        {
             continue;
         }
         let with_values = || own().filter(|entry| !entry.values.is_empty());

@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::kinds::KindSelector;
-use crate::account::{Carried, Refusal};
-use crate::condition::{Condition, Field, Test};
+use crate::condition::{Attribute, Condition, Test};
+use crate::error::{Result, RuleError};
 use crate::labels::selected;
 use crate::target::{Call, Target};
 
@@ -51,14 +51,14 @@ enum SubjectKind {
     ServiceAccount,
 }
 
-/// What a block is asked about.
+/// The call that a block is matched against, and how.
 #[derive(Clone, Copy)]
-pub struct Question<'q> {
+pub struct MatchContext<'q> {
     pub call: &'q Call,
     /// In a rule that Kyverno generates for controllers, they take the place of Pod.
     pub is_generated: bool,
     /// An exception's `operations` are never read.
-    pub heeds_operations: bool,
+    pub checks_operations: bool,
 }
 
 impl Match {
@@ -67,10 +67,10 @@ impl Match {
         self.filters().iter().map(|filter| &filter.resources)
     }
 
-    /// When it picks a request. An empty block picks none.
-    pub fn picks(&self, question: Question<'_>) -> Carried<Condition> {
-        let filters = self.filters().iter().map(|filter| filter.filter_picks(question));
-        let filters = filters.collect::<Carried<Vec<_>>>()?;
+    /// When this block matches a request. An empty block matches none.
+    pub fn matches(&self, context: MatchContext<'_>) -> Result<Condition> {
+        let filters = self.filters().iter().map(|filter| filter.filter_matches(context));
+        let filters = filters.collect::<Result<Vec<_>>>()?;
         Ok(if self.any.is_empty() { Condition::all(filters) } else { Condition::any(filters) })
     }
 
@@ -79,11 +79,11 @@ impl Match {
         lists.into_iter().find(|list| !list.is_empty()).unwrap_or(std::slice::from_ref(self))
     }
 
-    fn filter_picks(&self, question: Question<'_>) -> Carried<Condition> {
+    fn filter_matches(&self, context: MatchContext<'_>) -> Result<Condition> {
         if !self.any.is_empty() || !self.all.is_empty() {
-            return Err(Refusal::faulty("`any` and `all` cannot be nested"));
+            return Err(RuleError::invalid("`any` and `all` cannot be nested"));
         }
-        let mut clauses = self.resources.clauses(question)?;
+        let mut clauses = self.resources.clauses(context)?;
         if !self.subjects.is_empty() {
             clauses.push(Condition::any(self.subjects.iter().map(Subject::condition)));
         }
@@ -97,10 +97,10 @@ impl Resources {
     }
 
     /// One clause for each key that is given.
-    fn clauses(&self, question: Question<'_>) -> Carried<Vec<Condition>> {
-        let Call { target, operation } = question.call;
+    fn clauses(&self, context: MatchContext<'_>) -> Result<Vec<Condition>> {
+        let Call { target, operation } = context.call;
         let mut clauses = Vec::new();
-        if question.is_generated && self.lists_pod() {
+        if context.is_generated && self.lists_pod() {
             clauses.push(Condition::TRUE);
         } else if !self.kinds.is_empty() {
             // Pod covers its ephemeral containers anyway.
@@ -109,18 +109,21 @@ impl Resources {
                     || !self.kinds.iter().any(|it| it.text == "Pod")
             });
             let kinds = kinds.map(|selector| selector.selects(target));
-            clauses.push(Condition::any(kinds.collect::<Carried<Vec<_>>>()?));
+            clauses.push(Condition::any(kinds.collect::<Result<Vec<_>>>()?));
         }
         if !self.operations.is_empty() {
-            let is_listed = !question.heeds_operations || self.operations.contains(operation);
+            let is_listed = !context.checks_operations || self.operations.contains(operation);
             clauses.push(Condition::constant(is_listed));
         }
         let name = std::slice::from_ref(&self.name);
-        let lists =
-            [(Field::Name, name), (Field::Name, &self.names), (Field::Namespace, &self.namespaces)];
-        for (field, globs) in lists {
+        let lists = [
+            (Attribute::Name, name),
+            (Attribute::Name, &self.names),
+            (Attribute::Namespace, &self.namespaces),
+        ];
+        for (attribute, globs) in lists {
             if !globs.is_empty() && globs != [""] {
-                clauses.push(Condition::matches(field, globs.iter().collect()));
+                clauses.push(Condition::matches(attribute, globs));
             }
         }
         if let Some(selector) = &self.selector {
@@ -135,16 +138,16 @@ impl Resources {
 
 /// To Kyverno, an object outside namespaces is in one that has no labels, and a Namespace is
 /// never selected. A webhook's selector would let the first through, and test the second.
-pub fn namespace_selected(selector: &Value, target: &Target) -> Carried<Condition> {
+pub fn namespace_selected(selector: &Value, target: &Target) -> Result<Condition> {
     let condition = selected(Some(selector), Test::NamespaceLabel)?;
     let needs_a_label = condition.tests().any(|(_, wanted)| wanted);
     Ok(match target.is_namespaced {
         Some(true) => condition,
         Some(false) => Condition::constant(!needs_a_label && target.kind != "Namespace"),
         None => {
-            let is_outside = Condition::matches(Field::Namespace, [""].iter().collect());
+            let is_outside = Condition::matches(Attribute::Namespace, [""]);
             let is_namespace = Condition::constant(target.includes("", "namespaces"))
-                .and(Condition::matches(Field::Kind, ["Namespace"].iter().collect()));
+                .and(Condition::matches(Attribute::Kind, ["Namespace"]));
             let selects = match needs_a_label {
                 true => condition.and(!is_outside),
                 false => Condition::any([condition, is_outside]),
@@ -157,13 +160,13 @@ pub fn namespace_selected(selector: &Value, target: &Target) -> Carried<Conditio
 impl Subject {
     fn condition(&self) -> Condition {
         let Self { kind, name, namespace, .. } = self;
-        let (field, glob) = match kind {
-            SubjectKind::User => (Field::User, name.clone()),
-            SubjectKind::Group => (Field::UserGroup, name.clone()),
+        let (attribute, glob) = match kind {
+            SubjectKind::User => (Attribute::User, name.clone()),
+            SubjectKind::Group => (Attribute::UserGroup, name.clone()),
             SubjectKind::ServiceAccount => {
-                (Field::User, format!("system:serviceaccount:{namespace}:{name}"))
+                (Attribute::User, format!("system:serviceaccount:{namespace}:{name}"))
             }
         };
-        Condition::matches(field, [glob].iter().collect())
+        Condition::matches(attribute, [glob])
     }
 }

@@ -2,16 +2,18 @@
 
 use indexmap::IndexSet;
 use picket::Operation;
+use picket_deploy::Mode;
+use picket_deploy::kinds::Catalog;
 use serde_json::{Value, json};
 
 use super::conditions::{in_order, message};
 use super::exceptions::{Exception, skipping};
-use super::kinds::Kinds;
 use super::rule::RuleInPolicy;
-use crate::account::{Carried, Changes, Refusal};
-use crate::condition::{Condition, Field};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition};
+use crate::draft::Draft;
+use crate::error::{Result, RuleError};
 use crate::guards::{self, Denial};
-use crate::output::{Draft, Mode};
 use crate::target::{ANY, Call, Case, OPERATIONS, Target};
 use crate::validations::Validations;
 
@@ -22,9 +24,9 @@ const KUBELETS: &str = "system:nodes";
 pub fn drafts(
     source: &RuleInPolicy<'_>,
     exceptions: &[Exception<'_>],
-    kinds: &Kinds,
+    kinds: &Catalog,
     changes: &mut Changes,
-) -> Carried<Vec<Draft>> {
+) -> Result<Vec<Draft>> {
     let (mut enforced, mut audited) = (Vec::new(), Vec::new());
     for target in targets(source, kinds, changes) {
         for operation in OPERATIONS {
@@ -32,7 +34,7 @@ pub fn drafts(
             let applies = source.applies(&call, false, changes)?;
             let excepted = skipping(exceptions, &call, changes)?;
             let by_kubelet = Condition::constant(deletes_pods(&call))
-                .and(Condition::matches(Field::UserGroup, [KUBELETS].into_iter().collect()));
+                .and(Condition::matches(Attribute::UserGroup, [KUBELETS]));
             let condition = in_order([!by_kubelet, applies, !excepted]);
             let modes = source.modes(&target, changes)?;
             for ((_, mode), cases) in modes.into_iter().zip([&mut enforced, &mut audited]) {
@@ -51,7 +53,7 @@ pub fn drafts(
     Ok(drafts)
 }
 
-fn targets(source: &RuleInPolicy<'_>, kinds: &Kinds, changes: &mut Changes) -> IndexSet<Target> {
+fn targets(source: &RuleInPolicy<'_>, kinds: &Catalog, changes: &mut Changes) -> IndexSet<Target> {
     if source.controllers.iter().any(|kind| source.is_generated_for(kind)) {
         changes.looser(
             "the copies of this rule that Kyverno generates for pod controllers are dropped",
@@ -59,7 +61,7 @@ fn targets(source: &RuleInPolicy<'_>, kinds: &Kinds, changes: &mut Changes) -> I
     }
     let mut targets = IndexSet::new();
     for selector in source.kinds() {
-        for target in kinds.targets(selector) {
+        for target in selector.targets(kinds) {
             if target.resource == ANY && target.kind != ANY {
                 changes.note(format!(
                     "the plural of {} is unknown, so a match condition picks the kind, and audit \
@@ -89,7 +91,7 @@ fn in_mode(
     cases: &[Case],
     mode: Mode,
     changes: &mut Changes,
-) -> Carried<Vec<Draft>> {
+) -> Result<Vec<Draft>> {
     let validate = &source.rule.validate;
     let text = validate.message.as_deref().map(|written| message(written, changes));
     if let Some(cel) = &validate.cel {
@@ -111,7 +113,7 @@ fn in_mode(
             }
             _ => Condition::FALSE,
         };
-        call.target.tell_missing_namespace(&fails, changes);
+        call.target.report_missing_namespace(&fails, changes);
         let case = Case { call: call.clone(), condition: in_order([condition.clone(), fails]) };
         denials.push(Denial { case, message: text.clone() });
     }
@@ -133,15 +135,15 @@ fn in_mode(
 }
 
 /// A pattern that asks for one name and nothing else.
-fn named_as(pattern: &Value) -> Carried<Condition> {
+fn named_as(pattern: &Value) -> Result<Condition> {
     let is_plain = |name: &&str| {
         name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-.".contains(letter))
     };
     let name = pattern["metadata"]["name"].as_str().filter(is_plain);
     match name.filter(|name| *pattern == json!({"metadata": {"name": name}})) {
-        Some(name) => Ok(Condition::matches(Field::Name, [name].iter().collect())),
-        None => Err(Refusal::beyond(
+        Some(name) => Ok(Condition::matches(Attribute::Name, [name])),
+        None => Err(RuleError::unsupported(
             "its pattern asks for something other than one fixed metadata.name",
         )),
     }

@@ -1,73 +1,71 @@
 //! Kyverno's `validate.podSecurity` rules, with the PolicyExceptions that name them.
 
 use indexmap::IndexMap;
-use picket::pod_security::{Controllers, Profile};
+use picket::pod_security::{Controllers, Profile, WORKLOAD_KINDS, WorkloadKind};
+use picket_yaml::objects::Object;
 use serde_json::Value;
 
 use super::exceptions::Exception;
-use super::exclusions::{self, Scoped};
+use super::exclusions::{self, ScopedExclusion};
 use super::kinds::KindSelector;
-use super::profile_changes;
 use super::rule::RuleInPolicy;
-use super::schema::{PodSecurity, is_hollow};
-use crate::account::{Carried, Changes, Refusal};
-use crate::condition::{Condition, Field, Test};
+use super::schema::{PodSecurity, is_empty_block};
+use super::{interference, profile_changes};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition, Test};
+use crate::draft::Draft;
+use crate::error::{Result, RuleError};
+use crate::fields::items;
 use crate::filters::{MOST_POLICIES, too_many_policies};
-use crate::output::Draft;
 use crate::patterns::Patterns;
-use crate::pod_security::{self, PodPolicy, WORKLOADS, writes};
+use crate::pod_security::{self, PodPolicy, writes};
 use crate::target::Call;
-use picket_yaml::objects::Object;
 
 /// The kinds whose pods Kyverno can find.
-fn workloads() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
-    WORKLOADS.into_iter().filter(|(.., kind)| *kind != "PodTemplate")
+fn workloads() -> impl Iterator<Item = WorkloadKind> {
+    WORKLOAD_KINDS.into_iter().filter(|it| it.kind != "PodTemplate")
 }
 
 /// The controllers for which Kyverno copies a policy's rules. Any one rule can turn that off for
 /// all, even a rule that is not understood, so this reads the raw fields.
 pub fn generated_controllers(policy: &Object, rules: &[Value]) -> Vec<&'static str> {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let blocks = rules.iter().flat_map(|rule| [&rule["match"], &rule["exclude"]]);
     let filters =
-        blocks.flat_map(|block| [list(&block["any"]), list(&block["all"]), vec![block.clone()]]);
-    let resources: Vec<Value> = filters
-        .flatten()
-        .map(|mut filter| filter.get_mut("resources").map_or(Value::Null, Value::take))
-        .collect();
+        blocks.flat_map(|it| items(&it["any"]).iter().chain(items(&it["all"])).chain([it]));
+    let resources = Vec::from_iter(filters.map(|filter| &filter["resources"]));
     let is_pod = |kind: &Value| {
         let selector = kind.as_str().and_then(|text| KindSelector::try_from(text.to_owned()).ok());
         selector.is_some_and(|selector| selector.kind == "Pod")
     };
-    let prevents = |resources: &Value| {
-        let kinds = list(&resources["kinds"]);
+    let prevents = |resources: &&Value| {
+        let kinds = items(&resources["kinds"]);
         ["selector", "annotations"].iter().any(|key| !resources[key].is_null())
             || resources["name"].as_str().is_some_and(|name| !name.is_empty())
-            || !list(&resources["names"]).is_empty()
+            || !items(&resources["names"]).is_empty()
             || (kinds.len() > 1 && kinds.iter().any(is_pod))
     };
-    let is_plain_workload = |kind: &Value| workloads().any(|(.., name)| kind == name);
+    let is_plain_workload = |kind: &Value| workloads().any(|it| kind == it.kind);
     let patches = |mutate: &Value| !mutate["patchesJson6902"].is_null();
     let changes_objects = |rule: &Value| {
-        !is_hollow(&rule["generate"])
+        !is_empty_block(&rule["generate"])
             || patches(&rule["mutate"])
-            || list(&rule["mutate"]["foreach"]).iter().any(patches)
+            || items(&rule["mutate"]["foreach"]).iter().any(patches)
     };
     if rules.iter().any(changes_objects)
         || resources.iter().any(prevents)
-        || !resources.iter().any(|it| list(&it["kinds"]).iter().any(is_plain_workload))
+        || !resources.iter().any(|it| items(&it["kinds"]).iter().any(is_plain_workload))
     {
         return Vec::new();
     }
     let annotations = &policy.value["metadata"]["annotations"];
     let chosen =
         annotations["pod-policies.kyverno.io/autogen-controllers"].as_str().unwrap_or("all");
-    let controllers = workloads().skip(1).map(|(.., kind)| kind);
+    let controllers = workloads().skip(1).map(|it| it.kind);
     controllers.filter(|&kind| chosen == "all" || chosen.split(',').any(|it| it == kind)).collect()
 }
 
 /// A call that the rule judges.
-struct Judged {
+struct JudgedCall {
     call: Call,
     is_generated: bool,
     condition: Condition,
@@ -79,17 +77,18 @@ pub fn drafts(
     exceptions: &[Exception<'_>],
     system: &Patterns,
     changes: &mut Changes,
-) -> Carried<Vec<Draft>> {
+) -> Result<Vec<Draft>> {
     let profile = Profile { level: wanted.level, version: wanted.version };
     let judged = judged(source, changes)?;
     let parts = parts(wanted, &judged, exceptions, changes)?;
     let mut grouped: IndexMap<&Condition, Vec<Call>> = IndexMap::new();
-    for Judged { call, condition, .. } in &judged {
+    for JudgedCall { call, condition, .. } in &judged {
         grouped.entry(condition).or_default().push(call.clone());
     }
     let mut policies = Vec::new();
     for (part, entries) in parts {
         let exceptions = exclusions::convert(&entries, profile, changes)?;
+        interference::report(&entries, profile, changes);
         for (&condition, calls) in &grouped {
             let has_controllers = calls.iter().any(|call| call.target.kind != "Pod");
             for (mode, place) in source.modes(&calls[0].target, changes)? {
@@ -109,14 +108,14 @@ pub fn drafts(
         }
     }
     let drafts = pod_security::drafts(policies, system, changes)?;
-    profile_changes::tell(source, profile, &drafts, changes);
+    profile_changes::report(source, profile, &drafts, changes);
     Ok(drafts)
 }
 
-fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Carried<Vec<Judged>> {
-    if let Some(other) = source.kinds().find(|it| !workloads().any(|(.., kind)| it.kind == kind)) {
-        let because = format!("Kyverno's podSecurity cannot find the pods of {}", other.text);
-        return Err(Refusal { because, instead: "list the kind under pod-security's `workloads`" });
+fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Result<Vec<JudgedCall>> {
+    if let Some(other) = source.kinds().find(|it| !workloads().any(|known| it.kind == known.kind)) {
+        let reason = format!("Kyverno's podSecurity cannot find the pods of {}", other.text);
+        return Err(RuleError::new(reason, "list the kind under pod-security's `workloads`"));
     }
     let mut judged = Vec::new();
     for call in workloads().flat_map(writes) {
@@ -126,11 +125,11 @@ fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Carried<Vec<Judge
             if !(if is_generated { source.is_generated_for(kind) } else { is_listed }) {
                 continue;
             }
-            let condition = source.applies(&call, is_generated, changes)?.sound()?;
-            if is_generated && condition.reads(Field::Name) {
+            let condition = source.applies(&call, is_generated, changes)?.infallible()?;
+            if is_generated && condition.reads(Attribute::Name) {
                 changes.looser("controllers are not judged, since the rule goes by a pod's name");
             } else if condition != Condition::FALSE {
-                judged.push(Judged { call: call.clone(), is_generated, condition });
+                judged.push(JudgedCall { call: call.clone(), is_generated, condition });
             }
         }
     }
@@ -141,28 +140,30 @@ fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Carried<Vec<Judge
 /// fits in the settings; one that goes by more needs a policy of its own.
 fn parts<'s, 'e: 's>(
     wanted: &'s PodSecurity,
-    judged: &[Judged],
+    judged: &[JudgedCall],
     exceptions: &[Exception<'e>],
     changes: &mut Changes,
-) -> Carried<Vec<(Condition, Vec<Scoped<'s>>)>> {
-    let mut shared = Scoped::all(&wanted.exclude, &Condition::TRUE, None);
-    let (mut skipped, mut apart) = (Vec::new(), IndexMap::<Condition, Vec<Scoped<'_>>>::new());
+) -> Result<Vec<(Condition, Vec<ScopedExclusion<'s>>)>> {
+    let mut shared = ScopedExclusion::all(&wanted.exclude, &Condition::TRUE, None);
+    let (mut skipped, mut apart) =
+        (Vec::new(), IndexMap::<Condition, Vec<ScopedExclusion<'_>>>::new());
     for exception in exceptions {
-        let read =
-            reach(exception, judged, changes).and_then(|reach| Ok((reach, exception.spec()?)));
-        let (reach, spec) = exception.needed(read)?;
-        let scoped =
-            |place: &Condition| Scoped::all(&spec.pod_security, place, Some(exception.object));
-        match &reach {
-            _ if reach == Condition::FALSE => {
+        let read = exception_scope(exception, judged, changes)
+            .and_then(|scope| Ok((scope, exception.spec()?)));
+        let (scope, spec) = exception.blame(read)?;
+        let scoped = |place: &Condition| {
+            ScopedExclusion::all(&spec.pod_security, place, Some(exception.object))
+        };
+        match &scope {
+            _ if scope == Condition::FALSE => {
                 changes.note(format!("as in Kyverno, {} matches nothing here", exception.object));
             }
-            _ if spec.pod_security.is_empty() => skipped.push(reach),
-            Condition::Is(Test::Matches(Field::Namespace, _), true) => {
-                shared.extend(scoped(&reach))
+            _ if spec.pod_security.is_empty() => skipped.push(scope),
+            Condition::Is(Test::Matches(Attribute::Namespace, _), true) => {
+                shared.extend(scoped(&scope))
             }
-            _ if reach == Condition::TRUE => shared.extend(scoped(&reach)),
-            _ => apart.entry(reach).or_default().extend(scoped(&Condition::TRUE)),
+            _ if scope == Condition::TRUE => shared.extend(scoped(&scope)),
+            _ => apart.entry(scope).or_default().extend(scoped(&Condition::TRUE)),
         }
     }
     if apart.len() >= MOST_POLICIES {
@@ -170,35 +171,37 @@ fn parts<'s, 'e: 's>(
     }
     let mut rest = !Condition::any(skipped);
     let mut parts = Vec::new();
-    for (index, (reach, own)) in apart.iter().enumerate() {
+    for (index, (scope, own)) in apart.iter().enumerate() {
         if apart
             .keys()
             .take(index)
-            .any(|other| other.clone().and(reach.clone()) != Condition::FALSE)
+            .any(|other| other.clone().and(scope.clone()) != Condition::FALSE)
         {
             changes.stricter(
                 "an object that several PolicyExceptions pick by more than its namespace gets the \
                  exclusions of the first only",
             );
         }
-        parts.push((rest.clone().and(reach.clone()), [shared.as_slice(), own].concat()));
-        rest = rest.and(!reach.clone());
+        parts.push((rest.clone().and(scope.clone()), [shared.as_slice(), own].concat()));
+        rest = rest.and(!scope.clone());
     }
     parts.insert(0, (rest, shared));
     Ok(parts)
 }
 
 /// When an exception applies, over all the kinds that the rule judges.
-fn reach(
+fn exception_scope(
     exception: &Exception<'_>,
-    judged: &[Judged],
+    judged: &[JudgedCall],
     changes: &mut Changes,
-) -> Carried<Condition> {
+) -> Result<Condition> {
     let mut by_kind: IndexMap<&str, Condition> = IndexMap::new();
-    for Judged { call, is_generated, .. } in judged {
-        let reach = exception.reach(call, *is_generated, changes)?;
-        if *by_kind.entry(&call.target.kind).or_insert(reach.clone()) != reach {
-            return Err(Refusal::beyond("it applies to only some of the writes of one kind"));
+    for JudgedCall { call, is_generated, .. } in judged {
+        let scope = exception.scope(call, *is_generated, changes)?;
+        if *by_kind.entry(&call.target.kind).or_insert(scope.clone()) != scope {
+            return Err(RuleError::unsupported(
+                "it applies to only some of the writes of one kind",
+            ));
         }
     }
     if let (Some(deployments), Some(sets)) =
@@ -211,12 +214,12 @@ fn reach(
         *sets = deployments;
     }
     let mut kinds: IndexMap<&Condition, Vec<&str>> = IndexMap::new();
-    for (&kind, reach) in by_kind.iter().filter(|(_, reach)| **reach != Condition::FALSE) {
-        kinds.entry(reach).or_default().push(kind);
+    for (&kind, scope) in by_kind.iter().filter(|(_, scope)| **scope != Condition::FALSE) {
+        kinds.entry(scope).or_default().push(kind);
     }
     if let Some((&only, listed)) = kinds.first().filter(|_| kinds.len() == 1) {
         let is_about_place = |(test, _): (&Test, bool)| {
-            matches!(test, Test::NamespaceLabel(_) | Test::Matches(Field::Namespace, _))
+            matches!(test, Test::NamespaceLabel(_) | Test::Matches(Attribute::Namespace, _))
         };
         if listed.len() == by_kind.len() {
             return Ok(only.clone());
@@ -227,7 +230,9 @@ fn reach(
             return Ok(only.clone());
         }
     }
-    Ok(Condition::any(kinds.into_iter().map(|(reach, listed)| {
-        reach.clone().and(Condition::matches(Field::Kind, listed.into_iter().collect()))
-    })))
+    Ok(Condition::any(
+        kinds
+            .into_iter()
+            .map(|(scope, listed)| scope.clone().and(Condition::matches(Attribute::Kind, listed))),
+    ))
 }

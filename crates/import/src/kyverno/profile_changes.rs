@@ -2,10 +2,11 @@
 
 use picket::Operation;
 use picket::pod_security::{Level, Profile, Version};
+use picket_deploy::Mode;
 
 use super::rule::RuleInPolicy;
 use crate::account::Changes;
-use crate::output::{Draft, Mode};
+use crate::draft::Draft;
 
 /// The checks that Kyverno runs at every version, with the level and version that bring them.
 const EARLY_CHECKS: [(&str, Level, u8); 3] = [
@@ -14,7 +15,12 @@ const EARLY_CHECKS: [(&str, Level, u8); 3] = [
     ("capabilities beyond baseline", Level::Restricted, 22),
 ];
 
-pub fn tell(source: &RuleInPolicy<'_>, profile: Profile, drafts: &[Draft], changes: &mut Changes) {
+pub fn report(
+    source: &RuleInPolicy<'_>,
+    profile: Profile,
+    drafts: &[Draft],
+    changes: &mut Changes,
+) {
     let Profile { level, version } = profile;
     if source.rule.validate.message.is_some() {
         changes.note("as in Kyverno, a denial lists the violations and not validate.message");

@@ -1,17 +1,18 @@
 //! What every kind of Kyverno rule has: the requests that it applies to, and its action.
 
 use picket::Operation;
+use picket_deploy::Mode;
+use picket_yaml::objects::Object;
 
 use super::conditions::in_order;
 use super::kinds::KindSelector;
-use super::matching::{Question, namespace_selected};
+use super::matching::{MatchContext, namespace_selected};
 use super::schema::{Action, Override, Rule, Spec};
-use crate::account::{Carried, Changes, Refusal};
+use crate::account::Changes;
 use crate::cel::Reader;
-use crate::condition::{Condition, Field, Test};
-use crate::output::Mode;
+use crate::condition::{Attribute, Condition, Test};
+use crate::error::{Result, RuleError};
 use crate::target::{Call, Target};
-use picket_yaml::objects::Object;
 
 /// The most entries in a list of overrides; each nests the formula once more.
 const MOST_OVERRIDES: usize = 64;
@@ -26,7 +27,7 @@ pub struct RuleInPolicy<'p> {
 
 impl RuleInPolicy<'_> {
     /// Refuses what Kyverno would, where that leaves the meaning open.
-    pub fn check(&self) -> Carried<()> {
+    pub fn check(&self) -> Result<()> {
         let validate = &self.rule.validate;
         let given = [
             validate.deny.is_some(),
@@ -45,7 +46,7 @@ impl RuleInPolicy<'_> {
         } else {
             return Ok(());
         };
-        Err(Refusal::faulty(problem))
+        Err(RuleError::invalid(problem))
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &KindSelector> {
@@ -66,20 +67,18 @@ impl RuleInPolicy<'_> {
         call: &Call,
         is_generated: bool,
         changes: &mut Changes,
-    ) -> Carried<Condition> {
-        let question = Question { call, is_generated, heeds_operations: true };
-        let home = match self.policy.kind() {
-            "Policy" => {
-                Condition::matches(Field::Namespace, [self.policy.namespace()].iter().collect())
-            }
+    ) -> Result<Condition> {
+        let context = MatchContext { call, is_generated, checks_operations: true };
+        let own_namespace = match self.policy.kind() {
+            "Policy" => Condition::matches(Attribute::Namespace, [self.policy.namespace()]),
             _ => Condition::TRUE,
         };
         let reader = Reader::new(call.operation, &[]);
         let called = reader.all(&self.spec.webhook_configuration.match_conditions)?;
         let matched = Condition::all([
-            home,
-            self.rule.r#match.picks(question)?,
-            !self.rule.exclude.picks(question)?,
+            own_namespace,
+            self.rule.r#match.matches(context)?,
+            !self.rule.exclude.matches(context)?,
         ]);
         // What cannot happen is still read, so that nothing in it is passed over unknown.
         let mut unseen = Changes::default();
@@ -87,7 +86,7 @@ impl RuleInPolicy<'_> {
         let changes = if is_possible { changes } else { &mut unseen };
         let preconditions = self.rule.preconditions.condition(call.operation, changes)?;
         for expression in [&called, &preconditions] {
-            call.target.tell_missing_namespace(expression, changes);
+            call.target.report_missing_namespace(expression, changes);
         }
         let has_selector =
             |clause: &Condition| matches!(clause, Condition::Is(Test::ObjectLabel(_), _));
@@ -97,8 +96,8 @@ impl RuleInPolicy<'_> {
         Ok(in_order([called, matched, preconditions]))
     }
 
-    /// Where it enforces, and where it audits.
-    pub fn modes(&self, target: &Target, changes: &mut Changes) -> Carried<[(Mode, Condition); 2]> {
+    /// Where the rule enforces, and where it audits.
+    pub fn modes(&self, target: &Target, changes: &mut Changes) -> Result<[(Mode, Condition); 2]> {
         let enforces = if self.spec.admission == Some(false) {
             changes.note("it ran only in background scans, so it is in monitor mode");
             Condition::FALSE
@@ -126,16 +125,17 @@ impl RuleInPolicy<'_> {
 }
 
 /// The first override that matches decides.
-fn overridden(fallback: Condition, overrides: &[Override], target: &Target) -> Carried<Condition> {
+fn overridden(fallback: Condition, overrides: &[Override], target: &Target) -> Result<Condition> {
     if overrides.len() > MOST_OVERRIDES {
-        return Err(Refusal::beyond(format!(
+        return Err(RuleError::unsupported(format!(
             "it has over {MOST_OVERRIDES} overrides of its action"
         )));
     }
     overrides.iter().rev().try_fold(fallback, |later, entry| {
-        let named = entry.namespaces.as_ref().map_or(Condition::TRUE, |names| {
-            Condition::matches(Field::Namespace, names.iter().collect())
-        });
+        let named = entry
+            .namespaces
+            .as_ref()
+            .map_or(Condition::TRUE, |names| Condition::matches(Attribute::Namespace, names));
         let selector = entry.namespace_selector.as_ref();
         let selected = selector.map_or(Ok(Condition::TRUE), |it| namespace_selected(it, target))?;
         let matches = named.and(selected);

@@ -1,6 +1,7 @@
 //! The fields of Kyverno's policies that the importer understands. Any other loses the rule.
 
 use picket::pod_security::{Level, Version};
+use picket_deploy::FailurePolicy;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -10,10 +11,9 @@ use super::exclusions::Exclusion;
 use super::matching::Match;
 use crate::cel::Named;
 use crate::validations::Validation;
-use crate::vap::FailurePolicy;
 
 /// Fields that have no bearing on a validation's verdict.
-pub const IDLE_IN_SPEC: [&str; 7] = [
+pub const IGNORED_IN_SPEC: [&str; 7] = [
     "emitWarning",
     "generateExisting",
     "generateExistingOnPolicyUpdate",
@@ -22,22 +22,16 @@ pub const IDLE_IN_SPEC: [&str; 7] = [
     "schemaValidation",
     "useServerSideApply",
 ];
-pub const IDLE_IN_RULE: [&str; 4] =
+pub const IGNORED_IN_RULE: [&str; 4] =
     ["imageExtractors", "name", "reportProperties", "skipBackgroundRequests"];
 
-/// Older releases store the parts that a rule lacks as empty maps.
-pub fn is_hollow(value: &Value) -> bool {
+/// Whether a part of a rule holds nothing. Older releases store absent parts as empty maps.
+pub fn is_empty_block(value: &Value) -> bool {
     match value {
-        Value::Object(map) => map.values().all(is_hollow),
+        Value::Object(map) => map.values().all(is_empty_block),
         Value::Array(list) => list.is_empty(),
         other => other.is_null(),
     }
-}
-
-pub fn without(value: &Value, idle: &[&str]) -> Value {
-    let Some(map) = value.as_object() else { return value.clone() };
-    let kept = map.iter().filter(|(key, _)| !idle.contains(&key.as_str()));
-    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 #[derive(Default, Deserialize)]

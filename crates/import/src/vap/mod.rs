@@ -5,17 +5,23 @@ mod resources;
 use std::collections::HashMap;
 
 use picket::Operation;
+use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
+use picket_deploy::{FailurePolicy, MatchPolicy, Mode, Scope};
+use picket_yaml::objects::Object;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::account::{Carried, Changes, Refusal, understand};
-use super::cel::Named;
-use super::kyverno::Kinds;
-use super::output::{Conversion, Mode, Origin, Output};
-use super::target::{ANY, Call};
-use super::validations::{Validation, Validations};
-use picket_yaml::objects::Object;
+use crate::account::Changes;
+use crate::cel::Named;
+use crate::draft::{Conversion, PolicyOptions};
+use crate::error::{Result, RuleError};
+use crate::fields::parse;
+use crate::output::{Output, located};
+use crate::target::{ANY, Call};
+use crate::validations::{Validation, Validations};
 use resources::MatchResources;
+
+pub const KEEP_AND_APPLY: &str = "keep it; `picket apply` installs it beside the imported policies";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -29,14 +35,9 @@ struct PolicySpec {
     validations: Vec<Validation>,
     #[serde(default)]
     audit_annotations: Vec<IgnoredAny>,
-    failure_policy: Option<FailurePolicy>,
+    #[serde(default)]
+    failure_policy: FailurePolicy,
     param_kind: Option<IgnoredAny>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum FailurePolicy {
-    Fail,
-    Ignore,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,31 +59,28 @@ enum Action {
     Audit,
 }
 
-pub fn import(policies: &[&Object], bindings: &[&Object], kinds: &Kinds, output: &mut Output) {
+pub fn import(policies: &[&Object], bindings: &[&Object], kinds: &Catalog, output: &mut Output) {
     let mut by_policy: HashMap<&str, Vec<&Object>> = HashMap::new();
     for &binding in bindings {
         by_policy.entry(binding.text("/spec/policyName")).or_default().push(binding);
     }
     for policy in policies {
         let bindings = by_policy.remove(policy.name()).unwrap_or_default();
-        let subject = format!("{policy} ({})", policy.place);
         if bindings.is_empty() {
-            output.add(&subject, convert(policy, None, policy.name(), kinds));
+            output.add(located(policy), convert(policy, None, policy.name(), kinds));
         }
         for &binding in &bindings {
             let name = if bindings.len() == 1 { policy.name() } else { binding.name() };
-            let subject = format!("{subject} with its binding {}", binding.name());
-            output.add(&subject, convert(policy, Some(binding), name, kinds));
+            let subject = format!("{} with its binding {}", located(policy), binding.name());
+            output.add(subject, convert(policy, Some(binding), name, kinds));
         }
     }
     for binding in bindings {
         let policy = binding.text("/spec/policyName");
         if by_policy.contains_key(policy) {
-            let refusal = Refusal {
-                because: format!("its policy, {policy:?}, is not in the input"),
-                instead: "import it together with the policy",
-            };
-            output.account.refused(&format!("{binding} ({})", binding.place), &refusal);
+            let reason = format!("its policy, {policy:?}, is not in the input");
+            let error = RuleError::new(reason, "import it together with the policy");
+            output.account.fail(located(binding), error);
         }
     }
 }
@@ -91,14 +89,16 @@ fn convert(
     policy: &Object,
     binding: Option<&Object>,
     name: &str,
-    kinds: &Kinds,
-) -> Carried<Conversion> {
-    let spec: PolicySpec = understand(&policy.value["spec"])?;
+    kinds: &Catalog,
+) -> Result<Conversion> {
+    let spec: PolicySpec = parse(&policy.value["spec"])?;
     if spec.param_kind.is_some() {
-        return Err(Refusal::beyond("it takes parameters from objects in the cluster (paramKind)"));
+        return Err(RuleError::unsupported(
+            "it takes parameters from objects in the cluster (paramKind)",
+        ));
     }
     let mut changes = Changes::default();
-    let binding = binding.map(|binding| understand::<BindingSpec>(&binding.value["spec"]));
+    let binding = binding.map(|binding| parse::<BindingSpec>(&binding.value["spec"]));
     let binding = binding.transpose()?;
     let mode = mode(binding.as_ref(), &mut changes)?;
     let narrowing = binding.unwrap_or_default().match_resources;
@@ -107,7 +107,10 @@ fn convert(
     }
     let mut cases = spec.match_constraints.cases(&narrowing, &mut changes)?;
     for target in cases.iter_mut().map(|case| &mut case.call.target) {
-        if target.scope != "Namespaced" && kinds.is_cluster_scoped(target) {
+        let mut global = kinds.iter().filter(|kind| !kind.is_namespaced);
+        if target.scope != Scope::Namespaced
+            && global.any(|it| target.includes(&it.group, &it.plural))
+        {
             target.is_namespaced = Some(false);
         }
     }
@@ -119,33 +122,31 @@ fn convert(
     };
     let drafts = validations.drafts(&cases, mode, &mut changes)?;
     if drafts.is_empty() && spec.match_constraints.subresources().next().is_some() {
-        return Err(Refusal::beyond("whatever it denies is a request for a subresource"));
+        return Err(RuleError::unsupported("whatever it denies is a request for a subresource"));
     }
     for call in drafts.iter().flat_map(|draft| &draft.calls) {
-        compare_reach(call, &mut changes)?;
+        report_unseen_kinds(call, &mut changes)?;
     }
-    let origin = Origin {
-        fails_open: spec.failure_policy == Some(FailurePolicy::Ignore),
-        matches_exact_version: spec.match_constraints.is_exact() || narrowing.is_exact(),
-        ..Origin::new(name.to_owned(), policy)
+    let is_exact = spec.match_constraints.is_exact() || narrowing.is_exact();
+    let options = PolicyOptions {
+        failure_policy: spec.failure_policy,
+        match_policy: if is_exact { MatchPolicy::Exact } else { MatchPolicy::Equivalent },
+        ..PolicyOptions::new(name.to_owned(), policy)
     };
-    Ok(Conversion { origin, drafts, changes })
+    Ok(Conversion { options, drafts, changes })
 }
 
 /// The API server keeps some kinds from webhooks, and others from its own policies.
-fn compare_reach(Call { target, operation }: &Call, changes: &mut Changes) -> Carried<()> {
-    const GROUP: &str = "admissionregistration.k8s.io";
+fn report_unseen_kinds(Call { target, operation }: &Call, changes: &mut Changes) -> Result<()> {
     let webhooks = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
-    let has_webhooks =
-        target.scope != "Namespaced" && webhooks.iter().any(|it| target.includes(GROUP, it));
+    let has_webhooks = target.scope != Scope::Namespaced
+        && webhooks.iter().any(|it| target.includes(ADMISSION_GROUP, it));
     let is_for_all = target.is(ANY, ANY);
     if has_webhooks && is_for_all {
         changes.looser("webhook configurations are not judged: no webhook is called for them");
-    } else if has_webhooks || target.group == GROUP {
-        return Err(Refusal {
-            because: format!("the API server calls no webhook for the kinds of {GROUP}"),
-            instead: "keep it; `picket apply` installs it beside the imported policies",
-        });
+    } else if has_webhooks || target.group == ADMISSION_GROUP {
+        let reason = format!("the API server calls no webhook for the kinds of {ADMISSION_GROUP}");
+        return Err(RuleError::new(reason, KEEP_AND_APPLY));
     }
     if *operation == Operation::Create && is_for_all {
         changes.stricter("token and access reviews, which the source never saw, are judged too");
@@ -153,7 +154,7 @@ fn compare_reach(Call { target, operation }: &Call, changes: &mut Changes) -> Ca
     Ok(())
 }
 
-fn mode(binding: Option<&BindingSpec>, changes: &mut Changes) -> Carried<Mode> {
+fn mode(binding: Option<&BindingSpec>, changes: &mut Changes) -> Result<Mode> {
     match binding.map(|binding| binding.validation_actions.as_slice()) {
         None => {
             changes.stricter(
@@ -162,7 +163,7 @@ fn mode(binding: Option<&BindingSpec>, changes: &mut Changes) -> Carried<Mode> {
             );
             Ok(Mode::Monitor)
         }
-        Some([]) => Err(Refusal::faulty("the binding has no validationActions")),
+        Some([]) => Err(RuleError::invalid("the binding has no validationActions")),
         Some(actions) if actions.contains(&Action::Deny) => Ok(Mode::Protect),
         Some(_) => Ok(Mode::Monitor),
     }

@@ -1,0 +1,41 @@
+//! Reads the fields of a source. Its types refuse unknown fields, since one may be a condition.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Result, RuleError};
+
+pub fn parse<T: DeserializeOwned>(value: &Value) -> Result<T> {
+    picket_deploy::deserialize(&without_nulls(value)).map_err(|error| {
+        let path = if error.path.is_empty() { "it".into() } else { error.path.to_string() };
+        RuleError::unsupported(if error.problem.starts_with("unknown field") {
+            format!("the field {path} is not understood")
+        } else {
+            format!("{path} is not understood: {}", error.problem)
+        })
+    })
+}
+
+/// A copy of a map without the `ignored` keys.
+pub fn without(value: &Value, ignored: &[&str]) -> Value {
+    let Some(map) = value.as_object() else { return value.clone() };
+    let kept = map.iter().filter(|(key, _)| !ignored.contains(&key.as_str()));
+    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// The items of a list. Any other value has none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// To Kubernetes, a null field is an absent one.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        Value::Object(map) => {
+            let present = map.iter().filter(|(_, value)| !value.is_null());
+            present.map(|(key, value)| (key.clone(), without_nulls(value))).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
