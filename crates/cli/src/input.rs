@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{Encoding, UTF_8};
 use picket_check::{InputError, Source};
 use picket_yaml::LARGEST_TEXT;
 use walkdir::{DirEntry, WalkDir};
@@ -74,8 +75,20 @@ fn name(path: &Path) -> String {
 pub fn source(path: &Path) -> Result<Source, InputError> {
     let name = name(path);
     let bytes = bytes(path).map_err(|error| InputError::of_file(&name, error.to_string()))?;
-    // As in kubectl, a byte order mark can select UTF-16, and bad bytes become U+FFFD.
-    Ok(Source { name, text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
+    Ok(Source { name, text: decode(bytes) })
+}
+
+/// As in kubectl, a byte order mark can select UTF-16, and bad bytes become U+FFFD. The mark stays
+/// in the text, so that an edit keeps it.
+pub fn decode(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| {
+        let bytes = error.as_bytes();
+        encoding(bytes).decode_without_bom_handling(bytes).0.into_owned()
+    })
+}
+
+pub fn encoding(bytes: &[u8]) -> &'static Encoding {
+    Encoding::for_bom(bytes).map_or(UTF_8, |(encoding, _)| encoding)
 }
 
 fn bytes(path: &Path) -> io::Result<Vec<u8>> {

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::libyaml::{Event, Kind, Parser};
-use crate::node::{Content, Entry, Node, check_depth};
-use crate::position::Span;
-use crate::split::Chunk;
+use crate::node::{Content, Entry, Node, Origin, check_depth};
+use crate::position::{Chunk, Span};
 use crate::{Error, scalar};
 
 /// What a node weighs beside its text, in bytes.
@@ -23,7 +22,7 @@ impl AliasBudget {
     }
 }
 
-/// The documents of a chunk that are not empty, up to the first error.
+/// The documents of a chunk, up to the first error.
 pub(super) fn roots<'t>(
     chunk: &Chunk<'t>,
     budget: &mut AliasBudget,
@@ -38,7 +37,6 @@ pub(super) fn roots<'t>(
     let mut roots = Vec::new();
     loop {
         match composer.document() {
-            Ok(Some(Node { content: Content::Null, .. })) => {}
             Ok(Some(root)) => {
                 *budget = composer.budget;
                 roots.push(Ok(root));
@@ -130,43 +128,52 @@ impl<'t> Composer<'t> {
         Ok(content)
     }
 
+    /// The event that starts the next child of a map or a list, if there is one.
+    fn child(&mut self, parent: &mut Span) -> Result<Option<Event<'t>>, Error> {
+        let event = self.parser.next()?;
+        if !matches!(event.kind, Kind::End) {
+            return Ok(Some(event));
+        }
+        // A block has no closing bracket. It ends with its last value, not with the comments below.
+        if !event.span.bytes().is_empty() {
+            parent.end = event.span.end;
+        }
+        Ok(None)
+    }
+
     fn list(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
         self.descend(*span, depth)?;
         let mut items = Vec::new();
-        loop {
-            let event = self.parser.next()?;
-            span.end = event.span.end;
-            match event.kind {
-                Kind::End => return Ok(Content::List(items.into())),
-                _ => items.push(self.node(event, depth)?),
-            }
+        while let Some(event) = self.child(span)? {
+            let item = self.node(event, depth)?;
+            span.end = item.span.end;
+            items.push(item);
         }
+        Ok(Content::List(items.into()))
     }
 
     fn map(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
         self.descend(*span, depth)?;
         let mut entries = Vec::new();
-        loop {
-            let event = self.parser.next()?;
-            span.end = event.span.end;
-            let is_merge = match &event.kind {
-                Kind::End => return Ok(Content::map(entries)),
-                Kind::Scalar { text, is_plain, tag } => {
-                    scalar::is_merge_key(text, *is_plain, tag.as_deref())
-                }
-                _ => false,
-            };
+        while let Some(event) = self.child(span)? {
+            let is_merge = matches!(&event.kind, Kind::Scalar { text, is_plain, tag }
+                if scalar::is_merge_key(text, *is_plain, tag.as_deref()));
             let key = self.node(event, depth)?;
             let event = self.parser.next()?;
-            let value = self.node(event, depth)?;
-            match &value.content {
-                Content::List(maps) if is_merge => {
-                    maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?;
+            let mut entry = Entry::new(key, self.node(event, depth)?)?;
+            span.end = entry.value.span.end;
+            if is_merge {
+                entry.origin = Origin::MergeKey;
+                match &entry.value.content {
+                    Content::List(maps) => {
+                        maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?
+                    }
+                    _ => merge(&entry.value, &mut entries)?,
                 }
-                _ if is_merge => merge(&value, &mut entries)?,
-                _ => entries.push(Entry::new(key, value)?),
             }
+            entries.push(entry);
         }
+        Ok(Content::map(entries))
     }
 }
 
@@ -174,6 +181,6 @@ fn merge<'t>(map: &Node<'t>, entries: &mut Vec<Entry<'t>>) -> Result<(), Error> 
     if !matches!(map.content, Content::Map(_)) {
         return Err(Error::new(map.span.start.position, "<< takes a map or a list of maps"));
     }
-    entries.extend(map.entries().map(|entry| Entry { is_merged: true, ..entry.clone() }));
+    entries.extend(map.entries().map(|entry| Entry { origin: Origin::Merged, ..entry.clone() }));
     Ok(())
 }

@@ -14,7 +14,7 @@ pub struct Document<'t> {
     /// The document's meaning, with aliases and merge keys resolved.
     pub value: Value,
     class: Class,
-    root: Node<'t>,
+    pub(super) root: Node<'t>,
     text: &'t str,
 }
 

@@ -2,13 +2,26 @@
 
 use std::fmt;
 
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::node::{Content, Entry, Node, check_depth};
-use crate::position::{Mark, Span};
-use crate::split::Chunk;
+use crate::position::{Chunk, Mark, Span};
 use crate::{Error, scalar};
+
+/// The length of the JSON object with which `text` starts, if it starts with one.
+pub(super) fn length(text: &str) -> Option<usize> {
+    if !text.trim_ascii_start().starts_with('{') {
+        return None;
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok().map(|_| values.byte_offset())
+}
+
+/// The keys and values of a JSON object in order, as slices of its text.
+pub(super) fn pairs(json: &str) -> serde_json::Result<Vec<(&RawValue, &RawValue)>> {
+    serde_json::Deserializer::from_str(json).deserialize_map(Pairs)
+}
 
 /// `chunk` must be one well-formed JSON value.
 pub(super) fn root<'t>(chunk: &Chunk<'t>) -> Result<Node<'t>, Error> {
@@ -39,8 +52,7 @@ impl<'t> Cursor<'t> {
                 let nodes = items.into_iter().map(|item| self.node(item.get(), depth + 1));
                 Content::List(nodes.collect::<Result<_, _>>()?)
             } else {
-                let pairs = serde_json::Deserializer::from_str(json).deserialize_map(Pairs);
-                let entries = pairs.map_err(unreadable)?.into_iter().map(|(key, value)| {
+                let entries = pairs(json).map_err(unreadable)?.into_iter().map(|(key, value)| {
                     let key = self.node(key.get(), depth + 1)?;
                     Entry::new(key, self.node(value.get(), depth + 1)?)
                 });
@@ -58,7 +70,6 @@ impl<'t> Cursor<'t> {
     }
 }
 
-/// Reads a map's keys and values in order, as slices of the text.
 struct Pairs;
 
 impl<'t> Visitor<'t> for Pairs {

@@ -1,4 +1,4 @@
-//! Reads YAML and JSON as kubectl does, and remembers where each field is written.
+//! Reads YAML and JSON as kubectl does, remembers where each field is written, and edits it there.
 //!
 //! ```
 //! use picket::path;
@@ -13,6 +13,7 @@
 mod class;
 mod compose;
 mod document;
+mod edit;
 mod error;
 mod json;
 mod libyaml;
@@ -25,12 +26,15 @@ mod position;
 mod scalar;
 mod source;
 mod split;
+mod write;
 
 pub use class::Class;
 pub use document::Document;
+pub use edit::{Edit, Edited, Splice, edit, spliced, spliced_from};
 pub use error::Error;
 pub use locate::{Excerpt, Location, Marked};
 pub use node::DEEPEST_NESTING;
 pub use part::{LARGEST_TEXT, PART_SIZE, Part, documents, parts, single};
 pub use position::Position;
 pub use source::{InputError, Source};
+pub use write::to_string;

@@ -13,8 +13,7 @@ use std::slice;
 use libyaml_rs as sys;
 
 use crate::error::{self, Error};
-use crate::position::{Mark, Position, Span};
-use crate::split::Chunk;
+use crate::position::{Chunk, Mark, Position, Span};
 
 pub(super) struct Event<'t> {
     pub kind: Kind<'t>,
@@ -80,6 +79,7 @@ impl<'t> Parser<'t> {
     ///
     /// `raw` must be from the parser, and not yet deleted.
     unsafe fn copy(&self, raw: &sys::yaml_event_t) -> Event<'t> {
+        let mut span = Span { start: self.mark(raw.start_mark), end: self.mark(raw.end_mark) };
         // SAFETY: the type names the union's field. Its names are null or end in a zero, and a
         // scalar has `length` bytes.
         let (kind, anchor) = unsafe {
@@ -89,6 +89,12 @@ impl<'t> Parser<'t> {
                     let bytes = slice::from_raw_parts(scalar.value, scalar.length as usize);
                     let is_plain = scalar.style == sys::YAML_PLAIN_SCALAR_STYLE;
                     let text = self.borrow_or_copy(bytes, raw.start_mark.index as usize);
+                    if matches!(
+                        scalar.style,
+                        sys::YAML_LITERAL_SCALAR_STYLE | sys::YAML_FOLDED_SCALAR_STYLE
+                    ) {
+                        span.end = self.end_of_block_scalar(span, &text);
+                    }
                     (Kind::Scalar { text, is_plain, tag: name(scalar.tag) }, name(scalar.anchor))
                 }
                 sys::YAML_ALIAS_EVENT => {
@@ -105,7 +111,6 @@ impl<'t> Parser<'t> {
                 _ => (Kind::Boundary, None),
             }
         };
-        let span = Span { start: self.mark(raw.start_mark), end: self.mark(raw.end_mark) };
         Event { kind, anchor, span }
     }
 
@@ -117,11 +122,22 @@ impl<'t> Parser<'t> {
         }
     }
 
+    /// libyaml ends a block scalar after the empty lines below it, even if they are not its own.
+    fn end_of_block_scalar(&self, span: Span, value: &str) -> Mark {
+        let [start, end] =
+            [span.start, span.end].map(|it| (it.offset - self.origin.offset) as usize);
+        let written = self.text.get(start..end).unwrap_or_default();
+        span.start.after(match written.strip_suffix('\n').filter(|_| value.ends_with("\n\n")) {
+            Some(kept) => kept.strip_suffix('\r').unwrap_or(kept),
+            None => written.trim_ascii_end(),
+        })
+    }
+
     fn mark(&self, mark: sys::yaml_mark_t) -> Mark {
         let Mark { position: origin, offset } = self.origin;
         let column = mark.column as u32 + if mark.line == 0 { origin.column } else { 1 };
         let position = Position { line: origin.line + mark.line as u32, column };
-        Mark { position, offset: offset + mark.index as u32 }
+        Mark { position, offset: offset + (mark.index as usize).min(self.text.len()) as u32 }
     }
 
     fn error(&self) -> Error {

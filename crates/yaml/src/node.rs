@@ -34,8 +34,17 @@ pub(super) struct Entry<'t> {
     pub key: Cow<'t, str>,
     pub key_span: Span,
     pub value: Node<'t>,
-    /// Whether a merge key brought the entry from another map.
-    pub is_merged: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// The entry is written in its map.
+    Own,
+    /// A merge key brought the entry from another map.
+    Merged,
+    /// The entry is that merge key, which is no part of the map's value.
+    MergeKey,
 }
 
 pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
@@ -65,7 +74,7 @@ impl<'t> Entry<'t> {
                 return fail("a key must be a string, a number or a boolean");
             }
         };
-        Ok(Self { key: text, key_span: key.span, value, is_merged: false })
+        Ok(Self { key: text, key_span: key.span, value, origin: Origin::Own })
     }
 }
 
@@ -80,13 +89,39 @@ impl<'t> Node<'t> {
     /// The entries that count. For kubectl the last of two equal keys wins, even if a merge key
     /// brought it.
     pub fn entries(&self) -> impl Iterator<Item = &Entry<'t>> {
-        self.all_entries().chunk_by(|left, right| left.key == right.key).filter_map(<[_]>::last)
+        let groups = self.all_entries().chunk_by(|left, right| left.key == right.key);
+        groups.filter_map(|equal| equal.iter().rfind(|entry| entry.origin != Origin::MergeKey))
+    }
+
+    /// The entries that are written in this map, merge keys included.
+    pub fn written(&self) -> impl Iterator<Item = &Entry<'t>> {
+        self.all_entries().iter().filter(|entry| entry.origin != Origin::Merged)
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Content::List(items) = &self.content { items } else { &[] }
+    }
+
+    /// Whether this is a map or a list in block style: one that has no closing bracket.
+    pub fn is_block(&self) -> bool {
+        let mut children = self.written().map(|entry| &entry.value).chain(self.items().last());
+        children.any(|child| child.span.end.offset == self.span.end.offset)
+    }
+
+    /// A number that a map or a list shares with its aliases alone.
+    pub fn identity(&self) -> Option<usize> {
+        match &self.content {
+            Content::List(items) => Some(items.as_ptr().addr()),
+            Content::Map(entries) => Some(entries.as_ptr().addr()),
+            _ => None,
+        }
     }
 
     pub fn entry(&self, key: &str) -> Option<&Entry<'t>> {
         let entries = self.all_entries();
         let end = entries.partition_point(|entry| *entry.key <= *key);
-        entries[..end].last().filter(|entry| entry.key == key)
+        let mut equal = entries[..end].iter().rev().take_while(|entry| entry.key == key);
+        equal.find(|entry| entry.origin != Origin::MergeKey)
     }
 
     /// The string at `key`, unless it is empty.
@@ -103,7 +138,7 @@ impl<'t> Node<'t> {
 
     /// Each pair of entries that are written in this map with the same key.
     pub fn repeats(&self) -> impl Iterator<Item = (&Entry<'t>, &Entry<'t>)> {
-        let written = || self.all_entries().iter().filter(|entry| !entry.is_merged);
+        let written = || self.all_entries().iter().filter(|entry| entry.origin == Origin::Own);
         written().zip(written().skip(1)).filter(|(first, second)| first.key == second.key)
     }
 
@@ -113,10 +148,8 @@ impl<'t> Node<'t> {
             let problem = format!("the key {key} is also on line {line}; join the two into one");
             return Err(Error::new(second.key_span.start.position, problem));
         }
-        match &self.content {
-            Content::List(items) => items.iter().try_for_each(Self::refuse_repeated_keys),
-            _ => self.all_entries().iter().try_for_each(|it| it.value.refuse_repeated_keys()),
-        }
+        let mut children = self.written().map(|entry| &entry.value).chain(self.items());
+        children.try_for_each(Self::refuse_repeated_keys)
     }
 
     pub fn to_value(&self) -> Value {

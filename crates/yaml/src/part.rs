@@ -1,9 +1,9 @@
 //! Groups a file's documents into parts, which threads can read side by side.
 
 use crate::compose::{self, AliasBudget};
-use crate::node::Node;
-use crate::split::{self, Chunk};
-use crate::{Class, Document, Error, Position, class, json, list};
+use crate::node::{Content, Node};
+use crate::position::Chunk;
+use crate::{Class, Document, Error, Position, class, json, list, split};
 
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
@@ -12,8 +12,8 @@ pub const PART_SIZE: usize = 256 << 10;
 
 /// Documents that follow each other in a file.
 pub struct Part<'t> {
-    file: &'t str,
-    chunks: Vec<Chunk<'t>>,
+    pub(super) file: &'t str,
+    pub(super) chunks: Vec<Chunk<'t>>,
     size: usize,
 }
 
@@ -40,31 +40,50 @@ impl<'t> Part<'t> {
 
     /// See [`documents`].
     pub fn documents(self) -> impl Iterator<Item = Result<Document<'t>, Error>> {
-        let file = self.file;
-        self.roots().flat_map(move |root| {
-            let mut documents = Vec::new();
-            match root {
-                Ok(root) => list::flatten(&root, None, file, &mut documents),
-                Err(error) => documents.push(Err(error)),
-            }
-            documents
-        })
-    }
-
-    fn roots(self) -> impl Iterator<Item = Result<Node<'t>, Error>> {
-        let too_large = (self.file.len() > LARGEST_TEXT).then(|| {
-            Err(Error::new(Position::START, format!("larger than {} MiB", LARGEST_TEXT >> 20)))
-        });
+        let (file, too_large) = (self.file, refuse_too_large(self.file).err());
         let mut budget = AliasBudget::for_size(self.size);
-        let roots = self.chunks.into_iter().flat_map(move |chunk| {
-            if chunk.is_json {
-                vec![json::root(&chunk)]
-            } else {
-                compose::roots(&chunk, &mut budget)
-            }
-        });
-        roots.chain(too_large)
+        let documents =
+            self.chunks.into_iter().flat_map(move |it| read_chunk(&it, file, &mut budget));
+        documents.chain(too_large.map(Err))
     }
+}
+
+fn refuse_too_large(file: &str) -> Result<(), Error> {
+    if file.len() > LARGEST_TEXT {
+        return Err(Error::new(Position::START, format!("larger than {} MiB", LARGEST_TEXT >> 20)));
+    }
+    Ok(())
+}
+
+fn chunk_roots<'t>(chunk: &Chunk<'t>, budget: &mut AliasBudget) -> Vec<Result<Node<'t>, Error>> {
+    if chunk.is_json { vec![json::root(chunk)] } else { compose::roots(chunk, budget) }
+}
+
+pub(super) fn read_chunk<'t>(
+    chunk: &Chunk<'t>,
+    file: &'t str,
+    budget: &mut AliasBudget,
+) -> Vec<Result<Document<'t>, Error>> {
+    let mut documents = Vec::new();
+    for root in chunk_roots(chunk, budget) {
+        match root {
+            Ok(Node { content: Content::Null, .. }) => {}
+            Ok(root) => list::flatten(&root, None, file, &mut documents),
+            Err(error) => documents.push(Err(error)),
+        }
+    }
+    documents
+}
+
+/// The root of each document in a file, even if it is null.
+fn roots(file: &str) -> impl Iterator<Item = Result<Node<'_>, Error>> {
+    let mut budget = AliasBudget::for_size(file.len());
+    split::chunks(file).flat_map(move |chunk| chunk_roots(&chunk, &mut budget))
+}
+
+/// The word for null in a text that has no other value, if it has such a word.
+pub(super) fn written_null(text: &str) -> Option<Node<'_>> {
+    roots(text).flatten().find(|root| !root.span.bytes().is_empty())
 }
 
 /// Each document that is not empty, one at a time, with the items of a `List` in its place.
@@ -77,7 +96,9 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Error>
 /// The only document of a text, such as a module's settings. An empty text is null. A repeated key
 /// is an error, since what the first one says would be lost.
 pub fn single(text: &str) -> Result<Document<'_>, Error> {
-    let mut roots = parts(text).flat_map(Part::roots);
+    refuse_too_large(text)?;
+    let mut roots =
+        roots(text).filter(|root| !matches!(root, Ok(Node { content: Content::Null, .. })));
     let root = roots.next().transpose()?.unwrap_or(Node::EMPTY);
     if let Some(second) = roots.next().transpose()? {
         return Err(Error::new(second.span.start.position, "expected only one document"));

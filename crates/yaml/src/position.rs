@@ -1,5 +1,7 @@
 //! Places in a file.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 /// A place in a text. Both numbers start at 1.
@@ -44,4 +46,18 @@ impl Mark {
 pub(super) struct Span {
     pub start: Mark,
     pub end: Mark,
+}
+
+impl Span {
+    pub fn bytes(self) -> Range<usize> {
+        self.start.offset as usize..self.end.offset as usize
+    }
+}
+
+/// A piece of a file that is parsed on its own.
+#[derive(Clone)]
+pub(super) struct Chunk<'t> {
+    pub text: &'t str,
+    pub start: Mark,
+    pub is_json: bool,
 }

@@ -1,17 +1,10 @@
 //! Cuts a file into pieces that are parsed on their own, as kubectl does: after each JSON value,
 //! and at each `---` line.
 
-use serde::de::IgnoredAny;
-
-use crate::position::Mark;
+use crate::json;
+use crate::position::{Chunk, Mark};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
-
-pub(super) struct Chunk<'t> {
-    pub text: &'t str,
-    pub start: Mark,
-    pub is_json: bool,
-}
 
 pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
     let (mut rest, mut position, mut is_json) = (text, Mark::START.position, true);
@@ -21,7 +14,7 @@ pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
         if rest.is_empty() {
             return None;
         }
-        let json_length = if is_json { json_length(rest) } else { None };
+        let json_length = if is_json { json::length(rest) } else { None };
         is_json = json_length.is_some();
         let (length, next) = json_length.map_or_else(|| yaml_length(rest), |end| (end, end));
         let start = Mark { position, offset: (text.len() - rest.len()) as u32 };
@@ -30,14 +23,6 @@ pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
         rest = &rest[next..];
         Some(chunk)
     })
-}
-
-fn json_length(text: &str) -> Option<usize> {
-    if !text.trim_ascii_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next()?.ok().map(|_| values.byte_offset())
 }
 
 /// Where the first document ends, and where the next one starts.

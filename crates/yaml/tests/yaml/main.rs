@@ -1,10 +1,12 @@
-//! The reader, through its public interface.
+//! The reader, the writer and the editor, through their public interface.
 
 mod classes;
+mod editing;
 mod fuzz;
 mod kubectl;
 mod locating;
 mod reading;
+mod writing;
 
 use picket_yaml as yaml;
 use serde_json::Value;

@@ -1,0 +1,111 @@
+//! Adds and removes the entries of a map and the items of a list.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::layout::Draft;
+use super::style::Style;
+use crate::node::Node;
+use crate::write::{self, Snippet, hang};
+
+/// An entry or an item as it is written.
+pub(super) struct Child {
+    pub bytes: Range<usize>,
+    pub is_removed: bool,
+}
+
+/// An entry or an item to add.
+pub(super) struct Addition<'c> {
+    pub key: Option<&'c str>,
+    pub snippet: Snippet,
+    pub value: &'c Value,
+}
+
+/// The entries or items of `node`, in their written order.
+pub(super) fn of(draft: &Draft<'_>, node: &Node<'_>, mut start: usize) -> Vec<Child> {
+    let entries = node.written().map(|it| it.key_span.bytes().start..it.value.span.bytes().end);
+    let items = node.items().iter().map(|item| {
+        let Range { start: own_start, end } = item.span.bytes();
+        let dash = draft.next_token(std::mem::replace(&mut start, end));
+        (if node.is_block() { dash } else { own_start })..end
+    });
+    let mut all: Vec<_> =
+        entries.chain(items).map(|bytes| Child { bytes, is_removed: false }).collect();
+    all.sort_by_key(|child| child.bytes.start);
+    all
+}
+
+pub(super) fn edit_block(
+    draft: &mut Draft<'_>,
+    body: Range<usize>,
+    children: &[Child],
+    additions: &[Addition<'_>],
+    style: Style<'_>,
+) {
+    for child in children.iter().filter(|child| child.is_removed) {
+        draft.remove(child.bytes.clone());
+    }
+    if !additions.is_empty() {
+        let lines = Snippet::block(additions.iter().map(|Addition { key, snippet, .. }| {
+            key.map_or_else(|| snippet.as_item(), |key| snippet.as_entry(key, style.step))
+        }));
+        draft.add_lines(body.end, &draft.indent_to(body.start), &lines.text);
+    }
+}
+
+pub(super) fn edit_flow(
+    draft: &mut Draft<'_>,
+    body: Range<usize>,
+    children: &[Child],
+    additions: &[Addition<'_>],
+    style: Style<'_>,
+) {
+    for Child { bytes, .. } in children.iter().filter(|child| child.is_removed) {
+        match draft.next_is(bytes.end, ',') {
+            Some(comma) if comma == draft.blanks_after(bytes.end) => {
+                draft.remove(bytes.start..comma + 1)
+            }
+            comma => {
+                draft.remove(bytes.clone());
+                comma.into_iter().for_each(|comma| draft.remove(comma..comma + 1));
+            }
+        }
+    }
+    let last = children.iter().rfind(|child| !child.is_removed).map(|child| &child.bytes);
+    let indent = last.and_then(|last| draft.indent_before(last.start));
+    let added = Vec::from_iter(additions.iter().map(|Addition { key, value, .. }| {
+        let value = style.flow(value, || "");
+        key.map_or(value.clone(), |key| {
+            format!("{}: {value}", write::flow_string(key, style.is_json))
+        })
+    }));
+    let Some(last) = last else { return draft.insert(body.start + 1, &added.join(", ")) };
+
+    let has_final_comma =
+        children.last().is_some_and(|it| draft.next_is(it.bytes.end, ',').is_some());
+    let comma = draft.next_is(last.end, ',');
+    let end = comma.map_or(last.end, |comma| comma + 1);
+    match indent.filter(|_| !added.is_empty()) {
+        // On lines of their own, so that a comment stays with the entry that it is about.
+        Some(indent) if draft.ends_line(end) => {
+            draft.insert(last.end, if comma.is_none() { "," } else { "" });
+            draft.add_lines(
+                end,
+                indent,
+                &(added.join(",\n") + if has_final_comma { "," } else { "" }),
+            );
+        }
+        _ => {
+            let separator = indent.map_or(", ".into(), |indent| format!(",\n{indent}"));
+            let added = added
+                .iter()
+                .map(|it| [&*separator, &hang(it, indent.unwrap_or_default())].concat());
+            draft.insert(last.end, &added.collect::<String>());
+            if let Some(comma) = comma.filter(|_| !has_final_comma) {
+                let blanks = if draft.ends_line(end) { end } else { draft.blanks_after(end) };
+                draft.replace(comma..blanks, "");
+            }
+        }
+    }
+}
