@@ -8,23 +8,33 @@ use crate::{alone, bad_pod, denied, object};
 fn a_broken_document_does_not_stop_the_rest() {
     let text = format!("{}---\na: [\n{}", bad_pod("name: a"), bad_pod("name: b"));
     let report = alone(Module::PodSecurity, "", &text);
-    assert_eq!(report.results.iter().map(|it| it.line).collect::<Vec<_>>(), [2, 6]);
+    assert_eq!(
+        report
+            .results
+            .iter()
+            .map(|it| it.origin.as_ref().unwrap().position.line)
+            .collect::<Vec<_>>(),
+        [2, 6]
+    );
     assert_eq!(report.errors.len(), 1);
     assert!(report.errors[0].to_string().starts_with("test.yaml:4:"), "{:?}", report.errors);
 }
 
 #[test]
 fn a_file_of_many_parts_gives_one_report_in_order() {
+    let injected = "annotations: {sidecar.istio.io/inject: 'true'}";
     let padding = format!("# {}\n", "-".repeat(50_000));
-    let pods = (0..30).map(|index| bad_pod(&format!("name: pod-{index}")) + &padding + "---\n]\n");
+    let pods = (0..30)
+        .map(|index| bad_pod(&format!("name: pod-{index}, {injected}")) + &padding + "---\n]\n");
     let report = alone(Module::PodSecurity, "", &pods.collect::<String>());
-    let lines: Vec<_> = report.results.iter().map(|it| it.line).collect();
+    let lines: Vec<_> =
+        report.results.iter().map(|it| it.origin.as_ref().unwrap().position.line).collect();
     let errors: Vec<_> = report.errors.iter().map(|it| it.position.unwrap().line).collect();
     assert_eq!(lines, Vec::from_iter((0..30).map(|index| 2 + 5 * index)));
     assert_eq!(errors, Vec::from_iter((0..30).map(|index| 5 + 5 * index)));
     assert_eq!((report.summary.files, report.summary.denied), (1, 30));
     let [note] = &report.notes[..] else { panic!("{:?}", report.notes) };
-    assert_eq!((note.position.line, note.objects), (2, 30));
+    assert_eq!((note.origin.as_ref().unwrap().position.line, note.objects), (2, 30));
 }
 
 #[test]
