@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use picket::pod_security::Profile;
 use picket::{FieldError, Operation};
 use picket_deploy::kinds::Catalog;
 use serde_json::Value;
@@ -10,11 +11,13 @@ use crate::options::{Options, Requester};
 use crate::outcome;
 use crate::policies::Policies;
 use crate::policy::{Decision, Policy, Response};
-use crate::report::{NoteKind, Report, Review};
+use crate::report::{NoteKind, Report, Review, Unasked};
 use crate::server::kind::GroupVersionKind;
 use crate::server::object::{Labels, Object};
-use crate::server::pods;
+use crate::server::pods::{self, TemplatePod};
 use crate::server::request::AdmissionRequest;
+use crate::server::{pod_security_label, validation};
+use crate::unjudged;
 
 const INJECTED_LATER: &str =
     "containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests";
@@ -58,54 +61,88 @@ impl<'j> Judge<'j> {
     /// As [`Self::review`], for an object that `requester` sends.
     pub fn review_as(&self, object: Value, requester: &Requester) -> Result<Review, FieldError> {
         let Options { namespace, operation, .. } = self.options;
+        let mut review = Review::default();
+        if unjudged::is_encrypted(&object) {
+            review.note(NoteKind::NotJudged, unjudged::ENCRYPTED.into());
+            return Ok(review);
+        }
         let mut object = Object::read(object, &self.catalog, namespace)?;
         let own = self.admit(&mut object, *operation, requester);
-        let routes = self.policies.routes(&object.gvk);
-        let mut pods = match operation {
-            Operation::Delete => Vec::new(),
-            _ => pods::of_templates(&object, &routes, &self.catalog),
-        };
+        let is_write = *operation != Operation::Delete;
+        let routes = if is_write { self.policies.routes(&object.gvk) } else { Vec::new() };
+        let mut pods = pods::of_templates(&object, &routes, &self.catalog);
         let of_pods =
             pods.iter_mut().map(|it| self.admit(&mut it.pod, Operation::Create, &it.creator));
         let mut of_pods: Vec<_> = of_pods.map(Vec::into_iter).collect();
-
-        let mut review = Review::default();
         for (policy, own) in self.policies.iter().zip(own) {
-            let own = response(own, policy, &object, &mut review);
-            let pods = pods.iter().zip(&mut of_pods).filter_map(|(pod, decisions)| {
-                Some((pod, response(decisions.next()?, policy, &pod.pod, &mut review)?))
-            });
-            let pods: Vec<_> = pods.collect();
-            if own.is_some() || !pods.is_empty() {
-                review.outcomes.push(outcome::join(&object, policy, own.unwrap_or_default(), pods));
-            }
+            let of_pods = pods.iter().zip(of_pods.iter_mut().filter_map(Iterator::next));
+            record(policy, (&object, own), of_pods, &mut review);
         }
-        let has_template = object.value()["spec"]["template"]["spec"]["containers"].is_array();
-        if has_template && routes.is_empty() && self.policies.pod_security().next().is_some() {
-            let GroupVersionKind { group, kind, .. } = &object.gvk;
-            let message = format!(
-                "the Pods of {kind} in group \"{group}\"; name it in the workloads setting"
-            );
-            review.note(NoteKind::NotJudged, message);
+        if is_write {
+            self.note_unjudged_containers(&object, &pods, &mut review);
+            self.apply_pod_security_label(&object, &pods, &mut review);
+            let invalid = validation::validate(&object, &routes).err();
+            review.outcomes.extend(invalid.map(|error| outcome::invalid(&object, error)));
         }
         Ok(review)
     }
 
+    /// What Pod Security Admission enforces in a namespace that this judge has learned.
+    pub fn pod_security_label(&self, namespace: &str) -> Option<Profile> {
+        pod_security_label::enforced(self.namespaces.get(namespace)?)
+    }
+
+    /// Adds the verdict of Pod Security Admission, if that is a refusal.
+    fn apply_pod_security_label(&self, object: &Object, pods: &[TemplatePod], review: &mut Review) {
+        let Some(profile) = self.pod_security_label(object.namespace()) else { return };
+        let (policy, mut own) = (Policy::pod_security_admission(profile), Review::default());
+        let decide =
+            |it| policy.decide(&self.request(it, Operation::Create, &self.options.requester));
+        record(
+            &policy,
+            (object, decide(object)),
+            pods.iter().map(|it| (it, decide(&it.pod))),
+            &mut own,
+        );
+        review.outcomes.extend(own.outcomes.into_iter().filter(|it| !it.findings.is_empty()));
+    }
+
+    fn note_unjudged_containers(&self, object: &Object, pods: &[TemplatePod], review: &mut Review) {
+        let is_workload = object.gvk.built_in_route().is_some();
+        let has_reason = review.notes.iter().any(|note| note.kind == NoteKind::NotJudged);
+        let names: Vec<_> = self.policies.pod_security().map(|(name, _)| name).collect();
+        let is_judged = review.outcomes.iter().any(|it| names.contains(&&*it.policy));
+        if names.is_empty() {
+            return;
+        }
+        if (is_workload || !pods.is_empty()) && !is_judged && !has_reason {
+            let unasked = review.unasked.iter().find(|it| names.contains(&&*it.policy));
+            let (policy, reason) = unasked
+                .map_or((names[0], "its rules do not cover them"), |it| (&it.policy, &it.reason));
+            let message = format!("workloads that {policy} is not asked about, since {reason}");
+            review.note(NoteKind::NotJudged, message);
+        }
+        let templates: Vec<_> = pods.iter().map(|pod| &pod.template).collect();
+        if !is_workload && let Some(reason) = unjudged::reason(object, &templates) {
+            review.note(NoteKind::NotJudged, reason);
+        }
+    }
+
     /// Adds the notes about the policies themselves to the report on all objects.
     pub fn finish(&self, report: &mut Report) {
-        let mut notes = self.policies.notes.clone();
-        notes.append(&mut report.notes);
-        if report.summary.objects > 0 && self.options.operation != Operation::Delete {
+        report.prepend_notes(&self.policies.notes);
+        // What could not be read may be what needs an exception.
+        let is_whole = report.summary.objects > 0 && report.errors.is_empty();
+        if is_whole && self.options.operation != Operation::Delete {
             for Policy { name, if_unused, .. } in self.policies.iter() {
                 let results = report.results.iter().filter(|outcome| outcome.policy == *name);
                 let used: BTreeSet<_> =
                     results.flat_map(|it| &it.excused).flat_map(|it| &it.by).collect();
                 let unused =
                     if_unused.iter().enumerate().filter(|(index, _)| !used.contains(index));
-                notes.extend(unused.map(|(_, note)| note.clone()));
+                report.notes.extend(unused.map(|(_, note)| note.clone()));
             }
         }
-        report.notes = notes;
     }
 
     /// One decision for each policy, in order. `object` is left as it would be stored.
@@ -115,10 +152,8 @@ impl<'j> Judge<'j> {
                 object.generate_name();
             }
             let decision = policy.decide(&self.request(object, operation, by));
-            if let Decision::Judged(Response { verdict, .. }) = &decision
-                && let Some(mutated) = &verdict.mutated_object
-            {
-                object.replace(mutated.clone());
+            if let Decision::Judged(Response { change: Some(change), .. }) = &decision {
+                object.replace(change.after.clone());
             }
             decision
         };
@@ -144,25 +179,46 @@ impl<'j> Judge<'j> {
     }
 }
 
-/// The response in a decision, if there is one. What limits it is noted in `review`.
-fn response(
-    decision: Decision,
+/// Adds to `review` what one policy decided about an object and about its Pods.
+fn record<'p>(
     policy: &Policy,
-    object: &Object,
+    (object, own): (&Object, Decision),
+    of_pods: impl Iterator<Item = (&'p TemplatePod, Decision)>,
     review: &mut Review,
-) -> Option<Response> {
-    match decision {
-        Decision::NotAsked => {}
-        Decision::NotJudged(reason) => review.note(NoteKind::NotJudged, reason),
-        Decision::Judged(response) => {
-            for assumption in &response.assumptions {
-                review.note(NoteKind::Assumed, format!("{}: {assumption}", policy.name));
+) {
+    let mut filter = None;
+    let mut response = |judged: &Object, decision| {
+        match decision {
+            Decision::NotAsked => {}
+            Decision::Filtered(reason) => drop(filter.get_or_insert(reason)),
+            Decision::NotJudged(reason) => review.note(NoteKind::NotJudged, reason),
+            Decision::Judged(response) => {
+                for assumption in &response.assumptions {
+                    review.note(NoteKind::Assumed, format!("{}: {assumption}", policy.name));
+                }
+                // A stored object is from a cluster, which has its Pods too.
+                let is_stored = object.value()["metadata"].get("uid").is_some();
+                if judged.gvk.is("", "Pod") && policy.pod_security().is_some() && !is_stored {
+                    review.note(NoteKind::NotJudged, INJECTED_LATER.into());
+                }
+                return Some(response);
             }
-            if object.gvk.is("", "Pod") && policy.pod_security().is_some() {
-                review.note(NoteKind::NotJudged, INJECTED_LATER.into());
-            }
-            return Some(response);
         }
+        None
+    };
+    let own = response(object, own);
+    let pods: Vec<_> =
+        of_pods.filter_map(|(it, decision)| Some((it, response(&it.pod, decision)?))).collect();
+    if own.is_some() || !pods.is_empty() {
+        review.outcomes.push(outcome::join(object, policy, own.unwrap_or_default(), pods));
+    } else if let Some(reason) = filter {
+        review.unasked.push(Unasked {
+            kind: object.gvk.kind.clone(),
+            namespace: object.namespace().to_owned(),
+            name: object.written_name.clone(),
+            policy: policy.name.clone(),
+            reason,
+            location: None,
+        });
     }
-    None
 }

@@ -27,6 +27,7 @@ mod policy;
 mod report;
 mod server;
 mod suggest;
+mod unjudged;
 mod webhook;
 
 pub use judge::Judge;
@@ -36,7 +37,9 @@ pub use picket_deploy::Mode;
 pub use picket_yaml::{InputError, Source};
 pub use policies::Policies;
 pub use report::{
-    Excused, Finding, Marked, Note, NoteKind, Origin, Outcome, Report, Review, Summary,
+    Change, Enforcer, Excused, Finding, Marked, NoException, Note, NoteKind, Origin, Outcome,
+    Report, Review, Summary, Unasked,
 };
+pub use server::pod_security_label::ENFORCE_LABEL;
 pub use server::pods::pod_creator;
 pub use suggest::{SuggestedException, Suggestions};

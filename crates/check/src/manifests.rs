@@ -3,6 +3,7 @@
 
 use std::sync::Mutex;
 
+use picket::path;
 use picket_yaml::{self as yaml, Document, InputError, PART_SIZE, Source};
 
 use crate::judge::Judge;
@@ -11,6 +12,7 @@ use crate::parallel::{self, NOT_POISONED};
 use crate::policies::Policies;
 use crate::report::{Marked, Origin, Report, Review};
 use crate::server::object::is_object;
+use crate::server::pod_security_label::ENFORCE_LABEL;
 
 /// Judges the objects in `sources`. Finding none is an error in the report.
 pub fn check(policies: &Policies, sources: &[Source], options: &Options) -> Report {
@@ -68,7 +70,9 @@ pub fn judge_for<'j>(
     options: &'j Options,
 ) -> Judge<'j> {
     let mut judge = Judge::new(policies, options);
-    if policies.read_other_objects() {
+    // The slash in the label may be escaped.
+    let label = ENFORCE_LABEL.split('/').next().unwrap_or_default();
+    if policies.read_other_objects() || sources.iter().any(|source| source.text.contains(label)) {
         let may_matter =
             |text: &str| has_word(text, "Namespace") || has_word(text, "CustomResourceDefinition");
         let parts = sources.iter().flat_map(|source| yaml::parts(&source.text));
@@ -102,6 +106,9 @@ fn review(
     for note in &mut review.notes {
         (note.origin, note.file, note.position) =
             (origin(), source.name.clone(), document.position());
+    }
+    for unasked in &mut review.unasked {
+        unasked.location = Some(document.locate(&path!["metadata", "name"]));
     }
     for outcome in &mut review.outcomes {
         outcome.origin = origin();

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use picket::pod_security::{self, Standing};
-use picket::{FieldPath, path};
+use picket::{FieldError, FieldPath, path};
 
 use crate::policy::{Policy, Response};
-use crate::report::{Excused, Finding, Outcome};
+use crate::report::{Enforcer, Excused, Finding, NoException, Outcome};
 use crate::server::object::Object;
 use crate::server::pods::TemplatePod;
 
@@ -23,22 +23,26 @@ pub(crate) fn join(
     // The error's first step leads from the request to the object.
     let unreadable = own.verdict.unreadable.as_ref().and_then(|error| error.path.get(1..));
     let mut outcome = Outcome {
-        kind: object.gvk.kind.clone(),
-        namespace: object.namespace().to_owned(),
-        name: object.written_name.clone(),
         policy: policy.name.clone(),
+        enforcer: policy.enforcer,
         mode: policy.mode,
         allowed: !own.is_refused && pods.iter().all(|(_, response)| !response.is_refused),
         field: unreadable.map_or_else(|| path!["metadata", "name"], |it| FieldPath(it.to_vec())),
         message: if is_own { own_message.clone() } else { pod_message.clone() },
         pod_message: if pod_message == own_message { String::new() } else { pod_message },
-        mutated_object: own.verdict.mutated_object.clone(),
-        ..Outcome::default()
+        mutated_object: own.change.as_ref().map(|change| change.after.clone()),
+        change: own.change.clone(),
+        pod_change: pods.iter().find_map(|(_, response)| response.change.clone()),
+        ..about(object)
     };
     let (root, has_pods, mut seen) = (path![], !pods.is_empty(), BTreeSet::new());
     let pods = pods.into_iter().map(|(it, response)| (&it.pod, &it.template, response));
     for (judged, prefix, response) in [(object, &root, own)].into_iter().chain(pods) {
         outcome.assumptions.extend(response.assumptions);
+        // A Pod repeats most warnings of its controller, with other paths.
+        if outcome.warnings.is_empty() {
+            outcome.warnings = response.verdict.warnings;
+        }
         for finding in response.findings {
             let (field, is_excused) =
                 (prefix.join(&finding.path), finding.standing == Standing::Excused);
@@ -52,7 +56,7 @@ pub(crate) fn join(
                     finding;
                 outcome.excused.push(Excused { control, container, field, value, by });
             } else {
-                outcome.findings.push(in_manifest(finding, field, judged, prefix));
+                outcome.findings.push(in_manifest(finding, field, judged, prefix, policy));
             }
         }
     }
@@ -60,6 +64,27 @@ pub(crate) fn join(
     outcome.assumptions.sort_unstable();
     outcome.assumptions.dedup();
     outcome
+}
+
+/// The API server's refusal of an object that is not valid.
+pub(crate) fn invalid(object: &Object, error: FieldError) -> Outcome {
+    Outcome {
+        policy: "the API server".into(),
+        enforcer: Enforcer::Validation,
+        message: format!("the object is invalid: {error}"),
+        field: error.path,
+        ..about(object)
+    }
+}
+
+fn about(object: &Object) -> Outcome {
+    Outcome {
+        api_version: object.value()["apiVersion"].as_str().unwrap_or_default().to_owned(),
+        kind: object.gvk.kind.clone(),
+        namespace: object.namespace().to_owned(),
+        name: object.written_name.clone(),
+        ..Outcome::default()
+    }
 }
 
 fn objection(Response { verdict, .. }: &Response) -> String {
@@ -72,6 +97,7 @@ fn in_manifest(
     field: FieldPath,
     judged: &Object,
     prefix: &FieldPath,
+    policy: &Policy,
 ) -> Finding {
     let defaulted = judged.defaulted.get(&finding.path);
     Finding {
@@ -85,6 +111,10 @@ fn in_manifest(
         value: finding.value,
         remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
         pod_only: !prefix.is_empty(),
-        exception: finding.suggestion,
+        lacks: finding.lacks,
+        exception: match policy.enforcer {
+            Enforcer::Policy => finding.suggestion.map_err(NoException::Unnameable),
+            _ => Err(NoException::PodSecurityLabel),
+        },
     }
 }

@@ -1,16 +1,18 @@
 //! One policy, and what it makes of one request.
 
-use picket::pod_security::Finding;
+use picket::pod_security::{Controllers, Finding, Profile};
 use picket::{AnyPolicy, PodSecurity, Verdict};
 use picket_deploy::Mode;
+use picket_deploy::kinds::ADMISSION_GROUP;
 
-use crate::report::Note;
+use crate::report::{Change, Enforcer, Note};
 use crate::server::request::AdmissionRequest;
 use crate::webhook::{Match, Webhook};
 
 #[derive(Default)]
 pub(crate) struct Policy {
     pub name: String,
+    pub enforcer: Enforcer,
     pub mode: Mode,
     pub is_mutating: bool,
     /// Replaces the text of a denial, unless it is empty.
@@ -26,6 +28,8 @@ pub(crate) struct Policy {
 /// What one policy makes of a request.
 pub(crate) enum Decision {
     NotAsked,
+    /// The rules cover the request, but a selector or a condition keeps it away.
+    Filtered(String),
     /// The request is not judged, and the user should hear why.
     NotJudged(String),
     Judged(Response),
@@ -39,9 +43,22 @@ pub(crate) struct Response {
     pub is_refused: bool,
     pub findings: Vec<Finding>,
     pub assumptions: Vec<String>,
+    pub change: Option<Change>,
 }
 
 impl Policy {
+    /// Kubernetes' own admission at a profile, which gives the module's verdicts on Pods.
+    pub fn pod_security_admission(Profile { level, version }: Profile) -> Self {
+        let mut module = PodSecurity::default();
+        (module.level, module.version, module.controllers) = (level, version, Controllers::Ignore);
+        Self {
+            name: "Pod Security Admission".into(),
+            enforcer: Enforcer::PodSecurityAdmission,
+            module: Some(AnyPolicy::PodSecurity(module)),
+            ..Self::default()
+        }
+    }
+
     pub fn pod_security(&self) -> Option<&PodSecurity> {
         match &self.module {
             Some(AnyPolicy::PodSecurity(module)) => Some(module),
@@ -52,7 +69,8 @@ impl Policy {
     pub fn decide(&self, request: &AdmissionRequest<'_>) -> Decision {
         let name = &self.name;
         match (self.matches(request), &self.module) {
-            (Match::No, _) | (Match::Missed(_), None) => Decision::NotAsked,
+            (Match::No, _) | (Match::Filtered(_) | Match::Missed(_), None) => Decision::NotAsked,
+            (Match::Filtered(reason), _) => Decision::Filtered(reason),
             (Match::Refused(cause), _) => {
                 let verdict = Verdict { denial: Some(cause), ..Verdict::default() };
                 Decision::Judged(Response { verdict, is_refused: true, ..Response::default() })
@@ -64,19 +82,20 @@ impl Policy {
             (Match::Missed(reason), Some(module)) => {
                 let verdict = module.review(request.for_module());
                 if verdict.is_allowed() && verdict.mutated_object.is_none() {
-                    return Decision::NotAsked;
+                    return Decision::Filtered(reason);
                 }
                 Decision::NotJudged(format!("{name} would object, but {reason}"))
             }
         }
     }
 
-    /// A module on its own sees every object, except that pod-security needs a pod in it.
+    /// A module on its own sees what any webhook could, except that pod-security needs a pod.
     fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
         let has_no_pod =
             |module: &PodSecurity| module.routes(&request.object.gvk.group_kind()).is_empty();
         match &self.webhook {
             Some(webhook) => webhook.matches(request),
+            None if request.object.gvk.group == ADMISSION_GROUP => Match::No,
             None if self.pod_security().is_some_and(has_no_pod) => Match::No,
             None => Match::Yes(Vec::new()),
         }
@@ -97,6 +116,8 @@ impl Policy {
             denial.clone_from(&self.message);
         }
         let is_refused = self.mode == Mode::Protect && !verdict.is_allowed();
-        Response { verdict, is_refused, findings, assumptions: Vec::new() }
+        let change = |after| Change { before: request.object.json().to_owned(), after };
+        let change = verdict.mutated_object.take().map(change);
+        Response { verdict, is_refused, findings, assumptions: Vec::new(), change }
     }
 }

@@ -1,6 +1,7 @@
 //! What a check finds. Serialised, it is the JSON that `picket check` prints.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use picket::FieldPath;
 use picket::pod_security::{Control, Suggestion, Unnameable};
@@ -8,6 +9,8 @@ use picket_deploy::Mode;
 use picket_yaml::{Excerpt, InputError, Location, Position, Source};
 use serde::Serialize;
 use serde_json::value::RawValue;
+
+use crate::server::pod_security_label::ENFORCE_LABEL;
 
 /// The verdicts on some objects.
 #[derive(Debug, Default, Serialize)]
@@ -18,6 +21,9 @@ pub struct Report {
     pub errors: Vec<InputError>,
     /// What limits the verdicts, and exceptions that excused nothing.
     pub notes: Vec<Note>,
+    /// The objects that a selector or a condition keeps from a policy.
+    #[serde(skip)]
+    pub unasked: Vec<Unasked>,
     /// Counts.
     pub summary: Summary,
     /// Where the message of each note about objects is in `notes`.
@@ -32,6 +38,69 @@ pub struct Review {
     pub outcomes: Vec<Outcome>,
     /// What limits the verdicts.
     pub notes: Vec<Note>,
+    /// The policies that a selector or a condition keeps the object from.
+    pub unasked: Vec<Unasked>,
+}
+
+/// An object that a policy's rules cover, but that the API server would not send to it.
+#[derive(Clone, Debug)]
+pub struct Unasked {
+    /// The object's kind.
+    pub kind: String,
+    /// The object's namespace. Empty outside namespaces.
+    pub namespace: String,
+    /// The object's name, or else its `generateName`.
+    pub name: String,
+    /// The policy's name.
+    pub policy: String,
+    /// Why, such as `namespace kube-system is not selected`.
+    pub reason: String,
+    /// Where the object's name is written, if it came from a file.
+    pub location: Option<Location>,
+}
+
+/// The part of a cluster that gives a verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Enforcer {
+    /// One of the policies.
+    #[default]
+    Policy,
+    /// Kubernetes' own admission, which follows the Namespace's labels. Only refusals are reported.
+    PodSecurityAdmission,
+    /// The API server's validation. Only refusals are reported.
+    Validation,
+}
+
+/// An object before and after a policy has changed it.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// What the policy was sent.
+    pub before: Box<RawValue>,
+    /// What it made of that.
+    pub after: Box<RawValue>,
+}
+
+/// Why no exception can be suggested for a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoException {
+    /// An exception could not name the object exactly.
+    Unnameable(Unnameable),
+    /// The finding is Pod Security Admission's.
+    PodSecurityLabel,
+}
+
+impl fmt::Display for NoException {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unnameable(part) => part.fmt(formatter),
+            Self::PodSecurityLabel => write!(
+                formatter,
+                "the Namespace's label {ENFORCE_LABEL} refuses it, and Pod Security Admission \
+                 has no exceptions; relax the label once Picket protects the namespace"
+            ),
+        }
+    }
 }
 
 /// The counts of a report.
@@ -73,14 +142,22 @@ pub struct Outcome {
     /// The line of `origin`.
     #[serde(skip)]
     pub line: u32,
+    /// The kubeconfig context of the cluster that the object came from, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    /// The object's `apiVersion`.
+    #[serde(skip)]
+    pub api_version: String,
     /// The object's kind.
     pub kind: String,
     /// The object's namespace. Empty outside namespaces.
     pub namespace: String,
     /// The object's name, or else its `generateName`.
     pub name: String,
-    /// The policy's name.
+    /// The policy's name, or that of the part of Kubernetes that gives this verdict.
     pub policy: String,
+    /// Whether the verdict is a policy's or Kubernetes' own.
+    pub enforcer: Enforcer,
     /// The policy's mode.
     pub mode: Mode,
     /// Whether the cluster would admit the object and its Pods.
@@ -97,8 +174,16 @@ pub struct Outcome {
     /// What had to be assumed for the policy to apply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
-    /// The whole object as the policy leaves it, if it changes it. It is not serialised, because
-    /// an object's values can be secret.
+    /// The warnings that the user would see, for the object or else for its Pods.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// How the policy changes the object. It is not serialised, since values can be secret.
+    #[serde(skip)]
+    pub change: Option<Change>,
+    /// How the policy changes the first of the object's Pods that it changes.
+    #[serde(skip)]
+    pub pod_change: Option<Change>,
+    /// The end of `change`.
     #[serde(skip)]
     pub mutated_object: Option<Box<RawValue>>,
     /// What to point at when there are no findings: the object's name, or an unreadable field.
@@ -154,6 +239,9 @@ pub struct Finding {
     pub marked: Marked,
     /// The value as text; `None` if the field is not set.
     pub value: Option<String>,
+    /// The entry that the field's list lacks, if that is the fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<&'static str>,
     /// What to do about it.
     pub remedy: &'static str,
     /// Whether only the Pods that the object would produce have it.
@@ -161,7 +249,7 @@ pub struct Finding {
     pub pod_only: bool,
     /// The narrowest exception that excuses it.
     #[serde(skip)]
-    pub exception: Result<Suggestion, Unnameable>,
+    pub exception: Result<Suggestion, NoException>,
 }
 
 fn start_only<S: serde::Serializer>(source: &Option<Marked>, to: S) -> Result<S::Ok, S::Error> {
@@ -202,6 +290,9 @@ pub struct Note {
     pub message: String,
     /// How many objects it concerns; 0 if it is about a policy.
     pub objects: usize,
+    /// The setting that the note is about, if any, by its path from the root of the settings.
+    #[serde(skip)]
+    pub setting: Option<FieldPath>,
 }
 
 /// The sorts of [`Note`].
@@ -214,6 +305,8 @@ pub enum NoteKind {
     Assumed,
     /// An exception excused nothing in the input.
     UnusedException,
+    /// Exceptions were asked for, and none can be suggested for some findings.
+    NoException,
 }
 
 impl Note {
@@ -226,7 +319,7 @@ impl Note {
     /// A note about no place in particular.
     pub fn new(kind: NoteKind, message: String) -> Self {
         let (file, position) = (String::new(), Position::START);
-        Self { kind, origin: None, file, position, message, objects: 0 }
+        Self { kind, origin: None, file, position, message, objects: 0, setting: None }
     }
 }
 
@@ -258,7 +351,7 @@ impl Report {
     }
 
     /// Adds one object's verdicts. A note that an earlier object had too is only counted.
-    pub fn add(&mut self, Review { outcomes, notes }: Review) {
+    pub fn add(&mut self, Review { outcomes, notes, unasked }: Review) {
         let summary = &mut self.summary;
         let is_denied = outcomes.iter().any(|outcome| !outcome.allowed);
         summary.objects += 1;
@@ -267,6 +360,16 @@ impl Report {
         summary.warned += usize::from(!is_denied && outcomes.iter().any(Outcome::has_objection));
         summary.excused += outcomes.iter().map(|outcome| outcome.excused.len()).sum::<usize>();
         self.results.extend(outcomes);
+        self.unasked.extend(unasked);
+        self.add_notes(notes);
+    }
+
+    pub(crate) fn prepend_notes(&mut self, notes: &[Note]) {
+        self.notes.splice(..0, notes.iter().cloned());
+        self.note_indexes.values_mut().for_each(|index| *index += notes.len());
+    }
+
+    pub(crate) fn add_notes(&mut self, notes: Vec<Note>) {
         for note in notes {
             if let Some(&index) = self.note_indexes.get(&note.message) {
                 self.notes[index].objects += note.objects;

@@ -1,18 +1,23 @@
 //! Whether the API server would send a request to a policy.
 
-use picket::{FieldError, LabelSelector, Requirement, path};
+use picket::{FieldError, LabelSelector, Operation, Requirement, path};
 use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_deploy::{
-    FailurePolicy, MatchPolicy, NAMESPACE_NAME_LABEL, PolicySpec, Rule, RuleOperation, Scope,
+    FailurePolicy, MatchCondition, MatchPolicy, NAMESPACE_NAME_LABEL, PolicySpec, Rule,
+    RuleOperation, Scope,
 };
 
-use crate::conditions::{self, Answer, Compiler, Condition};
+use crate::conditions::{Answer, Condition, Variables};
 use crate::server::object::Labels;
 use crate::server::request::AdmissionRequest;
+use crate::server::stored::Stage;
 
 /// Whether a request reaches a policy.
 pub(crate) enum Match {
+    /// No, since the rules are for other kinds or operations.
     No,
+    /// No, since a selector or a condition keeps it away, as the text says.
+    Filtered(String),
     /// Yes, if each of these assumptions holds.
     Yes(Vec<String>),
     /// No, for a reason that the user should hear of if the policy would deny it.
@@ -31,23 +36,25 @@ pub(crate) struct Webhook {
     own_namespace: Option<String>,
     spares_kubewarden: bool,
     conditions: Vec<Condition>,
-    condition_names: Vec<String>,
+    is_mutating: bool,
 }
 
 impl Webhook {
-    /// An error's path starts at the spec.
+    /// The conditions in `shortcuts` are left out: they keep away only what the module would pass,
+    /// and asking the module is faster. An error's path starts at the spec.
     pub fn new(
         spec: PolicySpec,
         own_namespace: Option<String>,
-        compiler: &Compiler,
+        shortcuts: &[MatchCondition],
     ) -> Result<Self, FieldError> {
-        let conditions = spec.match_conditions.iter().enumerate().map(|(index, condition)| {
+        let conditions = spec.match_conditions.into_iter().enumerate();
+        let conditions = conditions.filter(|(_, it)| !shortcuts.contains(it)).map(|(index, it)| {
             let path = path!["matchConditions", index, "expression"];
-            compiler.compile(condition).map_err(|problem| FieldError { path, problem })
+            Condition::new(it).map_err(|problem| FieldError { path, problem })
         });
         Ok(Self {
             conditions: conditions.collect::<Result<_, _>>()?,
-            condition_names: spec.match_conditions.into_iter().map(|it| it.name).collect(),
+            is_mutating: spec.mutating,
             objects: requirements("objectSelector", spec.object_selector)?,
             namespaces: requirements("namespaceSelector", spec.namespace_selector)?,
             spares_kubewarden: !spec.allow_inside_admission_controller_namespace,
@@ -60,23 +67,28 @@ impl Webhook {
 
     pub fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
         let object = request.object;
-        let is_elsewhere = self.own_namespace.as_ref().is_some_and(|own| own != object.namespace());
-        if object.gvk.group == ADMISSION_GROUP || is_elsewhere {
+        if object.gvk.group == ADMISSION_GROUP {
             return Match::No;
         }
         let rules = || self.rules.iter().filter(|rule| self.covers_type(rule, request));
         let is_named = rules().any(|rule| names_resource(rule, request));
         let may_be_named =
             is_named || object.resource.is_plural_guessed && rules().next().is_some();
-        if !may_be_named || !self.objects.iter().all(|it| selects(it, object.labels())) {
+        if !may_be_named {
             return Match::No;
         }
         let mut assumptions = Vec::new();
-        if !self.selects_namespace(request, &mut assumptions) {
-            return Match::No;
-        }
-        match self.meet_conditions(request, assumptions) {
-            Match::No => Match::No,
+        let is_elsewhere = self.own_namespace.as_ref().is_some_and(|own| own != object.namespace());
+        let matched = if !self.objects.iter().all(|it| selects(it, object.labels())) {
+            Match::Filtered("its objectSelector does not select the object".into())
+        } else if is_elsewhere || !self.selects_namespace(request, &mut assumptions) {
+            Match::Filtered(format!("namespace {} is not selected", object.request_namespace()))
+        } else {
+            self.meet_conditions(request, assumptions)
+        };
+        match matched {
+            Match::Filtered(_) if !is_named => Match::No,
+            filtered @ Match::Filtered(_) => filtered,
             _ if !is_named => Match::Missed(format!(
                 "its rules do not name {}, the presumed plural of {}; if that is wrong, add the \
                  CustomResourceDefinition to the input",
@@ -147,20 +159,38 @@ impl Webhook {
         request: &AdmissionRequest<'_>,
         mut assumptions: Vec<String>,
     ) -> Match {
-        let mut failure = None;
-        for (answer, name) in
-            conditions::answers(&self.conditions, request).zip(&self.condition_names)
-        {
-            match answer {
+        let stage = match request.operation {
+            Operation::Create if self.is_mutating => Stage::Mutating,
+            Operation::Create => Stage::Validating,
+            _ => Stage::Stored,
+        };
+        let (variables, mut failure, mut doubtful) = (Variables::new(request, stage), None, None);
+        for condition @ Condition { name, .. } in &self.conditions {
+            let doubt = || {
+                let field = condition.uncertain_field(&variables)?;
+                Some(format!(", unless the API server fills in {field},"))
+            };
+            match condition.evaluate(&variables) {
                 Answer::Holds(true) => {}
-                Answer::Holds(false) => return Match::No,
+                Answer::Holds(false) => match doubt() {
+                    None => return Match::Filtered(format!("match condition {name} is false")),
+                    Some(doubt) => {
+                        doubtful = Some(format!(
+                            "match condition {name} is false{doubt} so it is not asked"
+                        ));
+                    }
+                },
                 Answer::Fails(cause) => {
-                    failure.get_or_insert(format!("match condition {name} fails ({cause})"));
+                    let doubt = doubt().unwrap_or_default();
+                    failure.get_or_insert(format!("match condition {name} fails ({cause}){doubt}"));
                 }
                 Answer::Unknown(cause) => assumptions.push(format!(
                     "match condition {name} cannot be evaluated ({cause}), so it is taken to hold"
                 )),
             }
+        }
+        if let Some(reason) = doubtful {
+            return Match::Missed(reason);
         }
         match (failure, self.failure_policy) {
             (None, _) => Match::Yes(assumptions),

@@ -4,7 +4,7 @@ mod read;
 
 use picket::pod_security::{Level, Version};
 use picket::{AnyPolicy, FieldPath, Module, PodSecurity, path};
-use picket_deploy::Mode;
+use picket_deploy::{Mode, never_called};
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
@@ -41,8 +41,8 @@ impl Policies {
         }
         let is_mutating = module == Module::CaHint;
         let mut policy = Policy { name: module.name().into(), is_mutating, ..Policy::default() };
-        policy.configure(module, &document.value, settings, &document, &path![])?;
-        Ok(Self { all: vec![policy], notes: Vec::new() })
+        let notes = policy.configure(module, &document.value, settings, &document, &path![])?;
+        Ok(Self { all: vec![policy], notes })
     }
 
     /// Replaces the level, the version or both in every pod-security policy.
@@ -86,7 +86,7 @@ impl Policies {
 }
 
 impl Policy {
-    /// `settings` are written at `path` in `document`.
+    /// `settings` are written at `path` in `document`. The notes are for rules that guard nothing.
     fn configure(
         &mut self,
         module: Module,
@@ -94,19 +94,27 @@ impl Policy {
         source: &Source,
         document: &Document<'_>,
         path: &FieldPath,
-    ) -> Result<(), InputError> {
-        self.module = Some(module.configure(&settings.to_string()).map_err(|error| {
-            let message = format!("invalid settings for {}: {error}", self.name);
+    ) -> Result<Vec<Note>, InputError> {
+        let name = &self.name;
+        let module = module.configure(&settings.to_string()).map_err(|error| {
+            let message = format!("invalid settings for {name}: {error}");
             source.error_at(document, &path.join(&error.path), message)
-        })?);
+        })?;
+        let note = |kind, setting: FieldPath, text: String| {
+            let position = document.locate(&path.join(&setting)).start;
+            let note = Note::at(kind, format!("{name}: {text}"), source, position);
+            Note { setting: Some(setting), ..note }
+        };
+        let uncalled = never_called(&module).into_iter();
+        let notes = uncalled.map(|it| note(NoteKind::NotJudged, it.path.clone(), it.to_string()));
+        self.module = Some(module);
         let exceptions = self.pod_security().map_or(&[][..], |module| module.exceptions());
         let if_unused = exceptions.iter().enumerate().map(|(index, exception)| {
             let entry = path!["exceptions", index];
-            let message = format!("{}: {entry} ({}) excused nothing", self.name, exception.control);
-            let position = document.locate(&path.join(&entry)).start;
-            Note::at(NoteKind::UnusedException, message, source, position)
+            let text = format!("{entry} ({}) excused nothing", exception.control);
+            note(NoteKind::UnusedException, entry, text)
         });
         self.if_unused = if_unused.collect();
-        Ok(())
+        Ok(notes.collect())
     }
 }

@@ -1,11 +1,15 @@
 //! Reads Kubewarden policies, as `helm template` and `picket import` print them.
 
+use picket::pod_security::Profile;
 use picket::{FieldError, FieldPath, path};
-use picket_deploy::{KUBEWARDEN_GROUP, PolicySpec, module_of, other_release};
+use picket_deploy::pod_security::shortcuts;
+use picket_deploy::{
+    KUBEWARDEN_GROUP, MatchCondition, PolicySpec, check_reference, compliant, module_of,
+    other_release,
+};
 use picket_yaml::{Document, InputError, Source};
 
 use super::Policies;
-use crate::conditions::Compiler;
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
@@ -33,13 +37,13 @@ impl Policies {
     /// namespace is in `default_namespace`.
     pub fn read(sources: &[Source], default_namespace: &str) -> Result<Self, Vec<InputError>> {
         let mut policies = Self { all: Vec::new(), notes: Vec::new() };
-        let (compiler, mut errors) = (Compiler::default(), Vec::new());
+        let mut errors = Vec::new();
         for source in sources {
             for document in source.documents() {
                 let added = document.and_then(|document| {
                     let notes = &mut policies.notes;
                     let mut reader = Reader { source, document: &document, notes };
-                    policies.all.extend(reader.policy(&compiler, default_namespace)?);
+                    policies.all.extend(reader.policy(default_namespace)?);
                     Ok(())
                 });
                 errors.extend(added.err());
@@ -54,6 +58,20 @@ impl Policies {
     }
 }
 
+/// Someone has raised the level or the version, and left the condition for the old one.
+fn refuse_stale_shortcut(spec: &PolicySpec, profile: Profile) -> Result<(), FieldError> {
+    let mut conditions = spec.match_conditions.iter();
+    let Some(index) = conditions.position(|it| compliant::is_too_lax(&it.expression, profile))
+    else {
+        return Ok(());
+    };
+    let problem = format!(
+        "was written for another level or version, and lets pods past that {profile} denies; \
+         generate the policy again, or remove this condition"
+    );
+    Err(FieldError { path: path!["matchConditions", index], problem })
+}
+
 struct Reader<'r> {
     source: &'r Source,
     document: &'r Document<'r>,
@@ -61,11 +79,7 @@ struct Reader<'r> {
 }
 
 impl Reader<'_> {
-    fn policy(
-        &mut self,
-        compiler: &Compiler,
-        namespace: &str,
-    ) -> Result<Option<Policy>, InputError> {
+    fn policy(&mut self, namespace: &str) -> Result<Option<Policy>, InputError> {
         let (source, document) = (self.source, self.document);
         let (gvk, metadata) = (GroupVersionKind::of(&document.value), &document.value["metadata"]);
         let name = metadata["name"].as_str().unwrap_or_default();
@@ -94,6 +108,7 @@ impl Reader<'_> {
             source.error_at(document, &error.path, format!("invalid policy {name}: {error}"))
         };
         let mut spec = PolicySpec::read(&document.value["spec"]).map_err(invalid)?;
+        check_reference(&spec.module).map_err(|it| invalid(FieldError::new("module", it)))?;
         self.review(name, &mut spec);
         let mut policy = Policy {
             mode: spec.mode,
@@ -103,15 +118,24 @@ impl Reader<'_> {
             ..Policy::default()
         };
         if let Some(module) = module_of(&spec.module) {
-            policy.configure(
+            let notes = policy.configure(
                 module,
                 &spec.settings,
                 source,
                 document,
                 &path!["spec", "settings"],
             )?;
+            self.notes.extend(notes);
         }
-        let webhook = Webhook::new(spec, own_namespace.map(String::from), compiler);
+        if let Some(module) = policy.pod_security() {
+            refuse_stale_shortcut(&spec, module.profile()).map_err(invalid)?;
+        }
+        let shortcuts = policy.pod_security().map(|module| module.profile()).map(|profile| {
+            let compliant = MatchCondition::new(compliant::NAME, compliant::condition(profile));
+            [shortcuts(profile), vec![compliant]].concat()
+        });
+        let own_namespace = own_namespace.map(String::from);
+        let webhook = Webhook::new(spec, own_namespace, &shortcuts.unwrap_or_default());
         policy.webhook = Some(webhook.map_err(invalid)?);
         Ok(Some(policy))
     }

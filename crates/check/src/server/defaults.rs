@@ -41,16 +41,19 @@ pub(super) fn drop_nulls(value: &mut Value) {
 
 pub(super) fn apply(object: &mut Value, gvk: &GroupVersionKind) -> DefaultedFields {
     label_namespace(object, gvk);
-    if let Some(route) = gvk.built_in_route() {
-        let mut keys = route.split_terminator('.').chain(["spec", "volumes"]);
-        give_volumes_a_source(keys.try_fold(&mut *object, |value, key| value.get_mut(key)));
-    }
+    give_volumes_a_source(pod_spec(object, gvk).and_then(|spec| spec.get_mut("volumes")));
     let mut defaulted = DefaultedFields::new();
     if gvk.is("", "Pod") {
         open_host_ports(object, &mut defaulted);
         copy_app_armor_annotations(object, &mut defaulted);
     }
     defaulted
+}
+
+/// The pod spec of a built-in workload.
+pub(super) fn pod_spec<'v>(object: &'v mut Value, gvk: &GroupVersionKind) -> Option<&'v mut Value> {
+    let mut keys = gvk.built_in_route()?.split_terminator('.').chain(["spec"]);
+    keys.try_fold(object, |value, key| value.get_mut(key))
 }
 
 pub(super) fn label_namespace(object: &mut Value, gvk: &GroupVersionKind) {

@@ -3,5 +3,8 @@
 pub mod defaults;
 pub mod kind;
 pub mod object;
+pub mod pod_security_label;
 pub mod pods;
 pub mod request;
+pub mod stored;
+pub mod validation;

@@ -44,10 +44,15 @@ impl<'a> AdmissionRequest<'a> {
         let object @ Object { gvk, resource, .. } = self.object;
         let resource =
             json!({"group": gvk.group, "version": gvk.version, "resource": resource.plural});
+        let options = match self.operation {
+            Operation::Delete => "DeleteOptions",
+            Operation::Update => "UpdateOptions",
+            _ => "CreateOptions",
+        };
         let mut request = json!({
-            "uid": "", "kind": gvk, "requestKind": gvk, "resource": resource,
+            "kind": gvk, "requestKind": gvk, "resource": resource,
             "requestResource": resource, "operation": self.operation, "userInfo": self.requester,
-            "dryRun": false, "options": {},
+            "dryRun": false, "options": {"apiVersion": "meta.k8s.io/v1", "kind": options},
         });
         for (key, text) in [("name", object.name()), ("namespace", object.request_namespace())] {
             if !text.is_empty() {

@@ -2,6 +2,7 @@
 
 mod matching;
 mod reading;
+mod unjudged;
 mod verdicts;
 
 use picket::Module;

@@ -2,8 +2,9 @@
 //! not leave open is compared with an API server in the command's tests.
 
 use picket::Module;
+use picket::pod_security::{Level, Profile, Version};
 use picket_check::{Options, Policies, Report, check};
-use picket_deploy::module_of;
+use picket_deploy::{compliant, module_of};
 
 use crate::{assert_notes, bad_pod, denied, object, source};
 
@@ -49,6 +50,7 @@ fn unusable_policies_are_refused() {
     for (policy, cause) in [
         (policy("a", "pod-security", ""), "missing field `rules`"),
         (policy("a", "pod-security", &format!("{PODS}, settings: {{level: x}}")), "level: must be"),
+        (pod_security("").replace("//", "//https://"), "spec.module: it has a second scheme"),
         (pod_security("mode: audit"), "spec.mode: unknown variant"),
         (pod_security(&needs_label("a").replace("Exists", "In")), "matchExpressions[0].values"),
     ] {
@@ -167,12 +169,69 @@ fn a_condition_that_cannot_be_evaluated_is_taken_to_hold() {
 
 #[test]
 fn a_failing_condition_never_quotes_the_object() {
-    let secret = object("v1", "Secret", "name: a", "stringData: {key: hunter2}");
+    let secret = object("v1", "Secret", "name: a, annotations: {key: hunter2}", "");
     for expression in
         ["{}[_.key]", "int(_.key) > 0", "_.key + 1", "''.matches('(' + _.key)", "_.key"]
     {
-        let policy = condition(&expression.replace('_', "object.stringData"));
+        let policy = condition(&expression.replace('_', "object.metadata.annotations"));
         let report = format!("{:?}", run(&policy.replace("[pods]", "[secrets]"), &secret));
         assert!(report.contains("match condition c") && !report.contains("hunter2"), "{report}");
     }
+}
+
+#[test]
+fn a_workload_that_no_policy_is_asked_about_is_noted_with_the_reason() {
+    let namespace = object("v1", "Namespace", "name: default", "");
+    for (policy, reason) in [
+        (pod_security(&needs_label("a")), "namespace default is not selected"),
+        (
+            pod_security("objectSelector: {matchLabels: {a: b}}"),
+            "its objectSelector does not select",
+        ),
+        (condition("!has(object.metadata.uid)"), "match condition c is false"),
+        (pod_security("").replace("[pods]", "[secrets]"), "its rules do not cover them"),
+    ] {
+        let report = run(&policy, &(bad_pod("name: a") + &namespace));
+        assert!(report.results.is_empty());
+        assert_notes(&report, &format!("pss is not asked about, since {reason}"));
+    }
+}
+
+#[test]
+fn a_false_condition_on_a_field_that_may_get_a_default_is_noted() {
+    let fields = "rules: [{apiGroups: [example.com], apiVersions: ['*'], resources: ['*'], \
+                  operations: ['*']}], settings: {rules: [{group: example.com, kind: A, name: a}]}, \
+                  matchConditions: [{name: c, expression: \"object.spec.?size.orValue(0) == 1\"}]";
+    let notes = |spec| {
+        run(
+            &policy("one", "singleton-name", fields),
+            &object("example.com/v1", "A", "name: b", spec),
+        )
+    };
+    assert_notes(&notes("spec: {}"), "unless the API server fills in object.spec.size");
+    assert!(notes("spec: {size: 2}").notes.is_empty());
+}
+
+#[test]
+fn the_shortcut_for_compliant_pods_never_changes_a_verdict() {
+    let profile = Profile { level: Level::Baseline, version: Version::default() };
+    let with_condition = |expression: &str| {
+        let condition = serde_json::json!({"name": compliant::NAME, "expression": expression});
+        pod_security(&format!("matchConditions: [{condition}]"))
+    };
+    let pods: String =
+        (0..200).map(|seed| format!("{}\n", picket_testkit::pods::generate(seed))).collect();
+    let plain = run(&pod_security(""), &pods);
+    // With a space it is no longer recognised, and is evaluated.
+    let evaluated = run(&with_condition(&(compliant::condition(profile) + " ")), &pods);
+    assert_eq!(denied(&evaluated), denied(&plain));
+    assert!(
+        evaluated.unasked.len() > 10
+            && evaluated.results.iter().all(|it| it.assumptions.is_empty())
+    );
+
+    let recognised = with_condition(&compliant::condition(profile));
+    assert_eq!(run(&recognised, &pods).summary.judged, 200);
+    let stale = refusal(&recognised.replace("level: baseline", "level: restricted"));
+    assert!(stale.contains("was written for another level"), "{stale}");
 }

@@ -147,7 +147,7 @@ fn the_operation_and_the_user_can_be_chosen() {
 fn a_mutation_gives_the_changed_object() {
     let metadata = "name: a, labels: {sylva-project.org/workload-cluster: null}";
     let report = alone(Module::CaHint, "", &object("v1", "Namespace", metadata, ""));
-    let mutated = report.results[0].mutated_object.as_ref().unwrap();
+    let mutated = &report.results[0].change.as_ref().unwrap().after;
     let mutated: Value = serde_json::from_str(mutated.get()).unwrap();
     assert_eq!(mutated["metadata"]["labels"]["picket/ca-hint"], "add-mgmt-ca-cm");
 }

@@ -60,8 +60,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     );
     let options = Options { allows_empty_input: args.allow_empty, ..args.request.options() };
     let policies = args.policies.load(&options.namespace);
-    let report = policies.map_or_else(Report::unusable, |it| judge(&it, &args.paths, &options));
-    report::print(&report, &args.output)?;
+    let mut report = policies.map_or_else(Report::unusable, |it| judge(&it, &args.paths, &options));
+    report::print(&mut report, &args.output)?;
     Ok(report::status(&report))
 }
 

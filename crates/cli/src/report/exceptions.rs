@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use picket::pod_security::{Control, Place, Suggestion};
-use picket_check::{SuggestedException, Suggestions};
+use picket_check::{Note, NoteKind, SuggestedException, Suggestions};
 use serde::Serialize;
 use serde_saphyr::{DoubleQuoted, FlowSeq};
 
-use super::wording::safe;
+use super::wording::{self, safe};
 
 #[derive(Serialize)]
 struct Settings<'s> {
@@ -58,8 +58,12 @@ fn entry(SuggestedException { scope, reason }: &SuggestedException) -> Entry<'_>
 }
 
 /// One document for each policy.
-pub fn write(out: &mut impl Write, all: &[Suggestions]) -> io::Result<()> {
-    if all.is_empty() {
+pub fn write(out: &mut impl Write, all: &[Suggestions], notes: &[Note]) -> io::Result<()> {
+    let missing: Vec<_> = notes.iter().filter(|it| it.kind == NoteKind::NoException).collect();
+    for note in &missing {
+        writeln!(out, "# No exception is suggested where {}.", wording::note(note))?;
+    }
+    if all.is_empty() && missing.is_empty() {
         return writeln!(out, "# No finding needs an exception.");
     }
     for (index, Suggestions { policy, exceptions }) in all.iter().enumerate() {

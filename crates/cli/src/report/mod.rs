@@ -11,7 +11,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use picket_check::Report;
+use picket_check::{Outcome, Report};
 
 use crate::UNUSABLE;
 use text::Text;
@@ -43,7 +43,10 @@ pub fn status(report: &Report) -> ExitCode {
     }
 }
 
-pub fn print(report: &Report, flags: &OutputFlags) -> anyhow::Result<()> {
+pub fn print(report: &mut Report, flags: &OutputFlags) -> anyhow::Result<()> {
+    if flags.suggest_exceptions {
+        report.note_missing_suggestions();
+    }
     printed(write(report, flags))
 }
 
@@ -64,7 +67,9 @@ fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
     let suggestions = flags.suggest_exceptions.then(|| report.suggestions());
     match (flags.format, &suggestions) {
         (Format::Text, None) => text.objections(&mut out, report.results.iter())?,
-        (Format::Text, Some(suggestions)) => exceptions::write(&mut out, suggestions)?,
+        (Format::Text, Some(suggestions)) => {
+            exceptions::write(&mut out, suggestions, &report.notes)?
+        }
         (Format::Json, _) => json::write(&mut out, report, suggestions.as_deref(), ())?,
         (Format::Junit, _) => junit::write(&mut out, report)?,
         (Format::Sarif, _) => sarif::write(&mut out, report)?,
@@ -72,10 +77,15 @@ fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
     out.flush()?;
     match (flags.format, &suggestions) {
         (Format::Text, Some(_)) => {
-            let beyond_exceptions = report.results.iter().filter(|it| it.findings.is_empty());
-            text_aside.objections(&mut aside, beyond_exceptions)?;
+            let stays_denied = |outcome: &&Outcome| {
+                outcome.findings.is_empty()
+                    || outcome.findings.iter().any(|it| it.exception.is_err())
+            };
+            text_aside.objections(&mut aside, report.results.iter().filter(stays_denied))?;
         }
-        (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(&mut aside, all)?,
+        (Format::Junit | Format::Sarif, Some(all)) => {
+            exceptions::write(&mut aside, all, &report.notes)?
+        }
         _ => {}
     }
     text_aside.errors(&mut aside, &report.errors)?;

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::{Finding, InputError, Marked, Note, Outcome, Report, Summary};
+use picket_check::{
+    Enforcer, Finding, InputError, Marked, NoException, Note, Outcome, Report, Summary,
+};
 use picket_yaml::Excerpt;
 
 use super::wording::{self, count, safe};
@@ -70,7 +72,9 @@ fn objection(outcome: &Outcome) -> Group<'_> {
     }
     let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
     let assumptions = outcome.assumptions.iter().map(|text| note("assumed", text));
-    group.element(note("message", &outcome.message)).elements(assumptions)
+    let is_label = outcome.enforcer == Enforcer::PodSecurityAdmission;
+    let label = is_label.then(|| note("note", &NoException::PodSecurityLabel.to_string()));
+    group.element(note("message", &outcome.message)).elements(assumptions).elements(label)
 }
 
 fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, source: &'o Option<Marked>) -> Group<'o> {

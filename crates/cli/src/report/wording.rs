@@ -27,7 +27,7 @@ pub fn headline(outcome: &Outcome) -> String {
 /// The field, its value and the remedy.
 pub fn finding(finding: &Finding) -> String {
     let value = finding.value.as_ref().map(|it| format!(" is {}", printable(it, LONGEST_NAME)));
-    let value = value.unwrap_or_default();
+    let value = value.or(finding.lacks.map(|entry| format!(" lacks {entry}"))).unwrap_or_default();
     let pods = if finding.pod_only { " in its Pods" } else { "" };
     let container = finding.container.as_ref().map(|name| printable(name, LONGEST_NAME));
     let owner = container.map(|name| format!("in container {name}, ")).unwrap_or_default();
@@ -39,6 +39,7 @@ pub fn note_label(note: &Note) -> &'static str {
         NoteKind::NotJudged => "not judged",
         NoteKind::Assumed => "assumed",
         NoteKind::UnusedException => "unused exception",
+        NoteKind::NoException => "no exception",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use picket_testkit::cluster::{Cluster, Response};
+use picket_testkit::cluster::Cluster;
 use picket_testkit::files::repository;
 use picket_testkit::pods;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use crate::{check, piped, read_by_kubectl, real_manifests, stream};
 const LEVELS: [&str; 2] = ["baseline", "restricted"];
 
 /// Has a namespace for each level, and `open`, where nothing is enforced.
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let cluster = Cluster::start();
     cluster.create_namespace("open", &[]);
     for level in LEVELS {
@@ -31,37 +31,19 @@ static MODULE: LazyLock<Host> =
 pub fn sometimes_in_a_controller(pod: Value) -> Value {
     let name = &pod["metadata"]["name"];
     let number: usize = name.as_str().unwrap().trim_start_matches("pod-").parse().unwrap();
-    let metadata = json!({"labels": {"app": "a"}, "annotations": pod["metadata"]["annotations"]});
-    let mut template = json!({"metadata": metadata, "spec": pod["spec"]});
-    let apps = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
-    template["spec"]["restartPolicy"] = "Never".into();
-    let (group, kind, spec) = match number % 12 {
-        0 => ("apps", "Deployment", apps),
-        3 => ("apps", "DaemonSet", apps),
-        6 => ("batch", "Job", json!({"template": template})),
-        9 => (
-            "batch",
-            "CronJob",
-            json!({"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}),
-        ),
-        _ => return pod,
-    };
-    json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
-fn dry_run(object: &Value, namespace: &str) -> Response {
-    let (version, kind) =
-        (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
-    let (root, plural) = (if version == "v1" { "api" } else { "apis" }, kind.to_lowercase() + "s");
-    let mut object = object.clone();
-    object["metadata"]["namespace"] = namespace.into();
-    CLUSTER.post(&format!("/{root}/{version}/namespaces/{namespace}/{plural}?dryRun=All"), &object)
+    match number % 12 {
+        0 => pods::in_controller("Deployment", &pod),
+        3 => pods::in_controller("DaemonSet", &pod),
+        6 => pods::in_controller("Job", &pod),
+        9 => pods::in_controller("CronJob", &pod),
+        _ => pod,
+    }
 }
 
 /// The server's denial of a Pod or warning about a controller, which the module must also give for
 /// the object as the server holds it. Empty if there is none.
 fn expected(object: &Value, level: &str) -> String {
-    let response = dry_run(object, level);
+    let response = CLUSTER.dry_run(level, object);
     assert!(matches!(response.status, 201 | 403), "{}", response.message());
     let mut texts = response.warnings.iter().map(String::as_str).chain([response.message()]);
     let violation = texts.find_map(|text| Some(text.split_once(" PodSecurity \"")?.1));
@@ -70,8 +52,7 @@ fn expected(object: &Value, level: &str) -> String {
     let group =
         object["apiVersion"].as_str().unwrap().split_once('/').map_or("", |(group, _)| group);
     let kind = json!({"group": group, "kind": object["kind"]});
-    let request =
-        json!({"kind": kind, "operation": "CREATE", "object": dry_run(object, "open").ok()});
+    let request = json!({"kind": kind, "operation": "CREATE", "object": CLUSTER.dry_run("open", object).ok()});
     let answer = MODULE.validate(&request, &json!({"level": level, "version": "v1.34"})).unwrap();
     assert_eq!(answer.message.unwrap_or_default(), text, "{object}");
     text

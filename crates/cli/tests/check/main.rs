@@ -1,9 +1,11 @@
 //! `picket check`, run as users run it.
 
 mod cluster;
+mod conditions;
 mod files;
 mod formats;
 mod imports;
+mod refusals;
 mod suggestions;
 mod webhooks;
 
@@ -12,7 +14,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use picket_testkit::cluster::{Scratch, stdout_of};
-use picket_testkit::files::third_party;
+use picket_testkit::files::{repository, third_party};
 use serde_json::Value;
 
 const PICKET: &str = env!("CARGO_BIN_EXE_picket");
@@ -69,6 +71,13 @@ fn check(folder: &Scratch, args: &str, stdin: &str) -> Run {
 
 fn piped(args: &str, stdin: &str) -> Run {
     check(&Scratch::create(), args, stdin)
+}
+
+/// A copy of one of the folders in `tests/cases`.
+fn case(name: &str) -> Scratch {
+    let (folder, original) = (Scratch::create(), repository("crates/cli/tests/cases").join(name));
+    stdout_of(Command::new("cp").arg("-R").arg(original.join(".")).arg(folder.path(".")));
+    folder
 }
 
 fn stream(objects: &[Value]) -> String {

@@ -41,8 +41,6 @@ fn their_values_stay_text_for_kubectl_too() {
         "1e3",
         "null",
         "~",
-        "a?b",
-        "a*",
         "a: b",
         "a:",
         "a #b",
@@ -53,7 +51,6 @@ fn their_values_stay_text_for_kubectl_too() {
         " a",
         "-",
         "é\u{85}\u{2028}\u{7f}",
-        "<<",
     ];
     let mut pod = pods::compliant();
     pod["metadata"]["name"] = "a: #b\nc".into();
@@ -65,6 +62,20 @@ fn their_values_stay_text_for_kubectl_too() {
         format!("apiVersion: example.com/v1\nkind: Sample\nmetadata: {{name: a}}\n{settings}");
     let theirs = read_by_kubectl(&folder.write("sample.yaml", manifest));
     assert_eq!(theirs[0]["exceptions"], yaml::single(&settings).unwrap().value["exceptions"]);
+}
+
+#[test]
+fn a_value_that_a_pattern_cannot_name_exactly_gets_none() {
+    for value in ["a?b", "a*", "<<"] {
+        let mut pod = pods::compliant();
+        pod["spec"]["containers"][0]["securityContext"]["capabilities"]["add"] = json!([value]);
+        let suggested = crate::piped("--suggest-exceptions", &pod.to_string()).stdout;
+        assert!(
+            suggested.starts_with("# No exception is suggested where the value"),
+            "{suggested}"
+        );
+        assert_eq!(yaml::single(&suggested).unwrap().value, json!(null));
+    }
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn probes() -> Vec<Value> {
     all.enumerate().map(|(index, fields)| probe(&format!("probe-{index}"), &fields)).collect()
 }
 
-fn collection(object: &Value) -> String {
+pub fn collection(object: &Value) -> String {
     let (version, kind) =
         (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
     let root = if version == "v1" { "api" } else { "apis" };

@@ -1,0 +1,141 @@
+//! A webhook's `matchConditions`, which are CEL.
+
+mod compile;
+mod library;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString};
+use cel::common::value::Val;
+use cel::{Context, ExecutionError};
+use picket_deploy::MatchCondition;
+use serde_json::Value;
+
+use crate::server::request::AdmissionRequest;
+use crate::server::stored::{self, Stage};
+use compile::{Compiled, compile};
+
+/// What a match condition says.
+pub(crate) enum Answer {
+    Holds(bool),
+    /// The condition ends in an error, as it would in the API server.
+    Fails(String),
+    /// The condition needs something that only a cluster has.
+    Unknown(String),
+}
+
+pub(crate) struct Condition {
+    pub name: String,
+    source: String,
+    compiled: Compiled,
+}
+
+/// What conditions read of one request. Each part is built when a condition first needs it.
+pub(crate) struct Variables<'v> {
+    request: &'v AdmissionRequest<'v>,
+    stage: Stage,
+    object: OnceCell<Value>,
+    fields: OnceCell<Value>,
+}
+
+impl<'v> Variables<'v> {
+    pub fn new(request: &'v AdmissionRequest<'v>, stage: Stage) -> Self {
+        Self { request, stage, object: OnceCell::new(), fields: OnceCell::new() }
+    }
+
+    fn get(&self, name: &str) -> Option<&Value> {
+        let (is_new, is_old) = self.request.new_and_old(());
+        let object =
+            |()| self.object.get_or_init(|| stored::complete(self.request.object, self.stage));
+        Some(match name {
+            "object" => is_new.map_or(&Value::Null, object),
+            "oldObject" => is_old.map_or(&Value::Null, object),
+            // Only a ValidatingAdmissionPolicy is given the Namespace.
+            "namespaceObject" => &Value::Null,
+            "request" => self.fields.get_or_init(|| self.request.for_conditions()),
+            _ => return None,
+        })
+    }
+}
+
+/// Through serde, positive numbers would become `uint`, where Kubernetes has `int`.
+fn to_cel(value: &Value) -> Box<dyn Val + '_> {
+    match value {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Box::new(CelInt::from(whole)),
+            None => Box::new(CelDouble::from(number.as_f64().unwrap_or_default())),
+        },
+        Value::String(text) => Box::new(CelString::from(text.as_str())),
+        Value::Array(items) => Box::new(CelList::from(Vec::from_iter(items.iter().map(to_cel)))),
+        Value::Object(map) => {
+            let entries = map.iter().map(|(key, value)| (key.as_str().into(), to_cel(value)));
+            Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
+        }
+    }
+}
+
+impl Condition {
+    /// An error is the end of a sentence about the expression.
+    pub fn new(MatchCondition { name, expression }: MatchCondition) -> Result<Self, String> {
+        Ok(Self { name, compiled: compile(&expression)?, source: expression })
+    }
+
+    pub fn evaluate(&self, variables: &Variables<'_>) -> Answer {
+        let mut context = Context::with_env(library::ENVIRONMENT.clone());
+        for chain in &self.compiled.reads {
+            if let [name] = &chain[..]
+                && let Some(value) = variables.get(name)
+            {
+                context.add_variable_as_val(name, to_cel(value));
+            }
+        }
+        match context.resolve(&self.compiled.expression) {
+            Ok(cel::Value::Bool(holds)) => Answer::Holds(holds),
+            Ok(_) => Answer::Fails("it is not true or false".into()),
+            Err(error) => self.explain(&error),
+        }
+    }
+
+    /// A field that this condition reads, and that the API server may fill in unforeseeably.
+    pub fn uncertain_field(&self, variables: &Variables<'_>) -> Option<String> {
+        let is_uncertain = |chain: &&Vec<String>| match chain.split_first() {
+            Some((name, keys)) if name != "request" => variables.get(name).is_some_and(|value| {
+                !value.is_null() && stored::is_uncertain(variables.request.object, value, keys)
+            }),
+            _ => false,
+        };
+        self.compiled.reads.iter().find(is_uncertain).map(|chain| chain.join("."))
+    }
+
+    /// The crate's own messages quote values, which may be a Secret's.
+    fn explain(&self, error: &ExecutionError) -> Answer {
+        match error {
+            ExecutionError::NoSuchKey(key) if self.source.contains(&**key) => {
+                Answer::Fails(format!("no such key: {key}"))
+            }
+            ExecutionError::NoSuchKey(_) => Answer::Fails("no such key".into()),
+            ExecutionError::IndexOutOfBounds(_) => Answer::Fails("index out of bounds".into()),
+            ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => {
+                Answer::Fails("division by zero".into())
+            }
+            ExecutionError::Overflow(..) => Answer::Fails("overflow".into()),
+            ExecutionError::IterationBudgetExceeded { .. } => {
+                Answer::Fails("cost limit exceeded".into())
+            }
+            // An operator's name is made of signs, and all of an operator's overloads are here.
+            ExecutionError::NoSuchOverload(overload)
+                if !overload.function().starts_with(char::is_alphabetic) =>
+            {
+                Answer::Fails(overload.to_string())
+            }
+            ExecutionError::NoSuchOverload(overload) => Answer::Unknown(overload.to_string()),
+            ExecutionError::UndeclaredReference(name) => {
+                Answer::Unknown(format!("only a cluster has {name}"))
+            }
+            _ => Answer::Unknown("a function or an operator refused its arguments".into()),
+        }
+    }
+}

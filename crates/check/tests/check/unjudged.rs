@@ -1,0 +1,68 @@
+//! Nothing that holds containers passes without a verdict or the reason why it has none.
+
+use picket::Module;
+use picket_check::{NoteKind, Report};
+use picket_testkit::files::repository;
+
+use crate::{alone, assert_notes, object};
+
+fn case(name: &str) -> Report {
+    let path = repository(&format!("crates/check/tests/cases/custom-kinds/{name}.yaml"));
+    alone(Module::PodSecurity, "", &std::fs::read_to_string(path).unwrap())
+}
+
+#[test]
+fn each_gets_its_true_reason() {
+    for (name, reasons) in [
+        ("ds", &["which no current API server serves; change its apiVersion to apps/v1"][..]),
+        ("dep.enc", &["SOPS has encrypted"]),
+        ("prometheus", &["at spec.containers.*, which are in no pod template"]),
+        ("task", &["at spec.steps.*, which are in no pod template"]),
+        (
+            "custom-kinds",
+            &[
+                "with the template spec.replicatedJobs.*.template.spec.template",
+                "with the template spec.jobTargetRef.template",
+                "the objects that Template in group \"template.openshift.io\" holds at objects.*",
+            ],
+        ),
+    ] {
+        let report = case(name);
+        assert!(report.results.is_empty() && report.errors.is_empty(), "{report:?}");
+        assert_eq!(report.notes.len(), reasons.len(), "{:#?}", report.notes);
+        for (note, reason) in report.notes.iter().zip(reasons) {
+            assert_eq!(note.kind, NoteKind::NotJudged);
+            assert!(note.message.contains(reason) && !note.message.contains("ENC["), "{note:?}");
+        }
+    }
+}
+
+#[test]
+fn containers_beside_a_named_template_are_noted() {
+    let settings = "workloads: [{group: example.com, kind: Run, templates: [spec.driver]}]";
+    let pod = "{spec: {containers: [{name: a, image: a}]}}";
+    let run = |spec: String| {
+        alone(Module::PodSecurity, settings, &object("example.com/v1", "Run", "name: r", &spec))
+    };
+    assert_notes(&run(format!("spec: {{driver: {pod}, worker: {pod}}}")), "template spec.worker");
+    let notes = run(format!("spec: {{driver: {pod}}}")).notes;
+    assert!(notes.iter().all(|note| !note.message.contains("Run")), "{notes:?}");
+}
+
+#[test]
+fn an_image_alone_is_not_a_container() {
+    let schema = "spec: {properties: {containers: {items: {properties: {image: {type: string}}}}}}";
+    let manifests = object("example.com/v1", "Policy", "name: a", "spec: {image: example.com/a}")
+        + &object("example.com/v1", "Schema", "name: a", schema);
+    assert!(alone(Module::PodSecurity, "", &manifests).notes.is_empty());
+}
+
+#[test]
+fn an_encrypted_environment_does_not_stop_a_verdict() {
+    let pod = |field: &str| {
+        let spec = format!("sops: {{}}, spec: {{containers: [{{name: a, image: a, {field}}}]}}");
+        alone(Module::PodSecurity, "", &object("v1", "Pod", "name: a", &spec))
+    };
+    assert_eq!(pod("env: [{name: a, value: 'ENC[x]'}]").summary.judged, 1);
+    assert_notes(&pod("securityContext: {privileged: 'ENC[x]'}"), "SOPS has encrypted");
+}
