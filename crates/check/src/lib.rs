@@ -34,11 +34,11 @@ pub use judge::Judge;
 pub use manifests::{check, check_with_progress, judge_for};
 pub use options::{Options, Requester};
 pub use picket_deploy::Mode;
-pub use picket_yaml::{InputError, Source};
+pub use picket_yaml::{InputError, Marked, Source};
 pub use policies::Policies;
 pub use report::{
-    Change, Enforcer, Excused, Finding, Marked, NoException, Note, NoteKind, Origin, Outcome,
-    Report, Review, Summary, Unasked,
+    Change, Enforcer, Excused, Finding, NoException, Note, NoteKind, Origin, Outcome, Report,
+    Review, Summary, Unasked,
 };
 pub use server::pod_security_label::ENFORCE_LABEL;
 pub use server::pods::pod_creator;

@@ -4,14 +4,13 @@
 use std::sync::Mutex;
 
 use picket::path;
-use picket_yaml::{self as yaml, Document, InputError, PART_SIZE, Source};
+use picket_yaml::{self as yaml, Class, Document, InputError, PART_SIZE, Source};
 
 use crate::judge::Judge;
 use crate::options::Options;
 use crate::parallel::{self, NOT_POISONED};
 use crate::policies::Policies;
-use crate::report::{Marked, Origin, Report, Review};
-use crate::server::object::is_object;
+use crate::report::{Origin, Report, Review};
 use crate::server::pod_security_label::ENFORCE_LABEL;
 
 /// Judges the objects in `sources`. Finding none is an error in the report.
@@ -94,15 +93,13 @@ fn review(
     source: &Source,
     mut document: Document<'_>,
 ) -> Result<Option<Review>, InputError> {
-    if !is_object(&document.value) {
+    if document.class() != Class::Object {
         return Ok(None);
     }
     let mut review = judge
         .review(document.value.take())
         .map_err(|error| source.error_at(&document, &error.path, error.to_string()))?;
     let origin = || Some(Origin { file: source.name.clone(), position: document.position() });
-    let mark =
-        |path: &[_]| Marked { location: document.locate(path), excerpt: document.excerpt(path) };
     for note in &mut review.notes {
         (note.origin, note.file, note.position) =
             (origin(), source.name.clone(), document.position());
@@ -112,11 +109,13 @@ fn review(
     }
     for outcome in &mut review.outcomes {
         outcome.origin = origin();
-        outcome.source = Some(mark(&outcome.field));
-        (outcome.line, outcome.subject) = (document.position().line, mark(&outcome.field));
+        outcome.source = Some(document.mark(&outcome.field));
+        outcome.line = document.position().line;
+        outcome.subject.location = document.locate(&outcome.field);
         for finding in &mut outcome.findings {
-            finding.marked = mark(finding.derived_from.as_ref().unwrap_or(&finding.field));
-            finding.source = Some(finding.marked.clone());
+            let marked = document.mark(finding.derived_from.as_ref().unwrap_or(&finding.field));
+            finding.marked.location = marked.location;
+            finding.source = Some(marked);
         }
     }
     Ok(Some(review))

@@ -6,7 +6,7 @@ use std::fmt;
 use picket::FieldPath;
 use picket::pod_security::{Control, Suggestion, Unnameable};
 use picket_deploy::Mode;
-use picket_yaml::{Excerpt, InputError, Location, Position, Source};
+use picket_yaml::{InputError, Location, Marked, Position, Source};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -194,22 +194,19 @@ pub struct Outcome {
     pub source: Option<Marked>,
     /// The same as `source`.
     #[serde(skip)]
-    pub subject: Marked,
+    pub subject: Located,
 }
 
-/// A field's place and source.
+/// The location of `source`.
 #[derive(Clone, Debug)]
-pub struct Marked {
+pub struct Located {
     /// Where it is written.
     pub location: Location,
-    /// How it is written.
-    pub excerpt: Excerpt,
 }
 
-impl Default for Marked {
+impl Default for Located {
     fn default() -> Self {
-        let excerpt = Excerpt { text: String::new(), field: 0..0, is_aligned: true };
-        Self { location: Location { start: Position::START, end: Position::START }, excerpt }
+        Self { location: Location { start: Position::START, end: Position::START } }
     }
 }
 
@@ -236,7 +233,7 @@ pub struct Finding {
     pub source: Option<Marked>,
     /// The same as `source`.
     #[serde(skip)]
-    pub marked: Marked,
+    pub marked: Located,
     /// The value as text; `None` if the field is not set.
     pub value: Option<String>,
     /// The entry that the field's list lacks, if that is the fault.

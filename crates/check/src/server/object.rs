@@ -13,8 +13,6 @@ use super::kind::{GroupVersionKind, Resource};
 /// Stands for the random end of a generated name, and is made of the same letters.
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
 const LONGEST_GENERATED_NAME: usize = 63;
-/// Its kinds have metadata, but never reach a cluster.
-const KUSTOMIZE_GROUP: &str = "kustomize.config.k8s.io";
 
 pub(crate) type Labels = Map<String, Value>;
 
@@ -26,16 +24,6 @@ pub(crate) struct Object {
     pub written_name: String,
     value: Value,
     json: OnceCell<Box<RawValue>>,
-}
-
-/// Whether a document is meant for a cluster, unlike Helm values or a kubeconfig.
-pub(crate) fn is_object(value: &Value) -> bool {
-    let gvk = GroupVersionKind::of(value);
-    let has_body = ["metadata", "spec"].iter().any(|key| value.get(key).is_some());
-    let has_type = !gvk.kind.is_empty() && !gvk.version.is_empty();
-    let has_part_of_type = value.get("apiVersion").or(value.get("kind")).is_some();
-    let is_meant = has_type && has_body || has_part_of_type && value["metadata"].is_object();
-    is_meant && gvk.group != KUSTOMIZE_GROUP
 }
 
 impl Object {
@@ -125,11 +113,6 @@ fn check_identity(object: &Value) -> Result<(), FieldError> {
     let fail =
         |path: FieldPath, problem: &str| Err(FieldError { path, problem: problem.to_owned() });
     let metadata = &object["metadata"];
-    for key in ["apiVersion", "kind"] {
-        if object[key].as_str().is_none_or(str::is_empty) {
-            return fail(path![key], "is missing");
-        }
-    }
     for key in ["name", "generateName", "namespace"] {
         if metadata.get(key).is_some_and(|value| !value.is_string()) {
             return fail(path!["metadata", key], NOT_TEXT);
