@@ -12,7 +12,7 @@ use crate::condition::{Attribute, Condition, Test};
 use crate::draft::{Conversion, PolicyOptions};
 use crate::error::{Result, RuleError};
 use crate::fields::{items, parse, without};
-use crate::output::Output;
+use crate::output::{Output, located};
 use crate::patterns::Patterns;
 use crate::pod_security::{self, PodPolicy, writes};
 
@@ -47,7 +47,12 @@ pub fn import(object: &Object, system: &Patterns, output: &mut Output) {
     if object.kind() == "PodSecurityConfiguration" {
         return import_defaults(object, &object.value, system, output);
     }
-    for plugin in items(&object.value["plugins"]) {
+    let plugins = items(&object.value["plugins"]);
+    if plugins.is_empty() || !plugins.iter().all(|plugin| plugin["name"].is_string()) {
+        let error = RuleError::invalid("its `plugins` is not a list of named plugins");
+        return output.account.fail(located(object), error);
+    }
+    for plugin in plugins {
         let name = plugin["name"].as_str().unwrap_or_default();
         let subject = format!("{object} plugin {name} ({})", object.place);
         if name != "PodSecurity" {

@@ -4,9 +4,11 @@ use picket::path;
 use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
 use picket_yaml::objects::{Fault, Input, Object, Use};
+use serde_json::Value;
 
 use crate::account::Outcome;
 use crate::error::RuleError;
+use crate::fields::items;
 use crate::output::{Imported, Options, Output, located};
 use crate::patterns::Patterns;
 use crate::{admission_config, kyverno, vap};
@@ -34,8 +36,9 @@ enum Role {
     Foreign(Option<&'static str>),
 }
 
-fn role(object: &Object) -> Option<Role> {
-    Some(match (object.group(), object.kind()) {
+fn role(object: &Value) -> Option<Role> {
+    let group = object["apiVersion"].as_str()?.rsplit_once('/')?.0;
+    Some(match (group, object["kind"].as_str()?) {
         ("kyverno.io", "ClusterPolicy" | "Policy") => Role::Kyverno,
         ("kyverno.io", "PolicyException") => Role::KyvernoException,
         (ADMISSION_GROUP, "ValidatingAdmissionPolicy") => Role::Validating,
@@ -58,7 +61,7 @@ fn role(object: &Object) -> Option<Role> {
 
 /// Says whether an object is a rule to import, and refuses one that cannot be named.
 pub fn inspect(object: &Object) -> Result<Use, Fault> {
-    match role(object) {
+    match role(&object.value) {
         None => Ok(Use::Other),
         Some(Role::Configuration | Role::Foreign(_)) => Ok(Use::Wanted),
         Some(_) if object.name().is_empty() => {
@@ -79,7 +82,7 @@ pub fn import(input: &Input, options: &Options) -> Imported {
 
 fn convert(input: &Input, options: &Options) -> Imported {
     let all = |wanted: Role| -> Vec<&Object> {
-        input.wanted.iter().filter(|object| role(object).as_ref() == Some(&wanted)).collect()
+        input.wanted.iter().filter(|object| role(&object.value).as_ref() == Some(&wanted)).collect()
     };
     let extra = options.system_namespaces.iter().map(String::as_str);
     let system: Patterns = SYSTEM_NAMESPACES.into_iter().chain(extra).collect();
@@ -95,17 +98,49 @@ fn convert(input: &Input, options: &Options) -> Imported {
         admission_config::import(object, &system, &mut output);
     }
     for object in &input.wanted {
-        if let Some(Role::Foreign(advice)) = role(object) {
+        if let Some(Role::Foreign(advice)) = role(&object.value) {
             let reason = format!("no module does what a {} does", object.kind());
             let error = RuleError { reason, advice: advice.map(String::from) };
             output.account.fail(located(object), error);
         }
     }
-    let skipped = |object| (located(object), Outcome::Skipped("not a rule to import"));
-    output.account.entries.extend(input.others.iter().map(skipped));
+    for object in &input.others {
+        let skipped = Outcome::Skipped("not a rule to import");
+        let outcome = hidden_rule(object).map_or(skipped, Outcome::Failed);
+        output.account.entries.push((located(object), outcome));
+    }
     if !output.policies.is_empty() {
         output.account.remarks.push(FOR_EVERY_POLICY);
         output.account.remarks.extend((!policies.is_empty()).then_some(FOR_KYVERNO));
     }
     Imported { policies: output.policies, account: output.account }
+}
+
+/// Finds a rule in an object that is of no kind to import, so that it is not skipped in silence.
+fn hidden_rule(object: &Object) -> Option<RuleError> {
+    let spec = &object.value["spec"];
+    let has_rule_shape = spec["matchConstraints"].is_object() && spec["validations"].is_array()
+        || spec["policyName"].is_string() && spec["validationActions"].is_array()
+        || items(&spec["rules"]).iter().any(|rule| rule["validate"].is_object())
+        || items(&spec["exceptions"]).iter().any(|entry| entry["ruleNames"].is_array())
+        || object.value["defaults"]["enforce"].is_string();
+    if has_rule_shape {
+        return Some(RuleError::invalid(
+            "it has the fields of a rule, but not the apiVersion and kind of one",
+        ));
+    }
+    let reason = format!("it holds a {}, which is not read there", nested_rule(&object.value)?);
+    Some(RuleError::new(reason, "import the object that it holds, or export that from the cluster"))
+}
+
+/// The kind of the first rule inside a value. A mere reference to a rule has no body.
+fn nested_rule(value: &Value) -> Option<&str> {
+    match value {
+        Value::Object(map) => {
+            let has_body = map.contains_key("spec") || map.contains_key("defaults");
+            let own = value["kind"].as_str().filter(|_| has_body && role(value).is_some());
+            own.or_else(|| map.values().find_map(nested_rule))
+        }
+        _ => items(value).iter().find_map(nested_rule),
+    }
 }

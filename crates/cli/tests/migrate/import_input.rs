@@ -40,6 +40,46 @@ fn unusable_input_prints_no_policy() {
 }
 
 #[test]
+fn a_list_that_cannot_be_read_imports_nothing() {
+    let rules = singleton("lost");
+    let items: String = rules.iter().map(|rule| format!("- {rule}\n")).collect();
+    let lists = [
+        ("cut-off.yaml", format!("apiVersion: v1\nitems:\n{items}")),
+        ("array.json", json!(rules).to_string()),
+        ("glued.yaml", "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec: {}\n".repeat(2)),
+    ];
+    for (name, text) in lists {
+        let folder = Scratch::create();
+        folder.write("good.yaml", stream(&singleton("s")));
+        folder.write(name, text);
+        let run = import_path(&folder.path(""), &[]).exits(2);
+        assert_eq!(run.says(&["error:", name]).says(&["nothing was imported"]).stdout, "");
+    }
+}
+
+#[test]
+fn a_rule_in_disguise_is_not_skipped() {
+    let [policy, bound] = singleton("lost");
+    let pods = pod_rule("lost", &json!({"level": "baseline"}));
+    let wrapped = json!({"policy-templates": [{"objectDefinition": pods}]});
+    let cases = [
+        (with(policy, "apiVersion: admissionregistration.k8s.io"), "not the apiVersion and kind"),
+        (with(bound, "kind: Binding\napiVersion: v1"), "not the apiVersion and kind"),
+        (with(pods, "apiVersion: kyverno/v1"), "not the apiVersion and kind"),
+        (with(exception("e", "p", "{}"), "apiVersion: v2"), "not the apiVersion and kind"),
+        (object("example.com/v1", "Policy", "w", wrapped), "it holds a ClusterPolicy"),
+        (with(yaml(ADMISSION_CONFIGURATION), "plugins: {name: PodSecurity}"), "`plugins` is not"),
+    ];
+    for (source, reason) in cases {
+        let run = import(&[&singleton("s")[..], &[source]].concat()).exits(1);
+        run.says(&["because:", reason]).says(&["1 exact, 1 not carried over"]);
+    }
+    let owned = "metadata: {ownerReferences: [{apiVersion: kyverno.io/v1, kind: Policy, name: a}]}";
+    let report = with(object("v1", "ConfigMap", "c", json!({})), owned);
+    import(&[&singleton("s")[..], &[report]].concat()).exits(0).says(&["skipped: ConfigMap c"]);
+}
+
+#[test]
 fn flags_are_checked_and_used() {
     let folder = Scratch::create();
     let input = folder.write("a.yaml", stream(&[pod_rule("p", &json!({"level": "baseline"}))]));
