@@ -138,6 +138,7 @@ fn one_thing_that_is_not_understood_loses_the_rule() {
     import(&[deny("Tier", "", NAMED_A)]).refuses("no module denies this CREATE of tiers");
     import(&[deny("Tier/status", "DELETE", NAMED_A)]).refuses("subresource");
     import(&[deny("PodExecOptions", "CONNECT", NAMED_A)]).refuses("subresource");
+    import(&[deny("ValidatingWebhookConfiguration", "DELETE", NAMED_A)]).refuses("no webhook");
     let rules = [
         ("exclude: {clusterRoles: [cluster-admin]}", "exclude.clusterRoles"),
         ("exclude: {resources: {annotations: {a: b}}}", "exclude.resources.annotations"),

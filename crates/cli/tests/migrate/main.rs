@@ -4,6 +4,7 @@ mod admission_config;
 mod apply;
 mod apply_kubewarden;
 mod chart;
+mod guards;
 mod import_input;
 mod import_kyverno;
 mod import_pod_security;

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use picket::Operation;
 use picket_deploy::Mode;
-use picket_deploy::kinds::Catalog;
+use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
 use serde_json::{Value, json};
 
 use super::conditions::{in_order, message};
@@ -29,6 +29,13 @@ pub fn drafts(
 ) -> Result<Vec<Draft>> {
     let (mut enforced, mut audited) = (Vec::new(), Vec::new());
     for target in targets(source, kinds, changes) {
+        if target.group == ADMISSION_GROUP {
+            return Err(RuleError::new(
+                format!("the API server calls no webhook for the kinds of {ADMISSION_GROUP}"),
+                "take those kinds out of the rule; a ValidatingAdmissionPolicy can guard webhook \
+                 configurations",
+            ));
+        }
         for operation in OPERATIONS {
             let call = Call { target: target.clone(), operation };
             let applies = source.applies(&call, false, changes)?;
