@@ -143,3 +143,31 @@ impl fmt::Display for Account {
         self.remarks.iter().try_for_each(|remark| writeln!(formatter, "{remark}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_are_listed_by_effect_and_rules_are_counted() {
+        let mut changes = Changes::default();
+        changes.note("c");
+        assert_eq!(changes.status(), Status::Exact);
+        changes.looser("b");
+        changes.stricter("a");
+        let imported = Outcome::Imported { status: changes.status(), results: vec![], changes };
+        let mut account = Account::default();
+        account.entries.push(("Pod x".into(), Outcome::Skipped("no rule")));
+        assert!(!account.has_rules());
+        account.entries.push(("one".into(), imported));
+        assert!(account.is_complete());
+        account.fail("two".into(), RuleError::new("d", "e"));
+
+        assert!(!account.is_complete());
+        assert_eq!(
+            account.to_string(),
+            "skipped: Pod x: no rule\nchanged: one\n  stricter: a\n  looser: b\n  note: c\n\
+             not carried over: two\n  because: d\n  instead: e\n\n1 changed, 1 not carried over\n"
+        );
+    }
+}

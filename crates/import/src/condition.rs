@@ -210,3 +210,74 @@ impl Not for Condition {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMES: [&str; 3] = ["a", "ab", "b"];
+
+    /// Evaluates a condition for a name, a namespace and a user's groups.
+    fn holds(condition: &Condition, request: (&str, &str, &[&str])) -> bool {
+        let (name, namespace, groups) = request;
+        match condition {
+            Condition::All(parts) => parts.iter().all(|part| holds(part, request)),
+            Condition::Any(parts) => parts.iter().any(|part| holds(part, request)),
+            Condition::Is(Test::Matches(attribute, patterns), wanted) => {
+                let matches = match attribute {
+                    Attribute::Name => patterns.matches(name),
+                    Attribute::Namespace => patterns.matches(namespace),
+                    _ => groups.iter().any(|group| patterns.matches(group)),
+                };
+                matches == *wanted
+            }
+            other => panic!("{other:?} was not generated"),
+        }
+    }
+
+    /// A random condition as it is written, and as the constructors simplify it.
+    fn generate(rng: &mut fastrand::Rng, depth: u8) -> (Condition, Condition) {
+        if depth == 0 {
+            let attribute = [Attribute::Name, Attribute::Namespace, Attribute::UserGroup];
+            let patterns = rng.choose_multiple(["a", "ab", "b", "a*", "*b"], 2);
+            let test = Test::Matches(attribute[rng.usize(..3)], patterns.iter().collect());
+            let leaf = Condition::Is(test, rng.bool());
+            return (leaf.clone(), leaf);
+        }
+        let (written, simple): (Vec<_>, Vec<_>) =
+            (0..rng.u8(2..4)).map(|_| generate(rng, depth - 1)).unzip();
+        match rng.bool() {
+            true => (Condition::All(written), Condition::all(simple)),
+            false => (Condition::Any(written), Condition::any(simple)),
+        }
+    }
+
+    #[test]
+    fn simplifying_changes_no_answer() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for round in 0..600_u16 {
+            let (written, simple) = generate(&mut rng, 1 + u8::from(round % 2 == 0));
+            for (name, namespace) in NAMES.iter().flat_map(|a| NAMES.map(|b| (*a, b))) {
+                for groups in [&[][..], &["a"], &["a", "b"], &["ab"]] {
+                    let request = (name, namespace, groups);
+                    assert_eq!(holds(&simple, request), holds(&written, request), "{written:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn lists_of_names_become_one() {
+        let named = |names: &[&str]| Condition::matches(Attribute::Name, names);
+        assert_eq!(Condition::any([named(&["a"]), named(&["b"])]), named(&["b", "a"]));
+        assert_eq!(named(&["a", "ab", "b"]).and(!named(&["a*"])), named(&["b"]));
+        assert_eq!(named(&["a"]).and(named(&["b"])), Condition::FALSE);
+    }
+
+    #[test]
+    fn an_error_counts_only_where_it_can_be_reached() {
+        let error = || Condition::Error("no object");
+        assert_eq!(Condition::FALSE.and(error()).infallible(), Ok(Condition::FALSE));
+        assert_eq!(Condition::TRUE.and(error()).infallible().unwrap_err().reason, "no object");
+    }
+}

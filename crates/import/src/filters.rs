@@ -105,3 +105,26 @@ fn select_namespaces(
         true => Condition::matches(Attribute::Namespace, names.iter()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labelled(key: &str) -> Condition {
+        let label = Requirement { key: key.into(), operator: Operator::Exists, values: vec![] };
+        Condition::Is(Test::NamespaceLabel(label), true)
+    }
+
+    #[test]
+    fn an_alternative_of_namespace_labels_is_split_without_overlap() {
+        let parts = selectable(Condition::any([labelled("a"), labelled("b")])).unwrap();
+        assert_eq!(parts, [labelled("b").and(!labelled("a")), labelled("a")]);
+    }
+
+    #[test]
+    fn too_many_namespace_labels_are_refused() {
+        let labels = (0..=MOST_POLICIES).map(|number| labelled(&number.to_string()));
+        let error = selectable(Condition::any(labels)).unwrap_err();
+        assert_eq!(error.reason, "it makes over 64 tests of namespace labels");
+    }
+}

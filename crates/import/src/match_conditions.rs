@@ -78,3 +78,26 @@ fn topic(condition: &Condition) -> &'static str {
         _ => "scope",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clauses_share_match_conditions_when_there_are_too_many() {
+        let attributes = [Attribute::Kind, Attribute::Name, Attribute::User];
+        let condition = Condition::all(attributes.map(|it| Condition::matches(it, ["a"])));
+        let names = |most| -> Vec<String> {
+            write(&condition, "object", most).unwrap().into_iter().map(|it| it.name).collect()
+        };
+        assert_eq!(names(3), ["kind-1", "name-2", "user-3"]);
+        assert_eq!(names(2), ["scope-1", "user-2"]);
+    }
+
+    #[test]
+    fn a_condition_that_the_api_server_would_refuse_is_an_error() {
+        let condition = Condition::matches(Attribute::Name, ["a".repeat(LONGEST_MATCH_CONDITION)]);
+        let error = write(&condition, "object", 1).unwrap_err();
+        assert_eq!(error.reason, "its conditions do not fit in a webhook");
+    }
+}

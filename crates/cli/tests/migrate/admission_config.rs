@@ -1,6 +1,7 @@
 //! An API server that runs with an AdmissionConfiguration, beside one that calls its import.
 
 use picket_testkit::cluster::Cluster;
+use picket_testkit::probe::Probe;
 use serde_json::json;
 use xtask::webhooks::Webhooks;
 
@@ -31,14 +32,9 @@ fn denials(cluster: &Cluster) -> Vec<Option<String>> {
             let spec = with(yaml("containers: [{name: a, image: a}]"), spec);
             let pod = json!({"metadata": {"name": "a"}, "spec": spec});
             let template = json!({"metadata": {"name": "a"}, "template": pod});
-            let headers = [
-                ("content-type", "application/json"),
-                ("impersonate-user", user),
-                ("impersonate-group", "system:masters"),
-            ];
             for (resource, body) in [("pods", &pod), ("podtemplates", &template)] {
-                let path = format!("/api/v1/namespaces/{namespace}/{resource}?dryRun=All");
-                let response = cluster.request("POST", &path, &headers, Some(body));
+                let path = format!("/api/v1/namespaces/{namespace}/{resource}");
+                let response = Probe::create(path, body.clone()).by(user, &[]).send(cluster);
                 denials.push((!response.is_success()).then(|| {
                     let message = response.message();
                     message.split_once("violates PodSecurity").expect(message).1.to_owned()

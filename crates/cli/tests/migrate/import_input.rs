@@ -36,6 +36,9 @@ fn unusable_input_prints_no_policy() {
     for (text, reason) in cases {
         assert_eq!(import_text(&text).exits(2).says(&[reason]).stdout, "");
     }
+    let run = import(&[object("v1", "ConfigMap", "c", json!({}))]).exits(2);
+    let labels = Vec::from_iter(run.stderr.lines().map(|line| line.split(':').next().unwrap()));
+    assert_eq!(labels, ["skipped", "error"], "{}", run.stderr);
     assert_eq!(import_text(&good.repeat(2)).exits(0).documents().len(), 1);
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use picket_testkit::cluster::{Cluster, Response, stdout_of, wait_for};
+use picket_testkit::cluster::{Cluster, stdout_of, wait_for};
+use picket_testkit::probe::Probe;
 use serde_json::{Value, json};
 use xtask::webhooks::Webhooks;
 
@@ -26,14 +27,6 @@ pub struct Guarded {
     pub namespaces: &'static [&'static str],
     /// `ending` is an object that is being deleted, and `marked` has a label.
     pub names: &'static [&'static str],
-}
-
-#[derive(Debug)]
-struct Probe {
-    method: &'static str,
-    path: String,
-    user: &'static str,
-    body: Option<Value>,
 }
 
 impl Guarded {
@@ -73,53 +66,40 @@ impl Guarded {
         {
             let collection = self.collection(namespace);
             let mut add = |method, tail: String, body| {
-                probes.push(Probe {
-                    method,
-                    path: format!("{collection}{tail}dryRun=All"),
-                    user,
-                    body,
-                });
+                let groups = if user == "bot" { &["robots"][..] } else { &[] };
+                probes
+                    .push(Probe::new(method, format!("{collection}{tail}"), body).by(user, groups));
             };
-            add("POST", "?".into(), Some(with(self.object(""), "metadata: {generateName: one}")));
+            add(
+                "POST",
+                String::new(),
+                Some(with(self.object(""), "metadata: {generateName: one}")),
+            );
             for name in self.names {
-                add("POST", "?".into(), Some(self.object(name)));
-                add("PATCH", format!("/{name}?"), Some(json!({"spec": {"edited": true}})));
-                add("DELETE", format!("/{name}?"), None);
-                add("DELETE", format!("?fieldSelector=metadata.name={name}&"), None);
+                add("POST", String::new(), Some(self.object(name)));
+                add("PATCH", format!("/{name}"), Some(json!({"spec": {"edited": true}})));
+                add("DELETE", format!("/{name}"), None);
+                add("DELETE", format!("?fieldSelector=metadata.name={name}"), None);
             }
         }
         probes
     }
 }
 
-impl Probe {
-    /// The denial, if any. Admission comes before a name is found to be taken.
-    fn denial(&self, cluster: &Cluster) -> Option<String> {
-        let content = if self.method == "PATCH" {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
-        let mut headers = vec![
-            ("content-type", content),
-            ("impersonate-user", self.user),
-            ("impersonate-group", "system:masters"),
-        ];
-        headers.extend((self.user == "bot").then_some(("impersonate-group", "robots")));
-        let response: Response =
-            cluster.request(self.method, &self.path, &headers, self.body.as_ref());
-        (!response.is_success() && response.status != 409).then(|| response.message().to_owned())
-    }
+/// The denial, if any. Admission comes before a name is found to be taken.
+fn denial(probe: &Probe, cluster: &Cluster) -> Option<String> {
+    let response = probe.send(cluster);
+    (!response.is_success() && response.status != 409).then(|| response.message().to_owned())
+}
 
-    /// The phrases with which the account could explain a different verdict.
-    fn excuses(&self) -> &'static [&'static str] {
-        const MISNAMED: &str = "a misnamed object may be deleted";
-        match self.method {
-            "PATCH" if self.path.contains("/ending?") => &["being deleted"],
-            "DELETE" if self.path.contains("fieldSelector") => &["collection delete", MISNAMED],
-            "DELETE" if !self.path.contains("/one?") => &[MISNAMED],
-            _ => &[],
-        }
+/// The phrases with which the account could explain a different verdict.
+fn excuses(probe: &Probe) -> &'static [&'static str] {
+    const MISNAMED: &str = "a misnamed object may be deleted";
+    match probe.method {
+        "PATCH" if probe.path.ends_with("/ending") => &["being deleted"],
+        "DELETE" if probe.path.contains("fieldSelector") => &["collection delete", MISNAMED],
+        "DELETE" if !probe.path.ends_with("/one") => &[MISNAMED],
+        _ => &[],
     }
 }
 
@@ -149,7 +129,7 @@ pub fn assert_differences_are_stated(all: &[Guarded]) -> BTreeSet<&'static str> 
     });
     let probes: Vec<Vec<Probe>> = all.iter().map(Guarded::probes).collect();
     let denials = || -> Vec<Vec<Option<String>>> {
-        probes.iter().map(|probes| probes.iter().map(|it| it.denial(cluster)).collect()).collect()
+        probes.iter().map(|probes| probes.iter().map(|it| denial(it, cluster)).collect()).collect()
     };
 
     // The server reloads all policies at once, so a later one shows that it has seen the rest.
@@ -212,7 +192,7 @@ pub fn assert_differences_are_stated(all: &[Guarded]) -> BTreeSet<&'static str> 
                             .lines()
                             .any(|line| line.starts_with(label) && line.contains(**phrase))
                     };
-                    needed.insert(*probe.excuses().iter().find(is_stated).expect(&context));
+                    needed.insert(*excuses(probe).iter().find(is_stated).expect(&context));
                 }
             }
         }

@@ -2,9 +2,9 @@
 
 use picket_testkit::cluster::{Cluster, wait_for};
 use picket_testkit::files::third_party;
+use picket_testkit::kubewarden::refuse_edits;
 use serde_json::Value;
 
-use crate::apply_kubewarden::refuse_edits_as_kubewarden_does;
 use crate::parity::{Guarded, assert_differences_are_stated};
 use crate::support::*;
 
@@ -57,7 +57,7 @@ fn imported_policies_fit_the_real_crd_and_go_back_to_monitor() {
         .ok();
     let policies = import_path(&third_party("migrate"), &[]).exits(1).documents();
     wait_for("the CRD to be served", || apply(&cluster, &policies, &["--dry-run"]).status == 0);
-    refuse_edits_as_kubewarden_does(&cluster);
+    refuse_edits(&cluster);
 
     apply(&cluster, &policies, &[]).exits(0).says(&["6 created"]);
     apply(&cluster, &policies, &[]).exits(0).says(&["6 unchanged"]);

@@ -275,3 +275,33 @@ impl<'p> Reader<'p> {
         Ok(condition.map(Term::Truth))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(operation: Operation, text: &str) -> Result<Condition> {
+        Reader::new(operation, &[]).condition(&serde_json::from_value(text.into()).unwrap())
+    }
+
+    #[test]
+    fn tests_of_a_request_become_patterns() {
+        let cases = [
+            ("object.metadata.name in ['a', 'b']", Attribute::Name, &["a", "b"][..]),
+            ("request.namespace.startsWith('a')", Attribute::Namespace, &["a*"]),
+            ("request.userInfo.username.contains('a')", Attribute::User, &["*a*"]),
+            ("request.userInfo.groups.exists(g, g.endsWith('a'))", Attribute::UserGroup, &["*a"]),
+        ];
+        for (text, attribute, patterns) in cases {
+            assert_eq!(read(Operation::Create, text), Ok(Condition::matches(attribute, patterns)));
+        }
+    }
+
+    #[test]
+    fn the_operation_decides_whether_there_is_an_object() {
+        let guarded = "request.operation == 'DELETE' || object.metadata.name == 'a'";
+        assert_eq!(read(Operation::Delete, guarded), Ok(Condition::TRUE));
+        let unguarded = read(Operation::Delete, "object.metadata.name == 'a'").unwrap();
+        assert!(unguarded.infallible().unwrap_err().reason.contains("new object on DELETE"));
+    }
+}

@@ -116,3 +116,30 @@ impl KindSelector {
         targets
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_stands_for_known_resources_or_for_a_wildcard() {
+        let cases = [
+            ("Pod", ["", "v1", "pods", "Pod"]),
+            ("apps/v1beta2/Deployment", ["apps", "v1beta2", "deployments", "Deployment"]),
+            ("example.com/v1/Pod", ["example.com", "v1", ANY, "Pod"]),
+            ("v1/Cron*", [ANY, "v1", ANY, ANY]),
+        ];
+        for (text, expected) in cases {
+            let selector = KindSelector::try_from(text.to_owned()).unwrap();
+            let [target] = &selector.targets(&Catalog::default())[..] else { panic!("{text}") };
+            assert_eq!([&target.group, &target.version, &target.resource, &target.kind], expected);
+        }
+    }
+
+    #[test]
+    fn a_subresource_is_told_from_a_kind() {
+        for text in ["Pod/exec", "Pod.exec", "v1/Pod/exec", "*/exec"] {
+            assert_eq!(KindSelector::try_from(text.to_owned()).unwrap().subresource, "exec");
+        }
+    }
+}
