@@ -7,9 +7,9 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kube::{Api, Client};
 use picket::CaHint;
+use picket_cluster::Error;
 
 use crate::backoff::{self, ATTEMPTS_WHEN_ONCE};
-use crate::client::CallError;
 use crate::copy::{Action, Existing, Standing};
 use crate::ledger::{Job, Ledger};
 use crate::metrics::Metrics;
@@ -21,7 +21,7 @@ use crate::writer;
 /// How long writes that are under way may take after a signal.
 const GRACE: Duration = Duration::from_secs(5);
 
-type Answer = Result<Option<Existing>, CallError>;
+type Answer = Result<Option<Existing>, Error>;
 
 /// Runs until `stop`, or with `--once` until nothing more can be done. True means success.
 pub async fn run(

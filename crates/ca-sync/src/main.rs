@@ -5,7 +5,6 @@
 
 mod backoff;
 mod bundle;
-mod client;
 mod controller;
 mod copy;
 mod endpoints;
@@ -20,9 +19,11 @@ mod writer;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
+use picket_cluster::{Target, Timeouts};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::Targets;
@@ -32,6 +33,10 @@ use crate::metrics::Metrics;
 use crate::options::{LogFormat, Options};
 
 const UNUSABLE: u8 = 2;
+const TIMEOUTS: Timeouts = Timeouts {
+    answer: Duration::from_secs(30),
+    silence: Duration::from_secs(watch::WATCH_SECONDS as u64 + 30),
+};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -51,7 +56,8 @@ async fn main() -> ExitCode {
 async fn run(options: &Options) -> anyhow::Result<bool> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let settings = options.read_settings()?;
-    let client = client::connect().await?;
+    let target = Target::find(None)?;
+    let client = target.connect(TIMEOUTS).with_context(|| format!("cannot use {target}"))?;
     let metrics = Arc::new(Metrics::default());
     if let Some(port) = options.port {
         let listener = TcpListener::bind((options.bind, port)).await;
@@ -61,6 +67,8 @@ async fn run(options: &Options) -> anyhow::Result<bool> {
     }
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
+        context = target.context(),
+        server = target.server(),
         secret = %options.secret,
         config_map = settings.config_map,
         own_namespace = client.default_namespace(),

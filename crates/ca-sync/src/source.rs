@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 use picket::CaHint;
+use picket_cluster::Error;
 
 use crate::bundle::{self, BundleError, Certificate};
-use crate::client::{CallError, call};
 use crate::history::{self, History};
 use crate::options::Options;
 use crate::values::Values;
@@ -48,7 +48,7 @@ enum SecretError {
 #[derive(Debug, thiserror::Error)]
 enum HistoryError {
     #[error(transparent)]
-    Call(#[from] CallError),
+    Call(#[from] Error),
     #[error("the ConfigMap holds no readable history; delete it to start a new one")]
     Unreadable,
     #[error("with the certificates that still overlap, the bundle {0}")]
@@ -148,7 +148,7 @@ impl<'a> Source<'a> {
     /// Stores the history before anything is published, so that no restart forgets a root.
     async fn advance(&mut self) -> Result<Option<Rc<Values>>, HistoryError> {
         let stored = match self.options.overlap {
-            Some(_) => call(self.own_namespace.get_opt(&self.history_name)).await?,
+            Some(_) => self.own_namespace.get_opt(&self.history_name).await.map_err(Error::from)?,
             None => None,
         };
         let stored_history = stored.as_ref().and_then(History::stored_in);
@@ -182,7 +182,7 @@ impl<'a> Source<'a> {
     async fn discard_history(&self) {
         let (api, history) = (&self.own_namespace, &self.history_name);
         // Without the flag, nobody has to grant access to it.
-        let Ok(Some(stale)) = call(api.get_opt(history)).await else { return };
+        let Ok(Some(stale)) = api.get_opt(history).await else { return };
         if copy::has_our_label(&stale) {
             match writer::delete(api, history, &stale.resource_version().unwrap_or_default()).await
             {

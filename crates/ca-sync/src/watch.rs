@@ -8,11 +8,13 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Resource};
+use picket_cluster::Error;
 use serde::de::DeserializeOwned;
 
 use crate::backoff;
-use crate::client::{CallError, WATCH_SECONDS};
 
+/// How long the server keeps a watch open. A dead connection is noticed soon after this.
+pub const WATCH_SECONDS: u32 = 60;
 /// Bounds the memory of a list: a ConfigMap may hold 1 MiB, and a page is held about three times.
 const PAGE_SIZE: u32 = 40;
 /// A watch that lasted this long was healthy, and its back-off starts afresh.
@@ -87,7 +89,7 @@ where
     }
 
     /// Lists again rather than resume: after etcd is restored, no old version can be resumed from.
-    fn start_over(&mut self, error: &CallError) -> Update<T> {
+    fn start_over(&mut self, error: &Error) -> Update<T> {
         let was_healthy = self.live_since.take().is_some_and(|at| at.elapsed() > HEALTHY_AFTER);
         self.failures = if was_healthy { 1 } else { self.failures.saturating_add(1) };
         let resource = &*K::plural(&());
@@ -109,13 +111,13 @@ fn key(object: &impl Resource) -> String {
     metadata.namespace.clone().or_else(|| metadata.name.clone()).unwrap_or_default()
 }
 
-fn cause(error: watcher::Error) -> CallError {
+fn cause(error: watcher::Error) -> Error {
     use watcher::Error::{
         InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
     };
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         WatchError(status) => kube::Error::Api(status).into(),
-        NoResourceVersion => CallError::other(&error.to_string()),
+        NoResourceVersion => Error::new(error.to_string()),
     }
 }

@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client};
 use picket::CaHint;
+use picket_cluster::Error;
 use serde_json::json;
 
-use crate::client::{CallError, call};
 use crate::copy::{Action, Existing, MANAGED_BY, MANAGER};
 use crate::ledger::Job;
 
@@ -21,7 +21,7 @@ pub async fn perform(
     client: &Client,
     settings: &CaHint,
     job: &Job,
-) -> Result<Option<Existing>, CallError> {
+) -> Result<Option<Existing>, Error> {
     let api = Api::namespaced(client.clone(), &job.namespace);
     let (name, key, version) = (&settings.config_map, &settings.values_key, job.version.as_deref());
     let after = match job.action {
@@ -33,7 +33,7 @@ pub async fn perform(
         Action::Withdraw => {
             let metadata = json!({"resourceVersion": version, "labels": {MANAGED_BY: null}});
             let patch = Patch::Merge(json!({"metadata": metadata, "data": {key: null}}));
-            Some(call(api.patch(name, &PatchParams::default(), &patch)).await?)
+            Some(api.patch(name, &PatchParams::default(), &patch).await?)
         }
     };
     Ok(after.map(|config_map| Existing::of(&config_map, key)))
@@ -46,7 +46,7 @@ pub async fn apply(
     version: Option<&str>,
     key: &str,
     text: &str,
-) -> Result<ConfigMap, CallError> {
+) -> Result<ConfigMap, Error> {
     let patch = Patch::Apply(json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -57,7 +57,7 @@ pub async fn apply(
         },
         "data": {key: text},
     }));
-    call(api.patch(name, &PatchParams::apply(MANAGER).force(), &patch)).await
+    Ok(api.patch(name, &PatchParams::apply(MANAGER).force(), &patch).await?)
 }
 
 /// Returns the ConfigMap if a finalizer holds it.
@@ -65,9 +65,10 @@ pub async fn delete(
     api: &Api<ConfigMap>,
     name: &str,
     version: &str,
-) -> Result<Option<ConfigMap>, CallError> {
+) -> Result<Option<ConfigMap>, Error> {
     let unchanged = Preconditions { resource_version: Some(version.to_owned()), uid: None };
-    match call(api.delete(name, &DeleteParams::default().preconditions(unchanged))).await {
+    let parameters = DeleteParams::default().preconditions(unchanged);
+    match api.delete(name, &parameters).await.map_err(Error::from) {
         Ok(answer) => Ok(answer.left()),
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error),

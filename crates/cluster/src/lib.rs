@@ -1,1 +1,15 @@
 //! Finds a Kubernetes cluster as kubectl does, and talks to it.
+//!
+//! [`Target::find`] chooses the cluster, and [`Target::connect`] gives a client that repeats
+//! throttled requests. An [`Error`] never quotes a credential or an object.
+
+mod discovery;
+mod error;
+mod kubeconfig;
+mod proxy;
+mod retry;
+mod target;
+
+pub use discovery::served_kinds;
+pub use error::Error;
+pub use target::{Target, Timeouts};

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject};
-use kube::config::KubeConfigOptions;
-use kube::error::DiscoveryError;
-use kube::{Client, Config, discovery};
+use picket_cluster::{Error, Target, Timeouts, served_kinds};
 
 use super::kinds::{KINDS, KUBERNETES, KUBEWARDEN, Kind};
 
@@ -17,22 +15,15 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Finds the cluster as kubectl does.
-    pub async fn connect(context: Option<String>, timeout: Duration) -> anyhow::Result<Self> {
-        let mut config = match context {
-            None => Config::infer().await.map_err(unusable_kubeconfig),
-            context => {
-                let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-                Config::from_kubeconfig(&options).await.map_err(unusable_kubeconfig)
+    pub async fn connect(target: &Target, timeout: Duration) -> Result<Self, Error> {
+        let client = target.connect(Timeouts { answer: timeout, silence: timeout })?;
+        let mut served = HashMap::new();
+        for group in [KUBERNETES, KUBEWARDEN] {
+            for (resource, _) in served_kinds(&client, group).await? {
+                let kind = KINDS.iter().find(|it| it.group == group && it.name == resource.kind);
+                served.extend(kind.map(|kind| (kind, resource)));
             }
-        }?;
-        config.connect_timeout = Some(timeout);
-        config.read_timeout = Some(timeout);
-        let address = config.cluster_url.to_string();
-        let client = Client::try_from(config).map_err(unusable_kubeconfig)?;
-        let served = discover(&client).await.map_err(explained);
-        let served =
-            served.with_context(|| format!("cannot ask {address} which kinds it serves"))?;
+        }
         Ok(Self { client, served })
     }
 
@@ -51,35 +42,5 @@ impl Cluster {
             "" => Api::all_with(self.client.clone(), resource),
             _ => Api::namespaced_with(self.client.clone(), namespace, resource),
         }
-    }
-}
-
-/// A group's preferred version need not hold all its kinds, so each kind is looked up on its own.
-async fn discover(client: &Client) -> kube::Result<HashMap<&'static Kind, ApiResource>> {
-    let mut served = HashMap::new();
-    for name in [KUBERNETES, KUBEWARDEN] {
-        let group = match discovery::group(client, name).await {
-            Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => continue,
-            group => group?,
-        };
-        for (resource, _) in group.resources_by_stability() {
-            let kind = KINDS.iter().find(|kind| kind.group == name && kind.name == resource.kind);
-            served.extend(kind.map(|kind| (kind, resource)));
-        }
-    }
-    Ok(served)
-}
-
-/// Keeps one line: a YAML error goes on to quote the file, tokens and keys included.
-fn unusable_kubeconfig(error: impl std::fmt::Display) -> anyhow::Error {
-    let text = error.to_string();
-    anyhow!("cannot use the kubeconfig: {}", text.lines().next().unwrap_or_default())
-}
-
-/// The server's own words, or the root cause.
-pub fn explained(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow!("{}", status.message),
-        other => anyhow!("{}", anyhow::Error::from(other).root_cause()),
     }
 }

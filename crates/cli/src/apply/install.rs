@@ -7,9 +7,9 @@ use kube::ResourceExt;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
 };
+use picket_cluster::Error;
 use serde_json::Value;
 
-use super::cluster::explained;
 use super::kinds::KUBEWARDEN;
 use super::report::Outcome;
 
@@ -50,7 +50,7 @@ impl Installer {
         name: &str,
         written: &Value,
     ) -> anyhow::Result<Outcome> {
-        let Some(live) = api.get_opt(name).await.map_err(explained)? else {
+        let Some(live) = api.get_opt(name).await.map_err(Error::from)? else {
             apply(api, name, &self.wanted(written, resource, None), self.dry_run).await?;
             return Ok(Outcome::Created);
         };
@@ -78,7 +78,7 @@ impl Installer {
         if !self.dry_run {
             if had_leftovers {
                 let parameters = PostParams { dry_run: false, field_manager: Some(MANAGER.into()) };
-                api.replace(name, &parameters, &planned).await.map_err(explained)?;
+                api.replace(name, &parameters, &planned).await.map_err(Error::from)?;
             }
             apply(api, name, &wanted, false).await?;
         }
@@ -98,7 +98,7 @@ impl Installer {
         };
         match api.delete(&live.name_any(), &parameters).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            outcome => outcome.map(drop).map_err(explained),
+            outcome => Ok(outcome.map(drop).map_err(Error::from)?),
         }
     }
 
@@ -137,7 +137,7 @@ impl Installer {
         while api
             .get_opt(&name)
             .await
-            .map_err(explained)?
+            .map_err(Error::from)?
             .is_some_and(|now| now.uid() == live.uid())
         {
             if start.elapsed() > self.timeout {
@@ -208,7 +208,7 @@ async fn apply(
 ) -> anyhow::Result<DynamicObject> {
     // The files are the truth: a field that was edited by hand is taken back.
     let parameters = PatchParams { dry_run, ..PatchParams::apply(MANAGER).force() };
-    api.patch(name, &parameters, &Patch::Apply(object)).await.map_err(explained)
+    Ok(api.patch(name, &parameters, &Patch::Apply(object)).await.map_err(Error::from)?)
 }
 
 fn remove(map: &mut Value, keys: &[&str]) {

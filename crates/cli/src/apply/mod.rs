@@ -11,8 +11,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use picket::LabelSelector;
+use picket_cluster::Target;
 use serde_json::json;
 
 use cluster::Cluster;
@@ -86,7 +87,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// Returns false if pruning was asked for and held back.
 async fn send(args: &Args, input: &Input, report: &mut Report) -> anyhow::Result<bool> {
     let timeout = Duration::from_secs(args.timeout);
-    let cluster = Cluster::connect(args.context.clone(), timeout).await?;
+    let target = Target::find(args.context.as_deref())?;
+    report::say(&format!("Applying to {target}"));
+    let cluster = Cluster::connect(&target, timeout).await;
+    let cluster = cluster.with_context(|| format!("cannot connect to {}", target.server()))?;
     let objects = session::place(&input.wanted, &cluster)?;
     let installer = Installer { set: args.set.clone(), dry_run: args.dry_run, timeout };
     let mut session = Session { cluster: &cluster, installer: &installer, report };

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use kube::ResourceExt;
 use kube::api::{Api, DynamicObject, ListParams};
+use picket_cluster::Error;
 
-use super::cluster::explained;
 use super::install::{MANAGED_BY, MANAGER, SET, protects, was_applied};
 use super::kinds::{KINDS, KUBEWARDEN, is_near_miss};
 use super::report::Outcome;
@@ -106,7 +106,7 @@ impl Session<'_> {
         let mut members = Vec::new();
         for kind in KINDS.iter().rev() {
             let Some(resource) = self.cluster.resource(kind) else { continue };
-            let listed = self.cluster.api(resource, "").list(&labelled).await.map_err(explained);
+            let listed = self.cluster.api(resource, "").list(&labelled).await.map_err(Error::from);
             for live in listed.with_context(|| format!("the list of {} failed", kind.name))? {
                 let namespace = live.namespace().unwrap_or_default();
                 if was_applied(&live) && live.metadata.deletion_timestamp.is_none() {

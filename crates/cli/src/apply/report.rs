@@ -62,6 +62,6 @@ impl Report {
 }
 
 /// A closed pipe must not stop a run halfway.
-fn say(line: &str) {
+pub fn say(line: &str) {
     let _ = writeln!(io::stdout(), "{}", terminal_safe(line));
 }

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+mod connection;
+
 fn pair(name: &str) -> [Value; 2] {
     [binding(name), vap(name, &["DELETE"], "oldObject.metadata.name != 'a'")]
 }
@@ -148,6 +150,26 @@ fn nothing_is_pruned_unless_all_went_well() {
         .exits(0)
         .says(&["wary-old: not pruned"]);
     live("wary-old").ok();
+}
+
+#[test]
+fn a_list_that_cannot_be_read_prunes_nothing() {
+    let flags = ["--set", "lists", "--prune"];
+    let (listed, beside) = (pair("listed"), pair("beside-list"));
+    apply(&PLAIN, &[listed.clone(), beside.clone()].concat(), &flags).exits(0);
+    // `kubectl get -o yaml` prints `kind: List` last, so that is what a cut takes.
+    let cut_off = format!("apiVersion: v1\nitems:\n- {}\n- {}\n", listed[0], listed[1]);
+    for (name, text) in [("cut-off.yaml", cut_off), ("array.json", json!(listed).to_string())] {
+        let folder = Scratch::create();
+        folder.write(name, text);
+        folder.write("good.yaml", stream(&beside));
+        folder.write("values.yaml", "replicas: 2\n");
+        let run = apply_path(&PLAIN, &folder.path(""), &flags).exits(2);
+        run.says(&["error", name]).says(&["nothing was pruned", "failed to load"]);
+        assert!(!run.stderr.contains("values.yaml"), "{}", run.stderr);
+        live("listed").ok();
+        PLAIN.get(&format!("{ADMISSION}/validatingadmissionpolicybindings/listed")).ok();
+    }
 }
 
 #[test]

@@ -1,0 +1,115 @@
+//! Words the client's errors so that they quote no object and no credential.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+use kube::client::AuthError;
+use kube::config::KubeconfigError;
+use picket::quote::printable;
+
+const LONGEST_MESSAGE: usize = 1500;
+
+const CA_AS_SERVING_CERTIFICATE: &str = "the server's certificate is marked as a certificate \
+    authority (basicConstraints CA:TRUE), as `openssl req -x509` does by default. kubectl accepts \
+    that, but Picket's TLS library does not let an authority serve. Give the server a certificate \
+    with CA:FALSE, or connect through `kubectl proxy`";
+
+/// A failure to find or to call an API server. It is safe to print and to log.
+#[derive(Debug)]
+pub struct Error {
+    code: Option<u16>,
+    message: String,
+}
+
+impl Error {
+    /// An error that the server did not send. The message must quote no secret.
+    pub fn new(message: impl AsRef<str>) -> Self {
+        Self { code: None, message: printable(message.as_ref(), LONGEST_MESSAGE) }
+    }
+
+    /// Whether the user lacks the permission for the request.
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+
+    /// Whether the object, or its kind, does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.code == Some(404)
+    }
+
+    /// Whether the object has changed since the version that a write named.
+    pub fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    /// Whether the server no longer has the version that a watch or a page asked for.
+    pub fn is_expired(&self) -> bool {
+        self.code == Some(410)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {}
+
+impl From<KubeconfigError> for Error {
+    fn from(error: KubeconfigError) -> Self {
+        Self::new(match error {
+            // The parser's own message shows the lines around the fault, credentials included.
+            KubeconfigError::Parse(error) => {
+                let place = error.location().map(|at| format!(" at line {}", at.line()));
+                format!("the kubeconfig is malformed{}", place.unwrap_or_default())
+            }
+            other => other.to_string(),
+        })
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    /// serde quotes the value that it could not read, so its message is dropped.
+    fn from(_: serde_json::Error) -> Self {
+        Self::new("the API server's answer is unreadable")
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.message.is_empty() => {
+                Self::new("the server refused the request, and not in Kubernetes' way")
+            }
+            kube::Error::Api(status) => {
+                Self { code: Some(status.code), ..Self::new(&status.message) }
+            }
+            kube::Error::SerdeError(error) => error.into(),
+            other => Self::new(explain(&other)),
+        }
+    }
+}
+
+/// The outer errors of a failed connection only name the layers that it passed through.
+fn explain(error: &(dyn StdError + 'static)) -> String {
+    let chain = || std::iter::successors(Some(error), |&cause| cause.source());
+    match chain().find_map(|cause| cause.downcast_ref()) {
+        // These would quote the plugin's environment and its output, which holds the token.
+        Some(AuthError::AuthExecRun { status, .. }) => {
+            format!("the kubeconfig's credential plugin failed ({status})")
+        }
+        Some(AuthError::AuthExecParse(_) | AuthError::ParseTokenKey(_)) => {
+            "the kubeconfig's credential plugin did not print an ExecCredential".into()
+        }
+        Some(AuthError::AuthExec(_)) => "the kubeconfig's auth-provider cannot be used; change \
+            to a credential plugin (exec)"
+            .into(),
+        Some(other) => other.to_string(),
+        None => match chain().last().unwrap_or(error).to_string() {
+            // The TLS library hides this variant's type, and shows only its name.
+            root if root.contains("CaUsedAsEndEntity") => CA_AS_SERVING_CERTIFICATE.into(),
+            root => root,
+        },
+    }
+}

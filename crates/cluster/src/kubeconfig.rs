@@ -1,0 +1,73 @@
+//! Reads and merges kubeconfig files by kubectl's rules, where kube's own differ.
+
+use std::collections::HashSet;
+use std::env;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use kube::config::{Kubeconfig, KubeconfigError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::Error;
+
+/// The files of `$KUBECONFIG`, or else `~/.kube/config`. An absent file is skipped, and any other
+/// fault is an error. The first file that sets something wins.
+pub fn read() -> Result<Kubeconfig, Error> {
+    let paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => env::split_paths(&list).collect(),
+        None => Vec::from_iter(env::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
+        let file = read_file(path);
+        Ok(merged
+            .merge(file.map_err(|error| Error::new(format!("{}: {error}", path.display())))?)?)
+    })
+}
+
+fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
+    let mut file = match Kubeconfig::read_from(path) {
+        Err(KubeconfigError::ReadConfig(cause, _)) if cause.kind() == ErrorKind::NotFound => {
+            return Ok(Kubeconfig::default());
+        }
+        Err(KubeconfigError::ReadConfig(cause, _)) => return Err(Error::new(cause.to_string())),
+        file => file?,
+    };
+    // Any other YAML map would pass for an empty kubeconfig, and lead to the pod's own cluster.
+    for (written, expected) in [(file.kind.take(), "Config"), (file.api_version.take(), "v1")] {
+        if written.is_some_and(|written| !written.is_empty() && written != expected) {
+            return Err(Error::new("this is not a kubeconfig, which has kind Config at v1"));
+        }
+    }
+    refuse_repeats("cluster", file.clusters.iter().map(|entry| &entry.name))?;
+    refuse_repeats("context", file.contexts.iter().map(|entry| &entry.name))?;
+    refuse_repeats("user", file.auth_infos.iter().map(|entry| &entry.name))?;
+    file.current_context.take_if(|name| name.is_empty());
+    Ok(file)
+}
+
+fn refuse_repeats<'a>(
+    noun: &str,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<(), Error> {
+    let mut seen = HashSet::new();
+    match names.find(|&name| !seen.insert(name)) {
+        Some(name) => Err(Error::new(format!("the {noun} {name:?} is defined twice"))),
+        None => Ok(()),
+    }
+}
+
+/// A cluster or a user as kubectl reads it: an empty text is not set, and base64 may be wrapped.
+pub fn normalized<T: Serialize + DeserializeOwned>(entry: &T) -> T {
+    let mut entry = serde_json::to_value(entry).expect("a kubeconfig entry is plain data");
+    if let Some(fields) = entry.as_object_mut() {
+        fields.retain(|key, value| {
+            if let (true, Value::String(base64)) = (key.ends_with("-data"), &mut *value) {
+                base64.retain(|letter| !matches!(letter, '\r' | '\n'));
+            }
+            value != ""
+        });
+    }
+    serde_json::from_value(entry).expect("every field of the entry is optional")
+}

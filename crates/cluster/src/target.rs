@@ -1,0 +1,123 @@
+//! Decides which cluster a program talks to.
+
+use std::time::Duration;
+use std::{env, fmt};
+
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+
+use crate::error::Error;
+use crate::{kubeconfig, proxy, retry};
+
+/// A cluster, and the way to it. It displays as its context and its server.
+pub struct Target {
+    /// Absent for the cluster of the pod that the program runs in.
+    context: Option<String>,
+    config: Config,
+}
+
+/// How long a client waits for the server.
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// The limit for the start of an answer, counted afresh for each retry.
+    pub answer: Duration,
+    /// The limit for silence within an answer. It must be longer than any watch.
+    pub silence: Duration,
+}
+
+impl Target {
+    /// The cluster of `context`, or else of the kubeconfig's current context. The pod's own
+    /// cluster is used only if neither names one, and never in place of a faulty kubeconfig.
+    pub fn find(context: Option<&str>) -> Result<Self, Error> {
+        let unusable = |error: Error| Error::new(format!("cannot use the kubeconfig: {error}"));
+        let mut file = kubeconfig::read().map_err(unusable)?;
+        let named = context.filter(|name| !name.is_empty()).map(String::from);
+        let context = named.or(file.current_context.take());
+        let config = match &context {
+            Some(name) => from_context(file, name).map_err(unusable)?,
+            None => from_pod()?,
+        };
+        Ok(Self { context, config })
+    }
+
+    /// The name of the kubeconfig's context, or `in-cluster` for the pod's own cluster.
+    pub fn context(&self) -> &str {
+        self.context.as_deref().unwrap_or("in-cluster")
+    }
+
+    /// The API server's URL, without any password in it.
+    pub fn server(&self) -> String {
+        let url = &self.config.cluster_url;
+        let authority = url.authority().and_then(|it| it.as_str().rsplit('@').next());
+        let (scheme, path) = (url.scheme_str().unwrap_or_default(), url.path());
+        format!("{scheme}://{}{}", authority.unwrap_or_default(), path.trim_end_matches('/'))
+    }
+
+    /// Makes a client, which repeats throttled requests. It needs a Tokio runtime. It sends
+    /// nothing yet, but it runs the kubeconfig's credential plugin.
+    pub fn connect(&self, timeouts: Timeouts) -> Result<Client, Error> {
+        let mut config = self.config.clone();
+        config.read_timeout = Some(timeouts.silence);
+        config.default_retry = false;
+        Ok(retry::patient(Client::try_from(config)?, timeouts.answer))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.context {
+            Some(name) => write!(formatter, "context {name:?} at {}", self.server()),
+            None => write!(formatter, "this pod's own cluster (no context) at {}", self.server()),
+        }
+    }
+}
+
+fn from_context(mut file: Kubeconfig, name: &str) -> Result<Config, Error> {
+    let context = file.contexts.iter_mut().find(|entry| entry.name == name);
+    let context = (context.and_then(|entry| entry.context.as_mut()))
+        .ok_or_else(|| Error::new(format!("it has no context {name:?}")))?;
+    context.namespace.take_if(|namespace| namespace.is_empty());
+    let user = file.auth_infos.iter_mut().find(|entry| Some(&entry.name) == context.user.as_ref());
+    if let Some(user) = user.and_then(|entry| entry.auth_info.as_mut()) {
+        *user = kubeconfig::normalized(user);
+    }
+    let cluster = file.clusters.iter_mut().find(|entry| entry.name == context.cluster);
+    let cluster = cluster.and_then(|entry| entry.cluster.as_mut()).ok_or_else(|| {
+        Error::new(format!("it has no cluster {:?}, which {name:?} names", context.cluster))
+    })?;
+    *cluster = kubeconfig::normalized(cluster);
+    // A value here keeps kube from parsing HTTPS_PROXY, which may not apply to this server.
+    let proxy_url = cluster.proxy_url.replace("unused".into());
+    let has_authority =
+        cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
+    if has_authority && cluster.insecure_skip_tls_verify == Some(true) {
+        return Err(Error::new("insecure-skip-tls-verify contradicts the certificate authority"));
+    }
+    if cluster.server.as_ref().is_some_and(|server| !server.contains("://")) {
+        return Err(Error::new(format!("the server of {name:?} must start with https://")));
+    }
+    file.current_context = Some(name.to_owned());
+
+    let mut config = Config::try_from(file)?;
+    config.proxy_url =
+        proxy::choose(&config.cluster_url, proxy_url.clone(), |name| env::var(name).ok())?;
+    if let Some(cluster) = config.auth_info.exec.as_mut().and_then(|exec| exec.cluster.as_mut()) {
+        cluster.proxy_url = proxy_url;
+    }
+    if config.cluster_url.scheme_str() != Some("https") {
+        // As in kubectl, credentials are never sent in the clear.
+        config.auth_info = Default::default();
+    }
+    Ok(config)
+}
+
+fn from_pod() -> Result<Config, Error> {
+    let mut config = Config::incluster().map_err(|error| {
+        Error::new(format!(
+            "found no cluster: no kubeconfig in $KUBECONFIG or ~/.kube/config sets a \
+             current-context, and this is not a pod with a service account ({error})"
+        ))
+    })?;
+    config.default_namespace = config.default_namespace.trim().to_owned();
+    Ok(config)
+}
