@@ -1,4 +1,4 @@
-//! Reads PEM certificates, and refuses everything else.
+//! Reads PEM certificates. It drops the text around them, and refuses any other block.
 //!
 //! What is published is encoded afresh from the parsed certificates, so no other byte of the
 //! source can get out. No error quotes the source.
@@ -10,6 +10,8 @@ use x509_cert::der::Decode;
 
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
+/// A stray end counts too: it is what remains of a block whose start was cut off.
+const ANY_BOUNDARY: [&str; 2] = ["-----BEGIN", "-----END"];
 
 /// In base64 this still fits a ConfigMap's 1 MiB. All public roots together take a third of it.
 pub const LARGEST_BUNDLE: usize = 700 << 10;
@@ -19,13 +21,13 @@ pub const LARGEST_BUNDLE: usize = 700 << 10;
 pub enum BundleError {
     #[error("holds no certificate")]
     Empty,
-    #[error("is larger than {} KiB", LARGEST_BUNDLE >> 10)]
+    #[error("holds more than {} KiB of certificates", LARGEST_BUNDLE >> 10)]
     TooLarge,
     #[error("is not UTF-8 text: certificates must be in PEM form")]
     NotText,
     #[error("holds a private key on line {0}")]
     PrivateKey(usize),
-    #[error("holds something other than a PEM certificate or a # comment on line {0}")]
+    #[error("holds something other than a PEM certificate in a block on line {0}")]
     Other(usize),
     #[error("holds a malformed certificate on line {0}")]
     Malformed(usize),
@@ -59,20 +61,18 @@ impl TryFrom<String> for Certificate {
     }
 }
 
-/// The certificates of a PEM file, in order. There is at least one.
+/// The certificates of a PEM file, in order. The list is never empty.
 pub fn parse(source: &[u8]) -> Result<Vec<Certificate>, BundleError> {
-    if source.len() > LARGEST_BUNDLE {
-        return Err(BundleError::TooLarge);
-    }
-    let text = str::from_utf8(source).map_err(|_| BundleError::NotText)?;
+    // The text around the blocks may be in any encoding.
+    let text = String::from_utf8_lossy(source);
     let is_key = |line: &str| line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
     if let Some(index) = text.lines().position(is_key) {
         return Err(BundleError::PrivateKey(index + 1));
     }
     let line_of = |rest: &str| text[..text.len() - rest.len()].matches('\n').count() + 1;
     let mut certificates = Vec::new();
-    let mut rest = text;
-    // PEM libraries skip what lies between blocks, and we must refuse it.
+    let mut rest = &*text;
+    // PEM libraries skip a damaged block, which would drop a root in silence.
     loop {
         rest = rest.trim_start_matches(|next: char| next.is_whitespace() || next == '\u{feff}');
         if rest.is_empty() {
@@ -85,10 +85,19 @@ pub fn parse(source: &[u8]) -> Result<Vec<Certificate>, BundleError> {
             certificates.push(Certificate::from_block(block).ok_or_else(malformed)?);
             rest = after;
         } else {
-            return Err(BundleError::Other(line_of(rest)));
+            let line = rest.split(['\n', '\r']).next().unwrap_or(rest);
+            match ANY_BOUNDARY.iter().filter_map(|boundary| line.find(boundary)).min() {
+                Some(0) => return Err(BundleError::Other(line_of(rest))),
+                boundary => rest = &rest[boundary.unwrap_or(line.len())..],
+            }
         }
     }
-    if certificates.is_empty() { Err(BundleError::Empty) } else { Ok(certificates) }
+    match certificates.iter().map(|certificate| certificate.pem().len()).sum::<usize>() {
+        0 if str::from_utf8(source).is_err() => Err(BundleError::NotText),
+        0 => Err(BundleError::Empty),
+        1..=LARGEST_BUNDLE => Ok(certificates),
+        _ => Err(BundleError::TooLarge),
+    }
 }
 
 #[cfg(test)]
@@ -119,10 +128,16 @@ pub mod tests {
             format!("# Root A\n{a}\n\n# Root B\n{b}# end"),
             format!("{}{}", a.trim_end(), b.trim_end()),
             format!("{}\n{b}", one_line(&a)),
+            format!("Bag Attributes\n    localKeyID: 01\nsubject=CN = A\n{a}issuer=CN = B\r{b}---"),
+            format!("Certificate:\n    Data:\n  Modulus:\n   00:c3:\n{a}Root B\n======\n1: {b}"),
+            format!("{a}{b}# {}", identity().0.replace('\n', "\n# ")),
+            format!("{}{a}{b}", "a long dump\n".repeat(LARGEST_BUNDLE / 10)),
         ] {
             let read = parse(saved.as_bytes()).unwrap_or_else(|error| panic!("{error}: {saved}"));
             assert_eq!(read.iter().map(Certificate::pem).collect::<String>(), clean);
         }
+        let latin1 = [b"friendlyName: Z\xfcrich\n", clean.as_bytes()].concat();
+        assert_eq!(parse(&latin1), parse(clean.as_bytes()));
     }
 
     #[test]
@@ -139,7 +154,10 @@ pub mod tests {
             (format!("{key}{cert}"), BundleError::PrivateKey(1)),
             (format!("{cert}{key}"), BundleError::PrivateKey(after)),
             (format!("{cert}# {key}"), BundleError::PrivateKey(after)),
-            (format!("{cert}{key_body}"), BundleError::Other(after)),
+            (key_body.clone(), BundleError::Empty),
+            (format!("{cert}{key_body}\n-----END EC KEY-----"), BundleError::Other(after + 1)),
+            (format!("{cert}{}", &cert[1..]), BundleError::Other(2 * after - 2)),
+            (format!("text\n{}", cert.replace("CERTIFICATE", "X509 CRL")), BundleError::Other(2)),
             (cert.replace("CERTIFICATE", "CERTIFICATE REQUEST"), BundleError::Other(1)),
             (key.replace("PRIVATE KEY", "CERTIFICATE"), BundleError::Malformed(1)),
             (key_in_tow, BundleError::Malformed(1)),

@@ -53,7 +53,11 @@ fn a_bad_source_keeps_the_last_good_copy_and_leaks_no_key() {
         (String::new(), "holds no certificate"),
         (next[..300].to_owned(), "malformed certificate on line 1"),
         (format!("{next}{key}"), "holds a private key"),
-        (format!("{next}{key_line}"), "something other than a PEM certificate"),
+        (format!("Bag Attributes\n{next}Key Attributes\n{key}"), "holds a private key"),
+        (
+            next.clone() + &key.replace("PRIVATE KEY", "KEY"),
+            "something other than a PEM certificate",
+        ),
         (key.replace("PRIVATE KEY", "CERTIFICATE"), "malformed certificate on line 1"),
     ] {
         refused(reason, &|| release.set_source(&bundle));
@@ -72,6 +76,21 @@ fn a_bad_source_keeps_the_last_good_copy_and_leaks_no_key() {
     let everything = [stored, controller.log(), wrong_key.log()].concat();
     assert!(!everything.contains(key_line));
     assert!(!everything.contains(&BASE64_STANDARD.encode(key)[40..120]));
+}
+
+#[test]
+fn text_around_the_certificates_is_dropped() {
+    let release = Release::install("text", json!({}));
+    let (first, second, tenant) = (new_root(), new_root(), release.served("a"));
+    let key_line = release.authority.key.lines().nth(1).unwrap();
+    release.set_source(&format!(
+        "Bag Attributes\n    friendlyName: root\nsubject=CN = A\n{first}\
+         Certificate:\n    Data:\n        Version: 3 (0x2)\n{second}{key_line}\n"
+    ));
+
+    release.once(&[], 0);
+
+    assert!(tenant.holds(&format!("{first}{second}")));
 }
 
 #[test]
