@@ -10,6 +10,9 @@ use crate::values::Digest;
 /// Our field manager, and the value of [`MANAGED_BY`] on what we own.
 pub const MANAGER: &str = "picket-ca-sync";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Flux reconciles a HelmRelease as soon as a ConfigMap with this label changes. Without it, a
+/// change waits for the release's interval.
+pub const FLUX_WATCH: (&str, &str) = ("reconcile.fluxcd.io/watch", "Enabled");
 
 pub fn has_our_label(config_map: &ConfigMap) -> bool {
     config_map.labels().get(MANAGED_BY).is_some_and(|manager| manager == MANAGER)
@@ -53,7 +56,8 @@ pub struct Existing {
     pub version: Box<str>,
     uid: Box<str>,
     owner: Owner,
-    values: Option<Digest>,
+    pub values: Option<Digest>,
+    is_watched_by_flux: bool,
     has_other_data: bool,
     /// It is immutable, or has our key among its binary data.
     refuses_apply: bool,
@@ -79,6 +83,10 @@ impl Existing {
             uid: config_map.uid().unwrap_or_default().into(),
             owner,
             values: values.map(|text| Digest::of(text)),
+            is_watched_by_flux: config_map
+                .labels()
+                .get(FLUX_WATCH.0)
+                .is_some_and(|it| it == FLUX_WATCH.1),
             has_other_data: text_keys.chain(binary_keys()).any(|key| key != values_key),
             refuses_apply: config_map.immutable == Some(true)
                 || binary_keys().any(|key| key == values_key),
@@ -107,7 +115,7 @@ impl Existing {
             Need::Source
         } else if !(self.is_ours() || (is_free && (is_blank || is_right))) {
             Need::Person(Obstacle::Foreign)
-        } else if is_right && self.owner == Owner::Us {
+        } else if is_right && self.owner == Owner::Us && self.is_watched_by_flux {
             Need::UpToDate
         } else if is_right || !self.refuses_apply {
             Need::Write(Action::Apply)
@@ -149,7 +157,7 @@ pub enum Need {
 pub enum Action {
     Apply,
     Delete,
-    /// Take our key and label off, and leave the keys that others have added.
+    /// Take our key and labels off, and leave the keys that others have added.
     Withdraw,
 }
 

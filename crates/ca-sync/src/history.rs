@@ -64,6 +64,16 @@ impl History {
         Self { current: current.to_vec(), retired }
     }
 
+    /// The certificates that were in the source when it was last usable, if it ever was.
+    pub fn last_good_source(&self) -> Option<&[Certificate]> {
+        (!self.current.is_empty()).then_some(&self.current)
+    }
+
+    /// Whether an overlap is under way.
+    pub fn has_retired(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
     /// What the copies should hold; empty until a good source has been seen.
     pub fn published(&self) -> Vec<&Certificate> {
         self.current.iter().chain(self.retired.iter().map(|old| &old.certificate)).collect()

@@ -64,6 +64,10 @@ impl Pace {
 }
 
 impl Entry {
+    fn wanted<'v>(&self, published: Option<&'v Rc<Values>>) -> Option<&'v Rc<Values>> {
+        Some(published?.for_copy(self.existing.as_ref().and_then(|existing| existing.values)))
+    }
+
     fn observe(&mut self, existing: Option<Existing>) {
         self.existing = existing.map(|existing| existing.following(self.existing.as_ref()));
         self.writing = self.writing.and(Some(Writing::Overtaken));
@@ -96,7 +100,7 @@ impl<'a> Ledger<'a> {
 
     /// Sets what the copies should hold, and says whether that is news.
     pub fn publish(&mut self, values: Rc<Values>) -> bool {
-        let is_new = self.values.as_ref().is_none_or(|old| old.digest != values.digest);
+        let is_new = self.values.as_ref() != Some(&values);
         if is_new {
             self.values = Some(values);
             self.sweep([], |_, _| {});
@@ -142,7 +146,8 @@ impl<'a> Ledger<'a> {
             }
             entry.writing = Some(Writing::Undisturbed);
             let version = entry.existing.as_ref().map(|existing| existing.version.clone());
-            return Some(Job { namespace, action, version, values: self.values.clone() });
+            let values = entry.wanted(self.values.as_ref()).cloned();
+            return Some(Job { namespace, action, version, values });
         }
         None
     }
@@ -197,7 +202,7 @@ impl<'a> Ledger<'a> {
         let known = self.entries.remove_entry(namespace);
         let (name, mut entry) = known.unwrap_or_else(|| (namespace.into(), Entry::default()));
         change(&mut entry);
-        let wanted = self.values.as_ref().map(|values| values.digest);
+        let wanted = entry.wanted(self.values.as_ref()).map(|values| values.digest);
         let need = Need::of(entry.standing, entry.existing.as_ref(), wanted, self.prune);
         let before = std::mem::replace(&mut entry.need, need);
         self.metrics.need_changed(before, need);

@@ -1,7 +1,7 @@
 //! Copies the management CA into the namespace of each workload cluster, and follows rotations.
 //!
-//! [`source`] says what to publish, [`copy`] decides what one namespace needs, [`ledger`] says
-//! which namespace is next, and [`controller`] joins them to the API server.
+//! [`source`] and [`overlap`] say what to publish, [`copy`] decides what one namespace needs,
+//! [`ledger`] says which namespace is next, and [`controller`] joins them to the API server.
 
 mod backoff;
 mod bundle;
@@ -12,6 +12,7 @@ mod history;
 mod ledger;
 mod metrics;
 mod options;
+mod overlap;
 mod source;
 mod values;
 mod watch;

@@ -34,6 +34,8 @@ pub struct Options {
     #[arg(long, default_value = "ca.crt")]
     pub key: String,
     /// Keep publishing a replaced certificate for this long, such as 90s, 1h30m or 7d
+    ///
+    /// 0s ends an overlap now. Without the flag, a run neither begins an overlap nor ends one.
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub overlap: Option<Duration>,
     /// Delete our copies in namespaces that are no longer served

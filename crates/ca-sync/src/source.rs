@@ -1,25 +1,21 @@
-//! Follows the Secret, keeps the history, and says what the copies should hold.
+//! Follows the Secret, and says what the copies should hold.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use k8s_openapi::jiff::Timestamp;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use picket::CaHint;
-use picket_cluster::Error;
 
 use crate::bundle::{self, BundleError, Certificate};
-use crate::history::{self, History};
 use crate::options::Options;
+use crate::overlap::{HISTORY_PAUSE, Overlap};
 use crate::values::Values;
 use crate::watch::{Update, Watch};
-use crate::{backoff, copy, writer};
+use crate::{backoff, history};
 
 /// Overlaps end by the wall clock, which timers do not follow.
 const LONGEST_SLEEP: Duration = Duration::from_secs(600);
-/// Before a changed history is looked at, so that two controllers cannot fight over it at speed.
-const HISTORY_PAUSE: Duration = Duration::from_secs(1);
 
 /// News from the source.
 pub enum Report {
@@ -45,29 +41,16 @@ enum SecretError {
     Content(#[from] BundleError),
 }
 
-#[derive(Debug, thiserror::Error)]
-enum HistoryError {
-    #[error(transparent)]
-    Call(#[from] Error),
-    #[error("the ConfigMap holds no readable history; delete it to start a new one")]
-    Unreadable,
-    #[error("with the certificates that still overlap, the bundle {0}")]
-    Bundle(#[from] BundleError),
-}
-
 type Content = Result<Vec<Certificate>, SecretError>;
 
 pub struct Source<'a> {
     options: &'a Options,
-    settings: &'a CaHint,
     secret: Watch<'a, Secret, Content>,
     /// Absent until the Secret has been listed.
     content: Option<Content>,
-    own_namespace: Api<ConfigMap>,
-    history_name: String,
+    overlap: Overlap<'a>,
     /// Only wakes us, so that a history that is deleted or damaged is written again.
     history_watch: Option<Watch<'a, ConfigMap, ()>>,
-    remembered: Option<History>,
     failures: u32,
     wake_at: Option<Instant>,
 }
@@ -80,18 +63,15 @@ impl<'a> Source<'a> {
             let data = secret.data.unwrap_or_default();
             Ok(bundle::parse(&data.get(&options.key).ok_or(SecretError::NoKey)?.0)?)
         };
-        let own_namespace = Api::default_namespaced(client.clone());
         let history_name = history::name(&settings.config_map);
-        let watch_history = |_| Watch::new(own_namespace.clone(), Some(&history_name), drop);
+        let watch_history =
+            |_| Watch::new(Api::default_namespaced(client.clone()), Some(&history_name), drop);
         Self {
             options,
-            settings,
             secret: Watch::new(secrets, Some(&options.secret.name), certificates),
             content: None,
-            history_watch: options.overlap.map(watch_history),
-            own_namespace,
-            history_name,
-            remembered: None,
+            history_watch: options.overlap.filter(|it| !it.is_zero()).map(watch_history),
+            overlap: Overlap::new(client, options.overlap, settings),
             failures: 0,
             wake_at: None,
         }
@@ -129,65 +109,20 @@ impl<'a> Source<'a> {
     }
 
     async fn report(&mut self) -> Report {
-        match self.advance().await {
-            Ok(values) => {
+        let source = self.content.as_ref().and_then(|content| content.as_deref().ok());
+        match self.overlap.advance(source).await {
+            Ok((values, pause)) => {
                 self.failures = 0;
-                let is_good = matches!(self.content, Some(Ok(_)));
-                Report::Read { values, is_current: self.secret.is_live().then_some(is_good) }
+                self.wake_at = pause.map(|pause| Instant::now() + pause.min(LONGEST_SLEEP));
+                let is_current = self.secret.is_live().then_some(source.is_some());
+                Report::Read { values: values.map(Rc::new), is_current }
             }
             Err(error) => {
-                let history = &self.history_name;
+                let history = &self.overlap.history_name;
                 tracing::error!(history, %error, "cannot keep the history; not rotating");
                 self.failures = self.failures.saturating_add(1);
                 self.wake_at = Some(Instant::now() + backoff::delay(self.failures));
                 Report::Failed(self.failures)
-            }
-        }
-    }
-
-    /// Stores the history before anything is published, so that no restart forgets a root.
-    async fn advance(&mut self) -> Result<Option<Rc<Values>>, HistoryError> {
-        let stored = match self.options.overlap {
-            Some(_) => self.own_namespace.get_opt(&self.history_name).await.map_err(Error::from)?,
-            None => None,
-        };
-        let stored_history = stored.as_ref().and_then(History::stored_in);
-        let before = match stored_history.as_ref().or(self.remembered.as_ref()) {
-            Some(history) => history,
-            None if stored.is_some() => return Err(HistoryError::Unreadable),
-            None => &History::default(),
-        };
-        let (overlap, now) = (self.options.overlap.unwrap_or_default(), Timestamp::now());
-        let source = self.content.as_ref().and_then(|content| content.as_deref().ok());
-        let history = before.advance(source, overlap, now);
-        let expiry = history.next_expiry(overlap, now);
-        self.wake_at = expiry.map(|left| Instant::now() + left.min(LONGEST_SLEEP));
-        if history.published().is_empty() {
-            return Ok(None);
-        }
-        let values = Values::new(&self.settings.values_path, &history.published())?;
-        if self.options.overlap.is_some() && stored_history.as_ref() != Some(&history) {
-            let version = stored.as_ref().and_then(ResourceExt::resource_version);
-            let text = serde_json::to_string_pretty(&history).expect("a history is plain JSON");
-            let (api, name) = (&self.own_namespace, &self.history_name);
-            writer::apply(api, name, version.as_deref(), history::KEY, &text).await?;
-        } else if self.options.overlap.is_none() && self.remembered.is_none() {
-            self.discard_history().await;
-        }
-        self.remembered = Some(history);
-        Ok(Some(Rc::new(values)))
-    }
-
-    /// A history that nobody keeps up would bring a long-gone root back on the next `--overlap`.
-    async fn discard_history(&self) {
-        let (api, history) = (&self.own_namespace, &self.history_name);
-        // Without the flag, nobody has to grant access to it.
-        let Ok(Some(stale)) = api.get_opt(history).await else { return };
-        if copy::has_our_label(&stale) {
-            match writer::delete(api, history, &stale.resource_version().unwrap_or_default()).await
-            {
-                Ok(_) => tracing::info!(history, "deleted the history, since --overlap is not set"),
-                Err(error) => tracing::warn!(history, %error, "cannot delete the unused history"),
             }
         }
     }

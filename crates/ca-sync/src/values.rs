@@ -1,5 +1,7 @@
 //! The Helm values that each copy holds.
 
+use std::rc::Rc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -17,10 +19,13 @@ impl Digest {
 }
 
 /// A YAML document with the base64 of the PEM at one path.
+#[derive(PartialEq)]
 pub struct Values {
     pub text: String,
     pub digest: Digest,
     pub certificates: usize,
+    /// What another controller publishes during its overlap. A copy that holds it may keep it.
+    pub alternatives: Vec<Rc<Values>>,
 }
 
 impl Values {
@@ -34,6 +39,12 @@ impl Values {
         let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
         let text = serde_saphyr::to_string_with_options(&tree, options);
         let text = text.expect("maps of strings can be written as YAML");
-        Ok(Self { digest: Digest::of(&text), text, certificates: certificates.len() })
+        let (digest, certificates) = (Digest::of(&text), certificates.len());
+        Ok(Self { digest, text, certificates, alternatives: Vec::new() })
+    }
+
+    /// What a copy should hold, given what it holds now.
+    pub fn for_copy(self: &Rc<Self>, held: Option<Digest>) -> &Rc<Self> {
+        self.alternatives.iter().find(|other| Some(other.digest) == held).unwrap_or(self)
     }
 }

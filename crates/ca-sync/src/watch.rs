@@ -16,7 +16,9 @@ use crate::backoff;
 /// How long the server keeps a watch open. A dead connection is noticed soon after this.
 pub const WATCH_SECONDS: u32 = 60;
 /// Bounds the memory of a list: a ConfigMap may hold 1 MiB, and a page is held about three times.
-const PAGE_SIZE: u32 = 40;
+pub const PAGE_SIZE: u32 = 40;
+/// Namespaces are small, and each page is a request that the server may throttle.
+const NAMESPACE_PAGE_SIZE: u32 = 500;
 /// A watch that lasted this long was healthy, and its back-off starts afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 
@@ -49,7 +51,8 @@ where
 {
     /// Watches every object, or those of one name, which is what RBAC can narrow a list to.
     pub fn new(api: Api<K>, name: Option<&str>, summarise: impl Fn(K) -> T + 'a) -> Self {
-        let mut config = watcher::Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS);
+        let page_size = if K::kind(&()) == "Namespace" { NAMESPACE_PAGE_SIZE } else { PAGE_SIZE };
+        let mut config = watcher::Config::default().page_size(page_size).timeout(WATCH_SECONDS);
         config.field_selector = name.map(|name| format!("metadata.name={name}"));
         Self {
             events: watcher(api.clone(), config.clone()).boxed(),

@@ -1,6 +1,8 @@
 //! Every write to the cluster. Each names the version that it was decided on, so that none can
 //! land on an object that has since become someone else's.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::{Api, Client};
@@ -8,7 +10,7 @@ use picket::CaHint;
 use picket_cluster::Error;
 use serde_json::json;
 
-use crate::copy::{Action, Existing, MANAGED_BY, MANAGER};
+use crate::copy::{Action, Existing, FLUX_WATCH, MANAGED_BY, MANAGER};
 use crate::ledger::Job;
 
 /// A version that no ConfigMap has: it is that of an empty etcd. The API server's `Store.Update`
@@ -27,11 +29,12 @@ pub async fn perform(
     let after = match job.action {
         Action::Apply => {
             let values = job.values.as_ref().expect("nothing is applied without values");
-            Some(apply(&api, name, version, key, &values.text).await?)
+            Some(apply(&api, name, version, Some(FLUX_WATCH), key, &values.text).await?)
         }
         Action::Delete => delete(&api, name, version.unwrap_or(ONLY_IF_ABSENT)).await?,
         Action::Withdraw => {
-            let metadata = json!({"resourceVersion": version, "labels": {MANAGED_BY: null}});
+            let labels = json!({MANAGED_BY: null, FLUX_WATCH.0: null});
+            let metadata = json!({"resourceVersion": version, "labels": labels});
             let patch = Patch::Merge(json!({"metadata": metadata, "data": {key: null}}));
             Some(api.patch(name, &PatchParams::default(), &patch).await?)
         }
@@ -39,21 +42,23 @@ pub async fn perform(
     Ok(after.map(|config_map| Existing::of(&config_map, key)))
 }
 
-/// Sets one key, and our label. There is no owner reference: copies outlive an uninstall.
+/// Sets one key, our label and `label`. There is no owner reference: copies outlive an uninstall.
 pub async fn apply(
     api: &Api<ConfigMap>,
     name: &str,
     version: Option<&str>,
+    label: Option<(&str, &str)>,
     key: &str,
     text: &str,
 ) -> Result<ConfigMap, Error> {
+    let labels = BTreeMap::from_iter([(MANAGED_BY, MANAGER)].into_iter().chain(label));
     let patch = Patch::Apply(json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {
             "name": name,
             "resourceVersion": version.unwrap_or(ONLY_IF_ABSENT),
-            "labels": {MANAGED_BY: MANAGER},
+            "labels": labels,
         },
         "data": {key: text},
     }));
@@ -61,7 +66,7 @@ pub async fn apply(
 }
 
 /// Returns the ConfigMap if a finalizer holds it.
-pub async fn delete(
+async fn delete(
     api: &Api<ConfigMap>,
     name: &str,
     version: &str,

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use picket_testkit::authority::Authority;
-use picket_testkit::cluster::{Cluster, Process, free_port, metric, wait_for};
+use picket_testkit::cluster::{Cluster, Process, free_port, metric, stdout_of, wait_for};
 use picket_testkit::files::repository;
+use picket_testkit::relay::{Relay, throttle_every};
 use serde_json::json;
 
 const CONCURRENCY: usize = 16;
@@ -23,8 +24,11 @@ fn main() {
     let cluster = Cluster::start();
     cluster.create_namespace("cert-manager", &[]);
     rotate(&cluster);
-    let controller = Controller::start(&cluster);
     println!("| Measure | Result |\n|---|---|");
+    if std::env::args().any(|argument| argument == "throttled") {
+        return throttled(&cluster);
+    }
+    let controller = Controller::start(&cluster);
     println!("| Peak memory, no namespaces | {} |", controller.peak_memory());
 
     add_namespaces(&cluster, 0..1_000);
@@ -68,6 +72,40 @@ fn main() {
     println!(
         "| Restart at 10,000 namespaces: time to ready, peak memory | {elapsed:.2?}, {memory} |"
     );
+}
+
+/// 100 copies among 2,000 namespaces, behind a gateway that answers every tenth request with 429.
+fn throttled(cluster: &Cluster) {
+    add_namespaces(cluster, 0..100);
+    concurrently(100..2_000, |n| drop(cluster.create_namespace(&format!("other-{n}"), &[])));
+    let gateway = Relay::gateway(cluster, cluster.kubeconfig(), throttle_every(10));
+    let config = gateway.kubeconfig(cluster, "default");
+    let run = |program: &std::path::Path, arguments: &[&str]| {
+        stdout_of(cluster.command(program).env("KUBECONFIG", &config).args(arguments));
+    };
+    let copies = (0..100).map(|n| {
+        let metadata = json!({"name": "bare", "namespace": format!("cluster-{n}")});
+        let data = json!({"values": values(&Authority::generate())});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+            .to_string()
+    });
+    let copies = cluster.scratch().write("copies.json", copies.collect::<String>());
+    let kubectl = |arguments: &[&str]| run("kubectl".as_ref(), arguments);
+    // This fills kubectl's discovery cache, which is not part of the comparison.
+    kubectl(&["api-resources"]);
+    let theirs = timed(|| {
+        kubectl(&["get", "secret", "ca-key-pair", "--namespace=cert-manager"]);
+        kubectl(&["get", "namespaces"]);
+        kubectl(&["get", "configmaps", "-A", "--field-selector=metadata.name=bare"]);
+        let file = format!("--filename={}", copies.display());
+        kubectl(&["apply", "--server-side", "--validate=false", &file]);
+    });
+    let published = rotate(cluster);
+    let ours = timed(|| run(&repository("dist/picket-ca-sync"), &["--once"]));
+    assert_eq!(copies_holding(cluster, &published), 100);
+    println!("| kubectl, throttled: 2,000 namespaces and 100 writes | {theirs:.2?} |");
+    let ratio = ours.div_duration_f64(theirs);
+    println!("| `--once`, throttled in the same way | {ours:.2?} ({ratio:.2} times kubectl) |");
 }
 
 struct Controller {

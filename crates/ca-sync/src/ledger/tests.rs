@@ -4,14 +4,15 @@ use serde_json::json;
 
 use super::*;
 use crate::bundle::tests::certificate;
-use crate::copy::{MANAGED_BY, MANAGER};
+use crate::copy::{FLUX_WATCH, MANAGED_BY, MANAGER};
 
 fn values() -> Rc<Values> {
     Rc::new(Values::new("ca", &[&certificate()]).unwrap())
 }
 
 fn copy(text: &str) -> Option<Existing> {
-    let object = json!({"metadata": {"labels": {MANAGED_BY: MANAGER}}, "data": {"values": text}});
+    let labels = json!({MANAGED_BY: MANAGER, FLUX_WATCH.0: FLUX_WATCH.1});
+    let object = json!({"metadata": {"labels": labels}, "data": {"values": text}});
     Some(Existing::of(&serde_json::from_value(object).unwrap(), "values"))
 }
 

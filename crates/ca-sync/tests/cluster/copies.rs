@@ -3,7 +3,7 @@
 use picket_testkit::cluster::{stdout_of, wait_for};
 use serde_json::json;
 
-use crate::fixture::{MANAGED_BY, Release, values_of};
+use crate::fixture::{FLUX_WATCH, MANAGED_BY, Release, values_of};
 
 #[test]
 fn an_edited_or_deleted_copy_is_repaired() {
@@ -27,6 +27,10 @@ fn an_edited_or_deleted_copy_is_repaired() {
 
     let tenant = release.served("a");
     tenant.wait_for(&root);
+    let flux_label = || tenant.copy().unwrap()["metadata"]["labels"][FLUX_WATCH].take();
+    assert_eq!(flux_label(), "Enabled");
+    tenant.edit(json!({"metadata": {"labels": {FLUX_WATCH: null}}, "immutable": true}));
+    wait_for("Flux's label", || flux_label() == "Enabled");
     release.cluster.delete(&tenant.copy_path).ok();
     tenant.wait_for(&root);
     let replacement = json!({"metadata": {"name": "repair"}, "data": {"values": "x", "more": "y"}});
@@ -109,6 +113,7 @@ fn prune_removes_only_our_own_data_from_namespaces_no_longer_served() {
     assert!(kept.holds(&next) && dying.holds(&root));
     assert_eq!(left.copy(), None);
     assert_eq!(shared.copy().unwrap()["data"], json!({"more": "theirs"}));
+    assert_eq!(shared.copy().unwrap()["metadata"].get("labels"), None);
     assert_eq!(stranger.copy(), Some(strangers));
 
     let controller = release.spawn(&["--prune"]);

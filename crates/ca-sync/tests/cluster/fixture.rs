@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_picket-ca-sync");
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const FLUX_WATCH: &str = "reconcile.fluxcd.io/watch";
 
 /// The audit log also shows writes that change nothing, which a resource version does not.
 static AUDIT: LazyLock<Scratch> = LazyLock::new(Scratch::create);
@@ -100,6 +101,16 @@ impl<'a> Release<'a> {
         let mut command = self.cluster.command(PROGRAM);
         command.env("KUBECONFIG", self.cluster.kubeconfig_for(&self.account, self.name));
         command.args(arguments).args(flags);
+        command
+    }
+
+    /// An administrator's `--once` with `namespace` as the context's, and not told of any overlap.
+    pub fn by_hand(&self, namespace: &str) -> Command {
+        let charts = self.command(&["--once", "--port=0"]);
+        let is_kept = |flag: &&std::ffi::OsStr| !flag.to_str().unwrap().starts_with("--overlap");
+        let mut command = self.cluster.command(PROGRAM);
+        command.args(charts.get_args().filter(is_kept));
+        command.env("KUBECONFIG", self.cluster.kubeconfig_for(self.cluster, namespace));
         command
     }
 

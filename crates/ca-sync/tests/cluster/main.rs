@@ -6,4 +6,5 @@ mod fixture;
 mod overlap;
 mod running;
 mod source;
+mod throttling;
 mod whole_way;

@@ -3,7 +3,7 @@
 use picket_testkit::cluster::{stdout_of, wait_for};
 use serde_json::json;
 
-use crate::fixture::{Release, config_map_path, new_root, values_of};
+use crate::fixture::{FLUX_WATCH, MANAGED_BY, Release, config_map_path, new_root, values_of};
 
 fn history_path(release: &Release<'_>) -> String {
     config_map_path(release.name, &format!("{}-history", release.name))
@@ -70,21 +70,92 @@ fn a_damaged_history_is_restored_or_else_stops_the_rotation() {
 }
 
 #[test]
-fn without_the_flag_the_copy_mirrors_the_source_and_no_history_lingers() {
+fn with_no_overlap_in_the_chart_the_copy_mirrors_the_source_and_no_old_root_lingers() {
     let release = Release::install("mirror", json!({}));
     let (bundle, tenant) = (new_root() + &new_root(), release.served("a"));
-    // This release's account may not keep a history.
-    let admin = release.cluster.kubeconfig_for(release.cluster, release.name);
-    let mut with_overlap = release.command(&["--once", "--overlap=1h", "--port=0"]);
-    with_overlap.env("KUBECONFIG", admin);
+    let mut with_overlap = release.by_hand(release.name);
+    with_overlap.arg("--overlap=1h");
     release.rotate();
     stdout_of(&mut with_overlap);
     release.set_source(&bundle);
 
     release.once(&[], 0);
     assert!(tenant.holds(&bundle));
-    assert_eq!(release.cluster.get(&history_path(&release)).status, 404);
+    let history = release.cluster.get(&history_path(&release)).ok();
+    assert!(!history.to_string().contains("CERTIFICATE"), "{history}");
 
     stdout_of(&mut with_overlap);
     assert!(tenant.holds(&bundle), "the first root has not come back");
+}
+
+#[test]
+fn only_an_explicit_zero_ends_another_controllers_overlap() {
+    let release = Release::install("beside", json!({"overlap": "1h"}));
+    let (first, tenant) = (release.rotate(), release.served("a"));
+    let controller = release.start();
+    tenant.wait_for(&first);
+    let second = release.rotate();
+    tenant.wait_for(&format!("{second}{first}"));
+    let state = || (tenant.copy(), release.cluster.get(&history_path(&release)).ok());
+    let before = state();
+
+    for namespace in [release.name, "default"] {
+        let run = release.by_hand(namespace).output().unwrap();
+        let log = String::from_utf8(run.stderr).unwrap();
+        assert!(run.status.success() && log.contains("leaving an overlap as it is"), "{log}");
+        assert_eq!(state(), before, "from {namespace}");
+    }
+
+    // A loaded machine can make the two meet, so only the outcome is checked.
+    release.by_hand("default").arg("--overlap=0s").output().unwrap();
+    controller.wait_for_metric("certificates", 1);
+    tenant.wait_for(&second);
+}
+
+#[test]
+fn without_the_flag_only_the_own_history_adds_a_root() {
+    let release = Release::install("untold", json!({}));
+    let (first, tenant) = (release.rotate(), release.served("a"));
+    stdout_of(release.by_hand(release.name).arg("--overlap=1h"));
+    let second = release.rotate();
+
+    stdout_of(&mut release.by_hand(release.name));
+    assert!(tenant.holds(&format!("{second}{first}")), "no controller had seen this rotation");
+
+    // From here, the history could be a tenant's forgery.
+    let newcomer = release.served("b");
+    stdout_of(&mut release.by_hand("default"));
+    assert!(newcomer.holds(&second) && tenant.holds(&format!("{second}{first}")));
+}
+
+/// The objects are as release 0.1.0 writes them, down to its field manager.
+#[test]
+fn a_history_and_copies_of_the_first_release_are_taken_over_whole() {
+    let release = Release::install("upgrade", json!({"overlap": "876000h"}));
+    let (old, current, tenant) = (new_root(), release.rotate(), release.served("a"));
+    let write = |path: &str, key: &str, text: String| {
+        let name = path.rsplit('/').next();
+        let metadata = json!({"name": name, "labels": {MANAGED_BY: "picket-ca-sync"}});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: text}});
+        let headers = [("content-type", "application/apply-patch+yaml")];
+        let path = format!("{path}?fieldManager=picket-ca-sync&force=true");
+        release.cluster.request("PATCH", &path, &headers, Some(&object)).ok()
+    };
+    let retired = json!({"since": "2026-01-02T03:04:05.678901234Z", "certificate": old});
+    let history = format!("{:#}", json!({"current": [current], "retired": [retired]}));
+    let history = write(&history_path(&release), "history.json", history);
+    let copy = write(&tenant.copy_path, "values", values_of(&format!("{current}{old}")));
+
+    release.once(&[], 0);
+    release.once(&[], 0);
+
+    let after = tenant.copy().unwrap();
+    assert_eq!(after["metadata"]["labels"][FLUX_WATCH], "Enabled");
+    assert_eq!(after["data"], copy["data"]);
+    assert_eq!(after["metadata"]["uid"], copy["metadata"]["uid"]);
+    assert_eq!(release.cluster.get(&history_path(&release)).ok(), history);
+    assert_eq!(release.writes(), 1, "only the label");
+
+    release.once(&["--overlap=1s"], 0);
+    assert!(tenant.holds(&current), "the overlap counts from the stored time");
 }
