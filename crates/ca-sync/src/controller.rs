@@ -10,7 +10,7 @@ use picket::CaHint;
 use picket_cluster::Error;
 
 use crate::backoff::{self, ATTEMPTS_WHEN_ONCE};
-use crate::copy::{Action, Existing, Standing};
+use crate::copy::{Action, Coverage, Existing};
 use crate::ledger::{Job, Ledger};
 use crate::metrics::Metrics;
 use crate::options::Options;
@@ -32,7 +32,7 @@ pub async fn run(
     stop: impl Future<Output = ()>,
 ) -> bool {
     let mut namespaces =
-        Watch::new(Api::all(client.clone()), None, |namespace| Standing::of(&namespace, settings));
+        Watch::new(Api::all(client.clone()), None, |namespace| Coverage::of(&namespace, settings));
     let mut copies = Watch::new(Api::all(client.clone()), Some(&settings.config_map), |copy| {
         Existing::of(&copy, &settings.values_key)
     });
@@ -65,7 +65,7 @@ pub async fn run(
             Some(report) = reports.next() => state.on_source(report),
             update = namespaces.next() => match update {
                 Update::Listed(all) => state.ledger.set_all_namespaces(&all),
-                Update::Changed(name, standing) => state.ledger.set_namespace(&name, standing),
+                Update::Changed(name, coverage) => state.ledger.set_namespace(&name, coverage),
                 Update::Failed(times) => state.on_failure(times),
             },
             update = copies.next() => match update {

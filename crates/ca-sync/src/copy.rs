@@ -18,15 +18,15 @@ pub fn has_our_label(config_map: &ConfigMap) -> bool {
     config_map.labels().get(MANAGED_BY).is_some_and(|manager| manager == MANAGER)
 }
 
-/// What a namespace is to us.
+/// Whether a namespace gets a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Coverage {
     Served,
     NotServed,
     Terminating,
 }
 
-impl Standing {
+impl Coverage {
     pub fn of(namespace: &PartialObjectMeta<Namespace>, settings: &CaHint) -> Self {
         if namespace.metadata.deletion_timestamp.is_some() {
             Self::Terminating
@@ -114,13 +114,13 @@ impl Existing {
         if wanted.is_none() && (self.is_ours() || is_free) {
             Need::Source
         } else if !(self.is_ours() || (is_free && (is_blank || is_right))) {
-            Need::Person(Obstacle::Foreign)
+            Need::Blocked(Obstacle::Foreign)
         } else if is_right && self.owner == Owner::Us && self.is_watched_by_flux {
             Need::UpToDate
         } else if is_right || !self.refuses_apply {
             Need::Write(Action::Apply)
         } else if self.has_other_data || self.is_deleting {
-            Need::Person(Obstacle::Frozen)
+            Need::Blocked(Obstacle::Frozen)
         } else {
             // Its absence then calls for a new one.
             Need::Write(Action::Delete)
@@ -133,7 +133,7 @@ impl Existing {
         } else if !self.has_other_data {
             Need::Write(Action::Delete)
         } else if self.refuses_apply {
-            Need::Person(Obstacle::Frozen)
+            Need::Blocked(Obstacle::Frozen)
         } else {
             Need::Write(Action::Withdraw)
         }
@@ -150,7 +150,7 @@ pub enum Need {
     Source,
     Write(Action),
     /// Only a person can put it right without losing data.
-    Person(Obstacle),
+    Blocked(Obstacle),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,18 +170,18 @@ pub enum Obstacle {
 }
 
 impl Need {
-    /// `standing` is absent for a namespace that we have not seen, and `wanted` without a good CA.
+    /// `coverage` is absent for a namespace that we have not seen, and `wanted` without a good CA.
     pub fn of(
-        standing: Option<Standing>,
+        coverage: Option<Coverage>,
         existing: Option<&Existing>,
         wanted: Option<Digest>,
         prune: bool,
     ) -> Self {
-        match (standing, existing) {
-            (Some(Standing::Served), Some(existing)) => existing.when_served(wanted),
-            (Some(Standing::Served), None) if wanted.is_some() => Self::Write(Action::Apply),
-            (Some(Standing::Served), None) => Self::Source,
-            (Some(Standing::NotServed), Some(existing)) if prune => existing.when_pruning(),
+        match (coverage, existing) {
+            (Some(Coverage::Served), Some(existing)) => existing.when_served(wanted),
+            (Some(Coverage::Served), None) if wanted.is_some() => Self::Write(Action::Apply),
+            (Some(Coverage::Served), None) => Self::Source,
+            (Some(Coverage::NotServed), Some(existing)) if prune => existing.when_pruning(),
             _ => Self::Nothing,
         }
     }

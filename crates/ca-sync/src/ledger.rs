@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::backoff::{self, ATTEMPTS_WHEN_ONCE};
-use crate::copy::{Action, Existing, Need, Standing};
+use crate::copy::{Action, Coverage, Existing, Need};
 use crate::metrics::Metrics;
 use crate::values::Values;
 
@@ -26,7 +26,7 @@ pub struct Job {
 
 #[derive(Default)]
 struct Entry {
-    standing: Option<Standing>,
+    coverage: Option<Coverage>,
     existing: Option<Existing>,
     need: Need,
     writing: Option<Writing>,
@@ -108,9 +108,9 @@ impl<'a> Ledger<'a> {
         is_new
     }
 
-    pub fn set_namespace(&mut self, name: &str, standing: Option<Standing>) {
+    pub fn set_namespace(&mut self, name: &str, coverage: Option<Coverage>) {
         self.edit(name, Priority::Single, |entry| {
-            if std::mem::replace(&mut entry.standing, standing) != standing {
+            if std::mem::replace(&mut entry.coverage, coverage) != coverage {
                 entry.pace = Pace::default();
             }
         });
@@ -120,8 +120,8 @@ impl<'a> Ledger<'a> {
         self.edit(namespace, Priority::Single, |entry| entry.observe(existing));
     }
 
-    pub fn set_all_namespaces(&mut self, all: &HashMap<String, Standing>) {
-        self.sweep(all.keys(), |name, entry| entry.standing = all.get(name).copied());
+    pub fn set_all_namespaces(&mut self, all: &HashMap<String, Coverage>) {
+        self.sweep(all.keys(), |name, entry| entry.coverage = all.get(name).copied());
     }
 
     pub fn set_all_copies(&mut self, all: &HashMap<String, Existing>) {
@@ -203,17 +203,17 @@ impl<'a> Ledger<'a> {
         let (name, mut entry) = known.unwrap_or_else(|| (namespace.into(), Entry::default()));
         change(&mut entry);
         let wanted = entry.wanted(self.values.as_ref()).map(|values| values.digest);
-        let need = Need::of(entry.standing, entry.existing.as_ref(), wanted, self.prune);
+        let need = Need::of(entry.coverage, entry.existing.as_ref(), wanted, self.prune);
         let before = std::mem::replace(&mut entry.need, need);
         self.metrics.need_changed(before, need);
         match need {
             Need::Write(_) => drop(self.queue.insert((priority, Rc::clone(&name)))),
-            Need::Person(reason) if need != before => {
+            Need::Blocked(reason) if need != before => {
                 tracing::warn!(namespace, %reason, "leaving the ConfigMap as it is");
             }
             _ => {}
         }
-        if entry.standing.is_some() || entry.existing.is_some() || entry.writing.is_some() {
+        if entry.coverage.is_some() || entry.existing.is_some() || entry.writing.is_some() {
             self.entries.insert(name, entry);
         }
     }

@@ -73,7 +73,7 @@ impl Metrics {
                 Need::Nothing => continue,
                 Need::UpToDate => UP_TO_DATE,
                 Need::Source | Need::Write(_) => PENDING,
-                Need::Person(_) => BLOCKED,
+                Need::Blocked(_) => BLOCKED,
             };
             self.namespaces.get_or_create(&[state]).inc_by(step);
         }

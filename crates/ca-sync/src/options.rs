@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use clap::{Parser, ValueEnum};
 use picket::quote::printable;
+use picket::syntax::DNS_SUBDOMAIN;
 use picket::{CaHint, Policy};
 use picket_yaml as yaml;
 use tracing::Level;
@@ -100,10 +101,7 @@ impl FromStr for SecretName {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // Both parts go into URLs and field selectors, where other characters have meanings.
-        let is_name = |part: &str| {
-            part.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-        };
+        let is_name = |part: &str| DNS_SUBDOMAIN.exact("", part).is_ok();
         let (namespace, name) = text
             .split_once('/')
             .filter(|&(namespace, name)| is_name(namespace) && is_name(name))

@@ -18,7 +18,7 @@ fn copy(text: &str) -> Option<Existing> {
 
 fn serving<'a>(names: &[&str], metrics: &'a Metrics) -> Ledger<'a> {
     let mut ledger = Ledger::new(true, false, metrics);
-    ledger.set_all_namespaces(&names.iter().map(|&it| (it.into(), Standing::Served)).collect());
+    ledger.set_all_namespaces(&names.iter().map(|&it| (it.into(), Coverage::Served)).collect());
     ledger.publish(values());
     ledger
 }
@@ -31,7 +31,7 @@ fn succeed(ledger: &mut Ledger<'_>, job: &Job, now: Instant) {
 fn a_new_namespace_goes_ahead_of_a_rotation() {
     let metrics = Metrics::default();
     let mut ledger = serving(&["a", "b"], &metrics);
-    ledger.set_namespace("z", Some(Standing::Served));
+    ledger.set_namespace("z", Some(Coverage::Served));
     let jobs = std::iter::from_fn(|| ledger.next_job(Instant::now()));
     assert_eq!(Vec::from_iter(jobs.map(|job| job.namespace.to_string())), ["z", "a", "b"]);
 }
@@ -84,6 +84,6 @@ fn a_copy_in_a_namespace_that_is_not_known_yet_is_not_pruned() {
     ledger.set_copy("a", copy("old"));
     assert!(ledger.next_job(Instant::now()).is_none());
 
-    ledger.set_namespace("a", Some(Standing::NotServed));
+    ledger.set_namespace("a", Some(Coverage::NotServed));
     assert_eq!(ledger.next_job(Instant::now()).unwrap().action, Action::Delete);
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject};
 use picket_cluster::{Error, Target, Timeouts, served_kinds};
+use picket_deploy::{KUBEWARDEN_GROUP, kinds::ADMISSION_GROUP};
 
-use super::kinds::{KINDS, KUBERNETES, KUBEWARDEN, Kind};
+use super::kinds::{KINDS, Kind};
 
 pub struct Cluster {
     client: Client,
@@ -18,7 +19,7 @@ impl Cluster {
     pub async fn connect(target: &Target, timeout: Duration) -> Result<Self, Error> {
         let client = target.connect(Timeouts { answer: timeout, silence: timeout })?;
         let mut served = HashMap::new();
-        for group in [KUBERNETES, KUBEWARDEN] {
+        for group in [ADMISSION_GROUP, KUBEWARDEN_GROUP] {
             for (resource, _) in served_kinds(&client, group).await? {
                 let kind = KINDS.iter().find(|it| it.group == group && it.name == resource.kind);
                 served.extend(kind.map(|kind| (kind, resource)));

@@ -8,9 +8,9 @@ use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
 };
 use picket_cluster::Error;
+use picket_deploy::KUBEWARDEN_GROUP;
 use serde_json::Value;
 
-use super::kinds::KUBEWARDEN;
 use super::report::Outcome;
 
 /// The field manager, and the value of [`MANAGED_BY`].
@@ -59,7 +59,7 @@ impl Installer {
         }
         let wanted = self.wanted(written, resource, live.labels().get(SET));
         if live.metadata.deletion_timestamp.is_some()
-            || (resource.group == KUBEWARDEN
+            || (resource.group == KUBEWARDEN_GROUP
                 && must_be_replaced(&live.data["spec"], &wanted["spec"])?)
         {
             self.replace(api, &live, &wanted).await?;

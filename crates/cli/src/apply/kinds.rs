@@ -1,12 +1,11 @@
 //! The kinds that `apply` installs, and what it checks of them before it connects.
 
+use picket::syntax::DNS_SUBDOMAIN;
 use picket::{FieldPath, path};
-use serde_json::Value;
-
+use picket_deploy::KUBEWARDEN_GROUP;
+use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_yaml::objects::{Fault, Object, Use};
-
-pub const KUBEWARDEN: &str = "policies.kubewarden.io";
-pub const KUBERNETES: &str = "admissionregistration.k8s.io";
+use serde_json::Value;
 
 /// A kind of admission object.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -17,14 +16,14 @@ pub struct Kind {
 }
 
 pub static KINDS: [Kind; 8] = [
-    Kind::global(KUBEWARDEN, "ClusterAdmissionPolicy"),
-    Kind::global(KUBEWARDEN, "ClusterAdmissionPolicyGroup"),
-    Kind { group: KUBEWARDEN, name: "AdmissionPolicy", is_namespaced: true },
-    Kind { group: KUBEWARDEN, name: "AdmissionPolicyGroup", is_namespaced: true },
-    Kind::global(KUBERNETES, "ValidatingAdmissionPolicy"),
-    Kind::global(KUBERNETES, "MutatingAdmissionPolicy"),
-    Kind::global(KUBERNETES, "ValidatingAdmissionPolicyBinding"),
-    Kind::global(KUBERNETES, "MutatingAdmissionPolicyBinding"),
+    Kind::global(KUBEWARDEN_GROUP, "ClusterAdmissionPolicy"),
+    Kind::global(KUBEWARDEN_GROUP, "ClusterAdmissionPolicyGroup"),
+    Kind { group: KUBEWARDEN_GROUP, name: "AdmissionPolicy", is_namespaced: true },
+    Kind { group: KUBEWARDEN_GROUP, name: "AdmissionPolicyGroup", is_namespaced: true },
+    Kind::global(ADMISSION_GROUP, "ValidatingAdmissionPolicy"),
+    Kind::global(ADMISSION_GROUP, "MutatingAdmissionPolicy"),
+    Kind::global(ADMISSION_GROUP, "ValidatingAdmissionPolicyBinding"),
+    Kind::global(ADMISSION_GROUP, "MutatingAdmissionPolicyBinding"),
 ];
 
 impl Kind {
@@ -53,6 +52,7 @@ pub fn inspect(object: &Object) -> Result<Use, Fault> {
         return Ok(Use::Other);
     };
     // Both go into a URL.
+    let is_dns_name = |name: &str| DNS_SUBDOMAIN.exact("", name).is_ok();
     if !is_dns_name(object.name()) {
         return Err(fault(
             path!["metadata", "name"],
@@ -74,7 +74,7 @@ pub fn inspect(object: &Object) -> Result<Use, Fault> {
     if !spec.is_object() {
         return Err(fault(path!["spec"], "must be a map"));
     }
-    if kind.group == KUBEWARDEN {
+    if kind.group == KUBEWARDEN_GROUP {
         check_settings(path!["spec"], spec)?;
         for (member, policy) in spec["policies"].as_object().into_iter().flatten() {
             check_settings(path!["spec", "policies", member.as_str()], policy)?;
@@ -96,9 +96,4 @@ fn check_settings(path: FieldPath, policy: &Value) -> Result<(), Fault> {
 fn fault(path: FieldPath, problem: &str) -> Fault {
     let problem = format!("{path} {problem}");
     (path, problem)
-}
-
-fn is_dns_name(name: &str) -> bool {
-    let is_letter = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    name.starts_with(is_letter) && name.chars().all(|c| is_letter(c) || matches!(c, '-' | '.'))
 }

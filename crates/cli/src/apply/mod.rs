@@ -12,12 +12,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use picket::LabelSelector;
+use picket::syntax::LABEL_VALUE;
 use picket_cluster::Target;
-use serde_json::json;
 
 use cluster::Cluster;
-use install::{Installer, SET};
+use install::Installer;
 use picket_yaml::objects::{Input, terminal_safe};
 use report::{Outcome, Report};
 use session::Session;
@@ -109,9 +108,8 @@ async fn send(args: &Args, input: &Input, report: &mut Report) -> anyhow::Result
 
 /// The name becomes a label's value, and part of a selector.
 fn set_name(name: &str) -> anyhow::Result<String> {
-    let selector: LabelSelector = serde_json::from_value(json!({"matchLabels": {SET: name}}))?;
     ensure!(
-        !name.is_empty() && selector.check().is_ok(),
+        !name.is_empty() && LABEL_VALUE.exact("", name).is_ok(),
         "must be at most 63 letters, digits, and inner dashes, dots or underscores"
     );
     Ok(name.to_owned())

@@ -7,9 +7,10 @@ use anyhow::{Context, bail, ensure};
 use kube::ResourceExt;
 use kube::api::{Api, DynamicObject, ListParams};
 use picket_cluster::Error;
+use picket_deploy::KUBEWARDEN_GROUP;
 
 use super::install::{MANAGED_BY, MANAGER, SET, protects, was_applied};
-use super::kinds::{KINDS, KUBEWARDEN, is_near_miss};
+use super::kinds::{KINDS, is_near_miss};
 use super::report::Outcome;
 use super::session::{Placed, Session};
 use picket_yaml::objects::{Input, Object, title};
@@ -18,14 +19,14 @@ const KUBEWARDEN_FINALIZER: &str = "kubewarden.io/finalizer";
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// An object in the cluster that was applied as a part of the set.
-struct Member {
+struct Applied {
     title: String,
     is_kubewardens: bool,
     api: Api<DynamicObject>,
     live: DynamicObject,
 }
 
-impl Member {
+impl Applied {
     /// Whether Kubewarden's controller has seen it.
     fn is_reconciled(&self) -> bool {
         self.live.data["status"]["policyStatus"].is_string()
@@ -53,7 +54,7 @@ impl Session<'_> {
         ensure!(input.unreadable.is_empty(), "some input failed to load");
         ensure!(!self.report.has(Outcome::Failed), "an object failed");
         let lacks_kubewarden = kept.iter().any(|placed| {
-            placed.kind.group == KUBEWARDEN && self.cluster.resource(placed.kind).is_none()
+            placed.kind.group == KUBEWARDEN_GROUP && self.cluster.resource(placed.kind).is_none()
         });
         ensure!(
             !lacks_kubewarden && self.report.installed_any(),
@@ -62,7 +63,7 @@ impl Session<'_> {
         let near_misses: HashSet<&str> =
             input.others.iter().filter(|it| is_near_miss(it)).map(Object::name).collect();
         let kept = kept.iter().map(|placed| placed.title.as_str()).collect();
-        for Member { title, api, live, .. } in self.superseded(set, &kept).await? {
+        for Applied { title, api, live, .. } in self.superseded(set, &kept).await? {
             if near_misses.contains(live.name_any().as_str()) {
                 let why = "not pruned, since a skipped object with this name may be meant as it";
                 self.report.add(Outcome::Skipped, &format!("{title}: {why}"));
@@ -78,12 +79,12 @@ impl Session<'_> {
 
     /// The members that are not `kept`, once those that are protect. Kubewarden drops a webhook at
     /// once, but adds one only after its policy server has rolled out, which may never happen.
-    async fn superseded(&self, set: &str, kept: &HashSet<&str>) -> anyhow::Result<Vec<Member>> {
+    async fn superseded(&self, set: &str, kept: &HashSet<&str>) -> anyhow::Result<Vec<Applied>> {
         let start = Instant::now();
         loop {
             let members = self.members(set).await?;
             // With the CRDs alone no policy is ever active, so there is nothing to wait for.
-            let must_wait = !self.installer.dry_run && members.iter().any(Member::is_reconciled);
+            let must_wait = !self.installer.dry_run && members.iter().any(Applied::is_reconciled);
             let (staying, leaving): (Vec<_>, Vec<_>) =
                 members.into_iter().partition(|member| kept.contains(member.title.as_str()));
             let pending = staying.iter().find(|member| member.is_pending());
@@ -101,7 +102,7 @@ impl Session<'_> {
         }
     }
 
-    async fn members(&self, set: &str) -> anyhow::Result<Vec<Member>> {
+    async fn members(&self, set: &str) -> anyhow::Result<Vec<Applied>> {
         let labelled = ListParams::default().labels(&format!("{MANAGED_BY}={MANAGER},{SET}={set}"));
         let mut members = Vec::new();
         for kind in KINDS.iter().rev() {
@@ -110,9 +111,9 @@ impl Session<'_> {
             for live in listed.with_context(|| format!("the list of {} failed", kind.name))? {
                 let namespace = live.namespace().unwrap_or_default();
                 if was_applied(&live) && live.metadata.deletion_timestamp.is_none() {
-                    members.push(Member {
+                    members.push(Applied {
                         title: title(kind.name, &namespace, &live.name_any()),
-                        is_kubewardens: kind.group == KUBEWARDEN,
+                        is_kubewardens: kind.group == KUBEWARDEN_GROUP,
                         api: self.cluster.api(resource, &namespace),
                         live,
                     });

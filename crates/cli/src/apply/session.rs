@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use futures_util::{StreamExt, stream};
+use picket_deploy::KUBEWARDEN_GROUP;
 
 use super::cluster::Cluster;
 use super::install::Installer;
-use super::kinds::{KUBEWARDEN, Kind};
+use super::kinds::Kind;
 use super::report::{Outcome, Report};
 use picket_yaml::objects::{Object, title};
 
@@ -83,7 +84,7 @@ async fn install(
     failed_policies: &HashSet<String>,
 ) -> (Outcome, String) {
     let Some(resource) = cluster.resource(kind) else {
-        let hint = if kind.group == KUBEWARDEN { "; is Kubewarden installed?" } else { "" };
+        let hint = if kind.group == KUBEWARDEN_GROUP { "; is Kubewarden installed?" } else { "" };
         return (Outcome::NotServed, format!(": the cluster has no version of this kind{hint}"));
     };
     // It would bind whichever older policy has that name.

@@ -1,44 +1,19 @@
-//! `picket apply` with Kubewarden's kinds. A ValidatingAdmissionPolicy stands in for the edits
-//! that Kubewarden's controller refuses, and the tests for its finalizer.
+//! `picket apply` with Kubewarden's kinds. The tests stand in for the controller's finalizer.
 
 use std::sync::LazyLock;
 
 use picket_testkit::cluster::{Cluster, wait_for};
+pub use picket_testkit::kubewarden::refuse_edits as refuse_edits_as_kubewarden_does;
+use picket_testkit::kubewarden::{self, API_VERSION as GROUP};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const GROUP: &str = "policies.kubewarden.io/v1";
-
 static KUBEWARDEN: LazyLock<&Cluster> = LazyLock::new(|| {
-    let cluster: &Cluster = &CONFIGURED;
-    cluster.install_crd(GROUP, "ClusterAdmissionPolicy", "clusteradmissionpolicies", "Cluster");
-    cluster.install_crd(GROUP, "AdmissionPolicy", "admissionpolicies", "Namespaced");
-    refuse_edits_as_kubewarden_does(cluster);
-    cluster
+    kubewarden::install_crds(&CONFIGURED);
+    kubewarden::refuse_edits(&CONFIGURED);
+    &CONFIGURED
 });
-
-pub fn refuse_edits_as_kubewarden_does(cluster: &Cluster) {
-    let spec = yaml(
-        r#"
-        matchConstraints:
-          resourceRules:
-            - {apiGroups: [policies.kubewarden.io], apiVersions: [v1], resources: ["*"], operations: [CREATE, UPDATE]}
-        validations:
-          - expression: oldObject == null || oldObject.spec.mode == 'monitor' || object.spec.mode == 'protect'
-            message: field cannot transition from protect to monitor
-          - expression: oldObject == null || oldObject.spec.?policyServer == object.spec.?policyServer
-          - expression: object.spec.module != 'refused'
-            message: no such module"#,
-    );
-    let stand_in =
-        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "kubewarden", spec);
-    apply(cluster, &[stand_in, binding("kubewarden")], &[]).exits(0);
-    let probe = with(policy("probe", "protect"), "spec: {module: refused}");
-    wait_for("the stand-in to act", || {
-        cluster.post(&format!("{POLICIES}?dryRun=All"), &probe).message().contains("no such module")
-    });
-}
 
 fn policy(name: &str, mode: &str) -> Value {
     let module = "registry://example.com/picket/pod-security:v0.1.0";
@@ -164,7 +139,7 @@ fn namespaced_policies_are_placed_and_pruned_by_namespace() {
 fn a_policy_is_pruned_only_once_its_successor_protects() {
     let cluster = *KUBEWARDEN;
     let report = |name: &str, status: &str| {
-        cluster.patch(&path(name), &json!({"status": yaml(status)})).ok();
+        cluster.patch(&format!("{}/status", path(name)), &json!({"status": yaml(status)})).ok();
     };
     let flags = |timeout| ["--set", "renamed", "--prune", "--timeout", timeout];
     apply(cluster, &[policy("before", "protect")], &flags("120")).exits(0);
