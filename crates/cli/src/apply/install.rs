@@ -11,6 +11,7 @@ use picket_cluster::Error;
 use picket_deploy::KUBEWARDEN_GROUP;
 use serde_json::Value;
 
+use super::activation::{SpecChange, has_protected, protects};
 use super::report::Outcome;
 
 /// The field manager, and the value of [`MANAGED_BY`].
@@ -34,6 +35,25 @@ const SERVER_FIELDS: [&str; 9] = [
     "uid",
 ];
 
+/// The order of a run's writes. Each stage may take protection away that an earlier one gives.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Stage {
+    /// Whatever leaves Kubewarden's protecting policies as they are.
+    Additions,
+    /// Changes to the spec of a policy that protects.
+    Edits,
+    /// Replacements of a policy that protects by one that monitors.
+    Replacements,
+}
+
+/// What became of an object.
+pub struct Installed {
+    pub outcome: Outcome,
+    pub change: SpecChange,
+    /// Whether it protected before.
+    pub has_protected: bool,
+}
+
 /// What holds for every object of a run.
 pub struct Installer {
     pub set: Option<String>,
@@ -43,37 +63,52 @@ pub struct Installer {
 }
 
 impl Installer {
+    /// Returns `None`, and writes nothing, if the object belongs to a later stage.
     pub async fn install(
         &self,
         api: &Api<DynamicObject>,
         resource: &ApiResource,
         name: &str,
         written: &Value,
-    ) -> anyhow::Result<Outcome> {
+        stage: Stage,
+    ) -> anyhow::Result<Option<Installed>> {
+        let fresh =
+            |outcome| Installed { outcome, change: SpecChange::Rollout, has_protected: false };
         let Some(live) = api.get_opt(name).await.map_err(Error::from)? else {
             apply(api, name, &self.wanted(written, resource, None), self.dry_run).await?;
-            return Ok(Outcome::Created);
+            return Ok(Some(fresh(Outcome::Created)));
         };
         if let Some(manager) = live.labels().get(MANAGED_BY).filter(|&tool| tool != MANAGER) {
             bail!("{manager} manages it; remove its {MANAGED_BY} label to hand it over");
         }
         let wanted = self.wanted(written, resource, live.labels().get(SET));
+        let has_protected = has_protected(&live);
+        let must_wait_for = |own_stage| has_protected && !self.dry_run && stage < own_stage;
         if live.metadata.deletion_timestamp.is_some()
             || (resource.group == KUBEWARDEN_GROUP
                 && must_be_replaced(&live.data["spec"], &wanted["spec"])?)
         {
+            if must_wait_for(Stage::Replacements) {
+                return Ok(None);
+            }
             self.replace(api, &live, &wanted).await?;
-            return Ok(Outcome::Replaced);
+            return Ok(Some(fresh(Outcome::Replaced)));
         }
         // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
         let mut planned = apply(api, name, &wanted, true).await?;
         let had_leftovers = drop_leftover_settings(&mut planned.data["spec"], &wanted["spec"]);
+        let has_same_spec = planned.data["spec"] == live.data["spec"];
+        if !has_same_spec && must_wait_for(Stage::Edits) {
+            return Ok(None);
+        }
+        let change = SpecChange::between(&live, &planned.data["spec"]);
+        let done = |outcome| Ok(Some(Installed { outcome, change, has_protected }));
         if was_applied(&live)
-            && planned.data["spec"] == live.data["spec"]
+            && has_same_spec
             && planned.labels() == live.labels()
             && planned.annotations() == live.annotations()
         {
-            return Ok(Outcome::Unchanged);
+            return done(Outcome::Unchanged);
         }
         if !self.dry_run {
             if had_leftovers {
@@ -82,7 +117,7 @@ impl Installer {
             }
             apply(api, name, &wanted, false).await?;
         }
-        Ok(Outcome::Configured)
+        done(Outcome::Configured)
     }
 
     /// Deletes the object that was seen, and not one that has taken its name since.
@@ -177,11 +212,6 @@ fn drop_leftover_settings(planned: &mut Value, wanted: &Value) -> bool {
         }
     }
     had_leftovers
-}
-
-/// For the spec or the status of one of Kubewarden's policies.
-pub fn protects(part: &Value) -> bool {
-    part["mode"] != "monitor"
 }
 
 /// Kubewarden refuses edits from protect to monitor and of `policyServer`, and leaves the old

@@ -1,8 +1,9 @@
 //! The kinds that `apply` installs, and what it checks of them before it connects.
 
 use picket::syntax::DNS_SUBDOMAIN;
-use picket::{FieldPath, path};
+use picket::{AnyPolicy, FieldPath, path};
 use picket_deploy::KUBEWARDEN_GROUP;
+use picket_deploy::compliant::is_too_lax;
 use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_yaml::objects::{Fault, Object, Use};
 use serde_json::Value;
@@ -87,9 +88,19 @@ fn check_settings(path: FieldPath, policy: &Value) -> Result<(), Fault> {
     let Some(module) = policy["module"].as_str().and_then(picket_deploy::module_of) else {
         return Ok(());
     };
-    module.configure(&policy["settings"].to_string()).map(drop).map_err(|error| {
+    let settings = picket_deploy::check_settings(module, &policy["settings"]).map_err(|error| {
         let problem = format!("the settings of {} are not valid: {error}", module.name());
-        (path.key("settings").join(&error.path), problem)
+        (path.join(&path!["settings"]).join(&error.path), problem)
+    })?;
+    let AnyPolicy::PodSecurity(settings) = settings else { return Ok(()) };
+    let mut conditions = policy["matchConditions"].as_array().into_iter().flatten();
+    let lax = conditions.position(|condition| {
+        condition["expression"].as_str().is_some_and(|it| is_too_lax(it, settings.profile()))
+    });
+    lax.map_or(Ok(()), |index| {
+        let problem = "was written for another level or version, and would let pods pass \
+                       unjudged; import or render the policy again, or remove this condition";
+        Err(fault(path.join(&path!["matchConditions", index]), problem))
     })
 }
 

@@ -1,11 +1,13 @@
 //! `picket apply`: installs a directory of admission objects.
 
+mod activation;
 mod cluster;
 mod install;
 mod kinds;
 mod prune;
 mod report;
 mod session;
+mod successors;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,7 +30,7 @@ Examples:
 
 Exit status:
   0  every object of a kind that the cluster serves is in
-  1  the cluster refused an object, or serves none of them, or pruning was held back
+  1  the cluster refused an object, or serves none of them, or a change or pruning was held back
   2  unusable input or usage, or no connection";
 
 /// Install Kubewarden policies and Kubernetes' admission policies in a cluster
@@ -53,7 +55,7 @@ pub struct Args {
     /// The kubeconfig context to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// How long to wait for an answer, for a replaced policy to go, or for new ones before pruning
+    /// How long to wait for an answer, for a replaced policy to go, or for new ones to protect
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
@@ -92,13 +94,19 @@ async fn send(args: &Args, input: &Input, report: &mut Report) -> anyhow::Result
     let cluster = cluster.with_context(|| format!("cannot connect to {}", target.server()))?;
     let objects = session::place(&input.wanted, &cluster)?;
     let installer = Installer { set: args.set.clone(), dry_run: args.dry_run, timeout };
-    let mut session = Session { cluster: &cluster, installer: &installer, report };
+    let mut session = Session {
+        cluster: &cluster,
+        installer: &installer,
+        input,
+        report,
+        successors: Default::default(),
+    };
     session.install(&objects).await;
 
     let Some(set) = args.set.as_deref().filter(|_| args.prune) else {
         return Ok(true);
     };
-    let outcome = session.prune(set, &objects, input).await;
+    let outcome = session.prune(set, &objects).await;
     if let Err(obstacle) = &outcome {
         let obstacle = terminal_safe(&format!("{obstacle:#}"));
         eprintln!("warning: nothing was pruned, because {obstacle}");

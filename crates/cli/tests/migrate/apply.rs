@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 mod connection;
+mod gaps;
 
 fn pair(name: &str) -> [Value; 2] {
     [binding(name), vap(name, &["DELETE"], "oldObject.metadata.name != 'a'")]

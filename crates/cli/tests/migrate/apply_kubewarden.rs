@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use picket::pod_security::{Level, Profile};
+use picket_deploy::compliant;
 use picket_testkit::cluster::{Cluster, wait_for};
 pub use picket_testkit::kubewarden::refuse_edits as refuse_edits_as_kubewarden_does;
 use picket_testkit::kubewarden::{self, API_VERSION as GROUP};
@@ -43,6 +45,20 @@ fn bad_settings_anywhere_stop_everything() {
 
     let foreign = "spec: {module: 'registry://example.com/other:v1', settings: {levle: 1}}";
     apply(&KUBEWARDEN, &[with(policy("foreign", "protect"), foreign)], &[]).exits(0);
+}
+
+#[test]
+fn a_shortcut_for_a_laxer_level_is_refused() {
+    let baseline = Profile { level: Level::Baseline, version: "latest".parse().unwrap() };
+    let at = |level: &str| {
+        let condition =
+            json!({"name": compliant::NAME, "expression": compliant::condition(baseline)});
+        let spec = json!({"spec": {"settings": {"level": level}, "matchConditions": [condition]}});
+        [with(policy("shortcut", "protect"), &spec.to_string())]
+    };
+    apply(&KUBEWARDEN, &at("baseline"), &[]).exits(0);
+    let run = apply(&KUBEWARDEN, &at("restricted"), &[]).exits(2);
+    run.says(&["spec.matchConditions[0] was written for another level"]);
 }
 
 #[test]
