@@ -35,6 +35,12 @@ impl Pattern {
     }
 }
 
+impl AsRef<str> for Pattern {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
 impl From<String> for Pattern {
     fn from(text: String) -> Self {
         let literal_length = text.bytes().position(is_wildcard).unwrap_or(text.len());

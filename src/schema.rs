@@ -1,11 +1,13 @@
 //! The JSON Schemas of the settings: their types' own, plus the rules that the modules check in code.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::ca_hint::HINT_LABEL;
-use crate::pod_security::WORKLOAD_KINDS;
+use crate::pod_security::{Control, WORKLOAD_KINDS};
 use crate::syntax::*;
 
 /// Unicode's white space, which `\s` does not cover in every engine.
@@ -78,6 +80,19 @@ pub(crate) fn pod_security() -> Value {
         "containers": patterns(DNS_LABEL),
         "images": {"items": {"pattern": IMAGE, "not": {"pattern": UNDERSCORE_IN_REGISTRY}}},
     });
+    let by_control = Control::ALL.iter().map(|&control| {
+        // An exception may also name what a field lies inside.
+        let outer =
+            |name: &'static str| name.match_indices('.').map(|(end, _)| &name[..end]).chain([name]);
+        let names: BTreeSet<&str> = control.all_fields().flat_map(|it| outer(it.name)).collect();
+        json!({
+            "if": {"required": ["control"], "properties": {"control": {"const": control}}},
+            "then": {"properties": {"fields": {"items": {"enum": names}}}},
+        })
+    });
+    let exceptions = json!({"items": {"properties": scope, "allOf": Vec::from_iter(by_control)}});
+    let mut set = json!({"reviewBy": DATE.schema(false), "exceptions": exceptions});
+    refine(&mut set, scope);
     json!({
         "exempt": {"properties": {
             "namespaces": patterns(DNS_LABEL), "runtimeClasses": patterns(DNS_SUBDOMAIN),
@@ -89,7 +104,8 @@ pub(crate) fn pod_security() -> Value {
                 "resource": RESOURCE.schema(false), "templates": {"items": ROUTE.schema(false)},
             },
         }},
-        "exceptions": {"items": {"properties": scope}},
+        "exceptions": exceptions,
+        "exceptionSets": {"propertyNames": SET_NAME.schema(false), "additionalProperties": {"properties": set}},
     })
 }
 

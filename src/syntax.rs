@@ -137,6 +137,26 @@ pub(crate) const VALUES_PATH: Syntax = Syntax {
     expressions: expressions![r"^[^.]+(\.[^.]+){0,31}$"],
 };
 
+/// The name of an exception set.
+pub const SET_NAME: Syntax = Syntax {
+    accepts: |text| text.len() <= 253 && is_word(text, u8::is_ascii_alphanumeric, b"-._"),
+    description: "named with at most 253 letters, digits, and inner dashes, dots or underscores",
+    expressions: expressions!["^[A-Za-z0-9]([-._A-Za-z0-9]{0,251}[A-Za-z0-9])?$"],
+};
+
+/// A day. Kustomize and other tools turn one that is not in quotes into its midnight.
+pub(crate) const DATE: Syntax = Syntax {
+    accepts: |text| is_date(text.strip_suffix("T00:00:00Z").unwrap_or(text)),
+    description: "a date, such as 2027-06-30",
+    expressions: expressions![
+        "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])(T00:00:00Z)?$",
+        concat!(
+            "-(0[2469]|11)-31|-02-30|",
+            "^(..([13579][01345789]|[02468][1235679])|([13579][01345789]|[02468][1235679])00)-02-29"
+        )
+    ],
+};
+
 impl Syntax {
     /// Checks a text in which `*` and `?` have no meaning of their own, or the one that it gives them.
     pub fn check(&self, key: &str, text: &str) -> Result<(), FieldError> {
@@ -198,4 +218,19 @@ fn is_label_key(text: &str) -> bool {
 
 fn is_dotted(text: &str, is_key: fn(&str) -> bool) -> bool {
     text.split('.').count() <= 32 && text.split('.').all(|key| !key.is_empty() && is_key(key))
+}
+
+fn is_date(text: &str) -> bool {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, &digit| Some(sum * 10 + char::from(digit).to_digit(10)?))
+    };
+    let [year @ .., b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return false };
+    let Some(year) = (year.len() == 4).then(|| number(year)).flatten() else { return false };
+    let days = match number(&[*m1, *m2]) {
+        Some(2) => 28 + u32::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
+        Some(4 | 6 | 9 | 11) => 30,
+        Some(1..=12) => 31,
+        _ => 0,
+    };
+    number(&[*d1, *d2]).is_some_and(|day| (1..=days).contains(&day))
 }

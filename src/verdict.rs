@@ -60,3 +60,13 @@ impl Verdict {
         Self { unreadable: Some(error), ..denial }
     }
 }
+
+/// The first texts, as many as fit into `budget` bytes together.
+pub(crate) fn while_they_fit(texts: impl Iterator<Item = String>, budget: usize) -> Vec<String> {
+    let mut used = 0;
+    let fits = |text: &String| {
+        used += text.len();
+        used <= budget
+    };
+    texts.take_while(fits).collect()
+}

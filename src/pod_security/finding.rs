@@ -1,8 +1,8 @@
 //! Findings as data, for tools that show them in place.
 
-use super::exceptions::{Suggestion, Unnameable};
+use super::exceptions::{Entry, ExceptionId, Suggestion, Unnameable, near_miss};
 use super::field::Value;
-use super::violation::Violation;
+use super::rating::{Rated, Rating, Standing};
 use super::{Control, Place};
 use crate::FieldPath;
 
@@ -15,6 +15,8 @@ pub struct Finding {
     pub place: Place,
     /// The container's name, unless it is about the pod.
     pub container: Option<String>,
+    /// The container's image, unless it is about the pod.
+    pub image: Option<String>,
     /// The field, as an exception names it: `securityContext.capabilities.add`.
     pub field: &'static str,
     /// The field's full path in the object. If the field is not set, its last steps lead nowhere.
@@ -27,46 +29,45 @@ pub struct Finding {
     pub remedy: &'static str,
     /// What it means for the request.
     pub standing: Standing,
-    /// The positions in `exceptions` of all the entries that excuse it.
+    /// All the entries that excuse it.
+    pub excusing: Vec<ExceptionId>,
+    /// The positions of those in the `exceptions` list.
     pub excused_by: Vec<usize>,
+    /// Why the exception that comes closest does not excuse it. There is at most one such sentence.
+    pub near_misses: Vec<String>,
     /// The narrowest exception that excuses it, or why there is none.
     pub suggestion: Result<Suggestion, Unnameable>,
 }
 
-/// What a finding means for its request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// It denies the request.
-    Denies,
-    /// It is a warning: the old template had it too, or `controllers` is `warn`.
-    Warns,
-    /// An exception excuses it.
-    Excused,
-    /// The namespace, user, group or runtime class is exempt.
-    Exempt,
-}
-
-impl Finding {
-    pub(super) fn new(
-        violation: &Violation<'_>,
-        standing: Standing,
-        by: Vec<usize>,
-        namespace: &str,
-    ) -> Self {
+/// Every finding of a rating, in its order.
+pub(super) fn all<'p>(rating: &mut Rating<'p>, namespace: &str) -> Vec<Finding> {
+    let Rating { findings, matcher } = rating;
+    let finding = |&Rated { ref violation, standing, .. }: &Rated<'p>| {
         let mut path = FieldPath::default();
         violation.walk(&mut |step| path.0.push(step.into()));
-        Self {
+        let (excusing, nearly) = match (standing, matcher.as_mut()) {
+            (Standing::Excused, Some(matcher)) => (matcher.excusing(violation, usize::MAX), None),
+            (Standing::Denies | Standing::Warns, Some(matcher)) => {
+                (Vec::new(), near_miss(&matcher.entries, violation))
+            }
+            _ => (Vec::new(), None),
+        };
+        Finding {
             control: violation.field.control,
             place: violation.place(),
-            container: violation.container.map(|container| container.name().to_owned()),
+            container: violation.container.map(|it| it.name().to_owned()),
+            image: violation.container.map(|it| it.spec.image.to_string()),
             field: violation.field.name,
             path,
             value: violation.value.text().map(Into::into),
-            remedy: violation.remedy,
             lacks: if let Value::Lacks(entry) = violation.value { Some(entry) } else { None },
+            remedy: violation.remedy,
             standing,
-            excused_by: by,
+            excused_by: excusing.iter().filter(|it| it.set.is_none()).map(|it| it.index).collect(),
+            excusing: excusing.iter().map(Entry::id).collect(),
+            near_misses: Vec::from_iter(nearly),
             suggestion: Suggestion::for_violation(violation, namespace),
         }
-    }
+    };
+    findings.iter().map(finding).collect()
 }

@@ -1,20 +1,36 @@
 //! What an answer says about findings beside its message: warnings, and the audit annotation.
 
-use super::Control;
+use super::control::Control;
+use super::exceptions::{Entry, near_miss};
 use super::field::Value;
+use super::rating::{Rating, Standing};
 use super::violation::Violation;
 use crate::quote::{push_printable, shorten};
-use crate::verdict::{LONGEST_WARNING, WARNINGS_BUDGET};
+use crate::verdict::{LONGEST_WARNING, WARNINGS_BUDGET, while_they_fit};
 
 const LONGEST_VALUE: usize = 64;
+const FINDINGS_SEARCHED: usize = 8;
+const MOST_NEAR_MISSES: usize = 3;
 const LONGEST_AUDIT_NOTE: usize = 1024;
 /// Room for the last warning, which counts those left out.
 const COUNT_RESERVE: usize = 64;
 
-/// One warning for each finding, for as many as the API server will pass on uncut.
-pub(super) fn warnings(violations: &[&Violation<'_>]) -> Vec<String> {
-    let mut warnings = while_they_fit(violations, WARNINGS_BUDGET - COUNT_RESERVE, warning);
-    match violations.len() - warnings.len() {
+/// One warning for each finding, for as many as the API server will pass on uncut, and then one for
+/// each exception that nearly excused one.
+pub(super) fn warnings(violations: &[&Violation<'_>], entries: &[Entry<'_>]) -> Vec<String> {
+    let mut near_misses: Vec<String> = Vec::new();
+    let searched = if entries.is_empty() { 0 } else { FINDINGS_SEARCHED };
+    for text in violations.iter().take(searched).filter_map(|it| near_miss(entries, it)) {
+        if near_misses.len() < MOST_NEAR_MISSES && !near_misses.contains(&text) {
+            near_misses.push(text);
+        }
+    }
+    let reserved = near_misses.iter().map(String::len).sum::<usize>() + COUNT_RESERVE;
+    let mut warnings =
+        while_they_fit(violations.iter().map(|it| warning(it)), WARNINGS_BUDGET - reserved);
+    let left_out = violations.len() - warnings.len();
+    warnings.append(&mut near_misses);
+    match left_out {
         0 => {}
         1 => warnings.push("1 more Pod Security finding was left out".to_owned()),
         count => warnings.push(format!("{count} more Pod Security findings were left out")),
@@ -22,29 +38,27 @@ pub(super) fn warnings(violations: &[&Violation<'_>]) -> Vec<String> {
     warnings
 }
 
-/// Names what was excused, and not by which entry: their order must not show.
-pub(super) fn excused(violations: &[&Violation<'_>]) -> String {
-    let describe = |violation: &Violation<'_>| {
-        [violation.field.control.name(), ": ", &statement(violation)].concat()
-    };
-    let mut parts = while_they_fit(violations, LONGEST_AUDIT_NOTE, describe);
-    if violations.len() > parts.len() {
-        parts.push(format!("{} more", violations.len() - parts.len()));
+/// Names the sets that were used, and what was excused. The list's entries have no names, and their
+/// order must not show.
+pub(super) fn excused(rating: &Rating<'_>) -> Option<String> {
+    let violations = rating.with(Standing::Excused);
+    if violations.is_empty() {
+        return None;
     }
-    parts.join("; ")
-}
-
-fn while_they_fit(
-    violations: &[&Violation<'_>],
-    budget: usize,
-    describe: fn(&Violation<'_>) -> String,
-) -> Vec<String> {
-    let mut used = 0;
-    let texts = violations.iter().map(|violation| describe(violation)).take_while(|text| {
-        used += text.len();
-        used <= budget
-    });
-    texts.collect()
+    let mut sets: Vec<&str> = rating.findings.iter().filter_map(|it| it.set).collect();
+    sets.dedup();
+    let mut sets: Vec<String> = sets.iter().map(|name| ["set ", name].concat()).collect();
+    sets.sort_unstable();
+    sets.dedup();
+    let count = sets.len() + violations.len();
+    let findings =
+        violations.iter().map(|it| [it.field.control.name(), ": ", &statement(it)].concat());
+    let mut parts = while_they_fit(sets.into_iter().chain(findings), LONGEST_AUDIT_NOTE);
+    match count - parts.len() {
+        0 => {}
+        count => parts.push(format!("{count} more")),
+    }
+    Some(parts.join("; "))
 }
 
 /// Such as `spec.hostPID is true: remove it, or set it to false (hostNamespaces)`. What matters

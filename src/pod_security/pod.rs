@@ -168,19 +168,16 @@ impl<'p> Pod<'p> {
         self.spec.as_deref().unwrap_or_else(|| &EMPTY)
     }
 
-    /// The legacy seccomp annotation of a container, or of the pod as a whole.
-    pub fn seccomp_annotation(&'p self, container: Option<Container<'_>>) -> Option<&'p str> {
-        let annotations = self.profile_annotations();
-        if annotations.is_empty() {
-            return None;
-        }
-        let key =
-            container.map_or(SECCOMP_POD_KEY.into(), |it| [SECCOMP_PREFIX, it.name()].concat());
-        let position = annotations.binary_search_by(|(other, _)| (**other).cmp(&key)).ok()?;
-        Some(&annotations[position].1)
+    /// Whether a legacy annotation asks for another seccomp profile than the runtime's default. The
+    /// API server refuses a field that disagrees with its annotation.
+    pub fn has_custom_seccomp_annotation(&'p self) -> bool {
+        self.profile_annotations().iter().any(|(key, value)| {
+            !key.starts_with(APPARMOR_PREFIX)
+                && !matches!(&**value, "runtime/default" | "docker/default")
+        })
     }
 
-    /// The legacy AppArmor and seccomp annotations, sorted by key.
+    /// The legacy AppArmor and seccomp annotations.
     pub fn profile_annotations(&'p self) -> &'p [(Text<'p>, Text<'p>)] {
         let annotations = self.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
         annotations.map_or(&[], |annotations| &annotations.0)
@@ -231,8 +228,6 @@ impl<'de: 'a, 'a> Entries<'de> for ProfileAnnotations<'a> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for ProfileAnnotations<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut annotations = Self::from_object(deserializer)?;
-        annotations.0.sort_unstable();
-        Ok(annotations)
+        Self::from_object(deserializer)
     }
 }

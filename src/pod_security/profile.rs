@@ -24,7 +24,10 @@ keywords! {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Version(
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    #[cfg_attr(feature = "schema", schemars(regex(pattern = r"^(latest|v1\.(0|[1-9][0-9]*))$")))]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(regex(pattern = r"^(latest|v1\.(0|[1-9][0-9]{0,17}))$"))
+    )]
     Option<i64>,
 );
 

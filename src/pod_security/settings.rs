@@ -1,18 +1,21 @@
 //! The settings of pod-security.
 
+use std::sync::OnceLock;
+
 use serde::Deserialize;
 
+use super::exceptions::{Entry, Exception, ExceptionSet, ExceptionSets, Index};
+use super::profile::{Level, Profile, Version};
 use super::templates::built_in_route;
-use super::{Exception, Level, Profile, Version};
 use crate::deferred::Deferred;
 use crate::error::{alternatives, each, require};
 use crate::json::null_as_default;
-use crate::pattern::any_matches;
+use crate::pattern::{admits, any_matches};
 use crate::{FieldError, GroupKind, List, Pattern, Request, syntax};
 
 /// Enforces the Pod Security Standards on pods, and on whatever holds a pod template.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(remote = "Self", default, deny_unknown_fields)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
 pub struct PodSecurity {
     /// The standard to enforce.
@@ -30,6 +33,16 @@ pub struct PodSecurity {
     /// Findings that are excused.
     #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
     exceptions: Deferred<List<Exception>>,
+    /// Findings that are excused, in named sets. Being a map, it merges across Helm's values files.
+    #[serde(deserialize_with = "null_as_default")]
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "Option<std::collections::BTreeMap<String, Option<ExceptionSet>>>")
+    )]
+    exception_sets: ExceptionSets,
+    /// Built by the first call of `explain`.
+    #[serde(skip)]
+    pub(super) index: OnceLock<Index>,
 }
 
 keywords! {
@@ -83,6 +96,8 @@ impl Default for PodSecurity {
             exempt: Exempt::default(),
             workloads: List::default(),
             exceptions: Deferred::default(),
+            exception_sets: ExceptionSets::default(),
+            index: OnceLock::new(),
         }
     }
 }
@@ -93,10 +108,48 @@ impl PodSecurity {
         Profile { level: self.level, version: self.version }
     }
 
-    /// The exceptions. Unreadable ones, which [`Policy::check`](crate::Policy::check) refuses, excuse
+    /// The `exceptions` list. Unreadable ones, which [`Policy::check`](crate::Policy::check) refuses, excuse
     /// nothing.
     pub fn exceptions(&self) -> &[Exception] {
         self.exceptions.get().map_or(&[], |exceptions| exceptions)
+    }
+
+    /// The exception sets.
+    pub fn exception_sets(&self) -> &[ExceptionSet] {
+        &self.exception_sets.0
+    }
+
+    /// Every exception: those of the sets, and then those of the list.
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.entries_of(|_| true)
+    }
+
+    /// The exceptions that apply in a namespace. A set for other namespaces is never parsed.
+    pub(super) fn entries_in(&self, namespace: &str) -> Vec<Entry<'_>> {
+        let entries = self.entries_of(|set| admits(set.namespaces.as_deref(), namespace));
+        entries.filter(|entry| entry.applies_in(namespace)).collect()
+    }
+
+    fn entries_of(
+        &self,
+        is_wanted: impl Fn(&&ExceptionSet) -> bool,
+    ) -> impl Iterator<Item = Entry<'_>> {
+        let sets = self.exception_sets().iter().filter(is_wanted);
+        let of_sets = sets.flat_map(|set| Entry::all_of(Some(set), set.exceptions()));
+        of_sets.chain(Entry::all_of(None, self.exceptions()))
+    }
+
+    /// The exceptions that are valid, and can excuse nothing at this level and version.
+    pub fn never_matching(&self) -> Vec<FieldError> {
+        let of_entries = self.entries().filter_map(|entry| {
+            let error = entry.exception.can_match(self.profile()).err()?;
+            Some(FieldError { path: entry.path().join(&error.path), ..error })
+        });
+        let empty_sets = self.exception_sets().iter().filter(|set| set.exceptions().is_empty());
+        let problem = "could never match: it has no exceptions";
+        let of_sets =
+            empty_sets.map(|set| FieldError::new(&set.name, problem).under("exceptionSets"));
+        of_entries.chain(of_sets).collect()
     }
 
     /// Where objects of this kind have their pods: `""` for a Pod, a route such as `spec.template`
@@ -119,7 +172,10 @@ impl PodSecurity {
         self.exempt.check().map_err(|error| error.under("exempt"))?;
         each("workloads", &self.workloads, CustomWorkload::check)?;
         let exceptions = self.exceptions.get().map_err(|error| error.under("exceptions"))?;
-        each("exceptions", exceptions, |exception| exception.check(self.profile()))
+        each("exceptions", exceptions, Exception::check)?;
+        self.exception_sets().iter().try_for_each(|set| {
+            set.check().map_err(|error| error.under(&*set.name).under("exceptionSets"))
+        })
     }
 }
 

@@ -67,7 +67,7 @@ pub fn template_paths(object: &Value, routes: &[&str]) -> Result<Vec<FieldPath>,
 }
 
 /// A pod, and where it was found.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Template<'a, P = Pod<'a>> {
     pub path: Vec<Step<Text<'a>>>,
     pub pod: P,
@@ -85,7 +85,7 @@ impl<P> Template<'_, P> {
 
 impl Template<'_> {
     /// A route that goes one key too far would otherwise find no fault in anything.
-    pub fn check(&self) -> Result<(), FieldError> {
+    fn check(&self) -> Result<(), FieldError> {
         if self.pod.spec.is_some() || self.pod.containers.is_none() {
             return Ok(());
         }
@@ -99,9 +99,13 @@ impl Template<'_> {
 pub struct Workload<'a>(Content<'a>);
 
 enum Content<'a> {
-    Read(Vec<Template<'a>>),
+    Pod([Template<'a>; 1]),
+    /// A controller's templates stay text at first, since an update that leaves them alone passes.
+    Templates(Vec<RawTemplate<'a>>),
     Raw(&'a RawValue),
 }
+
+type RawTemplate<'a> = Template<'a, &'a RawValue>;
 
 impl<'a> From<&'a RawValue> for Workload<'a> {
     fn from(json: &'a RawValue) -> Self {
@@ -111,12 +115,18 @@ impl<'a> From<&'a RawValue> for Workload<'a> {
 
 impl<'a> ObjectView<'a> for Workload<'a> {
     fn read<D: Deserializer<'a>>(kind: &GroupKind<'_>, object: D) -> Result<Self, D::Error> {
-        let Some(route) = built_in_route(kind) else {
-            return <&RawValue>::deserialize(object).map(Self::from);
-        };
-        let mut search = Search::new();
-        Walk { route, search: &mut search }.deserialize(object)?;
-        Ok(Self(Content::Read(search.found)))
+        Ok(Self(match built_in_route(kind) {
+            None => Content::Raw(Deserialize::deserialize(object)?),
+            Some("") => Content::Pod([Template {
+                path: Vec::new(),
+                pod: Deserialize::deserialize(object)?,
+            }]),
+            Some(route) => {
+                let mut search = Search::new();
+                Walk { route, search: &mut search }.deserialize(object)?;
+                Content::Templates(search.found)
+            }
+        }))
     }
 }
 
@@ -127,12 +137,39 @@ impl<'a> Workload<'a> {
         routes: &[&str],
         store: &'w mut Vec<Template<'a>>,
     ) -> Result<&'w [Template<'a>], FieldError> {
-        let json = match &self.0 {
-            Content::Read(templates) => return Ok(templates),
-            Content::Raw(json) => json.get(),
-        };
-        *store = Search::along(routes, |walk| decode::parse_seed(json, walk))?;
+        if let Content::Pod(pod) = &self.0 {
+            return Ok(pod);
+        }
+        for template in self.raw_templates(routes)? {
+            let pod = decode::parse(template.pod.get()).map_err(|error| FieldError {
+                path: template.field_path().join(&error.path),
+                ..error
+            })?;
+            let template = Template { path: template.path, pod };
+            template.check()?;
+            store.push(template);
+        }
         Ok(store)
+    }
+
+    /// A controller's templates as text. Kubewarden writes equal JSON as equal text.
+    pub(super) fn raw_templates(
+        &self,
+        routes: &[&str],
+    ) -> Result<Vec<RawTemplate<'a>>, FieldError> {
+        match &self.0 {
+            Content::Pod(_) => Ok(Vec::new()),
+            Content::Templates(templates) => Ok(templates.clone()),
+            Content::Raw(json) => {
+                Search::along(routes, |walk| decode::parse_seed(json.get(), walk))
+            }
+        }
+    }
+}
+
+impl PartialEq for RawTemplate<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path && self.pod.get() == other.pod.get()
     }
 }
 

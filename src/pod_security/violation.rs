@@ -38,6 +38,12 @@ impl<'p> Violation<'p> {
         self.container.map_or("", Container::name)
     }
 
+    /// The containers that an exception must cover: its own, or else all of the pod's.
+    pub fn containers(&self) -> impl Iterator<Item = Container<'p>> + use<'p> {
+        let count = if self.container.is_some() { 0 } else { usize::MAX };
+        self.container.into_iter().chain(self.template.pod.spec().all_containers().take(count))
+    }
+
     /// Whether both are about the very same container, or the very same pod.
     pub fn shares_holder(&self, other: &Self) -> bool {
         let container =

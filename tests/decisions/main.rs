@@ -3,9 +3,11 @@
 mod bad_requests;
 mod ca_hint;
 mod controls;
+mod exception_sets;
 mod exceptions;
 mod guards;
 mod messages;
+mod near_misses;
 mod properties;
 mod remedies;
 mod schemas;

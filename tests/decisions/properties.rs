@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use picket::Module::PodSecurity;
-use picket::pod_security::{Finding, Standing};
+use picket::pod_security::{ExceptionId, Finding, Standing};
+use picket::{Policy, Request};
 use picket_testkit::pods;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, ask, create, findings};
+use crate::support::{Answer, ask, create, findings, with};
 
 const CASES: u64 = 500;
 
@@ -38,6 +39,35 @@ impl Case {
         json!({"level": self.level, "exceptions": exceptions})
     }
 
+    /// The same exceptions, each as a set that takes over some of its keys.
+    fn as_sets(&self, exceptions: &[Value]) -> Value {
+        let set = |(index, exception): (usize, &Value)| {
+            // Seeded by the exception, so that a copy of it is split in the same way.
+            let rng = &mut Rng::with_seed(exception.to_string().len() as u64);
+            let (mut set, mut entry) = (json!({}), exception.clone());
+            for key in ["namespaces", "images", "containers"] {
+                match (entry.as_object_mut().unwrap().remove(key), rng.u8(..4)) {
+                    (None, _) => {}
+                    (Some(list), 0) => entry[key] = list,
+                    (Some(list), 1) => (set[key], entry[key]) = (list, json!(["*"])),
+                    (Some(list), 2) => (set[key], entry[key]) = (json!(["*"]), list),
+                    (Some(list), _) => set[key] = list,
+                }
+            }
+            set["exceptions"] = json!([entry]);
+            (format!("set-{index:03}"), set)
+        };
+        let sets: Value = exceptions.iter().enumerate().map(set).collect();
+        json!({"level": self.level, "exceptionSets": sets})
+    }
+
+    /// The denial, which must be the same from the list and from sets.
+    fn denial(&self, exceptions: &[Value]) -> Option<String> {
+        let denial = self.answer(exceptions).denial;
+        assert_eq!(ask(PodSecurity, &self.as_sets(exceptions), &self.request).denial, denial);
+        denial
+    }
+
     fn answer(&self, exceptions: &[Value]) -> Answer {
         ask(PodSecurity, &self.settings(exceptions), &self.request)
     }
@@ -63,9 +93,14 @@ impl Case {
             && lists("appliesTo", json!(finding.place))
             && exception["fields"][0].as_str().is_none_or(|field| finding.field.starts_with(field))
             && containers.all(|it| {
-                lists("images", it["image"].clone()) && lists("containers", it["name"].clone())
+                lists("images", repository(it["image"].as_str().unwrap()).into())
+                    && lists("containers", it["name"].clone())
             })
     }
+}
+
+fn repository(image: &str) -> &str {
+    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(name, _)| name)
 }
 
 #[test]
@@ -75,6 +110,7 @@ fn order_and_repetition_never_matter() {
         shuffled.extend(case.exceptions.iter().filter(|_| case.rng.bool()).cloned());
         case.rng.shuffle(&mut shuffled);
         assert_eq!(case.answer(&shuffled), case.answer(&case.exceptions));
+        assert_eq!(case.denial(&shuffled), case.denial(&case.exceptions));
     }
 }
 
@@ -82,7 +118,7 @@ fn order_and_repetition_never_matter() {
 fn adding_an_exception_never_turns_a_yes_into_a_no() {
     let mut turned_to_yes = 0;
     for case in (0..CASES).map(Case::new).filter(|case| case.exceptions.len() < 12) {
-        let is_allowed = |count: usize| case.answer(&case.exceptions[..count]).denial.is_none();
+        let is_allowed = |count: usize| case.denial(&case.exceptions[..count]).is_none();
         let verdicts: Vec<bool> = (0..=case.exceptions.len()).map(is_allowed).collect();
         assert!(verdicts.is_sorted(), "{verdicts:?}");
         turned_to_yes += usize::from(verdicts.first() != verdicts.last());
@@ -96,21 +132,25 @@ fn a_finding_is_excused_by_just_the_exceptions_that_match_it() {
     for case in (0..CASES).map(Case::new) {
         let after = findings(&case.settings(&case.exceptions), &case.request);
         assert_eq!(after.len(), case.findings.len());
-        for (finding, before) in after.iter().zip(&case.findings) {
+        let by_sets = findings(&case.as_sets(&case.exceptions), &case.request);
+        for ((finding, by_sets), before) in after.iter().zip(by_sets).zip(&case.findings) {
             let matching = (0..case.exceptions.len())
                 .filter(|&index| case.matches(&case.exceptions[index], before));
-            assert_eq!(finding.excused_by, Vec::from_iter(matching), "{finding:?}");
-            assert_eq!(finding.standing == Standing::Denies, finding.excused_by.is_empty());
-            outcomes[usize::from(finding.excused_by.is_empty())] += 1;
+            let in_list = matching.clone().map(|index| ExceptionId { set: None, index });
+            assert_eq!(finding.excusing, Vec::from_iter(in_list), "{finding:?}");
+            let in_sets =
+                matching.map(|it| ExceptionId { set: Some(format!("set-{it:03}")), index: 0 });
+            assert_eq!(by_sets.excusing, Vec::from_iter(in_sets), "{by_sets:?}");
+            assert_eq!(finding.standing == Standing::Denies, finding.excusing.is_empty());
+            outcomes[usize::from(finding.excusing.is_empty())] += 1;
         }
         let denying: Vec<_> =
             after.iter().filter(|finding| finding.standing == Standing::Denies).collect();
         let answer = case.answer(&case.exceptions);
         assert_eq!(answer.denial.is_some(), !denying.is_empty());
         for (warning, finding) in answer.warnings.iter().zip(denying) {
-            assert!(
-                warning.starts_with(&finding.path.to_string()) || warning.ends_with("left out")
-            );
+            let is_note = warning.ends_with("left out") || warning.contains(" does not cover ");
+            assert!(warning.starts_with(&finding.path.to_string()) || is_note);
         }
     }
     assert!(outcomes[0] > 300 && outcomes[1] > 300, "{outcomes:?}");
@@ -129,4 +169,28 @@ fn the_suggested_exceptions_are_valid_and_suffice() {
             !suggested.is_empty()
         );
     }
+}
+
+/// `explain` looks exceptions up in an index, where the module tries them all.
+#[test]
+fn among_many_exceptions_explain_finds_what_the_module_does() {
+    let cases: Vec<Case> = (0..CASES).map(Case::new).collect();
+    let is_narrow = |it: &&Value| it.get("images").is_some() && it.get("containers").is_some();
+    let all: Vec<Value> =
+        cases.iter().flat_map(|it| &it.exceptions).filter(is_narrow).cloned().collect();
+    assert!(all.len() > 500);
+    let mut outcomes = [0, 0];
+    for settings in
+        [json!({"exceptions": all}), with(cases[0].as_sets(&all), json!({"level": null}))]
+    {
+        let policy = picket::PodSecurity::from_json(&settings.to_string()).unwrap();
+        for case in &cases[..150] {
+            let request = case.request.to_string();
+            let request = Request::from_json(&request).unwrap();
+            let (verdict, findings) = policy.explain(request.clone());
+            assert_eq!(verdict.denial, policy.review(request).denial);
+            findings.iter().for_each(|it| outcomes[usize::from(it.excusing.is_empty())] += 1);
+        }
+    }
+    assert!(outcomes[0] > 100 && outcomes[1] > 100, "{outcomes:?}");
 }

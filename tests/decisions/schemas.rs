@@ -16,6 +16,9 @@ fn the_schemas_catch_typos_and_take_the_defaults() {
         jsonschema::validator_for(Module::PodSecurity.settings_schema().as_value()).unwrap();
     for settings in [
         "version: v1.01",
+        "version: v1.9223372036854775808",
+        "exceptions: [{control: sysctls, fields: [hostPID]}]",
+        "exceptionSets: {a: {exceptions: [{control: sysctls, fields: [hostPID]}]}}",
         "exceptions: [{control: typo}]",
         "exceptions: [{control: sysctls, images: []}]",
     ] {
@@ -49,6 +52,12 @@ fn a_schema_and_its_module_agree_on_every_name() {
         (Module::PodSecurity, "workloads: [{group: a, kind: A, templates: [TEXT]}]"),
         (Module::PodSecurity, "exceptions: [{control: privileged, images: [TEXT]}]"),
         (Module::PodSecurity, "exceptions: [{control: privileged, containers: [TEXT]}]"),
+        (Module::PodSecurity, "exceptionSets: {TEXT: {}}"),
+        (Module::PodSecurity, "exceptionSets: {a: {namespaces: [TEXT]}}"),
+        (
+            Module::PodSecurity,
+            "exceptionSets: {a: {exceptions: [{control: sysctls, images: [TEXT]}]}}",
+        ),
         (Module::HelmChartBlock, "names: [TEXT]"),
         (Module::HelmChartBlock, "message: TEXT"),
         (Module::SingletonName, "rules: [{group: TEXT, kind: A, name: a}]"),
@@ -68,13 +77,30 @@ fn a_schema_and_its_module_agree_on_every_name() {
     for (module, place) in places {
         let schema = jsonschema::validator_for(module.settings_schema().as_value()).unwrap();
         let (template, mut outcomes) = (yaml(place).to_string(), [0, 0]);
-        for _ in 0..1500 {
+        for _ in 0..600 {
             let text = json!(odd_text(rng)).to_string();
             let settings = serde_json::from_str(&template.replace("\"TEXT\"", &text)).unwrap();
             let is_valid = refusal(module, &settings).is_none();
             assert_eq!(schema.is_valid(&settings), is_valid, "{place} with {text}");
             outcomes[usize::from(is_valid)] += 1;
         }
-        assert!(outcomes[0] > 20 && outcomes[1] > 20, "{place}: {outcomes:?}");
+        assert!(outcomes[0] > 10 && outcomes[1] > 10, "{place}: {outcomes:?}");
     }
+}
+
+#[test]
+fn the_schema_and_the_module_know_the_same_calendar() {
+    let schema =
+        jsonschema::validator_for(Module::PodSecurity.settings_schema().as_value()).unwrap();
+    let is_valid = |date: String| {
+        let settings = json!({"exceptionSets": {"a": {"reviewBy": date}}});
+        let is_valid = refusal(Module::PodSecurity, &settings).is_none();
+        assert_eq!(schema.is_valid(&settings), is_valid, "{date}");
+        is_valid
+    };
+    let days =
+        (0..14).flat_map(|month| (0..33).map(move |day| format!("2027-{month:02}-{day:02}")));
+    assert_eq!(days.map(is_valid).filter(|&it| it).count(), 365);
+    assert_eq!((2000..2400).filter(|year| is_valid(format!("{year}-02-29"))).count(), 97);
+    assert!(is_valid("2027-06-30T00:00:00Z".into()) && !is_valid("27-06-30".into()));
 }

@@ -1,16 +1,22 @@
 //! Bad settings stop a whole policy-server, so the message must lead straight to the key.
 
-use picket::Module;
+use picket::{Module, PodSecurity, Policy};
+use serde_json::Value;
 
 use crate::support::{call, refusal, yaml};
 
-/// Each case is settings, then the start of the message, then `...` and any later part of it.
 #[track_caller]
 fn assert_refused(module: Module, cases: &str) {
+    assert_problems(cases, |settings| refusal(module, settings));
+}
+
+/// Each case is settings, then the start of the message, then `...` and any later part of it.
+#[track_caller]
+fn assert_problems(cases: &str, problem: impl Fn(&Value) -> Option<String>) {
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let (settings, expected) = case.split_once(" => ").unwrap();
         let (start, later) = expected.split_once(" ... ").unwrap_or((expected, ""));
-        let message = refusal(module, &yaml(settings)).expect(case);
+        let message = problem(&yaml(settings)).expect(case);
         assert!(message.starts_with(start) && message.contains(later), "{case}\n{message}");
         assert!(!message.contains("SECRET"), "{message}");
     }
@@ -55,20 +61,51 @@ fn pod_security() {
         exceptions: [{control: privileged, images: [Nginx]}] => exceptions[0].images[0]: could never match
         exceptions: [{control: privileged, containers: [7]}] => exceptions[0].containers[0]: must be a string
         exceptions: [{control: privileged, appliesTo: [sidecar]}] => exceptions[0].appliesTo[0]: must be one of
+        exceptions: [{control: privileged, values: [[SECRET]]}] => exceptions[0].values[0]: must be a string, a number
+        exceptions: [{control: hostNamespaces, fields: [spec.hostPID]}] => exceptions[0].fields[0]: must be ... "hostPID"?
+        exceptions: [{control: capabilities, fields: [hostPID]}] => exceptions[0].fields[0]: must be
+        {level: baseline, exceptions: [{control: runAsUser, fields: [typo]}]} => exceptions[0].fields[0]: must be
+        exceptionSets: [] => exceptionSets: must be a map
+        exceptionSets: {a: []} => exceptionSets.a: must be a map
+        exceptionSets: {a b: {}} => exceptionSets.a b: must be named with
+        exceptionSets: {a: {namespace: [a]}} => exceptionSets.a.namespace: unknown key ... "namespaces"?
+        exceptionSets: {a: {name: b}} => exceptionSets.a.name: unknown key
+        exceptionSets: {a: {images: null}} => exceptionSets.a.images: must be a list
+        exceptionSets: {a: {containers: []}} => exceptionSets.a.containers: is empty
+        exceptionSets: {a: {namespaces: [Shop]}} => exceptionSets.a.namespaces[0]: could never match
+        exceptionSets: {a: {reviewBy: 2027-02-29}} => exceptionSets.a.reviewBy: must be a date
+        exceptionSets: {a: {reviewBy: 30.06.2027}} => exceptionSets.a.reviewBy: must be a date
+        exceptionSets: {a: {exceptions: [{control: typo}]}} => exceptionSets.a.exceptions[0].control: must be one of
+        exceptionSets: {a: {exceptions: [{control: sysctls, owner: b}]}} => exceptionSets.a.exceptions[0].owner: unknown key
+        exceptionSets: {a: {exceptions: [{control: sysctls, fields: [b]}]}} => exceptionSets.a.exceptions[0].fields[0]: must be
+    "#,
+    );
+}
+
+#[test]
+fn an_exception_that_can_excuse_nothing_is_valid_and_pointed_out() {
+    let cases = r#"
         exceptions: [{control: privileged, appliesTo: [pod]}] => exceptions[0].appliesTo: could never match ... containers
         exceptions: [{control: sysctls, appliesTo: [init]}] => exceptions[0].appliesTo: could never match ... the pod
         exceptions: [{control: privileged, values: [false]}] => exceptions[0].values: could never match ... true
         exceptions: [{control: privileged, values: [null]}] => exceptions[0].values: could never match
-        exceptions: [{control: privileged, values: [[SECRET]]}] => exceptions[0].values[0]: must be a string, a number
         exceptions: [{control: hostPorts, values: [http]}] => exceptions[0].values: could never match
         exceptions: [{control: restrictedVolumes, values: [hostPath]}] => exceptions[0].values: could never match
-        exceptions: [{control: hostNamespaces, fields: [spec.hostPID]}] => exceptions[0].fields[0]: must be ... "hostPID"?
-        exceptions: [{control: capabilities, fields: [hostPID]}] => exceptions[0].fields[0]: must be
         exceptions: [{control: capabilities, fields: [securityContext.capabilities.drop], values: [KILL]}] => exceptions[0].values: could never match ... null
         {level: baseline, exceptions: [{control: runAsUser}]} => exceptions[0].control: could never match ... baseline:latest
         {version: v1.33, exceptions: [{control: hostProbesAndHostLifecycle}]} => exceptions[0].control: could never match
-    "#,
-    );
+        {level: baseline, exceptions: [{control: capabilities, fields: [securityContext.capabilities.drop]}]} => exceptions[0].fields: could never match
+        {level: privileged, exceptionSets: {a.b: {exceptions: [{control: sysctls}]}}} => exceptionSets.a.b.exceptions[0].control: could never match
+        exceptionSets: {a: {owner: network}, removed: null} => exceptionSets.a: could never match
+    "#;
+    assert_problems(cases, |settings| {
+        assert_eq!(refusal(Module::PodSecurity, settings), None);
+        let notes = PodSecurity::from_json(&settings.to_string()).unwrap().never_matching();
+        assert!(notes.len() < 2, "{notes:?}");
+        notes.first().map(ToString::to_string)
+    });
+    let useful = PodSecurity::from_json(r#"{"exceptions": [{"control": "runAsUser"}]}"#).unwrap();
+    assert_eq!(useful.never_matching(), []);
 }
 
 #[test]
@@ -141,5 +178,8 @@ fn settings_that_are_no_map_are_refused_without_being_repeated() {
 
 #[test]
 fn a_key_with_nothing_under_it_is_an_empty_list_where_that_is_the_default() {
-    assert_eq!(refusal(Module::PodSecurity, &yaml("exceptions:\nworkloads:\nexempt:\n")), None);
+    assert_eq!(
+        refusal(Module::PodSecurity, &yaml("exceptions:\nworkloads:\nexempt:\nexceptionSets:\n")),
+        None
+    );
 }

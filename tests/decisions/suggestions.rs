@@ -18,8 +18,18 @@ fn privileged(image: &str) -> String {
 }
 
 #[test]
-fn a_placeholder_for_the_tag_or_digest_leaves_the_repository() {
-    for rest in [":${TAG}", ":${TAG:=1.2}", ":v$(VERSION)", ":{{ .tag }}", "@${DIGEST}", ":*"] {
+fn an_image_is_named_by_its_repository_whatever_follows_it() {
+    for rest in [
+        "",
+        ":1.2",
+        ":1.2@sha256:ab",
+        ":${TAG}",
+        ":${TAG:=1.2}",
+        ":v$(VERSION)",
+        ":{{ .tag }}",
+        "@${DIGEST}",
+        ":*",
+    ] {
         let suggestion = suggested("shop", &privileged(&format!("localhost:5000/team/app{rest}")));
         assert_eq!(suggestion.unwrap().images, ["localhost:5000/team/app"], "{rest}");
     }

@@ -80,23 +80,44 @@ fn controllers_can_be_let_through_while_pods_are_enforced() {
 }
 
 #[test]
-fn a_controllers_update_is_denied_only_for_new_findings() {
-    let adds = |name: &str, list: &str| {
-        format!("{{name: {name}, securityContext: {{capabilities: {{add: [{list}]}}}}}}")
+fn a_controllers_update_is_judged_as_a_whole_if_it_changes_the_template() {
+    let adds = |list: &str| {
+        deployment(&pod(&format!(
+            "containers: [{{securityContext: {{capabilities: {{add: [{list}]}}}}}}]"
+        )))
     };
-    let with_containers = |list: &str| deployment(&pod(&format!("containers: [{list}]")));
-    let old = with_containers(&adds("app", "KILL"));
-    let changed_to = |list: &str| judge("{}", &update(&old, &with_containers(list)));
+    let old = adds("KILL");
+    let patched = |patch: Value| update(&old, &with(old.clone(), patch));
 
-    let moved = changed_to(&format!("{{name: first}}, {}", adds("app", "KILL"))).allowed();
-    assert_eq!(
-        paths(&moved.warnings),
-        ["spec.template.spec.containers[1].securityContext.capabilities.add[0]"]
-    );
-    let worse =
-        changed_to(&adds("app", "KILL, SYS_ADMIN")).denied_for("must not include \"SYS_ADMIN\" in");
-    assert_eq!(worse.warnings.len(), 2);
-    changed_to(&adds("other", "KILL")).denied_for("container \"other\"");
+    let scaled = patched(json!({"metadata": {"labels": {"a": "b"}}, "spec": {"replicas": 0}}));
+    assert!(judge("{}", &scaled).allowed().warnings.is_empty());
+    assert_eq!(judge("controllers: warn", &scaled).allowed().warnings.len(), 1);
+
+    // No control reads these fields, but each starts a rollout.
+    let restart =
+        json!({"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "now"}}});
+    for template in [restart, json!({"spec": {"nodeName": "other"}})] {
+        let request = patched(json!({"spec": {"template": template}}));
+        judge("{}", &request).denied_for("must not include \"KILL\" in");
+        judge("controllers: warn", &request).allowed();
+        judge("exceptions: [{control: capabilities}]", &request).allowed();
+    }
+    let worse = judge("{}", &update(&old, &adds("KILL, SYS_ADMIN")));
+    assert_eq!(worse.denied_for("must not include \"KILL\", \"SYS_ADMIN\" in").warnings.len(), 2);
+    judge("{}", &update(&old, &adds(""))).allowed();
+}
+
+#[test]
+fn a_custom_workload_is_judged_as_a_whole_if_any_template_changes() {
+    let job = |replicas: u8, master: &str| {
+        let specs = json!({
+            "Master": {"template": template(&pod(master))},
+            "Worker": {"replicas": replicas, "template": template(&pod("hostIPC: true"))},
+        });
+        custom("kubeflow.org/v1", "PyTorchJob", json!({"pytorchReplicaSpecs": specs}))
+    };
+    judge(CUSTOM, &update(&job(1, "{}"), &job(0, "{}"))).allowed();
+    judge(CUSTOM, &update(&job(1, "{}"), &job(1, "nodeName: a"))).denied_for("hostIPC");
 }
 
 #[test]

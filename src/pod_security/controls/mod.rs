@@ -120,6 +120,12 @@ impl Check {
 }
 
 impl Control {
+    /// The fields in which it finds fault at any level and version. Some are given more than once.
+    pub fn all_fields(self) -> impl Iterator<Item = &'static Field> {
+        let fields = CHECKS.iter().flat_map(|check| check.fields);
+        fields.copied().filter(move |field| field.control == self)
+    }
+
     /// The fields in which it finds fault under a profile; none if that profile does not run it.
     pub fn fields(self, profile: Profile) -> impl Iterator<Item = &'static Field> {
         let fields = active_checks(profile).flat_map(|check| check.fields);

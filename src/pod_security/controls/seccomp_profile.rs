@@ -12,7 +12,6 @@ static ANNOTATION: Field = Field::new(
     "remove it, or set it to runtime/default",
 );
 
-/// The API server refuses a field that disagrees with the legacy annotation.
 const WITH_ANNOTATION: &str = "set it to RuntimeDefault, and remove the seccomp annotation";
 
 static OPTIONAL: Field = profile_type();
@@ -47,17 +46,17 @@ fn find_annotated(scan: &mut Scan<'_, '_>) {
 }
 
 fn find_turned_off(scan: &mut Scan<'_, '_>, field: &'static Field) {
-    let pod = &scan.template.pod;
+    let is_annotated = scan.template.pod.has_custom_seccomp_annotation();
     for violation in find_unconfined(scan, field, |context| context.seccomp_profile.as_ref()) {
-        violation.advise_if(pod.seccomp_annotation(violation.container).is_some(), WITH_ANNOTATION);
+        violation.advise_if(is_annotated, WITH_ANNOTATION);
     }
 }
 
 fn find_without_profile(scan: &mut Scan<'_, '_>) {
     if !scan.spares_windows() {
         find_turned_off(scan, &REQUIRED);
+        let is_annotated = scan.template.pod.has_custom_seccomp_annotation();
         for container in scan.lacking(|context| context.seccomp_profile.is_some()) {
-            let is_annotated = scan.template.pod.seccomp_annotation(Some(container)).is_some();
             scan.report_linux_only(&REQUIRED, container, Value::Unset)
                 .advise_if(is_annotated, WITH_ANNOTATION);
         }

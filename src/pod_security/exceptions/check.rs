@@ -1,42 +1,72 @@
-//! Refuses exceptions that could never excuse anything, since their author expects them to.
+//! What makes an exception invalid, and what only makes it useless at one level and version.
 
-use super::{Exception, ImagePattern};
-use crate::error::{alternatives, one_of, require};
+use super::exception::Exception;
+use super::image::ImagePattern;
+use super::set::ExceptionSet;
+use crate::error::{alternatives, each, one_of, require};
 use crate::pod_security::field::{Field, Owner, Values};
-use crate::pod_security::{Place, Profile};
-use crate::{FieldError, syntax};
+use crate::pod_security::pod::Place;
+use crate::pod_security::profile::Profile;
+use crate::{FieldError, Pattern, syntax};
+
+impl ExceptionSet {
+    pub(in crate::pod_security) fn check(&self) -> Result<(), FieldError> {
+        syntax::SET_NAME.check("", &self.name)?;
+        check_scope(&self.namespaces, &self.containers, &self.images)?;
+        self.review_by.iter().try_for_each(|date| syntax::DATE.check("reviewBy", date))?;
+        each("exceptions", self.read_exceptions()?, Exception::check)
+    }
+}
+
+fn check_scope(
+    namespaces: &Option<Vec<Pattern>>,
+    containers: &Option<Vec<Pattern>>,
+    images: &Option<Vec<ImagePattern>>,
+) -> Result<(), FieldError> {
+    let is_label = |name: &_| syntax::DNS_LABEL.pattern(name);
+    alternatives("namespaces", namespaces.as_deref(), is_label)?;
+    alternatives("containers", containers.as_deref(), is_label)?;
+    alternatives("images", images.as_deref(), ImagePattern::check)
+}
 
 impl Exception {
-    pub(in crate::pod_security) fn check(&self, profile: Profile) -> Result<(), FieldError> {
+    /// The level and the version play no part, so that clusters can share their exceptions.
+    pub(in crate::pod_security) fn check(&self) -> Result<(), FieldError> {
+        check_scope(&self.namespaces, &self.containers, &self.images)?;
+        alternatives("appliesTo", self.applies_to.as_deref(), |_| Ok(()))?;
+        alternatives("values", self.values.as_deref(), |_| Ok(()))?;
+        alternatives("fields", self.fields.as_deref(), |name| {
+            let control = self.control;
+            if control.all_fields().any(|field| field.is_within(name)) {
+                return Ok(());
+            }
+            let mut names: Vec<&str> = control.all_fields().map(|field| field.name).collect();
+            names.sort_unstable();
+            names.dedup();
+            Err(FieldError::new("", &format!("must be, for {control}, {}", one_of(name, &names))))
+        })
+    }
+
+    /// Names the key because of which it excuses nothing under `profile`, whatever the pod.
+    pub(in crate::pod_security) fn can_match(&self, profile: Profile) -> Result<(), FieldError> {
         let control = self.control;
         let mut fields: Vec<&Field> = control.fields(profile).collect();
         let problem = format!("could never match: {control} is not checked at {profile}");
         require(!fields.is_empty(), "control", &problem)?;
 
-        let is_label = |name: &_| syntax::DNS_LABEL.pattern(name);
-        alternatives("namespaces", self.namespaces.as_deref(), is_label)?;
-        alternatives("containers", self.containers.as_deref(), is_label)?;
-        alternatives("images", self.images.as_deref(), ImagePattern::check)?;
-        alternatives("appliesTo", self.applies_to.as_deref(), |_| Ok(()))?;
-        alternatives("values", self.values.as_deref(), |_| Ok(()))?;
-        alternatives("fields", self.fields.as_deref(), |name| {
-            let names: Vec<&str> = fields.iter().map(|field| field.name).collect();
-            let problem = format!("must be, for {control} at {profile}, {}", one_of(name, &names));
-            require(fields.iter().any(|field| field.is_within(name)), "", &problem)
-        })?;
-
         fields.retain(|field| self.names_field(field));
+        let problem = format!("could never match: {control} does not check these at {profile}");
+        require(!fields.is_empty(), "fields", &problem)?;
+
         let owner =
             if fields.iter().any(|it| it.owner == Owner::Pod) { "the pod" } else { "containers" };
         fields.retain(|field| self.reaches(field.owner));
         let problem = format!("could never match: these findings are about {owner}");
         require(!fields.is_empty(), "appliesTo", &problem)?;
 
-        let Some(values) = &self.values else { return Ok(()) };
-        let is_possible = |field: &&Field| values.iter().any(|value| value.could_match(field));
         let problem =
             format!("could never match: these findings have {}", possible_values(&fields));
-        require(fields.iter().any(is_possible), "values", &problem)
+        require(fields.iter().any(|field| self.could_list_value(field)), "values", &problem)
     }
 
     fn reaches(&self, owner: Owner) -> bool {

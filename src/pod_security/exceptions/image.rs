@@ -42,7 +42,7 @@ impl<'i> ImageReference<'i> {
         Self { registry, repository, tag, digest }
     }
 
-    fn effective_tag(&self) -> &str {
+    pub(super) fn effective_tag(&self) -> &str {
         self.tag.unwrap_or(if self.digest.is_some() { "" } else { "latest" })
     }
 
@@ -67,12 +67,10 @@ fn split_tag(name: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// The pattern that names just this image, or just its repository if the rest is a placeholder.
-pub(super) fn exact_name(image: &str) -> Option<&str> {
-    let repository = split_tag(image.split('@').next().unwrap_or_default()).0;
-    let is_exact =
-        |name: &&str| !is_glob(name) && ImagePattern::from(name.to_string()).check().is_ok();
-    [image, repository].into_iter().find(is_exact)
+/// The pattern for every version of this image, unless its repository cannot be named exactly.
+pub(super) fn repository(image: &str) -> Option<&str> {
+    let name = split_tag(image.split('@').next().unwrap_or_default()).0;
+    (!is_glob(name) && ImagePattern::from(name.to_owned()).check().is_ok()).then_some(name)
 }
 
 fn is_registry(first: &str, path: &str) -> bool {
@@ -87,7 +85,7 @@ fn is_registry(first: &str, path: &str) -> bool {
 #[serde(from = "String")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "schema", schemars(with = "String", description = "", extend("minLength" = 1)))]
-pub(super) struct ImagePattern {
+pub struct ImagePattern {
     text: String,
     /// Split on first use: most requests have no finding to excuse.
     parts: OnceLock<Box<Parts>>,
@@ -107,13 +105,29 @@ impl From<String> for ImagePattern {
     }
 }
 
+impl AsRef<str> for ImagePattern {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
 impl ImagePattern {
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     /// `image` is `None` for a template that leaves it to be filled in, which could be with anything.
-    pub fn matches(&self, image: Option<&ImageReference<'_>>) -> bool {
+    pub(super) fn matches(&self, image: Option<&ImageReference<'_>>) -> bool {
         self.text == "*" || image.is_some_and(|image| self.parts().matches(image))
     }
 
-    pub fn sieve(&self) -> Sieve {
+    /// Whether it would match but for the tag or the digest.
+    pub(super) fn has_repository_of(&self, image: Option<&ImageReference<'_>>) -> bool {
+        image.is_some_and(|image| self.parts().has_repository_of(image))
+    }
+
+    pub(super) fn sieve(&self) -> Sieve {
         if self.text == "*" {
             return Sieve::default();
         }
@@ -134,7 +148,7 @@ impl ImagePattern {
         })
     }
 
-    pub fn check(&self) -> Result<(), FieldError> {
+    pub(super) fn check(&self) -> Result<(), FieldError> {
         let ImageReference { registry, repository, tag, digest } =
             ImageReference::parse(&self.text);
         let is_made_of = |text: &str, is_letter: fn(&u8) -> bool, marks: &[u8]| {
@@ -157,9 +171,12 @@ impl ImagePattern {
 }
 
 impl Parts {
+    fn has_repository_of(&self, image: &ImageReference<'_>) -> bool {
+        self.repository.matches(&image.repository) && self.registry.matches(image.registry)
+    }
+
     fn matches(&self, image: &ImageReference<'_>) -> bool {
-        self.repository.matches(&image.repository)
-            && self.registry.matches(image.registry)
+        self.has_repository_of(image)
             && self.tag.as_ref().is_none_or(|tag| tag.matches(image.effective_tag()))
             && self.digest.as_ref().is_none_or(|it| image.digest.is_some_and(|own| it.matches(own)))
     }

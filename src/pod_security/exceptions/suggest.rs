@@ -14,7 +14,8 @@ use crate::{is_glob, quote, syntax};
 const PLACEHOLDER_STARTS: [&str; 3] = ["$", "{{", "<"];
 const LONGEST_SHOWN: usize = 200;
 
-/// An entry for `exceptions` that is valid and excuses one finding. It has every narrowing key.
+/// An entry for `exceptions` that is valid and excuses one finding. It has every narrowing key, and names
+/// images without tag or digest, so that it outlives an upgrade.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(missing_docs, reason = "these are the keys of an exception")]
@@ -55,15 +56,12 @@ impl Suggestion {
         violation: &Violation<'_>,
         namespace: &str,
     ) -> Result<Self, Unnameable> {
-        let everyone = || violation.template.pod.spec().all_containers().collect();
-        let containers: Vec<_> =
-            violation.container.map_or_else(everyone, |container| vec![container]);
-        let images = containers.iter().map(|it| &*it.spec.image);
-        let names = containers.iter().map(|it| it.name());
+        let images = violation.containers().map(|it| &*it.spec.image);
+        let names = violation.containers().map(|it| it.name());
         Ok(Self {
             control: violation.field.control,
             namespaces: name_all("namespace", [namespace].into_iter(), label)?,
-            images: name_all("image", images, image::exact_name)?,
+            images: name_all("image", images, image::repository)?,
             containers: name_all("container name", names, label)?,
             applies_to: vec![violation.place()],
             fields: vec![violation.field.name.to_owned()],

@@ -1,5 +1,6 @@
 //! The entries of an exception's `values`.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -8,17 +9,24 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 use super::sieve::Sieve;
 use crate::Pattern;
 use crate::pattern::is_wildcard;
+use crate::pod_security::control::Control;
 use crate::pod_security::field::{Field, Values};
+use crate::pod_security::violation::Violation;
 
 /// A pattern for a finding's value, or null for "not set".
 #[derive(Clone, Debug, Default)]
-pub(super) struct ValuePattern {
+pub struct ValuePattern {
     pattern: Option<Pattern>,
     as_path: OnceLock<Box<Pattern>>,
 }
 
 impl ValuePattern {
-    pub fn matches(&self, value: Option<&str>) -> bool {
+    /// The pattern as text, or `None` for null.
+    pub fn as_str(&self) -> Option<&str> {
+        self.pattern.as_ref().map(Pattern::as_str)
+    }
+
+    pub(super) fn matches(&self, value: Option<&str>) -> bool {
         match (&self.pattern, value) {
             (Some(pattern), Some(value)) => pattern.matches(value),
             (pattern, value) => pattern.is_none() && value.is_none(),
@@ -26,7 +34,7 @@ impl ValuePattern {
     }
 
     /// `path` must have been through [`clean`].
-    pub fn matches_path(&self, path: &str) -> bool {
+    pub(super) fn matches_path(&self, path: &str) -> bool {
         let Some(pattern) = &self.pattern else { return false };
         let pattern = self.as_path.get_or_init(|| Box::new(clean(pattern.as_str()).into()));
         // Where a `..` is left, behind a Windows backslash or at the start, it leads who knows where.
@@ -34,14 +42,14 @@ impl ValuePattern {
         pattern.matches(path) && (!climbs() || [path, "*"].contains(&pattern.as_str()))
     }
 
-    pub fn sieve(&self, is_path: bool) -> Sieve {
-        match self.pattern.as_ref().map(Pattern::as_str) {
+    pub(super) fn sieve(&self, is_path: bool) -> Sieve {
+        match self.as_str() {
             Some(path) if is_path => Sieve::of(&clean(path)),
             text => sieve(text),
         }
     }
 
-    pub fn could_match(&self, field: &Field) -> bool {
+    pub(super) fn could_match(&self, field: &Field) -> bool {
         let Some(pattern) = &self.pattern else { return field.can_be_unset };
         let text = pattern.as_str();
         match field.values {
@@ -56,13 +64,19 @@ impl ValuePattern {
     }
 }
 
+/// A finding's value, as patterns are compared with it.
+pub(super) fn of<'p>(violation: &Violation<'p>) -> Option<Cow<'p, str>> {
+    let is_path = violation.field.control == Control::HostPathVolumes;
+    violation.value.text().map(|text| if is_path { clean(&text).into() } else { text })
+}
+
 pub(super) fn sieve(value: Option<&str>) -> Sieve {
     Sieve::of(value.unwrap_or("not set"))
 }
 
 /// The shortest spelling of a path on the node, by its text alone. `std::path` would go by the
 /// rules of the machine that runs the check instead.
-pub(super) fn clean(path: &str) -> String {
+fn clean(path: &str) -> String {
     let is_absolute = path.starts_with('/');
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split('/') {

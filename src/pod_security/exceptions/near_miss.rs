@@ -1,0 +1,140 @@
+//! Says why an exception that was probably meant for a finding does not excuse it. Without this, a
+//! pod that has gained a sidecar is only told to give up its host path.
+
+use super::entry::{Entry, Identity};
+use super::value;
+use crate::pod_security::pod::Container;
+use crate::pod_security::violation::Violation;
+use crate::quote::printable;
+use crate::verdict::LONGEST_WARNING;
+
+/// Past these, the search would take time from the verdict, and is left out.
+const MOST_CONTAINERS: usize = 32;
+const LONGEST_TEXT: usize = 512;
+const LONGEST_SHOWN: usize = 80;
+
+/// The one thing that keeps an entry from excusing a finding.
+enum Miss<'p> {
+    Container(Container<'p>),
+    Image(Container<'p>),
+    Value,
+}
+
+/// How much of the workload an entry recognises, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Closeness {
+    /// It lists this very value, or it names no image or container at all.
+    Value,
+    ContainerName,
+    Repository,
+    WholeContainer,
+}
+
+/// A warning about the entry that comes closest to excusing `violation`, if one misses it by one key.
+pub(in crate::pod_security) fn near_miss(
+    entries: &[Entry<'_>],
+    violation: &Violation<'_>,
+) -> Option<String> {
+    let field = violation.field;
+    let is_about_field = |entry: &&Entry<'_>| {
+        let exception = entry.exception;
+        exception.control == field.control
+            && exception.names_field(field)
+            && exception.could_list_value(field)
+    };
+    let mut entries = entries.iter().filter(is_about_field).peekable();
+    entries.peek()?;
+    let value = value::of(violation);
+    let is_long = |it: &Container<'_>| it.name().len() + it.spec.image.len() > LONGEST_TEXT;
+    let containers: Vec<_> = violation.containers().take(MOST_CONTAINERS + 1).collect();
+    if containers.len() > MOST_CONTAINERS
+        || containers.iter().any(is_long)
+        || value.as_ref().is_some_and(|text| text.len() > LONGEST_TEXT)
+    {
+        return None;
+    }
+    let containers: Vec<_> = containers.into_iter().map(|it| (it, Identity::of(it))).collect();
+    let misses = entries.filter_map(|entry| {
+        let (closeness, miss) = compare(entry, violation, value.as_deref(), &containers)?;
+        Some((closeness, describe(entry, violation, &miss)))
+    });
+    // The text settles a tie, so that the order of the entries does not show.
+    misses.max().map(|(_, text)| text)
+}
+
+fn compare<'p>(
+    entry: &Entry<'_>,
+    violation: &Violation<'_>,
+    value: Option<&str>,
+    containers: &[(Container<'p>, Identity<'_>)],
+) -> Option<(Closeness, Miss<'p>)> {
+    let exception = entry.exception;
+    let (has_place, has_value) =
+        (exception.applies_to(violation.place()), exception.lists_value(value));
+    let mut uncovered = containers.iter().filter(|(_, identity)| !entry.covers(identity));
+    let Some((container, identity)) = uncovered.next() else {
+        let closeness =
+            if entry.names_containers() { Closeness::WholeContainer } else { Closeness::Value };
+        return match (has_place, has_value, violation.container) {
+            (true, false, _) => Some((closeness, Miss::Value)),
+            (false, true, Some(_)) => Some((closeness, Miss::Container(containers[0].0))),
+            _ => None,
+        };
+    };
+    if !has_place || !has_value {
+        return None;
+    }
+    let has_name = entry.covers_name(identity);
+    let is_named = has_name && entry.containers().next().is_some();
+    let is_other_version = !entry.covers_image(identity)
+        && entry
+            .images()
+            .all(|list| list.iter().any(|it| it.has_repository_of(identity.image.as_ref())));
+    let closeness = if uncovered.count() + 1 < containers.len() {
+        Closeness::WholeContainer
+    } else if is_other_version || (entry.images().next().is_some() && entry.covers_image(identity))
+    {
+        Closeness::Repository
+    } else if is_named {
+        Closeness::ContainerName
+    } else if has_name && value.is_some() && exception.values.is_some() {
+        Closeness::Value
+    } else {
+        return None;
+    };
+    Some((closeness, if has_name { Miss::Image(*container) } else { Miss::Container(*container) }))
+}
+
+fn describe(entry: &Entry<'_>, violation: &Violation<'_>, miss: &Miss<'_>) -> String {
+    let shown = |text: &str| ["\"", &printable(text, LONGEST_SHOWN), "\""].concat();
+    let control = entry.exception.control.name();
+    let image = entry.images().flatten().next().map(|it| it.as_str());
+    let scope = image.or(entry.containers().flatten().next().map(|it| it.as_str()));
+    let mut text = match (entry.set, scope) {
+        (Some(set), _) => ["the ", control, " exception of set ", &shown(&set.name)].concat(),
+        (None, Some(scope)) => ["the ", control, " exception for ", &shown(scope)].concat(),
+        (None, None) => ["the ", control, " exception"].concat(),
+    };
+    text += " does not cover ";
+    match miss {
+        Miss::Value => match violation.value.text() {
+            Some(value) => text.extend(["the value ", &shown(&value)]),
+            None => text.extend(["an unset ", violation.field.name]),
+        },
+        Miss::Container(container) => {
+            text.extend([container.place.name(), " container ", &shown(container.name())]);
+        }
+        Miss::Image(container) => {
+            text.extend([
+                "container ",
+                &shown(container.name()),
+                " with image ",
+                &shown(&container.spec.image),
+            ]);
+        }
+    }
+    if violation.container.is_none() && !matches!(miss, Miss::Value) {
+        text += "; for a setting of the pod, it must cover every container";
+    }
+    printable(&text, LONGEST_WARNING)
+}

@@ -1,0 +1,74 @@
+//! Exception sets: the exceptions of one workload or team, under a name.
+
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer};
+
+use super::exception::Exception;
+use super::image::ImagePattern;
+use crate::deferred::Deferred;
+use crate::json::{Entries, never_null};
+use crate::{FieldError, List, Pattern, Text};
+
+/// Exceptions that share their namespaces, images and containers.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields, rename_all = "camelCase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
+pub struct ExceptionSet {
+    /// Its key in `exceptionSets`.
+    #[serde(skip)]
+    pub name: String,
+    /// Patterns for the object's namespace. They hold for every entry.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
+    pub namespaces: Option<Vec<Pattern>>,
+    /// Patterns for the container's image. They hold for every entry.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<ImagePattern>", length(min = 1)))]
+    pub images: Option<Vec<ImagePattern>>,
+    /// Patterns for the container's name. They hold for every entry.
+    #[serde(default, deserialize_with = "never_null")]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<Pattern>", length(min = 1)))]
+    pub containers: Option<Vec<Pattern>>,
+    /// Why it is needed.
+    pub reason: Option<String>,
+    /// Who answers for it.
+    pub owner: Option<String>,
+    /// The date, as YYYY-MM-DD, after which `picket exceptions` fails. It never changes a verdict.
+    pub review_by: Option<String>,
+    /// What it excuses.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
+    exceptions: Deferred<List<Exception>>,
+}
+
+from_objects_only!(ExceptionSet);
+
+impl ExceptionSet {
+    /// Its entries. Unreadable ones, which make the settings invalid, excuse nothing.
+    pub fn exceptions(&self) -> &[Exception] {
+        self.read_exceptions().unwrap_or_default()
+    }
+
+    pub(super) fn read_exceptions(&self) -> Result<&[Exception], FieldError> {
+        self.exceptions.get().map(|list| &**list).map_err(|error| error.under("exceptions"))
+    }
+}
+
+/// The `exceptionSets` map, in its order. A set that is null is absent, which is how a later Helm
+/// values file removes one.
+#[derive(Clone, Debug, Default)]
+pub(in crate::pod_security) struct ExceptionSets(pub Vec<ExceptionSet>);
+
+impl<'de> Entries<'de> for ExceptionSets {
+    fn entry<A: MapAccess<'de>>(&mut self, name: Text<'de>, map: &mut A) -> Result<(), A::Error> {
+        let set: Option<ExceptionSet> = map.next_value()?;
+        self.0.extend(set.map(|set| ExceptionSet { name: (*name).to_owned(), ..set }));
+        Ok(())
+    }
+}
+
+impl<'de> Deserialize<'de> for ExceptionSets {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_object(deserializer)
+    }
+}
