@@ -1,47 +1,90 @@
-//! Changes one value in raw JSON. Every other value keeps its very text.
+//! Changes values in raw JSON. Every other value keeps its very text, so nothing that a module does
+//! not know can be dropped or rounded.
 
-use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
-use crate::FieldError;
-use crate::decode;
 use crate::json::Map;
+use crate::{FieldError, FieldPath, List, Step, decode};
 
-/// A value, or `None` for one that is absent.
-type Slot = Option<Box<RawValue>>;
-type Change<'c> = dyn Fn(Option<&RawValue>) -> Result<Slot, FieldError> + 'c;
+/// What happens to the value at a path. The texts are JSON.
+#[derive(Clone, Debug)]
+pub(crate) enum Edit {
+    Set(String),
+    /// Adds an item to the end of a list. The host compares lists by index, so that keeps its patch small.
+    Append(String),
+    Remove,
+}
 
-/// The object with the value at `path` replaced as `change` says, or `None` if that changes
-/// nothing. Absent and null maps on the way count as empty.
+/// `object` with the edits made. Maps and lists that are absent or null on the way count as empty.
+/// Edits that share the start of their paths must stand together.
 pub(crate) fn edit(
-    object: Option<&RawValue>,
-    path: &[&str],
-    change: &Change<'_>,
-) -> Result<Slot, FieldError> {
-    let Some((&key, rest)) = path.split_first() else { return Ok(None) };
-    let entries: Option<Map<'_, &RawValue>> = decode::parse(object.map_or("null", RawValue::get))?;
-    let mut entries = entries.unwrap_or_default();
-    let current = entries.get(key).copied();
-    let replacement = if rest.is_empty() {
-        change(current)
-    } else {
-        edit(current, rest, change).map(|edited| edited.or_else(|| current.map(RawValue::to_owned)))
+    object: &RawValue,
+    edits: &[(FieldPath, Edit)],
+) -> Result<Box<RawValue>, FieldError> {
+    let mut json = String::with_capacity(object.get().len() + 256);
+    write(&mut json, object.get(), edits, 0)?;
+    RawValue::from_string(json).map_err(|_| FieldError::new("", "cannot be written as JSON"))
+}
+
+/// Writes the value that the first `depth` steps of all the edits lead to.
+fn write(
+    out: &mut String,
+    value: &str,
+    edits: &[(FieldPath, Edit)],
+    depth: usize,
+) -> Result<(), FieldError> {
+    let Some((path, edit)) = edits.first() else {
+        out.push_str(value);
+        return Ok(());
     };
-    let replacement = replacement.map_err(|error| error.under(key))?;
-    if replacement.as_deref().map(RawValue::get) == current.map(RawValue::get) {
-        return Ok(None);
+    let groups = || edits.chunk_by(|(one, _), (other, _)| one.get(depth) == other.get(depth));
+    match (path.get(depth), edit) {
+        (None, Edit::Set(json)) => out.push_str(json),
+        (None, Edit::Remove) => {}
+        (None, Edit::Append(json)) => {
+            let items: List<&RawValue> = decode::parse(value)?;
+            out.push('[');
+            items.iter().for_each(|item| out.extend([item.get(), ","]));
+            out.extend([json, "]"]);
+        }
+        (Some(Step::Index(_)), _) => {
+            let mut groups = groups().peekable();
+            out.push('[');
+            for (index, item) in decode::parse::<List<&RawValue>>(value)?.iter().enumerate() {
+                let own = groups.next_if(|group| group[0].0[depth] == Step::Index(index));
+                out.push_str(if index == 0 { "" } else { "," });
+                write(out, item.get(), own.unwrap_or_default(), depth + 1)
+                    .map_err(|it| it.under(index))?;
+            }
+            out.push(']');
+        }
+        (Some(Step::Key(_)), _) => {
+            let map: Option<Map<'_, &RawValue>> = decode::parse(value)?;
+            let map = map.unwrap_or_default();
+            let key_of = |group: &'_ [(FieldPath, Edit)]| match &group[0].0[depth] {
+                Step::Key(key) => key.clone(),
+                Step::Index(index) => index.to_string(),
+            };
+            let edited: Vec<_> = groups().map(|group| (key_of(group), group)).collect();
+            let kept = map.0.iter().filter(|(key, _)| edited.iter().all(|(own, _)| **key != **own));
+            let kept = kept.map(|(key, value)| (&**key, Some(*value), &[][..]));
+            let changed = edited.iter().map(|(key, group)| (&**key, map.get(key).copied(), *group));
+            out.push('{');
+            for (key, value, group) in kept.chain(changed) {
+                if matches!(group, [(path, Edit::Remove)] if path.len() == depth + 1) {
+                    continue;
+                }
+                out.extend([if out.ends_with('{') { "" } else { "," }, &quoted(key), ":"]);
+                write(out, value.map_or("null", RawValue::get), group, depth + 1)
+                    .map_err(|it| it.under(key))?;
+            }
+            out.push('}');
+        }
     }
-    entries.0.retain(|(name, _)| **name != *key);
-    entries.0.extend(replacement.as_deref().map(|value| (key.into(), value)));
-    to_raw(&entries).map(Some)
+    Ok(())
 }
 
-pub(crate) fn to_raw<T: Serialize>(value: &T) -> Result<Box<RawValue>, FieldError> {
-    to_raw_value(value).map_err(|_| FieldError::new("", "cannot be written as JSON"))
-}
-
-impl Serialize for Map<'_, &RawValue> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
+/// A text as a JSON string.
+pub(crate) fn quoted(text: &str) -> String {
+    serde_json::to_string(text).unwrap_or_default()
 }

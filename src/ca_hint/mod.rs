@@ -5,11 +5,11 @@ mod release;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::edit::{edit, to_raw};
+use crate::edit::{Edit, edit, quoted};
 use crate::error::{each, require};
 use crate::metadata::Metadata;
 use crate::request::Side;
-use crate::{FieldError, LabelSelector, List, Pattern, Policy, Request, Verdict, syntax};
+use crate::{FieldError, LabelSelector, List, Pattern, Policy, Request, Verdict, path, syntax};
 
 /// The label on a selected Namespace. Its value is the ConfigMap's name.
 pub const HINT_LABEL: &str = "picket/ca-hint";
@@ -87,9 +87,8 @@ impl CaHint {
         if namespace.label(HINT_LABEL) == wanted {
             return Ok(None);
         }
-        request.read(Side::New, |object| {
-            let path = ["metadata", "labels", HINT_LABEL];
-            edit(Some(object), &path, &|_| wanted.as_ref().map(to_raw).transpose())
-        })
+        let change = wanted.map_or(Edit::Remove, |name| Edit::Set(quoted(name)));
+        let edits = [(path!["metadata", "labels", HINT_LABEL], change)];
+        request.read(Side::New, |object| edit(object, &edits).map(Some))
     }
 }

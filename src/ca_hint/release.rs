@@ -1,16 +1,15 @@
 //! Points a Flux HelmRelease at the ConfigMap that holds the CA.
 
-use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::CaHint;
-use crate::edit::{edit, to_raw};
+use crate::edit::{Edit, edit, quoted};
 use crate::json::Map;
 use crate::metadata::Metadata;
 use crate::pattern::any_matches;
 use crate::request::Side;
 use crate::verdict::LONGEST_WARNING;
-use crate::{FieldError, List, Request, Text, Verdict, decode, quote};
+use crate::{FieldError, List, Request, Text, Verdict, decode, path, quote};
 
 /// What Flux reads when an entry names no key.
 const FLUX_DEFAULT_KEY: &str = "values.yaml";
@@ -33,14 +32,6 @@ views! {
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NewReference<'a> {
-    kind: &'a str,
-    name: &'a str,
-    values_key: &'a str,
-}
-
 pub(super) fn add_values(settings: &CaHint, request: &Request<'_>) -> Result<Verdict, FieldError> {
     if settings.helm_releases.is_empty() {
         return Ok(Verdict::allow());
@@ -59,14 +50,10 @@ pub(super) fn add_values(settings: &CaHint, request: &Request<'_>) -> Result<Ver
         if ours.is_some() {
             return Ok(Verdict::allow());
         }
-        // Appended, because the host compares arrays by index.
-        let (name, values_key) = (&settings.config_map, &settings.values_key);
-        let entry = to_raw(&NewReference { kind: "ConfigMap", name, values_key })?;
-        let append = |list: Option<&RawValue>| {
-            let entries: List<&RawValue> = decode::parse(list.map_or("[]", RawValue::get))?;
-            to_raw(&[&entries[..], &[&entry]].concat()).map(Some)
-        };
-        edit(Some(object), &["spec", "valuesFrom"], &append).map(Verdict::mutate)
+        let (name, key) = (quoted(&settings.config_map), quoted(&settings.values_key));
+        let entry = format!(r#"{{"kind":"ConfigMap","name":{name},"valuesKey":{key}}}"#);
+        let edits = [(path!["spec", "valuesFrom"], Edit::Append(entry))];
+        Ok(Verdict::mutate(Some(edit(object, &edits)?)))
     })
 }
 

@@ -2,6 +2,8 @@
 
 use super::exceptions::{Entry, ExceptionId, Suggestion, Unnameable, near_miss};
 use super::field::Value;
+use super::fix::Fix;
+use super::fixer::fixes;
 use super::rating::{Rated, Rating, Standing};
 use super::{Control, Place};
 use crate::FieldPath;
@@ -27,6 +29,8 @@ pub struct Finding {
     pub lacks: Option<&'static str>,
     /// What to do about it.
     pub remedy: &'static str,
+    /// The change that removes it, if one is known. Several findings may share one.
+    pub fix: Option<Fix>,
     /// What it means for the request.
     pub standing: Standing,
     /// All the entries that excuse it.
@@ -42,9 +46,7 @@ pub struct Finding {
 /// Every finding of a rating, in its order.
 pub(super) fn all<'p>(rating: &mut Rating<'p>, namespace: &str) -> Vec<Finding> {
     let Rating { findings, matcher } = rating;
-    let finding = |&Rated { ref violation, standing, .. }: &Rated<'p>| {
-        let mut path = FieldPath::default();
-        violation.walk(&mut |step| path.0.push(step.into()));
+    let finding = |(&Rated { ref violation, standing, .. }, fix): (&Rated<'p>, Option<Fix>)| {
         let (excusing, nearly) = match (standing, matcher.as_mut()) {
             (Standing::Excused, Some(matcher)) => (matcher.excusing(violation, usize::MAX), None),
             (Standing::Denies | Standing::Warns, Some(matcher)) => {
@@ -58,10 +60,11 @@ pub(super) fn all<'p>(rating: &mut Rating<'p>, namespace: &str) -> Vec<Finding> 
             container: violation.container.map(|it| it.name().to_owned()),
             image: violation.container.map(|it| it.spec.image.to_string()),
             field: violation.field.name,
-            path,
+            path: violation.field_path(),
             value: violation.value.text().map(Into::into),
             lacks: if let Value::Lacks(entry) = violation.value { Some(entry) } else { None },
             remedy: violation.remedy,
+            fix,
             standing,
             excused_by: excusing.iter().filter(|it| it.set.is_none()).map(|it| it.index).collect(),
             excusing: excusing.iter().map(Entry::id).collect(),
@@ -69,5 +72,5 @@ pub(super) fn all<'p>(rating: &mut Rating<'p>, namespace: &str) -> Vec<Finding> 
             suggestion: Suggestion::for_violation(violation, namespace),
         }
     };
-    findings.iter().map(finding).collect()
+    findings.iter().zip(fixes(findings, true)).map(finding).collect()
 }

@@ -6,6 +6,8 @@ mod controls;
 mod exceptions;
 mod field;
 mod finding;
+mod fix;
+mod fixer;
 mod notes;
 mod pod;
 mod profile;
@@ -26,6 +28,7 @@ pub use exceptions::{
 };
 pub use field::{Field, Owner, Values};
 pub use finding::Finding;
+pub use fix::{Change, Fix, FixClass, Scalar, apply_fixes};
 pub use pod::Place;
 pub use profile::{Level, Profile, Version};
 pub use rating::Standing;

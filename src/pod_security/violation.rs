@@ -6,7 +6,7 @@ use super::control::Reason;
 use super::field::{ANNOTATIONS, Field, Value};
 use super::pod::{Container, Place};
 use super::templates::Template;
-use crate::Step;
+use crate::{FieldPath, Step};
 
 /// A path mostly grows into a warning, so it gets room for one.
 const USUAL_WARNING: usize = 160;
@@ -86,6 +86,13 @@ impl<'p> Violation<'p> {
         }
     }
 
+    pub fn field_path(&self) -> FieldPath {
+        let mut path = FieldPath::default();
+        self.walk(&mut |step| path.0.push(step.into()));
+        path
+    }
+
+    /// The text of [`Self::field_path`], without the cost of its steps.
     pub fn path(&self) -> String {
         let mut path = String::with_capacity(USUAL_WARNING);
         self.walk(&mut |step| step.push_to(&mut path));

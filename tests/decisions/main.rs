@@ -5,6 +5,7 @@ mod ca_hint;
 mod controls;
 mod exception_sets;
 mod exceptions;
+mod fixes;
 mod guards;
 mod messages;
 mod near_misses;
