@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use picket::pod_security::{Level, Profile};
 use picket_deploy::compliant;
 use picket_testkit::cluster::{Cluster, wait_for};
-pub use picket_testkit::kubewarden::refuse_edits as refuse_edits_as_kubewarden_does;
 use picket_testkit::kubewarden::{self, API_VERSION as GROUP};
 use serde_json::{Value, json};
 
