@@ -18,6 +18,27 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* A value as JSON that is YAML too. JSON leaves some characters as they are that YAML cannot hold. */}}
+{{- define "picket.json" -}}
+  {{- $json := toJson . -}}
+  {{- range regexFindAll `[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]` $json -1 | uniq -}}
+    {{- $json = replace . (printf "%+q" . | trimAll `"`) $json -}}
+  {{- end -}}
+  {{- $json -}}
+{{- end -}}
+
+{{/*
+A key and its value as YAML. Takes (list KEY VALUE). toYaml is trusted with printable ASCII alone: it
+prints nothing for some text, and Helm changes line breaks and deletes "<no value>" in what it prints.
+*/}}
+{{- define "picket.entry" -}}
+  {{- if regexMatch `[^ -~]|\\[bfnrtu]|<no value>|"<<"` (last . | toRawJson) -}}
+    {{ first . }}: {{ include "picket.json" (last .) }}
+  {{- else -}}
+    {{- dict (first .) (last .) | toYaml -}}
+  {{- end -}}
+{{- end -}}
+
 {{/* A regular expression for what any of a list of globs matches. */}}
 {{- define "picket.regex" -}}
   {{- $alternatives := list -}}

@@ -53,15 +53,10 @@ spec:
       {{- fail (printf "The match condition of %s would exceed Kubernetes' limit of 100,000 characters. Use patterns in place of long lists, or split the rules between two releases." $name) }}
     {{- end }}
     - name: {{ $condition }}
-      {{- dict "expression" $expression | toYaml | nindent 6 }}
+      {{- include "picket.entry" (list "expression" $expression) | nindent 6 }}
     {{- end }}
   {{- end }}
-  {{- /* Helm deletes the text "<no value>" from what it renders, unless JSON has escaped it. */}}
-  {{- if toJson $settings | contains `\u003cno value\u003e` }}
-  settings: {{ toJson $settings }}
-  {{- else }}
-  {{- dict "settings" $settings | toYaml | nindent 2 }}
-  {{- end }}
+  {{- include "picket.entry" (list "settings" $settings) | nindent 2 }}
 {{- end -}}
 
 {{/* Stops on a cluster that cannot run the policies. Takes .Capabilities. */}}

@@ -12,6 +12,7 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
   {{- end -}}
   {{- range $path, $values := $policies -}}
     {{- $settings := $values.settings | default dict -}}
+    {{- include "picket.problems.text" (list (print $path ".settings") $settings) -}}
     {{- include "picket.problems.selector" (list (print $path ".namespaceSelector") $values.namespaceSelector) -}}
     {{- range $index, $exception := $settings.exceptions -}}
       {{- with include "picket.problems.exception" (list $table $settings $exception) -}}
@@ -24,11 +25,31 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
       {{- end -}}
     {{- end -}}
   {{- end -}}
+  {{- range $key, $values := pick .Values "helmchartBlock" "singletonName" "deleteGuard" "caHint" -}}
+    {{- include "picket.problems.text" (list (print $key ".settings") .settings) -}}
+  {{- end -}}
   {{- range $index, $rule := ((.Values.deleteGuard).settings).rules -}}
     {{- include "picket.problems.selector" (list (printf "deleteGuard.settings.rules[%d].selector" $index) .selector) -}}
   {{- end -}}
   {{- include "picket.problems.selector" (list "caHint.settings.namespaceSelector" ((.Values.caHint).settings).namespaceSelector) -}}
   {{- include "picket.problems.singletons" (((.Values.singletonName).settings).rules | default list) -}}
+{{- end -}}
+
+{{/*
+Text that would keep the policy server from starting. Kubewarden's controller writes the settings as
+JSON, and policy-server reads that as YAML, which cannot hold these characters. Takes (list PATH VALUE).
+*/}}
+{{- define "picket.problems.text" -}}
+  {{- $path := first . -}}
+  {{- $value := last . -}}
+  {{- with regexFind `[\x{7f}-\x{9f}\x{fffe}\x{ffff}]` (toJson $value) -}}
+    {{- $inner := "" -}}
+    {{- range $key, $item := kindIs "string" $value | ternary list $value -}}
+      {{- $step := printf (kindIs "string" $key | ternary ".%s" "[%d]") $key -}}
+      {{- $inner = print $inner (include "picket.problems.text" (list (print $path $step) $item)) -}}
+    {{- end -}}
+    {{- $inner | default (printf "\n%s: holds %+q, which Kubewarden's policy server cannot read" $path .) -}}
+  {{- end -}}
 {{- end -}}
 
 {{/* Labels on which a selector contradicts itself. Takes (list PATH SELECTOR). */}}

@@ -13,7 +13,7 @@ metadata:
   labels:
     {{- include "picket.caSync.labels" . | nindent 4 }}
 data:
-  settings.json: {{ toJson $settings }}
+  settings.json: {{ include "picket.json" $settings }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -35,9 +35,9 @@ spec:
     metadata:
       labels:
         {{- include "picket.caSync.labels" . | nindent 8 }}
-      annotations:
-        {{- /* Settings are read once, so new ones need a new pod. */}}
-        {{- merge (dict "picket/settings-sha256" (sha256sum $settings)) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
+      {{- /* Settings are read once, so new ones need a new pod. */}}
+      {{- $annotations := merge (dict "picket/settings-sha256" (sha256sum $settings)) ($values.podAnnotations | default dict) }}
+      {{- include "picket.entry" (list "annotations" $annotations) | nindent 6 }}
     spec:
       serviceAccountName: {{ quote $name }}
       enableServiceLinks: false
