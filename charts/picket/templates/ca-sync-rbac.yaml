@@ -8,8 +8,6 @@ then need a metadata.name field selector, and for `create`, which then works onl
 {{- $shared := printf "%s:%s" .Release.Namespace $account }}
 {{- $secret := splitList "/" .Values.caSync.secret }}
 {{- $copy := (.Values.caHint.settings | default dict).configMap | default "add-mgmt-ca-cm" }}
-{{- /* Without an overlap, all it does to a history is delete it. */}}
-{{- $historyVerbs := empty .Values.caSync.overlap | ternary (list "get" "delete") (list "get" "list" "watch" "create" "patch") }}
 {{- $roles := list
       (dict "name" $shared "rules" (list
         (dict "resources" (list "namespaces") "verbs" (list "list" "watch"))
@@ -17,7 +15,7 @@ then need a metadata.name field selector, and for `create`, which then works onl
       (dict "name" (print $shared ":source") "namespace" (first $secret) "rules" (list
         (dict "resources" (list "secrets") "resourceNames" (rest $secret) "verbs" (list "list" "watch"))))
       (dict "name" (print $account ":history") "namespace" .Release.Namespace "rules" (list
-        (dict "resources" (list "configmaps") "resourceNames" (list (print $copy "-history")) "verbs" $historyVerbs))) }}
+        (dict "resources" (list "configmaps") "resourceNames" (list (print $copy "-history")) "verbs" (list "get" "list" "watch" "create" "patch")))) }}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -53,9 +53,7 @@ spec:
             - --settings=/etc/picket/settings.json
             - {{ print "--secret=" $values.secret | quote }}
             - {{ print "--key=" $values.key | quote }}
-            {{- with $values.overlap }}
-            - {{ print "--overlap=" . | quote }}
-            {{- end }}
+            - {{ print "--overlap=" ($values.overlap | default "0s") | quote }}
             {{- if $values.prune }}
             - --prune
             {{- end }}
