@@ -66,6 +66,7 @@ prints nothing for some text, and Helm changes line breaks and deletes "<no valu
   {{- if not (regexMatch "[*?]" (print .kind .resource)) -}}
     {{- $stem := regexReplaceAll "([sxz]|[cs]h)$" (lower .kind) "${1}e" -}}
     {{- $plural := print (regexReplaceAll "([^aeiou])y$" $stem "${1}ie") "s" -}}
+    {{- if eq (lower .kind) "endpoints" }}{{ $plural = "endpoints" }}{{ end -}}
     {{- if ne $plural .resource }}{{ $plural }}{{ end -}}
   {{- end -}}
 {{- end -}}

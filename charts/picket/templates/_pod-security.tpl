@@ -11,21 +11,6 @@
   {{- toJson ($namespaces | default list) -}}
 {{- end -}}
 
-{{/* The webhook rules for pod-security's settings, as YAML. */}}
-{{- define "picket.podSecurity.rules" -}}
-- {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
-# The audit scanner gives up on a policy that has a subresource in a CREATE rule.
-- {apiGroups: [""], apiVersions: [v1], resources: [pods/ephemeralcontainers], operations: [UPDATE]}
-{{- if ne (.controllers | default "") "ignore" }}
-- {apiGroups: [""], apiVersions: [v1], resources: [podtemplates, replicationcontrollers], operations: [CREATE, UPDATE]}
-- {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, replicasets, statefulsets], operations: [CREATE, UPDATE]}
-- {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs, jobs], operations: [CREATE, UPDATE]}
-{{- range include "picket.rules" (list .workloads (list "CREATE" "UPDATE")) | fromJsonArray }}
-- {{ toJson . }}
-{{- end }}
-{{- end }}
-{{- end -}}
-
 {{/* One pod-security policy. Takes a dict of root, name and values. */}}
 {{- define "picket.podSecurity" -}}
   {{- $values := deepCopy .values -}}
@@ -64,9 +49,18 @@
     {{- $conditions = dict "privileged-allows-everything" "false" -}}
   {{- end -}}
 
+  {{- /* The audit scanner gives up on a policy that has a subresource in a CREATE rule. */ -}}
+  {{- $rules := list
+        (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") "operations" (list "CREATE" "UPDATE"))
+        (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods/ephemeralcontainers") "operations" (list "UPDATE")) -}}
+  {{- if ne ($settings.controllers | default "") "ignore" -}}
+    {{- $tables := .root.Files.Get "files/tables.json" | fromJson -}}
+    {{- $custom := include "picket.rules" (list $settings.workloads (list "CREATE" "UPDATE")) | fromJsonArray -}}
+    {{- $rules = concat $rules $tables.controllerRules $custom -}}
+  {{- end -}}
+
   {{- include "picket.policy" (dict
         "root" .root "name" .name "module" "pod-security" "values" $values
-        "rules" (include "picket.podSecurity.rules" $settings | fromYamlArray)
-        "namespaces" $namespaces "conditions" $conditions
+        "rules" $rules "namespaces" $namespaces "conditions" $conditions
         "auditable" true "category" "Pod Security" "severity" "high") -}}
 {{- end -}}

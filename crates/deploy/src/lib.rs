@@ -5,6 +5,8 @@
 
 mod ca_hint;
 pub mod cel;
+#[cfg(feature = "chart")]
+pub mod chart;
 pub mod compliant;
 pub mod guards;
 pub mod kinds;

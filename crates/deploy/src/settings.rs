@@ -1,6 +1,6 @@
 //! Settings as the chart takes them: a module's own, with each kind's plural and audit version.
 
-use picket::{AnyPolicy, FieldError, Module, Pattern, is_glob};
+use picket::{AnyPolicy, FieldError, Module, Pattern, is_glob, syntax};
 use serde_json::{Value, json};
 
 use crate::kinds::usual_plural;
@@ -20,6 +20,11 @@ pub fn values_key(module: Module) -> &'static str {
 /// The key in the chart's values whose `settings` a module reads.
 pub fn settings_key(module: Module) -> &'static str {
     values_key(module)
+}
+
+/// The key of the list whose entries name resources, for a module that has one.
+pub(crate) fn resource_list(module: Module) -> &'static str {
+    if module == Module::PodSecurity { "workloads" } else { "rules" }
 }
 
 /// Reads settings, unless they would keep a policy server from starting.
@@ -70,13 +75,13 @@ impl Settings {
         if let (Some(keys), Some((key, default))) = (json.as_object_mut(), chart_default(module)) {
             keys.entry(key).or_insert(default);
         }
-        let list = if module == Module::PodSecurity { "workloads" } else { "rules" };
+        let list = resource_list(module);
         let entries = json.get(list).and_then(Value::as_array).cloned().unwrap_or_default();
         // The audit scanner only asks about CREATE, which is nothing to delete-guard.
         if module != Module::DeleteGuard {
             let entries = json.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
             for entry in entries.filter_map(Value::as_object_mut) {
-                entry.retain(|key, _| key != "auditVersion");
+                entry.retain(|key, value| key != "auditVersion" || !value.is_string());
             }
         }
         let policy = check_settings(module, &json)?;
@@ -103,14 +108,8 @@ fn resource(module: Module, mut entry: Value, presumes: bool) -> Result<Resource
             "must be the kind's plural, or its whole group would wait for the policy server";
         return Err(FieldError::new("resource", problem));
     }
-    let is_version = |version: &String| {
-        let is_letter = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
-        version.starts_with(|first: char| first.is_ascii_lowercase())
-            && version.ends_with(is_letter)
-            && version.chars().all(|it| is_letter(it) || it == '-')
-    };
-    if !resource.audit_version.iter().all(is_version) {
-        return Err(FieldError::new("auditVersion", "must be an API version, such as v1"));
+    if let Some(version) = &resource.audit_version {
+        syntax::DNS_LABEL.exact("auditVersion", version)?;
     }
     Ok(resource)
 }

@@ -5,44 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use picket_testkit::cluster::{Cluster, Response};
+use picket_testkit::cluster::Cluster;
+use picket_testkit::probe::Probe;
 use serde_json::{Value, json};
 use xtask::webhooks::Webhooks;
 
 use crate::fixture::{cluster, custom, job, render};
 
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
-
-/// A dry run.
-#[derive(Debug)]
-struct Probe {
-    method: &'static str,
-    path: String,
-    user: &'static str,
-    body: Option<Value>,
-}
-
-impl Probe {
-    fn create(path: String, body: Value) -> Self {
-        Self { method: "POST", path, user: "someone", body: Some(body) }
-    }
-
-    fn delete(path: String, user: &'static str) -> Self {
-        Self { method: "DELETE", path, user, body: None }
-    }
-
-    fn send(&self, cluster: &Cluster) -> Response {
-        let team = format!("team-of-{}", self.user);
-        let headers = [
-            ("content-type", "application/json"),
-            ("impersonate-user", self.user),
-            ("impersonate-group", "system:masters"),
-            ("impersonate-group", &team),
-        ];
-        let path = format!("{}?dryRun=All", self.path);
-        cluster.request(self.method, &path, &headers, self.body.as_ref())
-    }
-}
 
 /// Returns how many of the probes the guard denies.
 fn compare(cluster: &Cluster, guard: &str, settings: Value, probes: &[Probe]) -> usize {
@@ -116,7 +86,7 @@ fn names_and_patterns_stay_text() {
     let probes = guarded.iter().chain(&free).map(|name| {
         cluster.post(ROLES, &json!({"metadata": {"name": name}})).ok();
         let escaped: String = name.bytes().map(|byte| format!("%{byte:02X}")).collect();
-        Probe::delete(format!("{ROLES}/{escaped}"), "someone")
+        Probe::delete(format!("{ROLES}/{escaped}"))
     });
     let rule = json!({
         "group": "rbac.*", "kind": "*Role", "resource": "clusterroles",
@@ -139,10 +109,8 @@ fn delete_guard_conditions_follow_every_key_of_a_rule() {
         json!({"labels": {"owner": ""}, "annotations": {"example.com/Unlock": "true"}}),
         json!({"labels": {"owner": ""}, "annotations": {"example.com/Unlock": "True"}}),
     ];
-    let mut probes = vec![
-        Probe::delete("/api/v1/namespaces/shop".into(), "someone"),
-        Probe::delete("/api/v1/namespaces/tenant".into(), "someone"),
-    ];
+    let mut probes =
+        vec![Probe::delete("/api/v1/namespaces/shop"), Probe::delete("/api/v1/namespaces/tenant")];
     for namespace in ["shop", "tenant"] {
         let widgets = format!("/apis/example.com/v1/namespaces/{namespace}/widgets");
         for (index, metadata) in metadata.iter().enumerate() {
@@ -151,7 +119,9 @@ fn delete_guard_conditions_follow_every_key_of_a_rule() {
             widget["metadata"]["name"] = format!("w{index}").into();
             cluster.post(&widgets, &widget).ok();
             let users = ["someone", "operator-1", "admin"];
-            probes.extend(users.map(|user| Probe::delete(format!("{widgets}/w{index}"), user)));
+            probes.extend(users.map(|user| {
+                Probe::delete(format!("{widgets}/w{index}")).by(user, &[&format!("team-of-{user}")])
+            }));
         }
     }
     let rules = json!([
@@ -194,7 +164,7 @@ fn singleton_conditions_follow_name_and_namespace() {
         }
         let mut widget = cluster.get(&path).ok();
         widget["metadata"]["finalizers"].take();
-        probes.push(Probe { method: "PUT", ..Probe::create(path, widget) });
+        probes.push(Probe::new("PUT", path, Some(widget)));
     }
     let rule = json!({
         "group": "example.com", "kind": "Widget", "resource": "widgets",
@@ -233,7 +203,7 @@ fn the_api_server_evaluates_conditions_of_the_documented_size() {
     let names: Vec<String> = (0..1500).map(|index| format!("rke2-chart-{index:04}-*")).collect();
     let jobs = "/apis/batch/v1/namespaces/kube-system/jobs";
     let probes = ["1499", "1500"]
-        .map(|it| Probe::create(jobs.into(), job(&format!("helm-delete-rke2-chart-{it}-x"))));
+        .map(|it| Probe::create(jobs, job(&format!("helm-delete-rke2-chart-{it}-x"))));
     assert_eq!(
         compare(&cluster, "helmchartBlock", json!({"names": names, "message": "guarded"}), &probes),
         1
@@ -247,7 +217,7 @@ fn the_api_server_evaluates_conditions_of_the_documented_size() {
     };
     let probes = ["role-299-x", "role-300-x"].map(|name| {
         cluster.post(ROLES, &json!({"metadata": {"name": name}})).ok();
-        Probe::delete(format!("{ROLES}/{name}"), "someone")
+        Probe::delete(format!("{ROLES}/{name}"))
     });
     let rules: Vec<Value> = (0..300).map(rule).collect();
     assert_eq!(compare(&cluster, "deleteGuard", json!({"rules": rules}), &probes), 1);

@@ -5,6 +5,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use picket_testkit::cluster::{Cluster, Scratch};
 use picket_testkit::files::{recorded_request, repository};
+use picket_testkit::kubewarden::POLICIES;
 use serde_json::{Value, json};
 use xtask::webhooks::policies_in;
 
@@ -58,6 +59,28 @@ pub fn template(values: &str) -> Outcome {
 #[track_caller]
 pub fn render(values: &str) -> Vec<Value> {
     policies_in(&template(values).ok().stdout).unwrap()
+}
+
+/// `helm upgrade --install`, with `values` as the text of a values file.
+pub fn deploy(cluster: &Cluster, values: &str) -> Outcome {
+    let mut helm = cluster.helm();
+    helm.args(["upgrade", "--install", "picket"]).arg(repository("charts/picket"));
+    helm.args(["--set", &format!("registry={REGISTRY}"), "--values"]);
+    Outcome::of(helm.arg(cluster.scratch().write("values.yaml", values)))
+}
+
+/// The cluster's ClusterAdmissionPolicies.
+pub fn installed(cluster: &Cluster) -> Vec<Value> {
+    serde_json::from_value(cluster.get(POLICIES).ok()["items"].take()).unwrap()
+}
+
+/// The text of a values file. All but printable ASCII is escaped, since YAML cannot hold it all.
+pub fn values_file(values: &Value) -> String {
+    let escaped = |character: char| match character {
+        ' '..='~' => character.to_string(),
+        _ => format!("\\U{:08x}", u32::from(character)),
+    };
+    format!("---\n{}", values.to_string().chars().map(escaped).collect::<String>())
 }
 
 /// Values that turn on all five modules.

@@ -1,23 +1,17 @@
 //! Install, upgrade, rollback and uninstall.
 
 use picket_testkit::cluster::{Cluster, stdout_of, wait_for};
-use picket_testkit::files::{repository, third_party};
-use serde_json::{Value, json};
+use picket_testkit::files::third_party;
+use picket_testkit::kubewarden::{POLICIES, install_crds, refuse_edits};
+use serde_json::Value;
 
-use crate::fixture::{Outcome, REGISTRY, everything, kubectl, render};
-
-const POLICIES: &str = "/apis/policies.kubewarden.io/v1/clusteradmissionpolicies";
+use crate::fixture::{Outcome, deploy, everything, installed, kubectl, render};
 
 #[test]
 fn the_release_lives_its_whole_life() {
     let cluster = Cluster::start();
     deploy(&cluster, "{}").fails_with("no ClusterAdmissionPolicy CRD");
-    cluster.install_crd(
-        "policies.kubewarden.io/v1",
-        "ClusterAdmissionPolicy",
-        "clusteradmissionpolicies",
-        "Cluster",
-    );
+    install_crds(&cluster);
     let mistyped = "deleteGuard: {enabled: true, settings: {rules: [
         {group: '', kind: Secret, resource: secrets, names: [a]},
         {group: '', kind: Namespace, resource: ns, names: [a]},
@@ -51,7 +45,7 @@ fn live(cluster: &Cluster) {
     let elsewhere = format!("{protect}policyServer: reserved\n");
     deploy(cluster, &protect).ok();
     assert_installed(cluster, &protect);
-    refuse_edits_as_kubewarden_does(cluster);
+    refuse_edits(cluster);
     for values in [&monitor, &elsewhere] {
         deploy(cluster, values).ok();
         assert_installed(cluster, values);
@@ -71,17 +65,6 @@ fn live(cluster: &Cluster) {
     assert_eq!(installed(cluster), [] as [Value; 0]);
 }
 
-fn deploy(cluster: &Cluster, values: &str) -> Outcome {
-    let mut helm = cluster.helm();
-    helm.args(["upgrade", "--install", "picket"]).arg(repository("charts/picket"));
-    helm.args(["--set", &format!("registry={REGISTRY}"), "--values"]);
-    Outcome::of(helm.arg(cluster.scratch().write("values.yaml", values)))
-}
-
-fn installed(cluster: &Cluster) -> Vec<Value> {
-    serde_json::from_value(cluster.get(POLICIES).ok()["items"].take()).unwrap()
-}
-
 #[track_caller]
 fn assert_installed(cluster: &Cluster, values: &str) {
     let by_name = |policies: Vec<Value>| -> Value {
@@ -91,30 +74,4 @@ fn assert_installed(cluster: &Cluster, values: &str) {
         policies.iter().map(entry).collect()
     };
     assert_eq!(by_name(installed(cluster)), by_name(render(values)));
-}
-
-/// Stands in for the controller's own webhook.
-fn refuse_edits_as_kubewarden_does(cluster: &Cluster) {
-    let api = "/apis/admissionregistration.k8s.io/v1";
-    let rule = json!({
-        "apiGroups": ["policies.kubewarden.io"], "apiVersions": ["v1"],
-        "resources": ["clusteradmissionpolicies"], "operations": ["UPDATE"],
-    });
-    let validations = json!([
-        {"expression": "oldObject.spec.mode != 'protect' || object.spec.mode != 'monitor'"},
-        {"expression": "oldObject.spec.policyServer == object.spec.policyServer"},
-    ]);
-    let named = |spec: Value| json!({"metadata": {"name": "kubewarden"}, "spec": spec});
-    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": validations});
-    cluster.post(&format!("{api}/validatingadmissionpolicies"), &named(policy)).ok();
-    let binding = json!({"policyName": "kubewarden", "validationActions": ["Deny"]});
-    cluster.post(&format!("{api}/validatingadmissionpolicybindings"), &named(binding)).ok();
-
-    let path = format!("{POLICIES}/picket-pod-security-protect?dryRun=All");
-    wait_for("the edit to be refused", || {
-        cluster
-            .patch(&path, &json!({"spec": {"mode": "monitor"}}))
-            .message()
-            .contains("failed expression")
-    });
 }

@@ -1,10 +1,14 @@
 //! The Helm chart: what it renders, and what that does on a real API server.
 
 mod admission;
+mod batch;
 mod conditions;
 mod fixture;
+mod generate;
 mod lifecycle;
 mod outage;
+mod planning;
 mod problems;
 mod render;
 mod schema;
+mod text;

@@ -1,14 +1,14 @@
 //! The chart's checks of keys that are each valid, and not together: as strict as the modules.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::process::Command;
 
 use picket::Module;
 use picket::pod_security::{Control, Level, Place, Profile, Version};
-use picket_testkit::cluster::{Scratch, stdout_of};
-use picket_testkit::files::{assert_generated, repository};
+use picket_testkit::files::assert_generated;
 use serde_json::{Value, json};
+
+use crate::batch::problems;
+use crate::generate::some;
 
 const TABLE: &str = "files/findings.json";
 
@@ -63,23 +63,6 @@ fn describe(control: Control, field: &str, level: Level, minor: u8) -> Value {
     json!({"field": field, "places": Vec::from_iter(places), "values": values})
 }
 
-/// What `picket.problems` says of each set of values, in one run of Helm.
-fn problems(cases: &[Value]) -> Vec<String> {
-    let chart = Scratch::create();
-    chart.write("Chart.yaml", "{apiVersion: v2, name: problems, version: 1.0.0}");
-    for file in ["templates/_problems.tpl", "templates/_helpers.tpl", TABLE] {
-        fs::create_dir_all(chart.path(file).parent().unwrap()).unwrap();
-        chart.write(file, fs::read(repository("charts/picket").join(file)).unwrap());
-    }
-    let each = r#"{{ include "picket.problems" (dict "Values" . "Files" $.Files) | toJson }}"#;
-    let template = ["problems:{{ range .Values.cases }}\n- ", each, "{{ end }}"].concat();
-    chart.write("templates/all.yaml", template);
-    chart.write("values.yaml", json!({"cases": cases}).to_string());
-    let rendered = stdout_of(Command::new("helm").arg("template").arg(chart.path("")));
-    let lines = rendered.lines().filter_map(|line| line.strip_prefix("- "));
-    lines.map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 /// Helm and the module must refuse the same of these settings, which must not be all or none.
 fn assert_agree(module: Module, key: &str, mut settings: impl FnMut(&mut fastrand::Rng) -> Value) {
     let mut random = fastrand::Rng::with_seed(1);
@@ -97,12 +80,6 @@ fn assert_agree(module: Module, key: &str, mut settings: impl FnMut(&mut fastran
     }
     let accepted = problems.iter().filter(|problem| problem.is_empty()).count();
     assert!((150..1350).contains(&accepted), "{accepted} accepted");
-}
-
-/// One or two of the choices.
-fn some(random: &mut fastrand::Rng, choices: Value) -> Value {
-    let (count, choices) = (random.usize(1..=2), choices.as_array().unwrap());
-    (0..count).filter_map(|_| random.choice(choices).cloned()).collect()
 }
 
 #[test]

@@ -1,79 +1,14 @@
 //! The values schema: made from the modules' own, and as strict as they are.
 
-use std::collections::BTreeSet;
-
+use fastrand::Rng;
 use picket::Module;
-use picket::pod_security::{Control, Level, Place, Profile, Version};
-use picket_testkit::files::{assert_generated, repository};
+use picket_deploy::{Mode, Options, policies};
+use picket_testkit::files::repository;
 use serde_json::{Value, json};
 
-use crate::fixture::template;
-
-#[test]
-fn generated_values_schema() {
-    let mut source: Value = serde_saphyr::from_str(include_str!("values.schema.yaml")).unwrap();
-    let mut schema = source["schema"].take();
-    for module in Module::ALL {
-        let mut settings = module.settings_schema().to_value();
-        settings.as_object_mut().unwrap().remove("$schema");
-        refine(&mut settings, source["refinements"][module.name()].take());
-        schema["definitions"][module.name()] = settings;
-    }
-    refine(&mut schema["definitions"][Module::PodSecurity.name()], exception_rules());
-    schema.sort_all_objects();
-    assert_generated("charts/picket/values.schema.json", &format!("{schema:#}\n"));
-}
-
-/// Which controls each level has, and which fields and places each control has, in any version.
-fn exception_rules() -> Value {
-    let fields = |control: Control, level: Level| {
-        let versions =
-            (0..=Version::NEWEST_MINOR).map(|minor| format!("v1.{minor}").parse().unwrap());
-        versions.flat_map(move |version| control.fields(Profile { level, version }))
-    };
-    let each_exception = |rule: Value| json!({"properties": {"exceptions": {"items": rule}}});
-    let when = |key: &str, word: &str, then: Value| json!({"if": {"required": [key], "properties": {key: {"const": word}}}, "then": then});
-    let by_control = Control::ALL.iter().map(|&control| {
-        let names =
-            Level::ALL.iter().flat_map(|&level| fields(control, level)).map(|field| field.name);
-        // An exception may also name what a field lies inside.
-        let outer =
-            |name: &'static str| name.match_indices('.').map(|(end, _)| &name[..end]).chain([name]);
-        let names: BTreeSet<&str> = names.flat_map(outer).collect();
-        let mut places = Place::ALL.to_vec();
-        places.retain(|place| {
-            let settings = json!({"exceptions": [{"control": control, "appliesTo": [place]}]});
-            Module::PodSecurity.configure(&settings.to_string()).is_ok()
-        });
-        let keys = json!({"fields": {"items": {"enum": names}}, "appliesTo": {"contains": {"enum": places}}});
-        when("control", control.name(), json!({"properties": keys}))
-    });
-    let mut controls = Control::ALL.to_vec();
-    controls.retain(|&control| fields(control, Level::Baseline).next().is_some());
-    let mut rules = each_exception(json!({"allOf": by_control.collect::<Vec<_>>()}));
-    rules["allOf"] = json!([
-        when(
-            "level",
-            "baseline",
-            each_exception(json!({"properties": {"control": {"enum": controls}}}))
-        ),
-        when("level", "privileged", json!({"properties": {"exceptions": {"maxItems": 0}}})),
-    ]);
-    rules
-}
-
-/// Merges maps and joins lists.
-fn refine(schema: &mut Value, refinement: Value) {
-    match (schema, refinement) {
-        (Value::Object(schema), Value::Object(refinement)) => {
-            for (key, value) in refinement {
-                refine(schema.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (Value::Array(schema), Value::Array(refinement)) => schema.extend(refinement),
-        (schema, refinement) => *schema = refinement,
-    }
-}
+use crate::batch::{fit_schema, problems};
+use crate::fixture::{REGISTRY, template};
+use crate::generate::pick;
 
 /// Settings that give every key, with the place in the values where they go.
 fn complete_settings() -> [(Module, &'static str, Value); 5] {
@@ -199,4 +134,85 @@ fn helm_and_the_modules_refuse_the_same_spellings() {
         }
     }
     assert!(disagreements.is_empty(), "{disagreements:#?}");
+}
+
+/// Text at the edges of some rule: a length, a blank, a separator in the wrong place.
+fn borderline(random: &mut Rng, valid: &str) -> String {
+    const PIECES: [&str; 20] = [
+        "a", "A", "0", ".", "-", "_", "/", ":", "@", "*", "?", "%", "é", " ", "\n", "\u{a0}",
+        "\u{2003}", "\u{feff}", "\u{92}", "v1.",
+    ];
+    let piece = |random: &mut Rng| match random.u8(..6) {
+        0 => valid.to_owned(),
+        1 | 2 => {
+            let length =
+                random.choice([19, 32, 63, 128, 253, 304]).unwrap() + random.usize(..3) - 1;
+            let unit = random.choice(["a", "a", "1", "A", "*", "a.", "é"]).unwrap();
+            unit.repeat(length - 1) + "1"
+        }
+        _ => random.choice(PIECES).unwrap().to_owned(),
+    };
+    (0..random.usize(1..=3)).map(|_| piece(random)).collect()
+}
+
+#[test]
+fn helm_and_the_modules_refuse_the_same_borderline_settings() {
+    let options = Options::new(REGISTRY.parse().unwrap(), Mode::Protect);
+    let numbers = json!([-1, 0, 1.5, 65_536, 4e9, 1e19, 1e30]);
+    let mut disagreements = Vec::new();
+    for (module, key, settings) in complete_settings() {
+        let (mut random, pointers) = (Rng::with_seed(1), pointers(&settings, ""));
+        let changes = Vec::from_iter((0..pointers.len() * 60).map(|_| {
+            let pointer = random.choice(&pointers).unwrap();
+            match settings.pointer(pointer).unwrap() {
+                Value::String(valid) if random.u8(..20) > 0 => {
+                    (pointer, json!(borderline(&mut random, valid)))
+                }
+                Value::Object(map) => {
+                    let mut map = map.clone();
+                    let removed = random.choice(Vec::from_iter(map.keys().cloned())).unwrap();
+                    let value = map.remove(&removed).unwrap();
+                    if random.bool() || pointer.is_empty() {
+                        map.insert(borderline(&mut random, &removed), value);
+                    }
+                    (pointer, map.into())
+                }
+                _ => (pointer, pick(&mut random, numbers.clone())),
+            }
+        }));
+        let cases = Vec::from_iter(changes.iter().map(|(pointer, value)| {
+            let mut changed = settings.clone();
+            *changed.pointer_mut(pointer).unwrap() = value.clone();
+            changed
+        }));
+        // The templates only ever see what the schema has let through.
+        let fit = fit_schema(module, &cases);
+        let values = cases.iter().zip(&fit).map(|(case, &fits)| {
+            let mut values = json!({"podSecurity": {}});
+            values[key] = json!({"enabled": true, "settings": if fits { case } else { &settings }});
+            values
+        });
+        let problems = problems(&Vec::from_iter(values));
+        let mut accepted = 0;
+        for (index, (pointer, value)) in changes.iter().enumerate() {
+            let passes = fit[index] && problems[index].is_empty();
+            let refusal = policies(module, &cases[index], &options).err();
+            accepted += usize::from(passes);
+            if passes != refusal.is_none() {
+                disagreements.push(format!("{key}{pointer}: {value}: {refusal:?}"));
+            }
+        }
+        assert!((20..cases.len() * 3 / 4).contains(&accepted), "{key}: {accepted} accepted");
+    }
+    assert!(disagreements.is_empty(), "{disagreements:#?}");
+}
+
+#[test]
+fn a_long_group_and_a_blank_message_are_refused() {
+    let group = format!("{}.com", "a".repeat(300));
+    let rule = json!({"group": group, "kind": "A", "resource": "as", "names": ["a"]});
+    template(&json!({"deleteGuard": {"settings": {"rules": [rule]}}}).to_string())
+        .fails_with("/deleteGuard/settings/rules/0/group");
+    template(r#"helmchartBlock: {settings: {message: "\u00a0"}}"#)
+        .fails_with("/helmchartBlock/settings/message");
 }
