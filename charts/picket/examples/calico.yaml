@@ -1,4 +1,5 @@
-# Calico Enterprise. For open-source Calico's tiers, `deleteGuard.enabled: true` is enough.
+# Calico Enterprise, with the tiers `adminnetworkpolicy` and `baselineadminnetworkpolicy`.
+# Compare the names with `kubectl get tiers`. Open-source Calico has examples by version.
 registry: registry.example.com/picket
 
 podSecurity:
@@ -7,6 +8,7 @@ podSecurity:
 deleteGuard:
   enabled: true
   settings:
+    # The chart adds a rule for the CRDs of these kinds.
     rules:
       - group: projectcalico.org
         kind: Tier
@@ -16,8 +18,3 @@ deleteGuard:
         kind: Tier
         resource: tiers
         names: *tiers
-      - group: apiextensions.k8s.io
-        kind: CustomResourceDefinition
-        resource: customresourcedefinitions
-        names: [tiers.projectcalico.org, tiers.crd.projectcalico.org]
-        unlockAnnotation: picket/allow-delete

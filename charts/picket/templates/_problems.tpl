@@ -28,6 +28,14 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
   {{- range $key, $values := pick .Values "helmchartBlock" "singletonName" "deleteGuard" "caHint" -}}
     {{- include "picket.problems.text" (list (print $key ".settings") .settings) -}}
   {{- end -}}
+  {{- $admission := (.Files.Get "files/tables.json" | fromJson).admission -}}
+  {{- range $key, $values := pick .Values "singletonName" "deleteGuard" -}}
+    {{- range $index, $rule := .enabled | default false | ternary .settings.rules list -}}
+      {{- with include "picket.neverSent" (list $admission $rule) -}}
+        {{- printf "\n%s.settings.rules[%d].group: %s" $key $index . -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
   {{- range $index, $rule := ((.Values.deleteGuard).settings).rules -}}
     {{- include "picket.problems.selector" (list (printf "deleteGuard.settings.rules[%d].selector" $index) .selector) -}}
   {{- end -}}
@@ -49,6 +57,20 @@ JSON, and policy-server reads that as YAML, which cannot hold these characters. 
       {{- $inner = print $inner (include "picket.problems.text" (list (print $path $step) $item)) -}}
     {{- end -}}
     {{- $inner | default (printf "\n%s: holds %+q, which Kubewarden's policy server cannot read" $path .) -}}
+  {{- end -}}
+{{- end -}}
+
+{{/* Why no webhook is ever sent what a rule is aimed at, if that is so. Takes (list TABLE RULE). */}}
+{{- define "picket.neverSent" -}}
+  {{- $table := first . -}}
+  {{- $rule := last . -}}
+  {{- $isAimed := or (hasPrefix "admissionregistration" $rule.group) (has $rule.kind $table.kinds) -}}
+  {{- if and $isAimed (regexMatch (include "picket.regex" (list $rule.group)) $table.group) -}}
+    {{- $reason := $table.noPolicySees -}}
+    {{- range $table.webhookKinds -}}
+      {{- if regexMatch (include "picket.regex" (list $rule.kind)) . }}{{ $reason = $table.noWebhookSees }}{{ end -}}
+    {{- end -}}
+    {{- $reason -}}
   {{- end -}}
 {{- end -}}
 

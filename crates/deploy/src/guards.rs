@@ -1,10 +1,18 @@
 //! The requests that the three guards are sent: exactly those that they would deny.
 
-use picket::{AnyPolicy, DeleteGuard, FieldError, HelmChartBlock, Operation, SingletonName};
+use picket::{
+    AnyPolicy, DeleteGuard, DeleteRule, FieldError, HelmChartBlock, Operation, SingletonName,
+    UNINSTALL_JOB_PREFIX, UNLOCK_ANNOTATION, UNMANAGED_ANNOTATION, is_glob,
+};
+use serde_json::{Value, json};
 
-use crate::kinds::never_sent;
-use crate::webhook::{Resource, WRITES, Webhook, rules, selects, texts};
+use crate::kinds::{is_built_in_group, never_sent};
+use crate::webhook::{Resource, WRITES, Webhook, rules, selects, texts, unique};
 use crate::{MatchCondition, Rule, cel};
+
+const OLD_ANNOTATIONS: &str = "oldObject.metadata.annotations";
+const CRD_GROUP: &str = "apiextensions.k8s.io";
+const CRD_KIND: &str = "CustomResourceDefinition";
 
 /// The rules of a guard that the API server would never call it for, each with the reason. An
 /// error's path starts at the settings.
@@ -32,17 +40,25 @@ pub fn not_being_deleted() -> MatchCondition {
 }
 
 pub(crate) fn helmchart_block(policy: &HelmChartBlock) -> Webhook {
-    let is_named = |group: &str, kind: &str, prefix: &str| {
+    const DELETES: &str = r#"request.operation == "DELETE""#;
+    let is_named = |group: &str, kind: &str, name: &str, prefix: &str| {
         let names = policy.names.iter().map(|name| format!("{prefix}{}", name.as_str()));
-        cel::all([cel::is_kind(group, kind), cel::matches(&cel::name("object"), names)])
+        cel::all([cel::is_kind(group, kind), cel::matches(name, names)])
     };
+    let (new_name, old_name) = (cel::name("object"), cel::name("oldObject"));
+    let chart_name = format!("({DELETES} ? {old_name} : {new_name})");
+    let mut blocked = vec![is_named("helm.cattle.io", "HelmChart", &chart_name, "")];
     let mut rules = vec![Rule::new("helm.cattle.io", "v1", ["helmcharts"], &[Operation::Create])];
-    let mut blocked = vec![is_named("helm.cattle.io", "HelmChart", "")];
+    let mut conditions = Vec::new();
     if policy.block_uninstall_jobs {
+        rules[0].operations.push(Operation::Delete.into());
         rules.push(Rule::new("batch", "v1", ["jobs"], &[Operation::Create]));
-        blocked.push(is_named("batch", "Job", picket::UNINSTALL_JOB_PREFIX));
+        blocked.push(is_named("batch", "Job", &new_name, UNINSTALL_JOB_PREFIX));
+        let is_unmanaged = cel::has_entry(OLD_ANNOTATIONS, UNMANAGED_ANNOTATION, &[]);
+        let is_managed = format!("!({DELETES} && {is_unmanaged})");
+        conditions.push(MatchCondition::new("not-handed-over", is_managed));
     }
-    let conditions = vec![MatchCondition::new("blocked-name", blocked.join(" || "))];
+    conditions.push(MatchCondition::new("blocked-name", blocked.join(" || ")));
     Webhook { rules, conditions, ..Webhook::default() }
 }
 
@@ -69,8 +85,7 @@ pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> Webh
         tests.extend(rule.selector.iter().map(|selector| selects(OLD, selector)));
         // The ways around a guard must work while the policy server is down.
         if let Some(key) = &rule.unlock_annotation {
-            let annotations = "oldObject.metadata.annotations";
-            tests.push(format!("!{}", cel::has_entry(annotations, key, &["true".into()])));
+            tests.push(format!("!{}", cel::has_entry(OLD_ANNOTATIONS, key, &["true".into()])));
         }
         if !rule.allow_users.is_empty() || !rule.allow_groups.is_empty() {
             tests.push(format!(
@@ -82,4 +97,43 @@ pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> Webh
     });
     let conditions = vec![MatchCondition::new("guarded", Vec::from_iter(guarded).join(" || "))];
     Webhook { rules: rules(resources, &[Operation::Delete]), conditions, ..Webhook::default() }
+}
+
+/// Further rules for the CRDs of the custom kinds that `policy` guards, because deleting a CRD
+/// removes its objects without admission. Whoever may delete the objects may delete their CRD.
+pub(crate) fn crd_rules(policy: &DeleteGuard, resources: &[Resource]) -> Vec<Value> {
+    // A rule of the user's own for a CRD decides how that CRD is unlocked.
+    let is_by_name_alone = |rule: &&DeleteRule| {
+        (rule.group.as_str(), rule.kind.as_str()) == (CRD_GROUP, CRD_KIND)
+            && rule.namespaces.is_none()
+            && rule.selector.is_none()
+    };
+    let own = policy.rules.iter().filter(is_by_name_alone);
+    let own = Vec::from_iter(own.flat_map(|rule| rule.names.iter().flatten()));
+
+    let mut unguarded = Vec::new();
+    for (rule, resource) in policy.rules.iter().zip(resources) {
+        let group = &resource.group;
+        // The API server refuses a CRD whose group has no dot.
+        if (is_glob(group) || group.contains('.')) && !is_built_in_group(group) {
+            let allowed = [texts(&rule.allow_users), texts(&rule.allow_groups)];
+            let names = resource.plurals().into_iter().map(|plural| format!("{plural}.{group}"));
+            let names = names.filter(|name| !own.iter().any(|pattern| pattern.matches(name)));
+            unguarded.extend(names.map(|name| (allowed.clone(), name)));
+        }
+    }
+    let rule_for = |allowed: &[Vec<&str>; 2]| {
+        let names = unguarded.iter().filter(|it| it.0 == *allowed).map(|it| &it.1);
+        let mut rule = json!({
+            "group": CRD_GROUP, "kind": CRD_KIND, "resource": "customresourcedefinitions",
+            "names": unique(names), "unlockAnnotation": UNLOCK_ANNOTATION,
+        });
+        for (key, patterns) in ["allowUsers", "allowGroups"].into_iter().zip(allowed) {
+            if !patterns.is_empty() {
+                rule[key] = json!(patterns);
+            }
+        }
+        rule
+    };
+    unique(unguarded.iter().map(|it| &it.0)).into_iter().map(rule_for).collect()
 }

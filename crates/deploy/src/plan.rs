@@ -62,11 +62,17 @@ pub fn policies(
     settings: &Value,
     options: &Options,
 ) -> Result<Vec<ClusterAdmissionPolicy>, FieldError> {
-    let Settings { mut json, policy, resources } =
-        Settings::read(module, settings, options.presumes_plurals)?;
-    if let Some(error) = guards::never_called(&policy).into_iter().next() {
+    let mut settings = Settings::read(module, settings, options.presumes_plurals)?;
+    if let Some(error) = guards::never_called(&settings.policy).into_iter().next() {
         return Err(error);
     }
+    if let AnyPolicy::DeleteGuard(policy) = &settings.policy
+        && let Some(rules) = settings.json["rules"].as_array_mut()
+    {
+        rules.extend(guards::crd_rules(policy, &settings.resources));
+        settings = Settings::read(module, &settings.json, options.presumes_plurals)?;
+    }
+    let Settings { mut json, policy, resources } = settings;
     let webhooks = match &policy {
         AnyPolicy::PodSecurity(policy) => {
             let exempt = pod_security::exempt_namespaces(policy, &options.system_namespaces);

@@ -50,9 +50,11 @@ pub fn problems(cases: &[Value]) -> Vec<String> {
 pub fn fit_schema(module: picket::Module, cases: &[Value]) -> Vec<bool> {
     let text = fs::read_to_string(repository("charts/picket/values.schema.json")).unwrap();
     let schema: Value = serde_json::from_str(&text).unwrap();
+    // The double `not` gives one error for each case. Helm does not say where a bad key is.
+    let settings = json!({"$ref": format!("#/definitions/{module}")});
     let schema = json!({
         "$schema": schema["$schema"], "definitions": schema["definitions"],
-        "properties": {"cases": {"items": {"$ref": format!("#/definitions/{module}")}}},
+        "properties": {"cases": {"items": {"not": {"not": settings}}}},
     });
     let chart = chart(json!([]));
     chart.write("values.schema.json", schema.to_string());

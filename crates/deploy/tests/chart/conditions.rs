@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use picket::UNMANAGED_ANNOTATION;
 use picket_testkit::cluster::Cluster;
 use picket_testkit::probe::Probe;
 use serde_json::{Value, json};
@@ -190,7 +191,22 @@ fn helmchart_conditions_follow_patterns_into_job_names() {
         probes.push(Probe::create(path("helm.cattle.io", "helmcharts"), custom("HelmChart", name)));
         probes.push(Probe::create(path("batch", "jobs"), job(name)));
     }
-    for (jobs, denials) in [(true, 4), (false, 2)] {
+    let charts = "/apis/helm.cattle.io/v1/namespaces/shop/helmcharts";
+    for (name, annotations) in [
+        ("rke2-managed", json!(null)),
+        ("rke2-annotated", json!({"example.com/unmanaged": "true"})),
+        ("rke2-empty", json!({UNMANAGED_ANNOTATION: ""})),
+        ("rke2-false", json!({UNMANAGED_ANNOTATION: "false"})),
+        ("other", json!(null)),
+    ] {
+        let mut chart = custom("HelmChart", name);
+        chart["metadata"]["annotations"] = annotations;
+        cluster.post(charts, &chart).ok();
+        probes.push(Probe::delete(format!("{charts}/{name}")));
+    }
+    probes.push(Probe::delete(charts));
+    // Two charts and two Jobs may not be created. Two charts and their collection may not be deleted.
+    for (jobs, denials) in [(true, 2 + 2 + 3), (false, 2)] {
         let settings =
             json!({"names": ["rke2-*", "a.b"], "blockUninstallJobs": jobs, "message": "guarded"});
         assert_eq!(compare(&cluster, "helmchartBlock", settings, &probes), denials);

@@ -126,6 +126,15 @@ pub fn kubectl(cluster: &Cluster, arguments: &str) -> Outcome {
     Outcome::of(cluster.kubectl().args(arguments.split_whitespace()))
 }
 
+/// Runs the one block of commands in docs/operating.md that holds `words`.
+pub fn run_documented(cluster: &Cluster, words: &str) -> Outcome {
+    let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
+    let blocks = manual.split("```sh\n").skip(1).filter_map(|rest| rest.split_once("```"));
+    let blocks = Vec::from_iter(blocks.map(|(block, _)| block).filter(|it| it.contains(words)));
+    assert_eq!(blocks.len(), 1, "blocks that hold {words:?}");
+    Outcome::of(cluster.command("sh").args(["-ec", blocks[0]]))
+}
+
 /// `kubectl create`, as a dry run that prints the object as it would be stored.
 pub fn try_create(cluster: &Cluster, flags: &str, object: &Value) -> Outcome {
     create(cluster, &format!("--dry-run=server --output=json {flags}"), object)

@@ -2,7 +2,7 @@
 
 use picket_testkit::cluster::{Cluster, stdout_of, wait_for};
 use picket_testkit::files::third_party;
-use picket_testkit::kubewarden::{POLICIES, install_crds, refuse_edits};
+use picket_testkit::kubewarden::{install_crds, refuse_edits};
 use serde_json::Value;
 
 use crate::fixture::{Outcome, deploy, everything, installed, kubectl, render};

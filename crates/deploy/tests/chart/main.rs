@@ -5,6 +5,7 @@ mod batch;
 mod conditions;
 mod fixture;
 mod generate;
+mod guards;
 mod lifecycle;
 mod outage;
 mod planning;

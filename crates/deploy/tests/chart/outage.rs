@@ -1,7 +1,6 @@
 //! What goes through while the policy server is down.
 
 use picket_testkit::cluster::{Cluster, wait_for};
-use picket_testkit::files::repository;
 use serde_json::json;
 use xtask::webhooks::Webhooks;
 
@@ -61,7 +60,7 @@ fn the_cluster_can_start(cluster: &Cluster) {
     try_create(cluster, "-n kube-system", &job("helm-install-rke2-calico")).ok();
     try_create(cluster, "-n kube-system", &job("helm-delete-rke2-coredns")).ok();
     try_create(cluster, "", &custom("MachineConfiguration", "cluster")).ok();
-    try_create(cluster, "", &custom("Tier", "kube-baseline")).ok();
+    try_create(cluster, "", &custom("Tier", "security")).ok();
     kubectl(cluster, "delete tier team").ok();
     kubectl(cluster, "delete crd widgets.example.com --dry-run=server").ok();
     try_create(cluster, "", &namespace("plain", json!({}))).ok();
@@ -106,10 +105,6 @@ fn monitor_mode_refuses_nothing() {
 
 #[test]
 fn the_documented_emergency_command_removes_picket_and_nothing_else() {
-    let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
-    let mut blocks = manual.split("```sh\n").filter_map(|rest| rest.split_once("```"));
-    let (command, _) = blocks.find(|(block, _)| block.contains("webhookconfigurations")).unwrap();
-
     let cluster = cluster();
     let mut policies = render(&everything("protect"));
     let mut foreign = render("podSecurity: {}").remove(0);
@@ -119,7 +114,7 @@ fn the_documented_emergency_command_removes_picket_and_nothing_else() {
     webhooks.stop_server();
     assert_waits_for("pod-security", try_create(&cluster, "-n shop", &plain_pod("web")));
 
-    Outcome::of(cluster.command("sh").args(["-c", command])).ok();
+    run_documented(&cluster, "webhookconfigurations").ok();
     let kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations";
     let left =
         kubectl(&cluster, &format!("get {kinds} -o jsonpath={{.items[*].metadata.name}}")).ok();

@@ -179,7 +179,8 @@ fn a_mistyped_plural_still_guards_its_kind() {
     let rules = field(&render(&json!({"deleteGuard": guard}).to_string()), "rules");
     let rules = rules["picket-delete-guard-protect"].as_array().unwrap();
     let resources = Vec::from_iter(rules.iter().map(|rule| rule["resources"].clone()));
-    assert_eq!(resources, cases.map(|(.., expected)| expected));
+    let expected = cases.map(|(.., expected)| expected);
+    assert_eq!(resources, [&expected[..], &[json!(["customresourcedefinitions"])]].concat());
 }
 
 #[test]

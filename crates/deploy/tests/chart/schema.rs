@@ -172,8 +172,10 @@ fn helm_and_the_modules_refuse_the_same_borderline_settings() {
                     let mut map = map.clone();
                     let removed = random.choice(Vec::from_iter(map.keys().cloned())).unwrap();
                     let value = map.remove(&removed).unwrap();
-                    if random.bool() || pointer.is_empty() {
-                        map.insert(borderline(&mut random, &removed), value);
+                    if random.bool() {
+                        // YAML has no room for a longer key.
+                        let key = borderline(&mut random, &removed).replace('é', "e");
+                        map.insert(key.chars().take(500).collect(), value);
                     }
                     (pointer, map.into())
                 }
