@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::libyaml::{Event, Kind, Parser};
 use crate::node::{Content, Entry, Node, Origin, check_depth};
 use crate::position::{Chunk, Span};
-use crate::{Error, scalar};
+use crate::{Error, json, scalar};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
@@ -27,6 +27,9 @@ pub(super) fn roots<'t>(
     chunk: &Chunk<'t>,
     budget: &mut AliasBudget,
 ) -> Vec<Result<Node<'t>, Error>> {
+    if chunk.is_json {
+        return vec![json::root(chunk)];
+    }
     let mut composer = Composer {
         parser: Parser::new(chunk),
         anchors: BTreeMap::new(),

@@ -19,6 +19,7 @@ mod json;
 mod libyaml;
 mod list;
 mod locate;
+mod long_list;
 mod node;
 pub mod objects;
 mod part;

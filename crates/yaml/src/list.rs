@@ -4,26 +4,25 @@ use crate::class::{self, Class};
 use crate::document::Document;
 use crate::error::Error;
 use crate::node::{Content, Node};
+use crate::position::ListType;
 
-/// What a list tells its items.
-#[derive(Clone)]
-pub(super) struct List {
-    /// The items of a typed list, such as a `PodList`, may leave their `apiVersion` and `kind` to it.
-    item_type: Option<(String, String)>,
-    /// Whether it is a List by name, so that each item must be an object.
-    is_named_list: bool,
-}
-
-impl List {
+impl ListType {
     /// kubectl takes any kind with `items` for a list, and other tools only one that is named so.
-    fn of(node: &Node<'_>) -> Option<Self> {
+    pub fn of(node: &Node<'_>) -> Option<Self> {
         let (version, kind) = (node.text_at("apiVersion"), node.text_at("kind")?);
-        let item_kind = kind.strip_suffix("List").unwrap_or(kind);
-        let item_type = version.filter(|_| !item_kind.is_empty());
-        (version.is_some() || kind == "List").then(|| Self {
-            item_type: item_type.map(|version| (version.to_owned(), item_kind.to_owned())),
-            is_named_list: kind.ends_with("List"),
-        })
+        (version.is_some() || kind == "List")
+            .then(|| Self { version: version.map(String::from), kind: kind.into() })
+    }
+
+    /// Whether it is a List by name, so that each item must be an object.
+    fn is_named_list(&self) -> bool {
+        self.kind.ends_with("List")
+    }
+
+    /// The items of a typed list, such as a `PodList`, may leave their type to it.
+    fn item_type(&self) -> Option<(&str, &str)> {
+        let kind = self.kind.strip_suffix("List").unwrap_or(&self.kind);
+        self.version.as_deref().zip(Some(kind).filter(|kind| !kind.is_empty()))
     }
 }
 
@@ -31,16 +30,16 @@ impl List {
 /// `parent` is the list that holds it.
 pub(super) fn flatten<'t>(
     node: &Node<'t>,
-    parent: Option<&List>,
+    parent: Option<&ListType>,
     file: &'t str,
     documents: &mut Vec<Result<Document<'t>, Error>>,
 ) {
-    let list = List::of(node);
+    let list = ListType::of(node);
     let items = match items(node, list.as_ref()) {
         Ok(items) => items,
         Err(error) => return documents.push(Err(error)),
     };
-    let is_named_list = list.as_ref().is_some_and(|list| list.is_named_list);
+    let is_named_list = list.as_ref().is_some_and(ListType::is_named_list);
     if !is_named_list || items.is_none() {
         documents.push(document(node, parent, file));
     }
@@ -51,21 +50,24 @@ pub(super) fn flatten<'t>(
     }
 }
 
-fn items<'n, 't>(node: &'n Node<'t>, list: Option<&List>) -> Result<Option<&'n [Node<'t>]>, Error> {
+fn items<'n, 't>(
+    node: &'n Node<'t>,
+    list: Option<&ListType>,
+) -> Result<Option<&'n [Node<'t>]>, Error> {
     let Some(list) = list else { return Ok(None) };
     refuse_joined_documents(node)?;
     let fail = |node: &Node<'_>, problem| Err(Error::new(node.span.start.position, problem));
     let Some(entry) = node.entry("items") else {
         // A custom kind's name may end in "List" too.
         let has_lost_items = node.text_at("kind") == Some("List")
-            || list.is_named_list
+            || list.is_named_list()
                 && node.entries().any(|it| it.key != "spec" && class::holds_objects(&it.value));
         return if has_lost_items { fail(node, "items: is missing") } else { Ok(None) };
     };
     match &entry.value.content {
         Content::List(items) => Ok(Some(items)),
         Content::Null => Ok(Some(&[])),
-        _ if list.is_named_list || class::holds_objects(&entry.value) => {
+        _ if list.is_named_list() || class::holds_objects(&entry.value) => {
             fail(&entry.value, "items: must be a list")
         }
         _ => Ok(None),
@@ -86,20 +88,18 @@ fn refuse_joined_documents(node: &Node<'_>) -> Result<(), Error> {
 
 fn document<'t>(
     node: &Node<'t>,
-    parent: Option<&List>,
+    parent: Option<&ListType>,
     file: &'t str,
 ) -> Result<Document<'t>, Error> {
     let is_untyped = matches!(node.content, Content::Map(_))
         && node.text_at("apiVersion").or(node.text_at("kind")).is_none();
-    let must_be_object = parent.is_some_and(|list| list.is_named_list);
-    if let Some((version, kind)) =
-        parent.and_then(|it| it.item_type.as_ref()).filter(|_| is_untyped)
-    {
+    let must_be_object = parent.is_some_and(ListType::is_named_list);
+    if let Some((version, kind)) = parent.and_then(ListType::item_type).filter(|_| is_untyped) {
         let is_object = must_be_object || node.entry("metadata").is_some();
         let class = if is_object { Class::Object } else { Class::Foreign };
         let mut document = Document::new(node.clone(), class, file);
-        document.value["apiVersion"] = version.as_str().into();
-        document.value["kind"] = kind.as_str().into();
+        document.value["apiVersion"] = version.into();
+        document.value["kind"] = kind.into();
         return Ok(document);
     }
     match class::of(node)? {

@@ -3,14 +3,14 @@
 use crate::compose::{self, AliasBudget};
 use crate::node::{Content, Node};
 use crate::position::Chunk;
-use crate::{Class, Document, Error, Position, class, json, list, split};
+use crate::{Class, Document, Error, Position, class, list, long_list, split};
 
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
 /// A part ends with the document that brings it to so many bytes.
 pub const PART_SIZE: usize = 256 << 10;
 
-/// Documents that follow each other in a file.
+/// Documents that follow each other in a file, or items that do so in a long List.
 pub struct Part<'t> {
     pub(super) file: &'t str,
     pub(super) chunks: Vec<Chunk<'t>>,
@@ -19,7 +19,12 @@ pub struct Part<'t> {
 
 /// The parts of a file, in order. Even an empty file has one.
 pub fn parts(file: &str) -> impl Iterator<Item = Part<'_>> {
-    let mut chunks = split::chunks(if file.len() > LARGEST_TEXT { "" } else { file }).peekable();
+    let chunks = split::chunks(if file.len() > LARGEST_TEXT { "" } else { file });
+    let chunks = chunks.flat_map(|chunk| {
+        let items = (chunk.text.len() > PART_SIZE).then(|| long_list::items(&chunk)).flatten();
+        items.unwrap_or_else(|| vec![chunk])
+    });
+    let mut chunks = chunks.peekable();
     let mut is_first = true;
     std::iter::from_fn(move || {
         let mut part = Part { file, chunks: Vec::new(), size: 0 };
@@ -34,7 +39,10 @@ pub fn parts(file: &str) -> impl Iterator<Item = Part<'_>> {
 impl<'t> Part<'t> {
     /// Leaves out, unparsed, the documents whose source is not wanted.
     pub fn only(mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
-        self.chunks.retain(|chunk| is_wanted(chunk.text));
+        // The items of a typed list need not name their kind.
+        self.chunks.retain(|it| {
+            is_wanted(it.text) || it.item_of.as_ref().is_some_and(|list| is_wanted(&list.kind))
+        });
         self
     }
 
@@ -55,20 +63,23 @@ fn refuse_too_large(file: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn chunk_roots<'t>(chunk: &Chunk<'t>, budget: &mut AliasBudget) -> Vec<Result<Node<'t>, Error>> {
-    if chunk.is_json { vec![json::root(chunk)] } else { compose::roots(chunk, budget) }
-}
-
 pub(super) fn read_chunk<'t>(
     chunk: &Chunk<'t>,
     file: &'t str,
     budget: &mut AliasBudget,
 ) -> Vec<Result<Document<'t>, Error>> {
     let mut documents = Vec::new();
-    for root in chunk_roots(chunk, budget) {
+    for root in compose::roots(chunk, budget) {
         match root {
-            Ok(Node { content: Content::Null, .. }) => {}
-            Ok(root) => list::flatten(&root, None, file, &mut documents),
+            Ok(Node { content: Content::Null, .. }) if chunk.item_of.is_none() => {}
+            // An item in block style keeps its dash, so it reads as a list of one.
+            Ok(root) if chunk.item_of.is_some() && !chunk.is_json && !root.items().is_empty() => {
+                let list = chunk.item_of.as_deref();
+                root.items()
+                    .iter()
+                    .for_each(|item| list::flatten(item, list, file, &mut documents));
+            }
+            Ok(root) => list::flatten(&root, chunk.item_of.as_deref(), file, &mut documents),
             Err(error) => documents.push(Err(error)),
         }
     }
@@ -78,7 +89,7 @@ pub(super) fn read_chunk<'t>(
 /// The root of each document in a file, even if it is null.
 fn roots(file: &str) -> impl Iterator<Item = Result<Node<'_>, Error>> {
     let mut budget = AliasBudget::for_size(file.len());
-    split::chunks(file).flat_map(move |chunk| chunk_roots(&chunk, &mut budget))
+    split::chunks(file).flat_map(move |chunk| compose::roots(&chunk, &mut budget))
 }
 
 /// The word for null in a text that has no other value, if it has such a word.

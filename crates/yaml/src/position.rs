@@ -1,6 +1,7 @@
 //! Places in a file.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -60,4 +61,12 @@ pub(super) struct Chunk<'t> {
     pub text: &'t str,
     pub start: Mark,
     pub is_json: bool,
+    /// The type of the List from which the chunk was cut as one item, if it was.
+    pub item_of: Option<Arc<ListType>>,
+}
+
+/// The `apiVersion` and the `kind` of something that has `items`.
+pub(super) struct ListType {
+    pub version: Option<String>,
+    pub kind: String,
 }

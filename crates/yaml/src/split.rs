@@ -18,7 +18,7 @@ pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
         is_json = json_length.is_some();
         let (length, next) = json_length.map_or_else(|| yaml_length(rest), |end| (end, end));
         let start = Mark { position, offset: (text.len() - rest.len()) as u32 };
-        let chunk = Chunk { text: &rest[..length], start, is_json };
+        let chunk = Chunk { text: &rest[..length], start, is_json, item_of: None };
         position = start.after(&rest[..next]).position;
         rest = &rest[next..];
         Some(chunk)

@@ -1,8 +1,8 @@
 //! Documents, errors and limits.
 
 use picket::path;
-use picket_yaml::{self as yaml, DEEPEST_NESTING, Position};
-use serde_json::json;
+use picket_yaml::{self as yaml, DEEPEST_NESTING, PART_SIZE, Position};
+use serde_json::{Value, json};
 
 use crate::{problem, values};
 
@@ -98,4 +98,36 @@ fn settings_may_not_repeat_a_key() {
     assert!(problem("<<: {b: {c: 1, c: 2}}").contains("the key c"));
     let merged = yaml::single("a: &a {b: 1}\nc: {<<: *a, <<: *a, b: 2}").unwrap();
     assert_eq!(merged.value["c"], json!({"b": 2}));
+}
+
+/// Each document's value and line, or its error.
+fn read(text: &str) -> Vec<Result<(Value, u32), String>> {
+    let documents = yaml::documents(text).map(|it| it.map_err(|error| error.problem));
+    documents
+        .map(|it| it.map(|it| (it.value.clone(), it.locate(&path!["metadata"]).start.line)))
+        .collect()
+}
+
+#[test]
+fn a_long_list_is_read_in_parts_and_means_what_a_short_one_does() {
+    let yaml_items = "- metadata: {name: a}\n  data: PAD\n# between\n\n-\n  metadata: {name: b}\n  data: |\n    - a && b *\n\
+                      - null\n- {kind: List, items: [{apiVersion: v1, kind: Pod, metadata: {}}]}\n";
+    let indented: String = yaml_items.lines().map(|line| format!("  {line}\r\n")).collect();
+    let json_items = r#"[{"metadata": {}, "data": "PAD"}, null,
+        {"metadata": {}}]"#;
+    for (list, is_cut) in [
+        (format!("apiVersion: v1\nitems:\n{yaml_items}kind: PodList\nmetadata: {{}}\n"), true),
+        (format!("apiVersion: v1\nkind: PodList\nitems: # all\r\n{indented}"), true),
+        (format!(r#"{{"apiVersion": "v1", "items": {json_items}, "kind": "PodList"}}"#), true),
+        (format!("apiVersion: v1\nitems:\n{yaml_items}"), false),
+        (format!("apiVersion: v1\nitems:\n{yaml_items}kind: List\nitems: []"), false),
+        (format!("apiVersion: v1\nkind: Pod\nmetadata: {{}}\nitems:\n{yaml_items}"), false),
+        (format!("apiVersion: v1\nkind: PodList\nitems:\n- &a {{}}\n{yaml_items}- *a"), false),
+        ("kind: List\na: 'PAD\nitems:\n- b\n- c\nd'\nitems: []".into(), false),
+    ] {
+        let long = list.replace("PAD", &"x".repeat(PART_SIZE));
+        let shortened = format!("{:?}", read(&long)).replace(&"x".repeat(PART_SIZE), "PAD");
+        assert_eq!(shortened, format!("{:?}", read(&list)));
+        assert_eq!(yaml::parts(&long).count() > 1, is_cut, "{list}");
+    }
 }
