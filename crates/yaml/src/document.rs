@@ -33,7 +33,7 @@ impl<'t> Document<'t> {
         self.class
     }
 
-    /// Finds a field, or else its nearest parent.
+    /// Finds a field, or else its nearest parent. An item that has a name is found by that name.
     pub fn locate(&self, path: &[Step]) -> Location {
         locate::find(&self.root, path).0.into()
     }

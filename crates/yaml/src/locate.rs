@@ -57,10 +57,12 @@ pub(super) fn find(root: &Node<'_>, path: &[Step]) -> (Span, Span) {
         contexts.extend(is_harmless.then_some(Span { start, end: node.span.end }));
     }
     let name = node.entry("name").filter(|_| node.text_at("name").is_some());
-    contexts.extend(name.map(|name| Span { start: name.key_span.start, end: name.value.span.end }));
+    let name = name.map(|name| Span { start: name.key_span.start, end: name.value.span.end });
+    let name = name.filter(|name| name.start.offset >= node.span.start.offset);
     let is_one_line = |span: &Span| span.start.position.line == span.end.position.line;
     let point = Span { start: node.span.start, end: node.span.start };
     let span = match (&node.content, key) {
+        (Content::Map(_), None) if let Some(name) = name.filter(is_one_line) => name,
         (Content::Map(_) | Content::List(_), Some(key)) => key,
         (Content::Map(entries), None) => {
             // An alias, or a map that starts with a merge key, has its first key elsewhere.

@@ -28,3 +28,13 @@ fn an_excerpt_shows_only_harmless_context() {
     assert_eq!(&excerpt.text[excerpt.field], "B");
     assert!(!document.mark(&path![2, "securityContext"]).excerpt.text.contains("hush"));
 }
+
+#[test]
+fn an_unset_field_is_found_at_the_name_of_its_container() {
+    let text = "- args: [a]\n  image: web\n  name: app\n- image: nameless\n";
+    let document = yaml::single(text).unwrap();
+    let named = document.mark(&path![0, "securityContext", "runAsNonRoot"]);
+    assert_eq!(named.location.start, Position { line: 3, column: 3 });
+    assert_eq!(&named.excerpt.text[named.excerpt.field], "name: app");
+    assert_eq!(document.mark(&path![1, "securityContext"]).excerpt.text, "- image");
+}
