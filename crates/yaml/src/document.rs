@@ -43,9 +43,4 @@ impl<'t> Document<'t> {
         let (field, context) = locate::find(&self.root, path);
         Marked { location: field.into(), excerpt: locate::excerpt(self.text, field, context) }
     }
-
-    /// The source of what [`Self::locate`] finds.
-    pub fn excerpt(&self, path: &[Step]) -> crate::locate::Excerpt {
-        self.mark(path).excerpt
-    }
 }
