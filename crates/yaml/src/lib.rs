@@ -22,6 +22,8 @@ mod locate;
 mod long_list;
 mod node;
 pub mod objects;
+mod outline;
+mod parse;
 mod part;
 mod position;
 mod scalar;
