@@ -40,4 +40,4 @@ pub use node::DEEPEST_NESTING;
 pub use part::{LARGEST_TEXT, PART_SIZE, Part, documents, parts, single};
 pub use position::Position;
 pub use source::{InputError, Source};
-pub use write::to_string;
+pub use write::{to_flow, to_string};

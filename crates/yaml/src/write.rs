@@ -20,8 +20,53 @@ use crate::{json, scalar};
 ///
 /// If `value` has no form in JSON, as a map whose keys are lists has none.
 pub fn to_string(value: &impl Serialize) -> String {
-    let json = serde_json::value::to_raw_value(value).expect("the value has a form in JSON");
-    Snippet::of_json(&json).text + "\n"
+    Snippet::of_json(&to_json(value)).text + "\n"
+}
+
+/// As [`to_string`], but on one line in flow style, and without a line break.
+///
+/// ```
+/// let value = serde_json::json!({"add": ["CHOWN", "a,b"]});
+/// assert_eq!(picket_yaml::to_flow(&value), r#"{add: [CHOWN, "a,b"]}"#);
+/// ```
+pub fn to_flow(value: &impl Serialize) -> String {
+    flow(&to_json(value), false)
+}
+
+/// `value` on one line, in JSON or else in YAML's flow style.
+pub(super) fn one_line(value: &Value, is_json: bool) -> String {
+    flow(&to_json(value), is_json)
+}
+
+/// The text of JSON keeps the order of a struct's fields, which a `Value` would lose.
+fn to_json(value: &impl Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("the value has a form in JSON")
+}
+
+/// The outermost level of some JSON.
+enum Shape<'j> {
+    Map(Vec<(String, &'j RawValue)>),
+    List(Vec<&'j RawValue>),
+    Text(String),
+    /// A number, a boolean, null, `{}` or `[]`.
+    Literal(&'j str),
+}
+
+impl<'j> Shape<'j> {
+    fn of(json: &'j RawValue) -> Self {
+        const VALID: &str = "serde_json wrote it";
+        let string = |json: &RawValue| serde_json::from_str(json.get()).expect(VALID);
+        match json.get() {
+            text @ ("{}" | "[]") => Self::Literal(text),
+            text if text.starts_with('{') => {
+                let pairs = json::pairs(text).expect(VALID).into_iter();
+                Self::Map(pairs.map(|(key, value)| (string(key), value)).collect())
+            }
+            text if text.starts_with('[') => Self::List(serde_json::from_str(text).expect(VALID)),
+            text if text.starts_with('"') => Self::Text(string(json)),
+            text => Self::Literal(text),
+        }
+    }
 }
 
 /// The YAML of one value, unindented and without a last line break.
@@ -42,23 +87,13 @@ impl Snippet {
     }
 
     fn of_json(json: &RawValue) -> Self {
-        const VALID: &str = "serde_json wrote it";
-        let text = json.get();
-        match text.as_bytes() {
-            [b'{', b'"', ..] => {
-                Self::block(json::pairs(text).expect(VALID).iter().map(|(key, value)| {
-                    let key: String = serde_json::from_str(key.get()).expect(VALID);
-                    Self::of_json(value).as_entry(&key, 2)
-                }))
+        match Shape::of(json) {
+            Shape::Map(entries) => {
+                Self::block(entries.iter().map(|(key, it)| Self::of_json(it).as_entry(key, 2)))
             }
-            [b'[', _, _, ..] => {
-                let items: Vec<&RawValue> = serde_json::from_str(text).expect(VALID);
-                Self::block(items.into_iter().map(|item| Self::of_json(item).as_item()))
-            }
-            [b'"', ..] => {
-                Self::inline(block_string(&serde_json::from_str::<String>(text).expect(VALID)))
-            }
-            _ => Self::inline(text.to_owned()),
+            Shape::List(items) => Self::block(items.iter().map(|it| Self::of_json(it).as_item())),
+            Shape::Text(text) => Self::inline(block_string(&text)),
+            Shape::Literal(text) => Self::inline(text.into()),
         }
     }
 
@@ -83,20 +118,19 @@ pub(super) fn hang(text: &str, indent: &str) -> String {
     hung
 }
 
-/// `value` on one line, in JSON or else in YAML's flow style.
-pub(super) fn flow(value: &Value, is_json: bool) -> String {
-    match value {
-        Value::String(text) => flow_string(text, is_json),
-        Value::Array(items) => {
+fn flow(json: &RawValue, is_json: bool) -> String {
+    match Shape::of(json) {
+        Shape::Map(entries) => {
+            let entries = entries
+                .iter()
+                .map(|(key, it)| format!("{}: {}", flow_string(key, is_json), flow(it, is_json)));
+            format!("{{{}}}", Vec::from_iter(entries).join(", "))
+        }
+        Shape::List(items) => {
             format!("[{}]", Vec::from_iter(items.iter().map(|it| flow(it, is_json))).join(", "))
         }
-        Value::Object(entries) => {
-            let entry = |(key, value): (&String, _)| {
-                format!("{}: {}", flow_string(key, is_json), flow(value, is_json))
-            };
-            format!("{{{}}}", Vec::from_iter(entries.iter().map(entry)).join(", "))
-        }
-        _ => value.to_string(),
+        Shape::Text(text) => flow_string(&text, is_json),
+        Shape::Literal(text) => text.into(),
     }
 }
 

@@ -145,7 +145,7 @@ impl<'e> Change<'e> {
                     return Snippet::block(pushed.iter().map(|(snippet, _)| snippet.as_item()));
                 }
                 let items = pushed.iter().map(|(_, value)| value.clone());
-                Snippet::inline(write::flow(&items.collect(), false))
+                Snippet::inline(write::to_flow(&items.collect::<Value>()))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Turns a change into splices that fit the style of the text around them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use picket::Step;
@@ -78,11 +78,10 @@ impl<'t> Planner<'t> {
                 if old.keys().all(|key| new.contains_key(key)) =>
             {
                 let own = new.iter().filter(|&(key, value)| old.get(key) != Some(value));
-                let own =
-                    write::flow(&own.map(|(key, value)| (key, value.clone())).collect(), false);
+                let own = write::to_flow(&own.collect::<BTreeMap<_, _>>());
                 format!("{{<<: {alias}, {}", &own[1..])
             }
-            _ => write::flow(value, false),
+            _ => write::to_flow(value),
         }
     }
 
@@ -120,7 +119,7 @@ impl<'t> Planner<'t> {
             (Some(_), ..) if draft.may_start_block(body.start) => {
                 hang(&new.text, &draft.indent_to(body.start))
             }
-            _ => write::flow(value, false),
+            _ => write::to_flow(value),
         };
         let gap = match style.key {
             Some((_, key_end)) if draft.next_is(key_end, ':').is_none() => ": ",
@@ -174,7 +173,7 @@ impl<'t> Planner<'t> {
             let snippet = match merged {
                 None => change.snippet(style.step),
                 Some(entry) if self.edited_value(&entry.value) == Some(value) => return None,
-                Some(_) => Snippet::inline(write::flow(value, false)),
+                Some(_) => Snippet::inline(write::to_flow(value)),
             };
             Some(Addition { key: Some(key), snippet, value })
         });
@@ -200,7 +199,7 @@ impl<'t> Planner<'t> {
         value: &Value,
         outer: Style<'t>,
     ) {
-        let empty = Snippet::inline(write::flow(value, false));
+        let empty = Snippet::inline(write::to_flow(value));
         if !node.is_block() && self.draft.file[body.clone()].contains('#') {
             return children::edit_flow(&mut self.draft, body, children, &[], outer);
         }

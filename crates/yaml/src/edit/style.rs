@@ -51,7 +51,7 @@ impl<'t> Style<'t> {
 
     /// `value` as it is written within brackets or braces, on a line that has `indent`.
     pub fn flow<'i>(&self, value: &Value, indent: impl FnOnce() -> &'i str) -> String {
-        let Some(step) = self.json_indent else { return write::flow(value, self.is_json) };
+        let Some(step) = self.json_indent else { return write::one_line(value, self.is_json) };
         let mut json = Vec::new();
         let formatter = PrettyFormatter::with_indent(step.as_bytes());
         value
