@@ -1,17 +1,15 @@
 //! The waPC side of a module: the only file that knows Kubewarden's protocol.
 
-use std::collections::HashMap;
 use std::marker::PhantomData;
 
-use kubewarden_policy_sdk::response::ValidationResponse;
 use kubewarden_policy_sdk::settings::{SettingsValidationResponse, Validatable};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use wapc_guest::{CallResult, register_function};
 
 #[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
 pub use crate::heap::Heap;
-use crate::{Policy, evaluate};
+use crate::{Policy, Verdict, evaluate};
 
 const FORBIDDEN: u16 = 403;
 /// By far the most common answer, ready made.
@@ -50,30 +48,46 @@ pub fn register<P: Policy>() {
     functions::<P>().into_iter().for_each(|(name, function)| register_function(name, function));
 }
 
-/// The SDK's response holds the object as a `Value`, which would round numbers on the way.
+/// Kubewarden's `ValidationResponse`. The SDK's type holds the object as a `Value`, which would round
+/// numbers on the way, and makes every module some kilobytes larger.
 #[derive(Serialize)]
-struct MutationResponse<'a> {
+struct Response<'a> {
     accepted: bool,
-    mutated_object: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mutated_object: Option<&'a RawValue>,
+    message: Option<&'a str>,
+    code: Option<u16>,
+    #[serde(serialize_with = "as_map")]
+    audit_annotations: Option<&'a (&'static str, String)>,
+    warnings: Option<&'a [String]>,
+}
+
+fn as_map<S: Serializer>(
+    entry: &Option<&(&str, String)>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match entry {
+        Some((key, value)) => serializer.collect_map([(key, value)]),
+        None => serializer.serialize_none(),
+    }
 }
 
 fn validate<P: Policy>(payload: &[u8]) -> CallResult {
-    let verdict = evaluate::<P>(payload);
-    let accepted = verdict.is_allowed();
-    if let Some(mutated_object) = &verdict.mutated_object {
-        return Ok(serde_json::to_vec(&MutationResponse { accepted, mutated_object })?);
-    }
-    if accepted && verdict.warnings.is_empty() && verdict.audit_annotation.is_none() {
+    let Verdict { denial, warnings, audit_annotation, mutated_object, .. } = evaluate::<P>(payload);
+    if denial.is_none()
+        && warnings.is_empty()
+        && audit_annotation.is_none()
+        && mutated_object.is_none()
+    {
         return Ok(PLAIN_YES.to_vec());
     }
-    let audit_annotation = verdict.audit_annotation.map(|(key, value)| (key.to_owned(), value));
-    Ok(serde_json::to_vec(&ValidationResponse {
-        accepted,
-        message: verdict.denial,
-        code: (!accepted).then_some(FORBIDDEN),
-        mutated_object: None,
-        audit_annotations: audit_annotation.map(|entry| HashMap::from([entry])),
-        warnings: Some(verdict.warnings).filter(|warnings| !warnings.is_empty()),
+    Ok(serde_json::to_vec(&Response {
+        accepted: denial.is_none(),
+        mutated_object: mutated_object.as_deref(),
+        message: denial.as_deref(),
+        code: denial.is_some().then_some(FORBIDDEN),
+        audit_annotations: audit_annotation.as_ref(),
+        warnings: Some(&warnings[..]).filter(|warnings| !warnings.is_empty()),
     })?)
 }
 
