@@ -7,7 +7,7 @@ use cel::common::ast::operators::{INDEX, OPT_INDEX, OPT_SELECT};
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
 use picket_deploy::LONGEST_MATCH_CONDITION;
 
-use super::library::{self, AS_CONTAINER, ENVIRONMENT};
+use super::library::{self, AS_CONTAINER, ENVIRONMENT, MATCHES};
 
 pub(super) struct Compiled {
     pub expression: IdedExpr,
@@ -29,7 +29,7 @@ pub(super) fn compile(source: &str) -> Result<Compiled, String> {
     })?;
     let (mut expression, mut reads) = (program.expression().clone(), BTreeSet::new());
     visit(&mut expression, &mut |part| reads.extend(chain(&part.expr)));
-    visit(&mut expression, &mut tolerate_missing_fields);
+    visit(&mut expression, &mut use_own_functions);
 
     let references = program.references();
     let function = references.functions().into_iter().filter(|it| !library::has_function(it)).min();
@@ -92,11 +92,16 @@ fn chain(expression: &Expr) -> Option<Vec<String>> {
     Some(chain)
 }
 
-fn tolerate_missing_fields(expression: &mut IdedExpr) {
+fn use_own_functions(expression: &mut IdedExpr) {
     let operand = match &mut expression.expr {
         Expr::Select(select) if select.test => &mut *select.operand,
         Expr::Call(call) if [OPT_INDEX, OPT_SELECT].contains(&&*call.func_name) => {
             &mut call.args[0]
+        }
+        Expr::Call(call) if call.func_name == "matches" => {
+            call.func_name = MATCHES.into();
+            call.args.splice(..0, call.target.take().map(|text| *text));
+            return;
         }
         _ => return,
     };

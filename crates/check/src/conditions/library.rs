@@ -17,6 +17,9 @@ const MOST_CACHED_PATTERNS: usize = 256;
 /// a scalar, where the `cel` crate would fail, so each test for a field goes through this.
 pub(super) const AS_CONTAINER: &str = "@container";
 
+/// Takes the place of `matches`, which in the `cel` crate compiles its pattern at every call.
+pub(super) const MATCHES: &str = "@matches";
+
 /// The variables, and the first words of qualified names such as `sets.contains`.
 const NAMES: &str = "authorizer namespaceObject object oldObject request \
     cidr format google ip kubernetes lists net optional sets strings";
@@ -38,7 +41,6 @@ const REQUEST_FIELDS: &str = "dryRun kind name namespace operation options reque
 
 pub(super) static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
-    let texts = || vec![STRING_TYPE, STRING_TYPE];
     let added = [
         env.add_extension(extensions::lists),
         env.add_extension(extensions::network),
@@ -46,14 +48,7 @@ pub(super) static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         env.add_extension(extensions::strings),
         env.add_extension(extensions::two_var_comprehensions),
         env.add_overload(AS_CONTAINER, AS_CONTAINER, vec![DYN_TYPE], as_container),
-        env.add_overload("matches", "matches", texts(), matches),
-        env.add_member_overload(
-            "matches",
-            "string_matches",
-            STRING_TYPE,
-            vec![STRING_TYPE],
-            matches,
-        ),
+        env.add_overload(MATCHES, MATCHES, vec![STRING_TYPE, STRING_TYPE], matches),
     ];
     added.into_iter().for_each(|result| result.expect("the functions have distinct names"));
     env.set_options(RuntimeOptions::default().with_max_iterations(MOST_ITERATIONS));
@@ -77,6 +72,7 @@ pub(super) fn has_function(name: &str) -> bool {
     let is_operator = !name.chars().all(|letter| letter.is_ascii_alphanumeric());
     let mut qualified = NAMES.split(' ').map(|prefix| format!("{prefix}.{name}"));
     is_operator
+        || name == "matches"
         || lists(ONLY_IN_SERVER, name)
         || ENVIRONMENT.function(name).is_some()
         || qualified.any(|name| ENVIRONMENT.function(&name).is_some())
@@ -90,7 +86,6 @@ fn as_container<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>,
     Ok(if has_fields { value } else { CowVal::owned(CelMap::default()) })
 }
 
-/// The crate's own `matches` compiles its pattern at every call.
 fn matches<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
     let [text, pattern] =
