@@ -1,17 +1,19 @@
 //! Takes objects through admission, wherever they came from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use picket::pod_security::Profile;
-use picket::{FieldError, Operation};
+use picket::{FieldError, Operation, PodSecurity};
+use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::Catalog;
 use serde_json::Value;
 
+use crate::exceptions::usage;
 use crate::options::{Options, Requester};
 use crate::outcome;
 use crate::policies::Policies;
 use crate::policy::{Decision, Policy, Response};
-use crate::report::{NoteKind, Report, Review, Unasked};
+use crate::report::{NoException, NoteKind, Report, Review, Scope, Unasked};
 use crate::server::kind::GroupVersionKind;
 use crate::server::object::{Labels, Object};
 use crate::server::pods::{self, TemplatePod};
@@ -63,7 +65,7 @@ impl<'j> Judge<'j> {
         let Options { namespace, operation, .. } = self.options;
         let mut review = Review::default();
         if unjudged::is_encrypted(&object) {
-            review.note(NoteKind::NotJudged, unjudged::ENCRYPTED.into());
+            review.note_unread(unjudged::ENCRYPTED.into());
             return Ok(review);
         }
         let mut object = Object::read(object, &self.catalog, namespace)?;
@@ -79,6 +81,7 @@ impl<'j> Judge<'j> {
             record(policy, (&object, own), of_pods, &mut review);
         }
         if is_write {
+            self.withhold_needless_suggestions(&object, &mut review);
             self.note_unjudged_containers(&object, &pods, &mut review);
             self.apply_pod_security_label(&object, &pods, &mut review);
             let invalid = validation::validate(&object, &routes).err();
@@ -90,6 +93,18 @@ impl<'j> Judge<'j> {
     /// What Pod Security Admission enforces in a namespace that this judge has learned.
     pub fn pod_security_label(&self, namespace: &str) -> Option<Profile> {
         pod_security_label::enforced(self.namespaces.get(namespace)?)
+    }
+
+    /// A module on its own judges every namespace, but as a policy it never sees some of them.
+    fn withhold_needless_suggestions(&self, object: &Object, review: &mut Review) {
+        let namespace = object.namespace();
+        let is_spared = SYSTEM_NAMESPACES.contains(&namespace)
+            || namespace == self.options.kubewarden_namespace;
+        if is_spared && self.policies.iter().all(|policy| policy.webhook.is_none()) {
+            for finding in review.outcomes.iter_mut().flat_map(|outcome| &mut outcome.findings) {
+                finding.exception = Err(NoException::SystemNamespace(namespace.to_owned()));
+            }
+        }
     }
 
     /// Adds the verdict of Pod Security Admission, if that is a refusal.
@@ -131,17 +146,13 @@ impl<'j> Judge<'j> {
     /// Adds the notes about the policies themselves to the report on all objects.
     pub fn finish(&self, report: &mut Report) {
         report.prepend_notes(&self.policies.notes);
-        // What could not be read may be what needs an exception.
-        let is_whole = report.summary.objects > 0 && report.errors.is_empty();
-        if is_whole && self.options.operation != Operation::Delete {
-            for Policy { name, if_unused, .. } in self.policies.iter() {
-                let results = report.results.iter().filter(|outcome| outcome.policy == *name);
-                let used: BTreeSet<_> =
-                    results.flat_map(|it| &it.excused).flat_map(|it| &it.by).collect();
-                let unused =
-                    if_unused.iter().enumerate().filter(|(index, _)| !used.contains(index));
-                report.notes.extend(unused.map(|(_, note)| note.clone()));
-            }
+        let is_telling = report.is_whole() && self.options.operation != Operation::Delete;
+        for policy in self.policies.iter() {
+            let notes = usage::notes(policy, is_telling.then_some(&report.results));
+            report.notes.extend(notes);
+            let sets = policy.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
+            let scopes = sets.map(|set| (set.name.clone(), Scope::of_set(set)));
+            report.exception_sets.insert(policy.name.clone(), scopes.collect());
         }
     }
 

@@ -17,6 +17,7 @@
 //! ```
 
 mod conditions;
+mod exceptions;
 mod judge;
 mod manifests;
 mod options;
@@ -30,6 +31,8 @@ mod suggest;
 mod unjudged;
 mod webhook;
 
+pub use exceptions::inventory::{Inventory, Listed, Missing, Remark, Workload};
+pub use exceptions::sets::{SuggestedSet, SuggestedSets};
 pub use judge::Judge;
 pub use manifests::{check, check_with_progress, judge_for};
 pub use options::{Options, Requester};

@@ -15,14 +15,15 @@ use crate::server::pod_security_label::ENFORCE_LABEL;
 
 /// Judges the objects in `sources`. Finding none is an error in the report.
 pub fn check(policies: &Policies, sources: &[Source], options: &Options) -> Report {
-    check_with_progress(policies, sources, options, |_, _| {})
+    check_with_progress(policies, sources, &[], options, |_, _| {})
 }
 
 /// As [`check`], and calls `progress` after each document with the index of its source and the
-/// number of documents so far.
+/// number of documents so far. `unreadable` is the rest of the input, which the report includes.
 pub fn check_with_progress(
     policies: &Policies,
     sources: &[Source],
+    unreadable: &[InputError],
     options: &Options,
     mut progress: impl FnMut(usize, usize) + Send,
 ) -> Report {
@@ -45,7 +46,7 @@ pub fn check_with_progress(
         });
         reviews.collect::<Vec<_>>()
     });
-    let mut report = Report::default();
+    let mut report = Report::unusable(unreadable.to_vec());
     report.summary.files = sources.len();
     for review in reviews.flatten() {
         match review {

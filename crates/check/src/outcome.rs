@@ -52,8 +52,7 @@ pub(crate) fn join(
                 continue;
             }
             if is_excused {
-                let pod_security::Finding { control, container, value, excused_by: by, .. } =
-                    finding;
+                let pod_security::Finding { control, container, value, excusing: by, .. } = finding;
                 outcome.excused.push(Excused { control, container, field, value, by });
             } else {
                 outcome.findings.push(in_manifest(finding, field, judged, prefix, policy));
@@ -112,6 +111,9 @@ fn in_manifest(
         remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
         pod_only: !prefix.is_empty(),
         lacks: finding.lacks,
+        image: finding.image,
+        fix: finding.fix.map(|fix| fix.under(prefix)),
+        near_misses: finding.near_misses,
         exception: match policy.enforcer {
             Enforcer::Policy => finding.suggestion.map_err(NoException::Unnameable),
             _ => Err(NoException::PodSecurityLabel),

@@ -1,11 +1,13 @@
 //! One policy, and what it makes of one request.
 
+use std::collections::BTreeMap;
+
 use picket::pod_security::{Controllers, Finding, Profile};
-use picket::{AnyPolicy, PodSecurity, Verdict};
+use picket::{AnyPolicy, FieldPath, PodSecurity, Verdict};
 use picket_deploy::Mode;
 use picket_deploy::kinds::ADMISSION_GROUP;
 
-use crate::report::{Change, Enforcer, Note};
+use crate::report::{Change, Enforcer, Note, NoteKind, Origin};
 use crate::server::request::AdmissionRequest;
 use crate::webhook::{Match, Webhook};
 
@@ -19,8 +21,8 @@ pub(crate) struct Policy {
     pub message: String,
     /// The module with its settings. Absent if the module is not one of Picket's.
     pub module: Option<AnyPolicy>,
-    /// For each exception, what to say if it excuses nothing.
-    pub if_unused: Vec<Note>,
+    /// Where each rule, set and exception of the settings is written.
+    pub origins: BTreeMap<FieldPath, Origin>,
     /// Which requests reach the policy. Absent for a module on its own.
     pub webhook: Option<Webhook>,
 }
@@ -64,6 +66,19 @@ impl Policy {
             Some(AnyPolicy::PodSecurity(module)) => Some(module),
             _ => None,
         }
+    }
+
+    /// Where the rule, the set or the exception that holds `setting` is written.
+    pub fn origin(&self, setting: &FieldPath) -> Option<Origin> {
+        let mut parents =
+            (1..=setting.len()).rev().map(|depth| FieldPath(setting[..depth].to_vec()));
+        parents.find_map(|parent| self.origins.get(&parent)).cloned()
+    }
+
+    /// A note about one of the settings.
+    pub fn note(&self, kind: NoteKind, setting: FieldPath, text: &str) -> Note {
+        let note = Note::new(kind, format!("{}: {text}", self.name));
+        note.with_setting(self.origin(&setting), setting)
     }
 
     pub fn decide(&self, request: &AdmissionRequest<'_>) -> Decision {

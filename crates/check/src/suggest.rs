@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use picket::pod_security::Suggestion;
 use serde::Serialize;
 
-use crate::report::{Note, NoteKind, Outcome, Report};
+use crate::report::Report;
 
 /// Entries to add to the `exceptions` of one policy.
 #[derive(Debug, Serialize)]
@@ -34,21 +34,6 @@ struct Group {
 }
 
 impl Report {
-    /// Adds a note for each reason why [`Self::suggestions`] leaves a finding out.
-    pub fn note_missing_suggestions(&mut self) {
-        let of_outcome = |outcome: &Outcome| {
-            let reasons = outcome.findings.iter().filter_map(|it| it.exception.as_ref().err());
-            let reasons: BTreeSet<_> = reasons.map(ToString::to_string).collect();
-            let origin = outcome.origin.clone();
-            reasons.into_iter().map(move |reason| Note {
-                origin: origin.clone(),
-                objects: 1,
-                ..Note::new(NoteKind::NoException, reason)
-            })
-        };
-        self.add_notes(self.results.iter().flat_map(of_outcome).collect());
-    }
-
     /// Exceptions for all findings. Those that differ only in their value are joined, which
     /// excuses nothing more than they would apart.
     pub fn suggestions(&self) -> Vec<Suggestions> {

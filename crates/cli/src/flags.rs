@@ -22,9 +22,9 @@ pub struct PolicyFlags {
     #[arg(value_parser = keywords(Module::ALL, Module::name))]
     pub module: Module,
 
-    /// That module's settings, in YAML or JSON
+    /// That module's settings, in YAML or JSON; repeatable, and merged as Helm merges values
     #[arg(short, long, value_name = "FILE", help_heading = "Policies")]
-    pub settings: Option<PathBuf>,
+    pub settings: Vec<PathBuf>,
 
     /// The Pod Security Standard; overrides the settings, where the default is restricted
     #[arg(short, long, value_parser = keywords(Level::ALL, Level::name), help_heading = "Policies")]
@@ -74,21 +74,26 @@ enum Verb {
 impl PolicyFlags {
     /// An AdmissionPolicy that names no namespace is in `default_namespace`.
     pub fn load(&self, default_namespace: &str) -> Result<Policies, Vec<InputError>> {
+        self.parse(&self.read()?, default_namespace)
+    }
+
+    /// The files of `--policies`, or else of `--settings`.
+    pub fn read(&self) -> Result<Vec<Source>, Vec<InputError>> {
+        let settings = self.settings.iter().map(|path| input::source(path));
+        let (files, errors) = partition(input::read(&self.policies).into_iter().chain(settings));
+        if errors.is_empty() { Ok(files) } else { Err(errors) }
+    }
+
+    /// The policies in the `files` that [`Self::read`] gave.
+    pub fn parse(
+        &self,
+        files: &[Source],
+        default_namespace: &str,
+    ) -> Result<Policies, Vec<InputError>> {
         let mut policies = if self.policies.is_empty() {
-            let settings = match &self.settings {
-                Some(path) => input::source(path),
-                None => Ok(Source { name: String::new(), text: String::new() }),
-            };
-            settings
-                .and_then(|it| Policies::of_module_at(self.module, &it, self.version))
-                .map_err(|error| vec![error])?
+            Policies::of_settings(self.module, files).map_err(|error| vec![error])?
         } else {
-            match partition(input::read(&self.policies)) {
-                (sources, errors) if errors.is_empty() => {
-                    Policies::read(&sources, default_namespace)?
-                }
-                (_, errors) => return Err(errors),
-            }
+            Policies::read(files, default_namespace)?
         };
         self.adjust(&mut policies);
         Ok(policies)
@@ -109,7 +114,9 @@ impl PolicyFlags {
 }
 
 /// The files that could be read, and why the others could not.
-pub fn partition(files: Vec<Result<Source, InputError>>) -> (Vec<Source>, Vec<InputError>) {
+pub fn partition(
+    files: impl IntoIterator<Item = Result<Source, InputError>>,
+) -> (Vec<Source>, Vec<InputError>) {
     let mut errors = Vec::new();
     let sources = files.into_iter().filter_map(|it| it.map_err(|error| errors.push(error)).ok());
     (sources.collect(), errors)

@@ -2,11 +2,14 @@
 
 mod apply;
 mod check;
+mod exceptions;
 mod flags;
 mod import;
 mod input;
+mod manifests;
 mod progress;
 mod report;
+mod rewrite;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -31,6 +34,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Exceptions(exceptions::Args),
     Import(import::Args),
     Apply(apply::Args),
     /// Print a completion script for a shell
@@ -44,6 +48,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::run(args),
+        Command::Exceptions(args) => exceptions::run(args),
         Command::Import(args) => import::run(args),
         Command::Apply(args) => apply::run(args),
         Command::Completions { shell } => completions(shell),

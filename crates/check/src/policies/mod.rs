@@ -1,16 +1,17 @@
 //! The policies to judge by.
 
 mod read;
+mod settings;
 
 use picket::pod_security::{Level, Version};
-use picket::{AnyPolicy, FieldPath, Module, PodSecurity, path};
+use picket::{AnyPolicy, Module, PodSecurity, path};
 use picket_deploy::{Mode, never_called};
-use picket_yaml::{self as yaml, Document, InputError, Source};
-use serde_json::Value;
+use picket_yaml::{InputError, Source};
 
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
+use settings::Settings;
 
 /// Policies whose settings are valid.
 pub struct Policies {
@@ -23,25 +24,16 @@ pub struct Policies {
 impl Policies {
     /// One module on its own, with settings in YAML or JSON. An empty text gives the defaults.
     pub fn of_module(module: Module, settings: &Source) -> Result<Self, InputError> {
-        Self::of_module_at(module, settings, None)
+        Self::of_settings(module, std::slice::from_ref(settings))
     }
 
-    /// As [`Self::of_module`], with `version` for pod-security settings that name none. It decides
-    /// which fields their exceptions may name.
-    pub fn of_module_at(
-        module: Module,
-        settings: &Source,
-        version: Option<Version>,
-    ) -> Result<Self, InputError> {
-        let mut document = yaml::single(&settings.text).map_err(|error| settings.broken(error))?;
-        if let (Module::PodSecurity, Some(version), Value::Object(keys)) =
-            (module, version, &mut document.value)
-        {
-            keys.entry("version").or_insert_with(|| version.to_string().into());
-        }
+    /// One module on its own, with the settings of some files merged as Helm merges values: maps are
+    /// merged, and anything else in a later file replaces what was there.
+    pub fn of_settings(module: Module, files: &[Source]) -> Result<Self, InputError> {
+        let documents = settings::documents(files)?;
         let is_mutating = module == Module::CaHint;
         let mut policy = Policy { name: module.name().into(), is_mutating, ..Policy::default() };
-        let notes = policy.configure(module, &document.value, settings, &document, &path![])?;
+        let notes = policy.configure(module, &Settings::merged(files, &documents))?;
         Ok(Self { all: vec![policy], notes })
     }
 
@@ -86,35 +78,35 @@ impl Policies {
 }
 
 impl Policy {
-    /// `settings` are written at `path` in `document`. The notes are for rules that guard nothing.
+    /// The notes are for settings that do not do what they seem to.
     fn configure(
         &mut self,
         module: Module,
-        settings: &Value,
-        source: &Source,
-        document: &Document<'_>,
-        path: &FieldPath,
+        settings: &Settings<'_>,
     ) -> Result<Vec<Note>, InputError> {
-        let name = &self.name;
-        let module = module.configure(&settings.to_string()).map_err(|error| {
-            let message = format!("invalid settings for {name}: {error}");
-            source.error_at(document, &path.join(&error.path), message)
+        let module = module.configure(&settings.value.to_string()).map_err(|error| {
+            let (file, position) =
+                settings.origin(&error.path).map(|it| (it.file, it.position)).unzip();
+            let message = format!("invalid settings for {}: {error}", self.name);
+            InputError { file: file.unwrap_or_default(), position, message }
         })?;
-        let note = |kind, setting: FieldPath, text: String| {
-            let position = document.locate(&path.join(&setting)).start;
-            let note = Note::at(kind, format!("{name}: {text}"), source, position);
-            Note { setting: Some(setting), ..note }
-        };
-        let uncalled = never_called(&module).into_iter();
-        let notes = uncalled.map(|it| note(NoteKind::NotJudged, it.path.clone(), it.to_string()));
+        let uncalled = never_called(&module);
         self.module = Some(module);
-        let exceptions = self.pod_security().map_or(&[][..], |module| module.exceptions());
-        let if_unused = exceptions.iter().enumerate().map(|(index, exception)| {
-            let entry = path!["exceptions", index];
-            let text = format!("{entry} ({}) excused nothing", exception.control);
-            note(NoteKind::UnusedException, entry, text)
-        });
-        self.if_unused = if_unused.collect();
-        Ok(notes.collect())
+        let sets = self.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
+        let sets: Vec<_> = sets.map(|set| path!["exceptionSets", &*set.name]).collect();
+        let lists = sets.iter().cloned().chain([path![]]).map(|parent| parent.key("exceptions"));
+        let mut notes = settings.replaced_lists(lists);
+
+        let entries = self.pod_security().into_iter().flat_map(PodSecurity::entries);
+        let rules = uncalled.iter().map(|error| error.path.clone());
+        let paths = entries.map(|entry| entry.path()).chain(sets).chain(rules);
+        self.origins =
+            paths.filter_map(|path| Some((path.clone(), settings.origin(&path)?))).collect();
+        notes.extend(
+            uncalled
+                .iter()
+                .map(|it| self.note(NoteKind::NotJudged, it.path.clone(), &it.to_string())),
+        );
+        Ok(notes)
     }
 }

@@ -10,6 +10,7 @@ use picket_deploy::{
 use picket_yaml::{Document, InputError, Source};
 
 use super::Policies;
+use super::settings::Settings;
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
@@ -118,14 +119,7 @@ impl Reader<'_> {
             ..Policy::default()
         };
         if let Some(module) = module_of(&spec.module) {
-            let notes = policy.configure(
-                module,
-                &spec.settings,
-                source,
-                document,
-                &path!["spec", "settings"],
-            )?;
-            self.notes.extend(notes);
+            self.notes.extend(policy.configure(module, &Settings::of_policy(source, document))?);
         }
         if let Some(module) = policy.pod_security() {
             refuse_stale_shortcut(&spec, module.profile()).map_err(invalid)?;

@@ -78,10 +78,24 @@ fn a_template_in_an_unknown_kind_is_said_not_to_be_judged() {
 
 #[test]
 fn suggestions_cover_the_pod_and_nothing_more() {
-    let suggestions = baseline("", SPEAKER).suggestions();
-    let exceptions = serde_json::to_value(&suggestions[0].exceptions).unwrap();
-    assert_eq!(exceptions[1]["values"], json!(["7946", "9120"]));
-    let settings = format!("exceptions: {exceptions}");
+    let [sets] = &baseline("", SPEAKER).suggested_sets(|_, _| true)[..] else { panic!() };
+    let settings = sets.to_yaml();
+    let expected = "\
+exceptionSets:
+  net-daemonset-speaker:
+    namespaces: [net]
+    images: [example.com/speaker]
+    containers: [main]
+    reason: needed by DaemonSet net/speaker
+    exceptions:
+      - {control: hostNamespaces, fields: [hostNetwork], values: [\"true\"], appliesTo: [pod]}
+      - {control: hostPorts, fields: [ports.hostPort], values: [\"7946\", \"9120\"], appliesTo: [regular]}
+";
+    assert_eq!(settings, expected);
+    assert_eq!(
+        json!(sets)["exceptionSets"],
+        picket_yaml::single(expected).unwrap().value["exceptionSets"]
+    );
 
     let report = baseline(&settings, SPEAKER);
     assert_eq!((report.summary.denied, report.summary.excused), (0, 3));

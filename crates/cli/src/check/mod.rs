@@ -1,15 +1,11 @@
 //! `picket check`: reads the input, has `picket_check` judge it, and prints the report.
 
-use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::ensure;
-use picket_check::{Options, Policies, Report, check_with_progress};
+use picket_check::{Options, Report};
 
-use crate::flags::{PolicyFlags, RequestFlags, partition};
-use crate::input::{self, STDIN};
-use crate::progress::Progress;
+use crate::flags::{PolicyFlags, RequestFlags};
+use crate::manifests::ManifestFlags;
 use crate::report::{self, OutputFlags};
 
 const EXAMPLES: &str = "\
@@ -17,8 +13,8 @@ Examples:
   picket check deploy/
   helm template shop ./chart | picket check --namespace shop --level baseline
   picket check deploy/ --policies policies.yaml --format sarif > picket.sarif
-  picket check deploy/ --suggest-exceptions > settings.yaml
-  picket check deploy/ --settings settings.yaml
+  picket check deploy/ --suggest-exceptions > exceptions.yaml
+  picket check deploy/ --settings settings.yaml --settings exceptions.yaml
 
 Exit status, in every format:
   0  nothing would be denied
@@ -32,9 +28,8 @@ Exit status, in every format:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// YAML or JSON files, directories of them, or - for standard input (the default in a pipe)
-    #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    manifests: ManifestFlags,
 
     /// Succeed even if the input holds no Kubernetes object, as a commit hook needs
     #[arg(long)]
@@ -48,32 +43,11 @@ pub struct Args {
     output: OutputFlags,
 }
 
-pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    if args.paths.is_empty() {
-        ensure!(!io::stdin().is_terminal(), "name a file or a directory, or pipe manifests in");
-        args.paths.push(STDIN.into());
-    }
-    let is_stdin = |path: &PathBuf| path == STDIN;
-    ensure!(
-        !(args.paths.iter().any(is_stdin) && args.policies.paths().any(is_stdin)),
-        "standard input can hold the manifests or the policies, not both"
-    );
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = Options { allows_empty_input: args.allow_empty, ..args.request.options() };
+    let manifests = args.manifests.read(&args.policies, &options)?;
     let policies = args.policies.load(&options.namespace);
-    let mut report = policies.map_or_else(Report::unusable, |it| judge(&it, &args.paths, &options));
+    let mut report = policies.map_or_else(Report::unusable, |it| manifests.judge(&it, &options));
     report::print(&mut report, &args.output)?;
     Ok(report::status(&report))
-}
-
-fn judge(policies: &Policies, paths: &[PathBuf], options: &Options) -> Report {
-    let (sources, unreadable) = partition(input::read(paths));
-    if sources.is_empty() && !unreadable.is_empty() {
-        return Report::unusable(unreadable);
-    }
-    let (mut progress, files) = (Progress::new(), sources.len());
-    let mut report = check_with_progress(policies, &sources, options, |file, documents| {
-        progress.show(|| format!("checked {documents} documents; in file {} of {files}", file + 1));
-    });
-    report.errors.splice(..0, unreadable);
-    report
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use picket_check::{Report, Suggestions};
+use picket_check::{Report, SuggestedSets};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -10,7 +10,7 @@ struct Document<'r, E> {
     #[serde(flatten)]
     report: &'r Report,
     #[serde(skip_serializing_if = "Option::is_none")]
-    suggestions: Option<&'r [Suggestions]>,
+    suggestions: Option<&'r [SuggestedSets]>,
     #[serde(flatten)]
     extra: E,
 }
@@ -19,7 +19,7 @@ struct Document<'r, E> {
 pub fn write(
     out: &mut impl Write,
     report: &Report,
-    suggestions: Option<&[Suggestions]>,
+    suggestions: Option<&[SuggestedSets]>,
     extra: impl Serialize,
 ) -> io::Result<()> {
     serde_json::to_writer(&mut *out, &Document { report, suggestions, extra })?;

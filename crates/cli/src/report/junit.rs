@@ -20,9 +20,10 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     out.write_all(junit.to_string().map_err(io::Error::other)?.as_bytes())
 }
 
-/// An object from a cluster has no file, and goes by its namespace.
+/// An object from a cluster has no file, and goes by its context or its namespace.
 fn suite_name(outcome: &Outcome) -> &str {
-    outcome.origin.as_ref().map_or(&outcome.namespace, |origin| &origin.file)
+    let file = outcome.origin.as_ref().map(|origin| &origin.file);
+    file.or(outcome.context.as_ref()).unwrap_or(&outcome.namespace)
 }
 
 fn case(outcome: &Outcome) -> TestCase {

@@ -11,7 +11,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use picket_check::{Outcome, Report};
+use picket_check::{Outcome, Report, SuggestedSets};
 
 use crate::UNUSABLE;
 use text::Text;
@@ -44,10 +44,26 @@ pub fn status(report: &Report) -> ExitCode {
 }
 
 pub fn print(report: &mut Report, flags: &OutputFlags) -> anyhow::Result<()> {
-    if flags.suggest_exceptions {
+    let suggestions = suggestions(report, flags);
+    printed(write(report, suggestions, flags.format))
+}
+
+/// The sets to suggest, if they were asked for. The report gets a note for what they leave out.
+pub fn suggestions(report: &mut Report, flags: &OutputFlags) -> Option<Vec<SuggestedSets>> {
+    flags.suggest_exceptions.then(|| {
         report.note_missing_suggestions();
-    }
-    printed(write(report, flags))
+        report.suggested_sets(|_, _| true)
+    })
+}
+
+/// Prints rows of equal length in aligned columns.
+pub fn write_table(out: &mut impl Write, rows: &[Vec<String>]) -> io::Result<()> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).filter_map(width).collect();
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
+        writeln!(out, "{}", cells.collect::<String>().trim_end())
+    })
 }
 
 /// A closed pipe is no error: a reader such as `head` has seen enough, and the verdict stands.
@@ -60,12 +76,15 @@ pub fn printed(result: io::Result<()>) -> anyhow::Result<()> {
 
 /// Standard output gets the one document that was asked for; whatever else a person should see
 /// goes to standard error.
-fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
+fn write(
+    report: &Report,
+    suggestions: Option<Vec<SuggestedSets>>,
+    format: Format,
+) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let mut aside = BufWriter::new(io::stderr().lock());
     let (text, text_aside) = (Text::for_stream(&io::stdout()), Text::for_stream(&io::stderr()));
-    let suggestions = flags.suggest_exceptions.then(|| report.suggestions());
-    match (flags.format, &suggestions) {
+    match (format, &suggestions) {
         (Format::Text, None) => text.objections(&mut out, report.results.iter())?,
         (Format::Text, Some(suggestions)) => {
             exceptions::write(&mut out, suggestions, &report.notes)?
@@ -75,7 +94,7 @@ fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
         (Format::Sarif, _) => sarif::write(&mut out, report)?,
     }
     out.flush()?;
-    match (flags.format, &suggestions) {
+    match (format, &suggestions) {
         (Format::Text, Some(_)) => {
             let stays_denied = |outcome: &&Outcome| {
                 outcome.findings.is_empty()
@@ -90,7 +109,7 @@ fn write(report: &Report, flags: &OutputFlags) -> io::Result<()> {
     }
     text_aside.errors(&mut aside, &report.errors)?;
     aside.flush()?;
-    match (flags.format, &suggestions) {
+    match (format, &suggestions) {
         (Format::Text, None) => text.conclusion(&mut out, report)?,
         (Format::Text, Some(_)) => text_aside.conclusion(&mut aside, report)?,
         _ => {}

@@ -10,7 +10,8 @@ pub fn safe(text: &str) -> String {
 }
 
 pub fn object(outcome: &Outcome) -> String {
-    printable(&outcome.object(), LONGEST_NAME)
+    let context = outcome.context.as_ref().map(|context| format!(" in {context}"));
+    printable(&(outcome.object() + &context.unwrap_or_default()), LONGEST_NAME)
 }
 
 pub fn headline(outcome: &Outcome) -> String {
@@ -24,14 +25,17 @@ pub fn headline(outcome: &Outcome) -> String {
     }
 }
 
-/// The field, its value and the remedy.
+/// The field, its value and the remedy, with the class of its fix or the exception that nearly fits.
 pub fn finding(finding: &Finding) -> String {
     let value = finding.value.as_ref().map(|it| format!(" is {}", printable(it, LONGEST_NAME)));
     let value = value.or(finding.lacks.map(|entry| format!(" lacks {entry}"))).unwrap_or_default();
     let pods = if finding.pod_only { " in its Pods" } else { "" };
     let container = finding.container.as_ref().map(|name| printable(name, LONGEST_NAME));
     let owner = container.map(|name| format!("in container {name}, ")).unwrap_or_default();
-    format!("{owner}{}{value}{pods}: {}", finding.field_name, finding.remedy)
+    let mut text = format!("{owner}{}{value}{pods}: {}", finding.field_name, finding.remedy);
+    text.extend(finding.fix.as_ref().map(|fix| format!(" [fix: {}]", fix.class)));
+    text.extend(finding.near_misses.iter().map(|miss| format!("; {}", safe(miss))));
+    text
 }
 
 pub fn note_label(note: &Note) -> &'static str {
@@ -45,11 +49,14 @@ pub fn note_label(note: &Note) -> &'static str {
 
 /// The note, and where it first applies.
 pub fn note(note: &Note) -> String {
-    let Some(Origin { file, position }) = &note.origin else { return safe(&note.message) };
-    let place = format!("{file}:{}", position.line);
-    let others =
-        if note.objects > 1 { format!(" and {} more", note.objects - 1) } else { String::new() };
-    safe(&format!("{} ({place}{others})", note.message))
+    safe(&placed(&note.message, &note.origin, note.objects))
+}
+
+/// `text`, and the place of the first of the `objects` that it is about.
+pub fn placed(text: &str, origin: &Option<Origin>, objects: usize) -> String {
+    let Some(Origin { file, position }) = origin else { return text.to_owned() };
+    let others = if objects > 1 { format!(" and {} more", objects - 1) } else { String::new() };
+    format!("{text} ({file}:{}{others})", position.line)
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod conditions;
+mod exceptions;
 mod files;
 mod formats;
 mod imports;
@@ -52,8 +53,12 @@ impl Run {
 
 /// Runs `picket check` in `folder`. No argument in `args` can hold a space.
 fn check(folder: &Scratch, args: &str, stdin: &str) -> Run {
+    picket(folder, &format!("check {args}"), stdin)
+}
+
+fn picket(folder: &Scratch, args: &str, stdin: &str) -> Run {
     let mut command = Command::new(PICKET);
-    command.arg("check").args(args.split_whitespace()).current_dir(folder.path("."));
+    command.args(args.split_whitespace()).current_dir(folder.path("."));
     command.env_remove("CLICOLOR_FORCE");
     let mut child = command
         .stdin(Stdio::piped())

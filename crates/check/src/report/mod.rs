@@ -1,16 +1,20 @@
 //! What a check finds. Serialised, it is the JSON that `picket check` prints.
 
+mod scope;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use picket::FieldPath;
-use picket::pod_security::{Control, Suggestion, Unnameable};
+use picket::pod_security::{Control, ExceptionId, Fix, Suggestion, Unnameable};
 use picket_deploy::Mode;
+use picket_yaml::objects::title;
 use picket_yaml::{InputError, Location, Marked, Position, Source};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::server::pod_security_label::ENFORCE_LABEL;
+pub(crate) use scope::Scope;
 
 /// The verdicts on some objects.
 #[derive(Debug, Default, Serialize)]
@@ -26,6 +30,9 @@ pub struct Report {
     pub unasked: Vec<Unasked>,
     /// Counts.
     pub summary: Summary,
+    /// The scope of each set that a policy has, by the names of both.
+    #[serde(skip)]
+    pub(crate) exception_sets: BTreeMap<String, BTreeMap<String, Scope>>,
     /// Where the message of each note about objects is in `notes`.
     #[serde(skip)]
     note_indexes: BTreeMap<String, usize>,
@@ -88,12 +95,19 @@ pub enum NoException {
     Unnameable(Unnameable),
     /// The finding is Pod Security Admission's.
     PodSecurityLabel,
+    /// The finding is in a namespace that an installed policy never judges.
+    SystemNamespace(String),
 }
 
 impl fmt::Display for NoException {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unnameable(part) => part.fmt(formatter),
+            Self::SystemNamespace(name) => write!(
+                formatter,
+                "the namespace is {name}, which the chart's policy never judges; list it under \
+                 exempt.namespaces, or check with --policies"
+            ),
             Self::PodSecurityLabel => write!(
                 formatter,
                 "the Namespace's label {ENFORCE_LABEL} refuses it, and Pod Security Admission \
@@ -241,6 +255,15 @@ pub struct Finding {
     pub lacks: Option<&'static str>,
     /// What to do about it.
     pub remedy: &'static str,
+    /// The edit that removes the finding, if there is one. It is serialised as its class.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "class_only")]
+    pub fix: Option<Fix>,
+    /// Why the exception that comes closest does not excuse it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub near_misses: Vec<String>,
+    /// The image of its container.
+    #[serde(skip)]
+    pub image: Option<String>,
     /// Whether only the Pods that the object would produce have it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pod_only: bool,
@@ -266,7 +289,16 @@ pub struct Excused {
     /// The value as text; `None` if the field is not set.
     pub value: Option<String>,
     /// Every exception that excuses it.
-    pub by: Vec<usize>,
+    #[serde(serialize_with = "sets_and_entries")]
+    pub by: Vec<ExceptionId>,
+}
+
+fn sets_and_entries<S: serde::Serializer>(ids: &[ExceptionId], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(ids.iter().map(|id| serde_json::json!({"set": id.set, "entry": id.path()})))
+}
+
+fn class_only<S: serde::Serializer>(fix: &Option<Fix>, to: S) -> Result<S::Ok, S::Error> {
+    fix.as_ref().map(|fix| fix.class.name()).serialize(to)
 }
 
 /// Something that the reader of a report should know.
@@ -287,6 +319,9 @@ pub struct Note {
     pub message: String,
     /// How many objects it concerns; 0 if it is about a policy.
     pub objects: usize,
+    /// Whether the note is about input that was not read, and that may hold any workload.
+    #[serde(skip)]
+    pub is_unread: bool,
     /// The setting that the note is about, if any, by its path from the root of the settings.
     #[serde(skip)]
     pub setting: Option<FieldPath>,
@@ -313,14 +348,37 @@ impl Note {
         Self { origin, file: source.name.clone(), position, ..Self::new(kind, message) }
     }
 
+    pub(crate) fn with_setting(self, origin: Option<Origin>, setting: FieldPath) -> Self {
+        let (file, position) =
+            origin.clone().map_or((String::new(), Position::START), |it| (it.file, it.position));
+        Self { origin, file, position, setting: Some(setting), ..self }
+    }
+
     /// A note about no place in particular.
     pub fn new(kind: NoteKind, message: String) -> Self {
         let (file, position) = (String::new(), Position::START);
-        Self { kind, origin: None, file, position, message, objects: 0, setting: None }
+        Self {
+            kind,
+            origin: None,
+            file,
+            position,
+            message,
+            objects: 0,
+            is_unread: false,
+            setting: None,
+        }
     }
 }
 
 impl Review {
+    pub(crate) fn note_unread(&mut self, message: String) {
+        self.notes.push(Note {
+            objects: 1,
+            is_unread: true,
+            ..Note::new(NoteKind::NotJudged, message)
+        });
+    }
+
     pub(crate) fn note(&mut self, kind: NoteKind, message: String) {
         if self.notes.iter().all(|note| note.message != message) {
             self.notes.push(Note { objects: 1, ..Note::new(kind, message) });
@@ -336,8 +394,14 @@ impl Outcome {
 
     /// The object, such as `Deployment shop/web`. It is not yet safe to print.
     pub fn object(&self) -> String {
-        let separator = if self.namespace.is_empty() { "" } else { "/" };
-        format!("{} {}{separator}{}", self.kind, self.namespace, self.name)
+        title(&self.kind, &self.namespace, &self.name)
+    }
+}
+
+impl Unasked {
+    /// The object, such as `Deployment shop/web`. It is not yet safe to print.
+    pub fn object(&self) -> String {
+        title(&self.kind, &self.namespace, &self.name)
     }
 }
 
@@ -345,6 +409,14 @@ impl Report {
     /// A report on nothing, because of `errors`.
     pub fn unusable(errors: Vec<InputError>) -> Self {
         Self { errors, ..Self::default() }
+    }
+
+    /// Whether there was input and all of it was read, so that an exception which excused nothing
+    /// is unused.
+    pub fn is_whole(&self) -> bool {
+        self.summary.objects > 0
+            && self.errors.is_empty()
+            && !self.notes.iter().any(|note| note.is_unread)
     }
 
     /// Adds one object's verdicts. A note that an earlier object had too is only counted.

@@ -1,0 +1,199 @@
+//! `picket exceptions`, and settings from several files.
+
+use std::fs;
+
+use picket_testkit::cluster::Scratch;
+use serde_json::json;
+
+use crate::{check, picket};
+
+const AGENT: &str = "\
+apiVersion: v1
+kind: Pod
+metadata: {name: agent, namespace: ops}
+spec:
+  hostPID: true
+  containers: [{name: agent, image: 'example.com/agent:1'}]
+";
+
+const SETTINGS: &str = "\
+# The platform's settings.
+level: baseline   # for now
+
+exceptionSets:
+  agent:
+    namespaces: [ops]
+    owner: platform
+    reviewBy: 2999-01-01
+    exceptions:
+      # It reads the process table.
+      - {control: hostNamespaces, fields: [hostPID]}
+";
+
+fn folder(settings: &str) -> Scratch {
+    let folder = Scratch::create();
+    fs::create_dir(folder.path("in")).unwrap();
+    folder.write("in/agent.yaml", AGENT);
+    folder.write("settings.yaml", settings);
+    folder
+}
+
+fn text(folder: &Scratch, name: &str) -> String {
+    fs::read_to_string(folder.path(name)).unwrap()
+}
+
+#[test]
+fn the_table_shows_who_owns_what() {
+    let run = picket(&folder(SETTINGS), "exceptions in -s settings.yaml", "");
+    let expected = "\
+EXCEPTION  OWNER     REVIEW BY   STATUS  EXCUSES
+agent      platform  2999-01-01  ok      Pod ops/agent
+
+1 exception: 0 unused, 0 overdue, 0 wide; missing for 0 workloads
+";
+    assert_eq!((run.status, &*run.stdout, &*run.stderr), (0, expected, ""));
+}
+
+#[test]
+fn missing_unused_and_overdue_fail_and_wide_only_warns() {
+    for (settings, status, line) in [
+        (
+            "level: baseline".into(),
+            1,
+            "missing: Pod ops/agent has no exception for hostNamespaces (in/agent.yaml:1)",
+        ),
+        (
+            SETTINGS.replace("2999", "2020"),
+            1,
+            "overdue: agent was to be reviewed by 2020-01-01 (settings.yaml:5)",
+        ),
+        (
+            format!("{SETTINGS}      - {{control: privileged}}"),
+            1,
+            "unused: exceptionSets.agent.exceptions[1] (privileged) excused nothing (settings.yaml:12)",
+        ),
+        (format!("{SETTINGS}      - {{control: runAsUser}}"), 1, "could never match"),
+        (
+            SETTINGS.replace("[ops]", "['*']"),
+            0,
+            "excuses hostNamespaces for every image in every namespace",
+        ),
+    ] {
+        let folder = folder(&settings);
+        let run = picket(&folder, "exceptions in -s settings.yaml", "");
+        assert!(run.status == status && run.stdout.contains(line), "{}{}", run.stdout, run.stderr);
+        assert_eq!(
+            picket(&folder, "exceptions in -s settings.yaml --format json", "").status,
+            status
+        );
+    }
+}
+
+#[test]
+fn an_auditor_gets_json() {
+    let folder = folder(SETTINGS);
+    let listing = picket(&folder, "exceptions in -s settings.yaml --format json", "").json();
+    let set = &listing["exceptions"][0];
+    let fields = json!(["name", "owner", "reviewBy", "controls", "line"].map(|key| &set[key]));
+    assert_eq!(fields, json!(["agent", "platform", "2999-01-01", ["hostNamespaces"], 5]));
+    assert_eq!(set["workloads"], json!([{"kind": "Pod", "namespace": "ops", "name": "agent"}]));
+
+    let results = check(&folder, "in -s settings.yaml --format json", "").results();
+    let by = json!([{"set": "agent", "entry": "exceptionSets.agent.exceptions[0]"}]);
+    let excused =
+        json!([{"control": "hostNamespaces", "field": "spec.hostPID", "value": "true", "by": by}]);
+    assert_eq!(results[0]["excused"], excused);
+}
+
+#[test]
+fn writing_and_pruning_leave_the_rest_of_the_file_alone() {
+    for settings in [SETTINGS.to_owned(), format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"))] {
+        let folder = folder(&settings);
+        let run = |flags: &str| {
+            let run = picket(&folder, &format!("exceptions in -s settings.yaml {flags}"), "");
+            assert_eq!(run.status, 0, "{}{}", run.stdout, run.stderr);
+            text(&folder, "settings.yaml")
+        };
+        let router = AGENT.replace("agent", "router").replace("ops", "net");
+        folder.write("in/router.yaml", &router);
+        let written = run("--write");
+        assert!(written.starts_with(&settings) && written.contains("net-pod-router:"), "{written}");
+        assert_eq!(run("--write --prune"), written);
+
+        // A further need joins the workload's set.
+        folder.write("in/router.yaml", router + "  hostIPC: true\n");
+        let extended = run("--write");
+        assert_eq!(extended.lines().count(), written.lines().count() + 1, "{extended}");
+
+        fs::remove_file(folder.path("in/router.yaml")).unwrap();
+        assert_eq!(run("--prune"), settings);
+    }
+}
+
+#[test]
+fn nothing_is_pruned_if_some_input_was_not_read() {
+    let unused = format!("{SETTINGS}exceptions: [{{control: privileged, namespaces: [a]}}]\n");
+    let encrypted = "{apiVersion: 'ENC[a]', kind: 'ENC[b]', metadata: {name: 'ENC[c]'}, sops: {}}";
+    for (other, path) in [("a: [", "in"), (encrypted, "in"), ("", "in absent.yaml")] {
+        let folder = folder(&unused);
+        folder.write("in/other.yaml", other);
+        let run = picket(&folder, &format!("exceptions {path} -s settings.yaml --prune"), "");
+        assert!(run.status == 2 && run.stderr.contains("nothing was pruned"), "{}", run.stderr);
+        assert_eq!(text(&folder, "settings.yaml"), unused);
+    }
+}
+
+#[test]
+fn settings_merge_as_helm_values_do() {
+    let folder = folder(SETTINGS);
+    let status = |later: &str| {
+        folder.write("later.yaml", later);
+        check(&folder, "in -s settings.yaml -s later.yaml", "")
+    };
+    assert_eq!(status("# nothing").status, 0);
+    assert_eq!(status("exceptionSets: {other: {exceptions: [{control: hostPorts}]}}").status, 0);
+    assert_eq!(status("exceptionSets: {agent: null}").status, 1);
+    assert_eq!(status("exceptionSets: {agent: {namespaces: [dev]}}").status, 1);
+    assert!(status("level: null").stdout.contains("restricted:latest"));
+    assert!(status("\nlevel: high").stderr.contains("later.yaml:2:"));
+    let replaced = status("exceptionSets: {agent: {exceptions: [{control: hostPorts}]}}");
+    assert!(replaced.status == 1 && replaced.stdout.contains("replaces the list in settings.yaml"));
+}
+
+#[test]
+fn an_unused_set_is_pruned_from_every_file_that_has_a_part_of_it() {
+    let folder = folder(&format!("{SETTINGS}  old:\n    exceptions: [{{control: hostPorts}}]\n"));
+    folder.write("later.yaml", "version: latest\nexceptionSets:\n  old: {owner: b}\n");
+    let run = picket(&folder, "exceptions in -s settings.yaml -s later.yaml --prune", "");
+    assert!(run.status == 0 && run.stdout.contains("removed: exceptionSets.old"), "{}", run.stderr);
+    assert_eq!(text(&folder, "settings.yaml"), SETTINGS);
+    assert!(!text(&folder, "later.yaml").contains("old"));
+}
+
+#[test]
+fn check_says_when_an_exception_nearly_matched() {
+    let folder = folder(&SETTINGS.replace("namespaces: [ops]", "images: [example.com/agent]"));
+    let injected = AGENT.replace("}]", "}, {name: vault-agent, image: vault}]");
+    for format in ["text", "json", "junit", "sarif"] {
+        let run = check(&folder, &format!("-s settings.yaml --format {format}"), &injected);
+        assert!(
+            run.status == 1 && run.stdout.contains("does not cover container"),
+            "{}",
+            run.stdout
+        );
+    }
+}
+
+#[test]
+fn a_remedy_comes_with_the_class_of_its_fix() {
+    let run = check(&folder(""), "in", "");
+    assert!(run.stdout.contains("set it to false [fix: needs a test]"), "{}", run.stdout);
+    let results = check(&folder(""), "in --format json", "").results();
+    let findings = results[0]["findings"].as_array().unwrap();
+    let class =
+        |control: &str| &findings.iter().find(|it| it["control"] == control).unwrap()["fix"];
+    assert_eq!(
+        [class("runAsNonRoot"), class("hostNamespaces")],
+        [&json!("dependsOnImage"), &json!(null)]
+    );
+}
