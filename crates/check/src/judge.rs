@@ -21,9 +21,6 @@ use crate::server::request::AdmissionRequest;
 use crate::server::{pod_security_label, validation};
 use crate::unjudged;
 
-const INJECTED_LATER: &str =
-    "containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests";
-
 /// Gives the verdicts of a cluster that has some policies. Threads can share it.
 pub struct Judge<'j> {
     policies: &'j Policies,
@@ -137,6 +134,12 @@ impl<'j> Judge<'j> {
             let message = format!("workloads that {policy} is not asked about, since {reason}");
             review.note(NoteKind::NotJudged, message);
         }
+        // A stored object is from a cluster, which has the injected Pods too.
+        let is_stored = object.value()["metadata"].get("uid").is_some();
+        let mut injected = [object].into_iter().chain(pods.iter().map(|it| &it.pod));
+        if !is_stored && injected.any(unjudged::asks_for_injection) {
+            review.note(NoteKind::NotJudged, unjudged::INJECTED.into());
+        }
         let templates: Vec<_> = pods.iter().map(|pod| &pod.template).collect();
         if !is_workload && let Some(reason) = unjudged::reason(object, &templates) {
             review.note(NoteKind::NotJudged, reason);
@@ -198,7 +201,7 @@ fn record<'p>(
     review: &mut Review,
 ) {
     let mut filter = None;
-    let mut response = |judged: &Object, decision| {
+    let mut response = |decision| {
         match decision {
             Decision::NotAsked => {}
             Decision::Filtered(reason) => drop(filter.get_or_insert(reason)),
@@ -207,19 +210,14 @@ fn record<'p>(
                 for assumption in &response.assumptions {
                     review.note(NoteKind::Assumed, format!("{}: {assumption}", policy.name));
                 }
-                // A stored object is from a cluster, which has its Pods too.
-                let is_stored = object.value()["metadata"].get("uid").is_some();
-                if judged.gvk.is("", "Pod") && policy.pod_security().is_some() && !is_stored {
-                    review.note(NoteKind::NotJudged, INJECTED_LATER.into());
-                }
                 return Some(response);
             }
         }
         None
     };
-    let own = response(object, own);
+    let own = response(own);
     let pods: Vec<_> =
-        of_pods.filter_map(|(it, decision)| Some((it, response(&it.pod, decision)?))).collect();
+        of_pods.filter_map(|(it, decision)| Some((it, response(decision)?))).collect();
     if own.is_some() || !pods.is_empty() {
         review.outcomes.push(outcome::join(object, policy, own.unwrap_or_default(), pods));
     } else if let Some(reason) = filter {

@@ -31,6 +31,22 @@ pub(crate) fn is_encrypted(object: &Value) -> bool {
 pub(crate) const ENCRYPTED: &str =
     "objects that SOPS has encrypted; decrypt them, and pipe the result into picket check";
 
+pub(crate) const INJECTED: &str =
+    "containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests";
+
+/// Whether a Pod or a Namespace has a label or an annotation of the sort that turns on a sidecar.
+pub(crate) fn asks_for_injection(object: &Object) -> bool {
+    let metadata = &object.value()["metadata"];
+    let mut entries =
+        ["labels", "annotations"].into_iter().filter_map(|it| metadata[it].as_object()).flatten();
+    (object.gvk.is("", "Pod") || object.is_namespace())
+        && entries.any(|(key, value)| {
+            let is_switch =
+                key.contains("inject") || ["dapr.io/enabled", "istio.io/rev"].contains(&&**key);
+            is_switch && !matches!(value.as_str(), Some("false" | "disabled"))
+        })
+}
+
 /// Why the containers of an object that is no built-in workload were not judged, if it has any
 /// outside the pod templates at `judged`.
 pub(crate) fn reason(object: &Object, judged: &[&FieldPath]) -> Option<String> {

@@ -113,7 +113,25 @@ fn an_exception_that_excused_nothing_is_reported_where_it_is() {
     assert_eq!(unused.len(), 1);
     assert_eq!(unused[0].origin.as_ref().unwrap().position.line, 4);
     assert_notes(&report, "exceptions[1] (privileged) excused nothing");
-    assert_notes(&report, "sidecars");
+}
+
+#[test]
+fn sidecars_are_mentioned_only_where_the_input_asks_for_them() {
+    let annotated = |annotation: &str| {
+        SPEAKER.replace(
+            "  template:\n",
+            &format!("  template:\n    metadata: {{annotations: {{{annotation}}}}}\n"),
+        )
+    };
+    let namespace = object("v1", "Namespace", "name: net, labels: {istio-injection: enabled}", "");
+    for manifests in
+        [annotated("linkerd.io/inject: enabled"), annotated("dapr.io/enabled: 'true'"), namespace]
+    {
+        assert_notes(&baseline("", &manifests), "sidecars");
+    }
+    for manifests in [annotated("sidecar.istio.io/inject: 'false'"), SPEAKER.into()] {
+        assert!(baseline("", &manifests).notes.is_empty());
+    }
 }
 
 #[test]

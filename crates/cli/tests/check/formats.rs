@@ -20,7 +20,6 @@ fn text_looks_like_a_compilers() {
   = privileged: in container app, securityContext.privileged is true: remove it, or set it to false
   = message: violates PodSecurity "baseline:v1.34": privileged (container "app" must not set securityContext.privileged=true)
 
-not judged: containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests (<stdin>:1)
 1 object in 1 file: 1 denied, 0 passed
 "#;
     let run = piped("- --level baseline --version v1.34 --namespace shop", BAD_POD);
