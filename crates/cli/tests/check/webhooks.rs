@@ -217,5 +217,6 @@ fn policies_see_what_the_api_server_sends_them() {
     bench.assert_probes_agree();
     assert_eq!(bench.denials_of_chart("create"), 3);
     create(&bench, false);
-    assert_eq!(bench.denials_of_chart("delete"), 1);
+    // The default Tier, and the blocked HelmChart, whose deletion would uninstall it.
+    assert_eq!(bench.denials_of_chart("delete"), 2);
 }
