@@ -50,6 +50,22 @@ pub fn drafts(
     Ok(drafts)
 }
 
+/// States how pod-security judges an UPDATE, where that differs from a source that judged all of
+/// them, or that spared the objects which already failed.
+pub fn report_updates(spared_old_violations: bool, changes: &mut Changes) {
+    if spared_old_violations {
+        changes.stricter(
+            "an UPDATE that changes a controller's pod template or a pod's images is denied for \
+             violations that were there before; Kyverno skipped any UPDATE of an object that \
+             already failed",
+        );
+    } else {
+        changes.looser(
+            "an UPDATE passes if it leaves a controller's pod template or a pod's images alone",
+        );
+    }
+}
+
 impl PodPolicy {
     fn draft(mut self, system: &Patterns, changes: &mut Changes) -> Option<Draft> {
         let lost = system.filter(|name| {

@@ -1,5 +1,7 @@
 //! What Kyverno's podSecurity rules and Kubernetes' configuration become.
 
+use picket::{Module, Request};
+use picket_testkit::{admission, pods};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -63,6 +65,26 @@ fn an_entry_that_did_nothing_is_dropped_and_named() {
         assert!(spec["settings"]["exceptions"].is_null(), "{entry}");
     }
     import(&[restricted("[{controlName: Sekcomp}]")]).refuses("no control \"Sekcomp\"");
+}
+
+#[test]
+fn the_account_says_how_updates_are_judged() {
+    let mut policy = pod_rule("p", &json!({"level": "baseline"}));
+    let run = import(std::slice::from_ref(&policy)).exits(0);
+    let module = Module::PodSecurity.configure(&run.spec()["settings"].to_string()).unwrap();
+    let old = admission::deployment(&with(pods::compliant(), "spec: {hostPID: true}"));
+    let denial = |edit: &str| {
+        let request = admission::update(&old, &with(old.clone(), edit)).to_string();
+        module.review(Request::from_json(&request).unwrap()).denial
+    };
+
+    run.says(&["stricter:", "changes a controller's pod template", "that were there before"]);
+    let restart = "spec: {template: {metadata: {annotations: {restarted: now}}}}";
+    assert!(denial(restart).unwrap().contains("hostPID=true"));
+
+    policy["spec"]["rules"][0]["validate"]["allowExistingViolations"] = false.into();
+    import(&[policy]).says(&["looser:", "leaves a controller's pod template"]);
+    assert_eq!(denial("spec: {replicas: 0}"), None);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 //! An entry excuses here what it excused there. Kyverno's bookkeeping is not copied: it deletes
 //! findings by their paths alone, so entries interfere. The account says where that can show.
 
-use picket::Module;
 use picket::pod_security::{Control, Level, Place, Profile};
+use picket::{AnyPolicy, Module};
 use picket_yaml::objects::Object;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -103,12 +103,14 @@ pub fn convert(
     profile: Profile,
     changes: &mut Changes,
 ) -> Result<Vec<Value>> {
-    let is_valid = |exception: &Value| {
+    // An exception that can match nothing is valid, but the account should say that it did nothing.
+    let can_match = |exception: &Value| {
         let settings = json!({"level": profile.level, "version": profile.version.to_string(), "exceptions": [exception]});
-        Module::PodSecurity.configure(&settings.to_string()).is_ok()
+        let policy = Module::PodSecurity.configure(&settings.to_string());
+        matches!(policy, Ok(AnyPolicy::PodSecurity(it)) if it.never_matching().is_empty())
     };
     let is_image =
-        |image: &str| is_valid(&json!({"control": Control::Privileged, "images": [image]}));
+        |image: &str| can_match(&json!({"control": Control::Privileged, "images": [image]}));
     let host_path_types: Vec<Condition> = entries
         .iter()
         .filter(|it| it.entry.admits_host_paths())
@@ -125,7 +127,7 @@ pub fn convert(
         let images = images::patterns(&entry.images, is_image, &mut own);
         let mut made: Vec<Value> =
             entry.exceptions(profile, &mut own).iter().map(|it| json!(it)).collect();
-        made.retain(is_valid);
+        made.retain(can_match);
         if made.is_empty()
             || place == Condition::FALSE
             || images.is_empty() != entry.images.is_empty()

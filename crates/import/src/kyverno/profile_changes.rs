@@ -7,6 +7,7 @@ use picket_deploy::Mode;
 use super::rule::RuleInPolicy;
 use crate::account::Changes;
 use crate::draft::Draft;
+use crate::pod_security::report_updates;
 
 /// The checks that Kyverno runs at every version, with the level and version that bring them.
 const EARLY_CHECKS: [(&str, Level, u8); 3] = [
@@ -56,15 +57,6 @@ pub fn report(
         );
     }
     if calls().any(|(mode, call)| mode == Mode::Protect && call.operation == Operation::Update) {
-        if source.spares_old_violations() {
-            changes.stricter(
-                "an UPDATE may not add a violation, or change the images of a violating pod; \
-                 Kyverno skipped any UPDATE of an object that already failed",
-            );
-        } else {
-            changes.looser(
-                "an UPDATE passes if it adds no violation to a controller, or changes no image of a pod",
-            );
-        }
+        report_updates(source.spares_old_violations(), changes);
     }
 }
