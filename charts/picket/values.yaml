@@ -6,8 +6,12 @@ tag: ""
 digests: {}
 # The Kubewarden PolicyServer that runs the policies. Each policy may name its own.
 policyServer: default
-# How long the API server waits for it.
+# While you move to another PolicyServer, the protecting policies also stay on this one.
+previousPolicyServer: ""
+# How long the API server waits for the policy server.
 timeoutSeconds: 10
+# How long the policy server lets a module run. Null leaves that to the server, whose default is 2.
+timeoutEvalSeconds: null
 
 # Every policy takes:
 #   mode           monitor only warns; protect denies.
@@ -25,6 +29,10 @@ podSecurity:
   namespaceSelector: {}
   # Further policies by name, each with its own namespaceSelector and settings.
   additional: {}
+  # Whether plainly compliant pods go to the policy server too. If not, they also start in an outage.
+  sendCompliantPods: false
+  # Whether only administrators and system components may create the system namespaces.
+  reserveSystemNamespaces: true
   # Never judged, so that what the policy server needs can start without it. Patterns.
   systemNamespaces:
     - kube-system

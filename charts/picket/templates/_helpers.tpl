@@ -18,6 +18,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* The command that returns once the release's policies act as they are written. */}}
+{{- define "picket.waitCommand" -}}
+  sleep 10 && kubectl wait clusteradmissionpolicies --selector app.kubernetes.io/instance={{ .Release.Name }} --for condition=PolicyActive --timeout 5m
+{{- end -}}
+
 {{/* A value as JSON that is YAML too. JSON leaves some characters as they are that YAML cannot hold. */}}
 {{- define "picket.json" -}}
   {{- $json := toJson . -}}

@@ -11,6 +11,25 @@
   {{- toJson ($namespaces | default list) -}}
 {{- end -}}
 
+{{/*
+The pod-security policies that are enabled, as a JSON list. Each has `values`, and a `suffix` for its
+name. Takes .Values.podSecurity.
+*/}}
+{{- define "picket.podSecurity.all" -}}
+  {{- $main := . -}}
+  {{- $all := list (dict "suffix" "" "values" (omit . "additional")) -}}
+  {{- range $name, $own := .additional -}}
+    {{- if dig "enabled" true $own -}}
+      {{- $values := pick $main "mode" "policyServer" "previousPolicyServer" "backgroundAudit" -}}
+      {{- /* A failure policy was chosen for its mode, so it is inherited only with it. */ -}}
+      {{- if not $own.mode }}{{ $_ := set $values "failurePolicy" $main.failurePolicy }}{{ end -}}
+      {{- range $key, $value := $own }}{{ $_ := set $values $key $value }}{{ end -}}
+      {{- $all = append $all (dict "suffix" (print "-" $name) "values" $values) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- .enabled | ternary $all list | toJson -}}
+{{- end -}}
+
 {{/* One pod-security policy. Takes a dict of root, name and values. */}}
 {{- define "picket.podSecurity" -}}
   {{- $values := deepCopy .values -}}
@@ -31,9 +50,15 @@
     {{- $namespaces = prepend $namespaces (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" .) -}}
   {{- end -}}
 
-  {{- $isPod := `request.kind.group == "" && request.kind.kind == "Pod"` -}}
-  {{- /* So that a pod can lose its finalizers, and be deleted, while the server is down. */ -}}
-  {{- $conditions := dict "not-only-pod-metadata" (printf `!(%s && request.operation == "UPDATE" && object.spec == oldObject.spec)` $isPod) -}}
+  {{- $level := $settings.level | default "restricted" -}}
+  {{- $version := $settings.version | default "latest" -}}
+  {{- $shortcuts := dict -}}
+  {{- range get (.root.Files.Get "files/shortcuts.json" | fromJson) $level -}}
+    {{- if or (eq $version "latest") (le (int .since) (trimPrefix "v1." $version | atoi)) }}{{ $shortcuts = .conditions }}{{ end -}}
+  {{- end -}}
+  {{- if .root.Values.podSecurity.sendCompliantPods }}{{ $_ := unset $shortcuts "not-plainly-compliant" }}{{ end -}}
+
+  {{- $conditions := dict -}}
   {{- with $globs -}}
     {{- $matches := include "picket.cel.matches" (list "request.namespace" .) -}}
     {{- $_ := set $conditions "namespace-not-exempt" (printf "!(has(request.namespace) && %s)" $matches) -}}
@@ -42,11 +67,9 @@
     {{- $_ := set $conditions "requester-not-exempt" (print "!" (include "picket.cel.requester" (list $exempt.users $exempt.groups))) -}}
   {{- end -}}
   {{- with $exempt.runtimeClasses -}}
+    {{- $isPod := `request.kind.group == "" && request.kind.kind == "Pod"` -}}
     {{- $matches := include "picket.cel.matches" (list "object.spec.runtimeClassName" .) -}}
     {{- $_ := set $conditions "runtime-class-not-exempt" (printf "!(%s && has(object.spec.runtimeClassName) && %s)" $isPod $matches) -}}
-  {{- end -}}
-  {{- if eq ($settings.level | default "") "privileged" -}}
-    {{- $conditions = dict "privileged-allows-everything" "false" -}}
   {{- end -}}
 
   {{- /* The audit scanner gives up on a policy that has a subresource in a CREATE rule. */ -}}
@@ -57,10 +80,40 @@
     {{- $tables := .root.Files.Get "files/tables.json" | fromJson -}}
     {{- $custom := include "picket.rules" (list $settings.workloads (list "CREATE" "UPDATE")) | fromJsonArray -}}
     {{- $rules = concat $rules $tables.controllerRules $custom -}}
+    {{- with $settings.workloads -}}
+      {{- $_ := set $conditions "custom-template-changed" (include "picket.customTemplateChanged" .) -}}
+    {{- end -}}
   {{- end -}}
+  {{- $conditions = eq $level "privileged" | ternary $shortcuts (merge $conditions $shortcuts) -}}
 
   {{- include "picket.policy" (dict
         "root" .root "name" .name "module" "pod-security" "values" $values
         "rules" $rules "namespaces" $namespaces "conditions" $conditions
         "auditable" true "category" "Pod Security" "severity" "high") -}}
+{{- end -}}
+
+{{/* CEL that is false for an update that leaves a custom kind's templates alone. Takes the workloads. */}}
+{{- define "picket.customTemplateChanged" -}}
+  {{- $kinds := list -}}
+  {{- $changed := list -}}
+  {{- range . -}}
+    {{- $differs := list -}}
+    {{- range .templates -}}
+      {{- $differs = append $differs (printf "%s != %s" (include "picket.foundAt" (list "object" .)) (include "picket.foundAt" (list "oldObject" .))) -}}
+    {{- end -}}
+    {{- $kinds = append $kinds (include "picket.cel.kind" .) -}}
+    {{- $changed = append $changed (include "picket.cel.all" (list (last $kinds) (include "picket.cel.any" $differs))) -}}
+  {{- end -}}
+  request.operation != "UPDATE" || !{{ include "picket.cel.any" $kinds }} || {{ include "picket.cel.any" $changed -}}
+{{- end -}}
+
+{{/* A CEL list that holds what a route leads to before its first `*`, if anything. Takes (list OBJECT ROUTE). */}}
+{{- define "picket.foundAt" -}}
+  {{- $value := first . -}}
+  {{- $steps := list -}}
+  {{- range splitList "*" (last .) | first | splitList "." | compact -}}
+    {{- $steps = append $steps (printf "type(%s) == map && %s in %s" $value (toJson .) $value) -}}
+    {{- $value = printf "%s[%s]" $value (toJson .) -}}
+  {{- end -}}
+  ({{ include "picket.cel.all" $steps }} ? [{{ $value }}] : [])
 {{- end -}}

@@ -1,16 +1,26 @@
 {{/*
-One ClusterAdmissionPolicy. Takes a dict:
+A ClusterAdmissionPolicy, and its twin on the previous policy server during a move. Takes a dict:
   root, name, module   the chart, the policy's name within the release, and its module
-  values               mode, failurePolicy, policyServer, backgroundAudit and settings
+  values               mode, failurePolicy, policyServer, previousPolicyServer, backgroundAudit and settings
   rules                webhook rules
   namespaces           requirements for the namespace selector
   conditions           CEL expressions by name; the policy is called when all of them hold
   mutating, auditable, category, severity
 */}}
 {{- define "picket.policy" -}}
+  {{- $servers := list (.values.policyServer | default .root.Values.policyServer) -}}
+  {{- if eq .values.mode "protect" -}}
+    {{- $servers = append $servers (.values.previousPolicyServer | default .root.Values.previousPolicyServer) -}}
+  {{- end -}}
+  {{- $policy := . -}}
+  {{- range $servers | compact | uniq }}{{ include "picket.policyOnServer" (set $policy "server" .) }}{{ end -}}
+{{- end -}}
+
+{{/* One ClusterAdmissionPolicy. Takes the same dict, and `server` in it. */}}
+{{- define "picket.policyOnServer" -}}
 {{- $values := .values -}}
 {{- $mode := $values.mode -}}
-{{- $server := $values.policyServer | default .root.Values.policyServer -}}
+{{- $server := .server -}}
 {{- /* Kubewarden refuses to change a policy's server, or its mode to monitor. With both in the
        name, Helm replaces the policy instead of editing it. */ -}}
 {{- $name := printf "%s-%s-%s" .root.Release.Name .name $mode -}}
@@ -37,6 +47,9 @@ spec:
   mode: {{ $mode }}
   failurePolicy: {{ $values.failurePolicy | default (eq $mode "monitor" | ternary "Ignore" "Fail") }}
   timeoutSeconds: {{ .root.Values.timeoutSeconds }}
+  {{- with .root.Values.timeoutEvalSeconds }}
+  timeoutEvalSeconds: {{ . }}
+  {{- end }}
   mutating: {{ .mutating | default false }}
   backgroundAudit: {{ and (.auditable | default false) (dig "backgroundAudit" true $values) }}
   rules:
@@ -66,8 +79,8 @@ spec:
     {{- if not (.APIVersions.Has "policies.kubewarden.io/v1/ClusterAdmissionPolicy") -}}
       {{- fail "This cluster has no ClusterAdmissionPolicy CRD (policies.kubewarden.io/v1). Install Kubewarden first, as a release of its own, and then Picket." -}}
     {{- end -}}
-    {{- if semverCompare "<1.28.0-0" .KubeVersion.Version -}}
-      {{- fail "Picket needs Kubernetes 1.28 or later. Without match conditions, an outage of the policy server would block writes that the cluster needs." -}}
+    {{- if semverCompare "<1.30.0-0" .KubeVersion.Version -}}
+      {{- fail "Picket needs Kubernetes 1.30 or later, for match conditions and ValidatingAdmissionPolicies." -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

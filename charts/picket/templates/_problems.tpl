@@ -6,6 +6,9 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
 {{/* All problems. Takes the chart. */}}
 {{- define "picket.problems" -}}
   {{- $table := .Files.Get "files/findings.json" | fromJson -}}
+  {{- if gt (int .Values.timeoutEvalSeconds) (int .Values.timeoutSeconds) -}}
+    {{- print "\ntimeoutEvalSeconds: may not exceed timeoutSeconds" -}}
+  {{- end -}}
   {{- $policies := dict "podSecurity" .Values.podSecurity -}}
   {{- range $name, $values := .Values.podSecurity.additional -}}
     {{- $_ := set $policies (print "podSecurity.additional." $name) $values -}}

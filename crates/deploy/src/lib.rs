@@ -14,11 +14,12 @@ mod plan;
 pub mod pod_security;
 mod policy;
 mod reference;
+pub mod reservation;
 mod settings;
 mod webhook;
 
 pub use guards::never_called;
-pub use plan::{Options, policies};
+pub use plan::{Manifest, Options, manifests, policies};
 pub use pod_security::SYSTEM_NAMESPACES;
 pub use policy::{
     ClusterAdmissionPolicy, FailurePolicy, KUBEWARDEN_GROUP, LONGEST_MATCH_CONDITION,

@@ -1,13 +1,14 @@
 //! Turns a module's settings into policies.
 
 use picket::{AnyPolicy, FieldError, LabelSelector, Module};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::settings::Settings;
 use crate::webhook::Webhook;
 use crate::{
     ClusterAdmissionPolicy, FailurePolicy, LONGEST_MATCH_CONDITION, Mode, PolicySpec, Registry,
-    SYSTEM_NAMESPACES, ca_hint, guards, pod_security,
+    SYSTEM_NAMESPACES, ca_hint, compliant, guards, pod_security, reservation,
 };
 
 const DEFAULT_SERVER: &str = "default";
@@ -27,6 +28,10 @@ pub struct Options {
     pub failure_policy: Option<FailurePolicy>,
     /// How long the API server waits for an answer.
     pub timeout_seconds: u32,
+    /// How long the policy server lets a module run, unless that is left to the server.
+    pub timeout_eval_seconds: Option<u32>,
+    /// Whether plainly compliant pods are sent to the module too.
+    pub sends_compliant_pods: bool,
     /// Patterns for the namespaces that pod-security never judges.
     pub system_namespaces: Vec<String>,
     /// Limits pod-security to the namespaces that it selects.
@@ -47,12 +52,47 @@ impl Options {
             policy_server: DEFAULT_SERVER.into(),
             failure_policy: None,
             timeout_seconds: 10,
+            timeout_eval_seconds: None,
+            sends_compliant_pods: false,
             system_namespaces: SYSTEM_NAMESPACES.map(String::from).into(),
             namespace_selector: LabelSelector::default(),
             background_audit: true,
             presumes_plurals: false,
         }
     }
+
+    fn name(&self, parts: &[&str]) -> String {
+        let mut parts = [&[self.name_prefix.as_str()], parts].concat();
+        parts.retain(|part| !part.is_empty());
+        parts.join("-")
+    }
+}
+
+/// An object that the chart installs.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Manifest {
+    /// One of Kubewarden's.
+    Policy(Box<ClusterAdmissionPolicy>),
+    /// One of those that [`reservation::objects`] makes.
+    Reservation(Value),
+}
+
+/// Everything that the chart installs for a module: its [`policies`], and for pod-security the
+/// [`reservation`] of the system namespaces.
+pub fn manifests(
+    module: Module,
+    settings: &Value,
+    options: &Options,
+) -> Result<Vec<Manifest>, FieldError> {
+    let policies = policies(module, settings, options)?.into_iter().map(Box::new);
+    let mut manifests = Vec::from_iter(policies.map(Manifest::Policy));
+    if module == Module::PodSecurity {
+        let name = options.name(&["system-namespaces"]);
+        let objects = reservation::objects(&name, &options.system_namespaces, options.mode);
+        manifests.extend(objects.into_iter().map(Manifest::Reservation));
+    }
+    Ok(manifests)
 }
 
 /// The policies that the chart makes of a module's settings, without Helm's labels. It refuses what
@@ -99,16 +139,16 @@ fn finish(
                        use patterns in place of long lists";
         return Err(FieldError::new("", problem));
     }
+    webhook.conditions.retain(|it| !(options.sends_compliant_pods && it.name == compliant::NAME));
     webhook.conditions.sort_by(|one, other| one.name.cmp(&other.name));
 
     // Kubewarden refuses to change a policy's server, or its mode to monitor. With both in the
     // name, such a change makes a new policy.
     let (mode, server) = (options.mode, options.policy_server.as_str());
-    let mut name = vec![&options.name_prefix, module.name(), webhook.suffix, mode.name()];
+    let mut name = vec![module.name(), webhook.suffix, mode.name()];
     if server != DEFAULT_SERVER {
         name.extend(["on", server]);
     }
-    name.retain(|part| !part.is_empty());
 
     let (category, severity, is_auditable) = match module {
         Module::PodSecurity => ("Pod Security", "high", true),
@@ -127,6 +167,7 @@ fn finish(
         background_audit: is_auditable && options.background_audit,
         policy_server: Some(server.into()),
         timeout_seconds: Some(options.timeout_seconds),
+        timeout_eval_seconds: options.timeout_eval_seconds,
         rules: webhook.rules,
         namespace_selector: LabelSelector {
             match_expressions: webhook.namespaces,
@@ -136,5 +177,5 @@ fn finish(
         settings,
         ..PolicySpec::default()
     };
-    Ok(ClusterAdmissionPolicy::new(name.join("-"), annotations.into(), spec))
+    Ok(ClusterAdmissionPolicy::new(options.name(&name), annotations.into(), spec))
 }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use picket::pod_security::{Controllers, Level, Profile, WORKLOAD_KINDS};
+use picket::pod_security::{
+    Controllers, CustomWorkload, Level, Profile, WORKLOAD_KINDS, WorkloadKind,
+};
 use picket::{LabelSelector, Operation, Operator, PodSecurity, Requirement, is_glob};
 
 use crate::webhook::{Resource, WRITES, Webhook, rules, texts, unique};
-use crate::{MatchCondition, NAMESPACE_NAME_LABEL, Rule, cel};
+use crate::{MatchCondition, NAMESPACE_NAME_LABEL, Rule, cel, compliant};
 
 /// Where the things run that a cluster and its policy server need in order to start.
 pub const SYSTEM_NAMESPACES: [&str; 6] = [
@@ -18,9 +20,7 @@ pub const SYSTEM_NAMESPACES: [&str; 6] = [
     "tigera-operator",
 ];
 
-/// The most conditions that [`shortcuts`] gives.
-pub const MOST_SHORTCUTS: usize = 1;
-
+const NOT_AN_UPDATE: &str = r#"request.operation != "UPDATE""#;
 const IS_POD: &str = r#"request.kind.group == "" && request.kind.kind == "Pod""#;
 
 /// The conditions that keep away only what the module would pass, whatever its other settings.
@@ -29,10 +29,47 @@ pub fn shortcuts(profile: Profile) -> Vec<MatchCondition> {
     if profile.level == Level::Privileged {
         return vec![MatchCondition::new("privileged-allows-everything", "false")];
     }
-    // A pod must be able to lose its finalizers, or it cannot be deleted.
-    let changes_pod_spec =
-        format!(r#"!({IS_POD} && request.operation == "UPDATE" && object.spec == oldObject.spec)"#);
-    vec![MatchCondition::new("not-only-pod-metadata", changes_pod_spec)]
+    vec![
+        MatchCondition::new(compliant::NAME, compliant::condition(profile)),
+        MatchCondition::new("template-changed", template_changed()),
+    ]
+}
+
+/// False for an update that leaves a Pod's spec or a built-in controller's template alone. In an
+/// outage, workloads must still scale down, and must be able to lose their finalizers.
+fn template_changed() -> String {
+    let branches = WORKLOAD_KINDS.map(|WorkloadKind { group, kind, route, .. }| {
+        let part = if route.is_empty() { "spec" } else { route };
+        let (group, kind) = (cel::literal(group), cel::literal(kind));
+        format!(
+            "request.kind.kind == {kind} && request.kind.group == {group} \
+             ? object.{part} != oldObject.{part} : "
+        )
+    });
+    format!("{NOT_AN_UPDATE} || ({}true)", branches.concat())
+}
+
+/// The same for the kinds in `workloads`, whose objects may have any shape.
+fn custom_template_changed(workloads: &[CustomWorkload]) -> String {
+    let is_kind = |workload: &CustomWorkload| cel::is_kind(&workload.group, &workload.kind);
+    let changed = workloads.iter().map(|workload| {
+        let differs = |route: &String| {
+            format!("{} != {}", found_at("object", route), found_at("oldObject", route))
+        };
+        cel::all([is_kind(workload), cel::any(workload.templates.iter().map(differs))])
+    });
+    let is_custom = cel::any(workloads.iter().map(is_kind));
+    format!("{NOT_AN_UPDATE} || !{is_custom} || {}", cel::any(changed))
+}
+
+/// A list that holds what a route leads to before its first `*`, and is empty if nothing is there.
+fn found_at(object: &str, route: &str) -> String {
+    let (mut value, mut steps) = (object.to_owned(), Vec::new());
+    for key in route.split('.').take_while(|&key| key != "*").map(cel::literal) {
+        steps.push(format!("type({value}) == map && {key} in {value}"));
+        value = format!("{value}[{key}]");
+    }
+    format!("({} ? [{value}] : [])", cel::all(steps))
 }
 
 pub(crate) fn exempt_namespaces(policy: &PodSecurity, system: &[String]) -> Vec<String> {
@@ -65,6 +102,10 @@ pub(crate) fn webhook(
     if policy.controllers != Controllers::Ignore {
         all_rules.extend(controller_rules());
         all_rules.extend(rules(workloads, &WRITES));
+        if policy.level != Level::Privileged && !workloads.is_empty() {
+            let changed = custom_template_changed(&policy.workloads);
+            conditions.push(MatchCondition::new("custom-template-changed", changed));
+        }
     }
     Webhook { rules: all_rules, namespaces, conditions, ..Webhook::default() }
 }

@@ -18,7 +18,9 @@ pub(super) fn values() -> Value {
         "tag": text("^([_A-Za-z0-9][-._A-Za-z0-9]{0,127})?$"),
         "digests": closed(&[], artifacts.map(|name| (name, digest.clone())).collect()),
         "policyServer": server(),
+        "previousPolicyServer": {"anyOf": [{"const": ""}, server()]},
         "timeoutSeconds": {"type": "integer", "minimum": 2, "maximum": 30},
+        "timeoutEvalSeconds": {"type": ["integer", "null"], "minimum": 2, "maximum": 30},
         "caSync": ca_sync(),
     });
     // Helm drops the default of a key that is left empty. These must not vanish unnoticed.
@@ -67,6 +69,7 @@ fn policy_keys(module: Module) -> Value {
         "mode": {"enum": ["monitor", "protect"]},
         "failurePolicy": {"enum": ["", "Ignore", "Fail"]},
         "policyServer": server(),
+        "previousPolicyServer": {"anyOf": [{"const": ""}, server()]},
         "backgroundAudit": {"type": "boolean"},
         "settings": {"$ref": format!("#/definitions/{module}")},
     })
@@ -82,6 +85,8 @@ fn pod_security() -> Value {
     keys["additional"] = additional;
     keys["systemNamespaces"] = namespaces.clone();
     keys["extraSystemNamespaces"] = namespaces.clone();
+    keys["reserveSystemNamespaces"] = json!({"type": "boolean"});
+    keys["sendCompliantPods"] = json!({"type": "boolean"});
     keys["presets"] = list_of(json!({"type": "string"}));
     keys["presetNamespaces"] = map_of(namespaces);
     closed(&["enabled", "mode", "systemNamespaces"], keys)

@@ -36,8 +36,7 @@ fn compare(cluster: &Cluster, guard: &str, settings: Value, probes: &[Probe]) ->
     let denied = refused("denied the request: guarded");
     drop(webhooks);
 
-    let mut webhooks = Webhooks::install(cluster, &policies).unwrap();
-    webhooks.stop_server();
+    let _outage = Webhooks::install_unserved(cluster, &policies).unwrap();
     assert_eq!(refused("failed calling webhook"), denied);
     denied.len()
 }

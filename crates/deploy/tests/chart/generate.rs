@@ -235,7 +235,8 @@ pub fn values(random: &mut Rng) -> Value {
     let pod_security = policy(random, pod_security);
     let pod_security = partly(random, pod_security, |random| {
         let system = [json!([]), namespaces(random), namespaces(random)];
-        json!({"namespaceSelector": selector(random), "systemNamespaces": random.choice(system)})
+        json!({"namespaceSelector": selector(random), "systemNamespaces": random.choice(system),
+ "sendCompliantPods": random.bool()})
     });
     let registries = json!(["registry.example.com/picket", "oci://localhost:5000/a/b/"]);
     let values = json!({
@@ -246,5 +247,9 @@ pub fn values(random: &mut Rng) -> Value {
         "deleteGuard": policy(random, delete_guard),
         "caHint": policy(random, ca_hint),
     });
-    partly(random, values, |random| json!({"timeoutSeconds": random.u8(5..=30)}))
+    partly(
+        random,
+        values,
+        |random| json!({"timeoutSeconds": random.u8(5..=30), "timeoutEvalSeconds": random.u8(2..=5)}),
+    )
 }

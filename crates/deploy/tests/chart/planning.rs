@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use picket::Module;
-use picket_deploy::{Options, policies, settings_key, values_key};
+use picket_deploy::{Options, manifests, settings_key, values_key};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -20,6 +20,8 @@ fn options(values: &Value, module: Module) -> Options {
     let mut options = Options::new(registry, serde_json::from_value(own["mode"].clone()).unwrap());
     options.name_prefix = "picket".into();
     read(&values["timeoutSeconds"], &mut options.timeout_seconds);
+    read(&values["timeoutEvalSeconds"], &mut options.timeout_eval_seconds);
+    read(&pod_security["sendCompliantPods"], &mut options.sends_compliant_pods);
     read(&own["policyServer"], &mut options.policy_server);
     read(&own["failurePolicy"], &mut options.failure_policy);
     read(&own["backgroundAudit"], &mut options.background_audit);
@@ -35,8 +37,8 @@ pub fn assert_planned(values: &Value, objects: &[Value]) {
     for &module in Module::ALL {
         if values[values_key(module)]["enabled"] == true {
             let settings = &values[settings_key(module)]["settings"];
-            let policies = policies(module, settings, &options(values, module)).unwrap();
-            planned.extend(policies.iter().map(|policy| json!(policy)));
+            let manifests = manifests(module, settings, &options(values, module)).unwrap();
+            planned.extend(manifests.iter().map(|manifest| json!(manifest)));
         }
     }
     assert_eq!(objects.len(), planned.len(), "{values}");

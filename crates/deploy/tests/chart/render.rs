@@ -184,7 +184,7 @@ fn a_mistyped_plural_still_guards_its_kind() {
 }
 
 #[test]
-fn a_cluster_without_match_conditions_is_refused() {
+fn a_cluster_that_is_too_old_is_refused() {
     let on_cluster = |version: &str| {
         let mut helm = Command::new("helm");
         helm.arg("template")
@@ -193,8 +193,8 @@ fn a_cluster_without_match_conditions_is_refused() {
         let kinds = "v1/Namespace,policies.kubewarden.io/v1/ClusterAdmissionPolicy";
         Outcome::of(helm.args(["--api-versions", kinds, "--kube-version", version]))
     };
-    on_cluster("v1.27.16+rke2r2").fails_with("needs Kubernetes 1.28 or later");
-    on_cluster("v1.28.0-eks-1").ok();
+    on_cluster("v1.29.15+rke2r1").fails_with("needs Kubernetes 1.30 or later");
+    on_cluster("v1.30.0-eks-1").ok();
 }
 
 #[test]
@@ -241,6 +241,7 @@ fn mistakes_in_the_values_are_named() {
             "podSecurity: {settings: {workloads: [{group: '', kind: A, resource: '*', templates: [a]}]}}",
             "podSecurity.settings.workloads[0].resource: must be",
         ),
+        ("timeoutEvalSeconds: 11", "timeoutEvalSeconds: may not exceed timeoutSeconds"),
         ("caSync: {enabled: true, secret: }", "missing property 'secret'"),
         ("podSecurity: {enabled: }", "missing property 'enabled'"),
         ("podSecurity: {systemNamespaces: }", "missing property 'systemNamespaces'"),
