@@ -57,7 +57,7 @@ pub use json::{List, Text};
 pub use module::{AnyPolicy, Module};
 pub use path::{FieldPath, Step};
 pub use pattern::{Pattern, is_glob};
-pub use pod_security::PodSecurity;
+pub use pod_security::{PodDefaults, PodSecurity};
 pub use policy::{Policy, evaluate};
 pub use request::{GroupKind, ObjectView, Operation, Request, User};
 pub use selector::{LabelSelector, Operator, Requirement};

@@ -1,8 +1,8 @@
 //! The policies, for callers that choose one at run time.
 
 use crate::{
-    CaHint, DeleteGuard, FieldError, HelmChartBlock, PodSecurity, Policy, Request, SingletonName,
-    Verdict,
+    CaHint, DeleteGuard, FieldError, HelmChartBlock, PodDefaults, PodSecurity, Policy, Request,
+    SingletonName, Verdict,
 };
 
 macro_rules! modules {
@@ -63,4 +63,12 @@ modules! {
     SingletonName = "singleton-name" with singleton_name,
     DeleteGuard = "delete-guard" with delete_guard,
     CaHint = "ca-hint" with ca_hint,
+    PodDefaults = "pod-defaults" with pod_security,
+}
+
+impl Module {
+    /// Whether it changes objects, which its policy must then be allowed to.
+    pub fn is_mutating(self) -> bool {
+        matches!(self, Self::CaHint | Self::PodDefaults)
+    }
 }

@@ -6,7 +6,9 @@ use crate::{FieldError, quote};
 
 /// kube-apiserver cuts longer warnings once they total [`WARNINGS_BUDGET`].
 pub(crate) const LONGEST_WARNING: usize = 256;
-pub(crate) const WARNINGS_BUDGET: usize = 4096;
+const WARNINGS_BUDGET: usize = 4096;
+/// Room for the last warning, which counts those left out.
+const COUNT_RESERVE: usize = 64;
 pub(crate) const LONGEST_MESSAGE: usize = 16 * 1024;
 const CUT_MARK: &str = " ... (truncated)";
 
@@ -69,4 +71,19 @@ pub(crate) fn while_they_fit(texts: impl Iterator<Item = String>, budget: usize)
         used <= budget
     };
     texts.take_while(fits).collect()
+}
+
+/// As many of `texts` as the API server will pass on uncut, then all of `kept`, and then a count of
+/// those that were left out.
+pub(crate) fn bounded_warnings(
+    texts: impl ExactSizeIterator<Item = String>,
+    mut kept: Vec<String>,
+    count: fn(usize) -> String,
+) -> Vec<String> {
+    let (total, reserved) = (texts.len(), kept.iter().map(String::len).sum::<usize>());
+    let mut warnings = while_they_fit(texts, WARNINGS_BUDGET - COUNT_RESERVE - reserved);
+    let left_out = total - warnings.len();
+    warnings.append(&mut kept);
+    warnings.extend((left_out > 0).then(|| count(left_out)));
+    warnings
 }

@@ -3,6 +3,7 @@
 pub mod allowed;
 mod control;
 mod controls;
+mod defaults;
 mod exceptions;
 mod field;
 mod finding;
@@ -22,6 +23,7 @@ mod violation;
 mod volume;
 
 pub use control::Control;
+pub use defaults::PodDefaults;
 pub use exceptions::{
     Entry, Exception, ExceptionId, ExceptionSet, ImagePattern, ImageReference, Suggestion,
     Unnameable, ValuePattern,

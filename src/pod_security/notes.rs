@@ -6,14 +6,12 @@ use super::field::Value;
 use super::rating::{Rating, Standing};
 use super::violation::Violation;
 use crate::quote::{push_printable, shorten};
-use crate::verdict::{LONGEST_WARNING, WARNINGS_BUDGET, while_they_fit};
+use crate::verdict::{LONGEST_WARNING, bounded_warnings, while_they_fit};
 
 const LONGEST_VALUE: usize = 64;
 const FINDINGS_SEARCHED: usize = 8;
 const MOST_NEAR_MISSES: usize = 3;
 const LONGEST_AUDIT_NOTE: usize = 1024;
-/// Room for the last warning, which counts those left out.
-const COUNT_RESERVE: usize = 64;
 
 /// One warning for each finding, for as many as the API server will pass on uncut, and then one for
 /// each exception that nearly excused one.
@@ -25,17 +23,10 @@ pub(super) fn warnings(violations: &[&Violation<'_>], entries: &[Entry<'_>]) -> 
             near_misses.push(text);
         }
     }
-    let reserved = near_misses.iter().map(String::len).sum::<usize>() + COUNT_RESERVE;
-    let mut warnings =
-        while_they_fit(violations.iter().map(|it| warning(it)), WARNINGS_BUDGET - reserved);
-    let left_out = violations.len() - warnings.len();
-    warnings.append(&mut near_misses);
-    match left_out {
-        0 => {}
-        1 => warnings.push("1 more Pod Security finding was left out".to_owned()),
-        count => warnings.push(format!("{count} more Pod Security findings were left out")),
-    }
-    warnings
+    bounded_warnings(violations.iter().map(|it| warning(it)), near_misses, |count| match count {
+        1 => "1 more Pod Security finding was left out".to_owned(),
+        count => format!("{count} more Pod Security findings were left out"),
+    })
 }
 
 /// Names the sets that were used, and what was excused. The list's entries have no names, and their

@@ -13,6 +13,8 @@ pub enum Standing {
     Denies,
     /// It is a warning, because `controllers` is `warn`.
     Warns,
+    /// It is in a template, and pod-defaults will fix it in the Pods.
+    Defaulted,
     /// An exception excuses it.
     Excused,
     /// The namespace, user, group or runtime class is exempt.

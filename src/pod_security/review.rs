@@ -2,6 +2,7 @@
 
 use super::exceptions::{Entry, Index};
 use super::finding::{self, Finding};
+use super::fixer::fixes;
 use super::profile::Level;
 use super::rating::{Rating, Standing};
 use super::settings::{Controllers, PodSecurity};
@@ -123,6 +124,14 @@ impl<'r, 'a> Review<'r, 'a> {
         let mut rating = Rating::new(self.policy, new, unexcused, &entries);
         if rating.findings.is_empty() {
             return Ok(Verdict::allow());
+        }
+        if self.policy.pod_defaults && !self.is_pod {
+            let fixes = fixes(&rating.findings, true);
+            for (finding, fix) in rating.findings.iter_mut().zip(fixes) {
+                if fix.is_some_and(|fix| fix.class.is_default()) {
+                    finding.standing = Standing::Defaulted;
+                }
+            }
         }
         observe(&mut rating);
         Ok(self.verdict(&rating))

@@ -24,6 +24,9 @@ pub struct PodSecurity {
     pub version: Version,
     /// What a finding in a pod template does. Pods are always enforced.
     pub controllers: Controllers,
+    /// Whether pod-defaults runs too. A controller is then not denied for what that will fill in on its
+    /// Pods. The chart sets this for you.
+    pub pod_defaults: bool,
     /// Requests that are not judged at all.
     #[serde(deserialize_with = "null_as_default")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<Exempt>"))]
@@ -93,6 +96,7 @@ impl Default for PodSecurity {
             level: Level::Restricted,
             version: Version::default(),
             controllers: Controllers::Deny,
+            pod_defaults: false,
             exempt: Exempt::default(),
             workloads: List::default(),
             exceptions: Deferred::default(),

@@ -39,6 +39,7 @@ fn a_missing_object_is_refused() {
         (Module::PodSecurity, "pod-create-small", "object"),
         (Module::PodSecurity, "pod-debug-restricted", "oldObject"),
         (Module::PodSecurity, "deployment-create-typical", "object"),
+        (Module::PodDefaults, "pod-create-small", "object"),
         (Module::HelmChartBlock, "helmchart-create-coredns", "object"),
         (Module::SingletonName, "singleton-create-cluster", "object"),
         (Module::DeleteGuard, "tier-delete-custom", "oldObject"),
@@ -49,7 +50,7 @@ fn a_missing_object_is_refused() {
         };
         replaced(Value::Null).denied_for(&format!("{key}: is missing"));
         replaced(json!([])).denied_for(&format!("{key}: must be a map"));
-        if module != Module::PodSecurity {
+        if !matches!(module, Module::PodSecurity | Module::PodDefaults) {
             replaced(json!({"metadata": {"name": null}}))
                 .denied_for(&format!("{key}.metadata.name: is missing"));
         }

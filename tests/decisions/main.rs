@@ -9,6 +9,7 @@ mod fixes;
 mod guards;
 mod messages;
 mod near_misses;
+mod pod_defaults;
 mod properties;
 mod remedies;
 mod schemas;

@@ -139,3 +139,19 @@ fn controllers_are_denied_with_the_text_of_the_servers_warning() {
     }
     assert_eq!(denied.len(), 8);
 }
+
+#[test]
+fn the_server_takes_every_pod_that_pod_defaults_has_changed() {
+    CLUSTER.create_namespace("defaulted", &[]);
+    let mut changed = 0;
+    for seed in 7000..7600 {
+        let request = create(&CLUSTER.dry_run("defaulted", &pods::generate(seed)).ok());
+        let settings = json!({"version": format!("v1.{}", 18 + seed % 20)});
+        if let Some(pod) = ask(picket::Module::PodDefaults, &settings, &request).allowed().mutated {
+            let response = CLUSTER.dry_run("defaulted", &pod);
+            assert!(response.is_success(), "seed {seed}: {}", response.message());
+            changed += 1;
+        }
+    }
+    assert!(changed > 80, "{changed}");
+}

@@ -62,7 +62,9 @@ fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
         let example = rng.choice(&examples).unwrap();
         let module = example.module;
         let mut request = match rng.u32(..4) {
-            0 if module == Module::PodSecurity => create(&pods::generate(seed)),
+            0 if matches!(module, Module::PodSecurity | Module::PodDefaults) => {
+                create(&pods::generate(seed))
+            }
             1 if module == Module::PodSecurity => {
                 update(&deployment(&pods::generate(seed + 1)), &deployment(&pods::generate(seed)))
             }

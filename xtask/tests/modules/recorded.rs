@@ -17,14 +17,14 @@ fn reason(module: Module) -> &'static str {
         Module::HelmChartBlock => "Flux manages",
         Module::SingletonName => "is named \"cluster\"",
         Module::DeleteGuard => "cannot be deleted",
-        Module::CaHint => unreachable!("it denies nothing"),
+        Module::CaHint | Module::PodDefaults => unreachable!("it denies nothing"),
     }
 }
 
 #[test]
 fn each_request_gets_its_expected_verdict() {
     let examples = examples::all().unwrap();
-    assert_eq!(examples.len(), 39);
+    assert_eq!(examples.len(), 44);
     for example in examples {
         let response = host(example.module).admit(&example.request, &json!({}));
         assert_eq!(verdict(&response), example.expected, "{}", example.name);
@@ -37,9 +37,13 @@ fn each_request_gets_its_expected_verdict() {
 #[test]
 fn modules_accept_what_is_not_their_business() {
     for example in examples::all().unwrap() {
-        let is_job = example.request["kind"]["kind"] == "Job";
+        let shared = match example.request["kind"]["kind"].as_str() {
+            Some("Job") => &[Module::PodSecurity][..],
+            Some("Pod") => &[Module::PodSecurity, Module::PodDefaults],
+            _ => &[],
+        };
         for &module in Module::ALL {
-            if module != example.module && !(is_job && module == Module::PodSecurity) {
+            if module != example.module && !shared.contains(&module) {
                 let answer = ask(module, &json!({}), &example.request).allowed();
                 assert!(answer.mutated.is_none() && answer.warnings.is_empty(), "{}", example.name);
             }
@@ -64,7 +68,7 @@ fn the_audit_scanners_requests_are_judged_alike() {
 fn the_embedded_host_answers_like_its_reference() {
     let entry = |&module: &Module| {
         let url = format!("file://{}", dist_path(module).display());
-        (module.name(), json!({"module": url, "allowedToMutate": module == Module::CaHint}))
+        (module.name(), json!({"module": url, "allowedToMutate": module.is_mutating()}))
     };
     let policies: Value = Module::ALL.iter().map(entry).collect();
     let server = PolicyServer::program().map(|it| PolicyServer::start(&it, &policies).unwrap());

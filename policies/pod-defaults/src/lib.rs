@@ -1,0 +1,3 @@
+//! The pod-defaults module.
+
+picket::export_policy!(picket::PodDefaults);
