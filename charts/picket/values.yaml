@@ -59,6 +59,14 @@ podSecurity:
       - openshift
       - openshift-*
 
+# Fills in the unset fields that `restricted` asks for, when a Pod is created. It shares podSecurity's
+# settings, namespaceSelector and system namespaces.
+podDefaults:
+  enabled: false
+  mode: protect
+  # Empty means Ignore in either mode, since pod-security still judges the Pod.
+  failurePolicy: ""
+
 helmchartBlock:
   enabled: false
   mode: protect

@@ -30,8 +30,8 @@ name. Takes .Values.podSecurity.
   {{- .enabled | ternary $all list | toJson -}}
 {{- end -}}
 
-{{/* One pod-security policy. Takes a dict of root, name and values. */}}
-{{- define "picket.podSecurity" -}}
+{{/* A policy of pod-security or pod-defaults. Takes the dict of "picket.policy", and adds the webhook. */}}
+{{- define "picket.podPolicy" -}}
   {{- $values := deepCopy .values -}}
   {{- $settings := $values.settings | default dict -}}
   {{- /* The module gets the system namespaces too: the audit scanner ignores match conditions. */ -}}
@@ -72,11 +72,13 @@ name. Takes .Values.podSecurity.
     {{- $_ := set $conditions "runtime-class-not-exempt" (printf "!(%s && has(object.spec.runtimeClassName) && %s)" $isPod $matches) -}}
   {{- end -}}
 
+  {{- /* The spec of a Pod that exists cannot be changed. */ -}}
+  {{- $operations := .mutating | default false | ternary (list "CREATE") (list "CREATE" "UPDATE") -}}
   {{- /* The audit scanner gives up on a policy that has a subresource in a CREATE rule. */ -}}
   {{- $rules := list
-        (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") "operations" (list "CREATE" "UPDATE"))
+        (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") "operations" $operations)
         (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods/ephemeralcontainers") "operations" (list "UPDATE")) -}}
-  {{- if ne ($settings.controllers | default "") "ignore" -}}
+  {{- if and (not .mutating) (ne ($settings.controllers | default "") "ignore") -}}
     {{- $tables := .root.Files.Get "files/tables.json" | fromJson -}}
     {{- $custom := include "picket.rules" (list $settings.workloads (list "CREATE" "UPDATE")) | fromJsonArray -}}
     {{- $rules = concat $rules $tables.controllerRules $custom -}}
@@ -86,10 +88,9 @@ name. Takes .Values.podSecurity.
   {{- end -}}
   {{- $conditions = eq $level "privileged" | ternary $shortcuts (merge $conditions $shortcuts) -}}
 
-  {{- include "picket.policy" (dict
-        "root" .root "name" .name "module" "pod-security" "values" $values
-        "rules" $rules "namespaces" $namespaces "conditions" $conditions
-        "auditable" true "category" "Pod Security" "severity" "high") -}}
+  {{- $policy := dict "values" $values "rules" $rules "namespaces" $namespaces "conditions" $conditions "category" "Pod Security" -}}
+  {{- range $key, $value := omit . "values" }}{{ $_ := set $policy $key $value }}{{ end -}}
+  {{- include "picket.policy" $policy -}}
 {{- end -}}
 
 {{/* CEL that is false for an update that leaves a custom kind's templates alone. Takes the workloads. */}}

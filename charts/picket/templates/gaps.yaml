@@ -13,7 +13,7 @@ policy server has rolled. Without a cluster, `lookup` finds nothing and this che
 
   {{- $wanted := dict -}}
   {{- $monitoring := list -}}
-  {{- range $file := list "pod-security" "helmchart-block" "singleton-name" "delete-guard" "ca-hint" -}}
+  {{- range $file := list "pod-security" "pod-defaults" "helmchart-block" "singleton-name" "delete-guard" "ca-hint" -}}
     {{- range include (printf "%s/%s.yaml" $.Template.BasePath $file) $ | splitList "\n---\n" | rest -}}
       {{- $policy := fromYaml . -}}
       {{- if eq $policy.spec.mode "protect" -}}

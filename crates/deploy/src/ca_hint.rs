@@ -3,7 +3,7 @@
 use picket::CaHint;
 use picket::ca_hint::HINT_LABEL;
 
-use crate::webhook::{WRITES, Webhook, selects, texts};
+use crate::webhook::{WRITES, Webhook, selects};
 use crate::{MatchCondition, Rule, cel};
 
 pub(crate) fn webhooks(policy: &CaHint) -> Vec<Webhook> {
@@ -28,7 +28,7 @@ pub(crate) fn webhooks(policy: &CaHint) -> Vec<Webhook> {
             conditions: vec![
                 MatchCondition::new(
                     "named",
-                    cel::matches(&cel::name("object"), texts(&policy.helm_releases)),
+                    cel::matches(&cel::name("object"), policy.helm_releases.iter()),
                 ),
                 MatchCondition::new("not-being-deleted", "!has(object.metadata.deletionTimestamp)"),
             ],

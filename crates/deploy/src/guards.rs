@@ -78,20 +78,15 @@ pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> Webh
     const OLD: &str = "oldObject";
     let guarded = policy.rules.iter().map(|rule| {
         let mut tests = vec![cel::is_kind(rule.group.as_str(), rule.kind.as_str())];
-        tests.extend(rule.names.iter().map(|names| cel::matches(&cel::name(OLD), texts(names))));
-        tests.extend(
-            rule.namespaces.iter().map(|names| cel::matches(&cel::namespace(OLD), texts(names))),
-        );
+        tests.extend(rule.names.iter().map(|names| cel::matches(&cel::name(OLD), names)));
+        tests.extend(rule.namespaces.iter().map(|names| cel::matches(&cel::namespace(OLD), names)));
         tests.extend(rule.selector.iter().map(|selector| selects(OLD, selector)));
         // The ways around a guard must work while the policy server is down.
         if let Some(key) = &rule.unlock_annotation {
             tests.push(format!("!{}", cel::has_entry(OLD_ANNOTATIONS, key, &["true".into()])));
         }
         if !rule.allow_users.is_empty() || !rule.allow_groups.is_empty() {
-            tests.push(format!(
-                "!{}",
-                cel::requester(&texts(&rule.allow_users), &texts(&rule.allow_groups))
-            ));
+            tests.push(format!("!{}", cel::requester(&rule.allow_users, &rule.allow_groups)));
         }
         cel::all(tests)
     });

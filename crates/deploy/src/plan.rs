@@ -1,6 +1,6 @@
 //! Turns a module's settings into policies.
 
-use picket::{AnyPolicy, FieldError, LabelSelector, Module};
+use picket::{AnyPolicy, FieldError, LabelSelector, Module, PodDefaults};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::settings::Settings;
 use crate::webhook::Webhook;
 use crate::{
     ClusterAdmissionPolicy, FailurePolicy, LONGEST_MATCH_CONDITION, Mode, PolicySpec, Registry,
-    SYSTEM_NAMESPACES, ca_hint, compliant, guards, pod_security, reservation,
+    RuleOperation, SYSTEM_NAMESPACES, ca_hint, compliant, guards, pod_security, reservation,
 };
 
 const DEFAULT_SERVER: &str = "default";
@@ -32,6 +32,8 @@ pub struct Options {
     pub timeout_eval_seconds: Option<u32>,
     /// Whether plainly compliant pods are sent to the module too.
     pub sends_compliant_pods: bool,
+    /// Whether pod-defaults runs in protect mode, so that pod-security can count on its changes.
+    pub has_pod_defaults: bool,
     /// Patterns for the namespaces that pod-security never judges.
     pub system_namespaces: Vec<String>,
     /// Limits pod-security to the namespaces that it selects.
@@ -54,6 +56,7 @@ impl Options {
             timeout_seconds: 10,
             timeout_eval_seconds: None,
             sends_compliant_pods: false,
+            has_pod_defaults: false,
             system_namespaces: SYSTEM_NAMESPACES.map(String::from).into(),
             namespace_selector: LabelSelector::default(),
             background_audit: true,
@@ -114,11 +117,21 @@ pub fn policies(
     }
     let Settings { mut json, policy, resources } = settings;
     let webhooks = match &policy {
-        AnyPolicy::PodSecurity(policy) => {
+        AnyPolicy::PodSecurity(policy) | AnyPolicy::PodDefaults(PodDefaults(policy)) => {
             let exempt = pod_security::exempt_namespaces(policy, &options.system_namespaces);
             // The module needs the list too, since the audit scanner ignores match conditions.
             json["exempt"]["namespaces"] = exempt.clone().into();
-            vec![pod_security::webhook(policy, &resources, &exempt, &options.namespace_selector)]
+            let mut webhook = pod_security::webhook(policy, &exempt, &options.namespace_selector);
+            if module == Module::PodSecurity {
+                pod_security::add_controllers(&mut webhook, policy, &resources);
+                if options.has_pod_defaults && json["podDefaults"].is_null() {
+                    json["podDefaults"] = true.into();
+                }
+            } else {
+                // The spec of a Pod that exists cannot be changed.
+                webhook.rules[0].operations = vec![RuleOperation::Create];
+            }
+            vec![webhook]
         }
         AnyPolicy::HelmChartBlock(policy) => vec![guards::helmchart_block(policy)],
         AnyPolicy::SingletonName(policy) => vec![guards::singleton_name(policy, &resources)],
@@ -152,18 +165,22 @@ fn finish(
 
     let (category, severity, is_auditable) = match module {
         Module::PodSecurity => ("Pod Security", "high", true),
+        Module::PodDefaults => ("Pod Security", "low", false),
         Module::SingletonName => ("Resource validation", "medium", true),
         Module::HelmChartBlock | Module::DeleteGuard => ("Cluster lifecycle", "high", false),
         Module::CaHint => ("Cluster lifecycle", "low", false),
     };
     let annotations = [("category", category), ("severity", severity)]
         .map(|(key, value)| (format!("io.kubewarden.policy.{key}"), value.to_owned()));
-    let chosen = options.failure_policy.unwrap_or(mode.failure_policy());
+    // A pod that misses its defaults is still judged by pod-security.
+    let usual =
+        if module == Module::PodDefaults { FailurePolicy::Ignore } else { mode.failure_policy() };
+    let chosen = options.failure_policy.unwrap_or(usual);
     let spec = PolicySpec {
         module: options.registry.module(module),
         mode,
         failure_policy: if webhook.always_fails_open { FailurePolicy::Ignore } else { chosen },
-        mutating: module == Module::CaHint,
+        mutating: module.is_mutating(),
         background_audit: is_auditable && options.background_audit,
         policy_server: Some(server.into()),
         timeout_seconds: Some(options.timeout_seconds),

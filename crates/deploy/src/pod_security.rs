@@ -1,4 +1,4 @@
-//! The requests that pod-security is sent.
+//! The requests that pod-security and pod-defaults are sent.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use picket::pod_security::{
 };
 use picket::{LabelSelector, Operation, Operator, PodSecurity, Requirement, is_glob};
 
-use crate::webhook::{Resource, WRITES, Webhook, rules, texts, unique};
+use crate::webhook::{Resource, WRITES, Webhook, rules, unique};
 use crate::{MatchCondition, NAMESPACE_NAME_LABEL, Rule, cel, compliant};
 
 /// Where the things run that a cluster and its policy server need in order to start.
@@ -77,9 +77,9 @@ pub(crate) fn exempt_namespaces(policy: &PodSecurity, system: &[String]) -> Vec<
     unique(system.iter().cloned().chain(own))
 }
 
+/// The webhook for Pods alone.
 pub(crate) fn webhook(
     policy: &PodSecurity,
-    workloads: &[Resource],
     exempt_namespaces: &[String],
     selector: &LabelSelector,
 ) -> Webhook {
@@ -94,20 +94,25 @@ pub(crate) fn webhook(
     if policy.level != Level::Privileged {
         conditions.extend(not_exempt(policy, &globs));
     }
-    let mut all_rules = vec![
+    let rules = vec![
         Rule::new("", "v1", ["pods"], &WRITES),
         // The audit scanner gives up on a policy that has a subresource in a CREATE rule.
         Rule::new("", "v1", ["pods/ephemeralcontainers"], &[Operation::Update]),
     ];
-    if policy.controllers != Controllers::Ignore {
-        all_rules.extend(controller_rules());
-        all_rules.extend(rules(workloads, &WRITES));
-        if policy.level != Level::Privileged && !workloads.is_empty() {
-            let changed = custom_template_changed(&policy.workloads);
-            conditions.push(MatchCondition::new("custom-template-changed", changed));
-        }
+    Webhook { rules, namespaces, conditions, ..Webhook::default() }
+}
+
+/// Extends a webhook to the kinds that hold pod templates, unless the policy ignores them.
+pub(crate) fn add_controllers(webhook: &mut Webhook, policy: &PodSecurity, workloads: &[Resource]) {
+    if policy.controllers == Controllers::Ignore {
+        return;
     }
-    Webhook { rules: all_rules, namespaces, conditions, ..Webhook::default() }
+    webhook.rules.extend(controller_rules());
+    webhook.rules.extend(rules(workloads, &WRITES));
+    if policy.level != Level::Privileged && !workloads.is_empty() {
+        let changed = custom_template_changed(&policy.workloads);
+        webhook.conditions.push(MatchCondition::new("custom-template-changed", changed));
+    }
 }
 
 /// One rule for each group of built-in kinds that hold a pod template.
@@ -129,11 +134,11 @@ fn not_exempt(policy: &PodSecurity, namespace_globs: &[String]) -> Vec<MatchCond
         unless("namespace", cel::present_and_matches("request.namespace", namespace_globs));
     }
     if !exempt.users.is_empty() || !exempt.groups.is_empty() {
-        unless("requester", cel::requester(&texts(&exempt.users), &texts(&exempt.groups)));
+        unless("requester", cel::requester(&exempt.users, &exempt.groups));
     }
     if !exempt.runtime_classes.is_empty() {
         let class = "object.spec.runtimeClassName";
-        let is_exempt = cel::matches(class, texts(&exempt.runtime_classes));
+        let is_exempt = cel::matches(class, exempt.runtime_classes.iter());
         unless("runtime-class", format!("({IS_POD} && has({class}) && {is_exempt})"));
     }
     conditions

@@ -14,17 +14,18 @@ pub fn values_key(module: Module) -> &'static str {
         Module::SingletonName => "singletonName",
         Module::DeleteGuard => "deleteGuard",
         Module::CaHint => "caHint",
+        Module::PodDefaults => "podDefaults",
     }
 }
 
 /// The key in the chart's values whose `settings` a module reads.
 pub fn settings_key(module: Module) -> &'static str {
-    values_key(module)
+    values_key(if module == Module::PodDefaults { Module::PodSecurity } else { module })
 }
 
 /// The key of the list whose entries name resources, for a module that has one.
 pub(crate) fn resource_list(module: Module) -> &'static str {
-    if module == Module::PodSecurity { "workloads" } else { "rules" }
+    if matches!(module, Module::PodSecurity | Module::PodDefaults) { "workloads" } else { "rules" }
 }
 
 /// Reads settings, unless they would keep a policy server from starting.
@@ -103,7 +104,7 @@ fn resource(module: Module, mut entry: Value, presumes: bool) -> Result<Resource
         entry["resource"] = if is_glob(kind) { "*".into() } else { usual_plural(kind).into() };
     }
     let resource: Resource = crate::deserialize(&entry)?;
-    if module == Module::PodSecurity && resource.resource == "*" {
+    if resource_list(module) == "workloads" && resource.resource == "*" {
         let problem =
             "must be the kind's plural, or its whole group would wait for the policy server";
         return Err(FieldError::new("resource", problem));

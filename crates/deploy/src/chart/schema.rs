@@ -25,17 +25,27 @@ pub(super) fn values() -> Value {
     });
     // Helm drops the default of a key that is left empty. These must not vanish unnoticed.
     let mut required = vec!["policyServer", "timeoutSeconds", "caSync"];
+    let mut definitions = json!({});
     for &module in Module::ALL {
-        required.push(values_key(module));
+        let mut keys = policy_keys(module);
+        if module == Module::PodDefaults {
+            // It reads pod-security's settings. It is not required, because `helm upgrade
+            // --reuse-values` keeps the values of a release that did not have it.
+            keys.as_object_mut().map(|keys| keys.remove("settings"));
+        } else {
+            required.push(values_key(module));
+            definitions[module.name()] = settings(module);
+        }
         properties[values_key(module)] = match module {
-            Module::PodSecurity => pod_security(),
-            Module::CaHint => closed(&["enabled", "mode"], policy_keys(module)),
-            _ => closed(&["enabled", "mode", "settings"], policy_keys(module)),
+            Module::PodSecurity => pod_security(keys),
+            Module::PodDefaults => closed(&["enabled"], keys),
+            Module::CaHint => closed(&["enabled", "mode"], keys),
+            _ => closed(&["enabled", "mode", "settings"], keys),
         };
     }
     let mut schema = closed(&required, properties);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-    schema["definitions"] = Module::ALL.iter().map(|&it| (it.name(), settings(it))).collect();
+    schema["definitions"] = definitions;
     schema
 }
 
@@ -75,8 +85,7 @@ fn policy_keys(module: Module) -> Value {
     })
 }
 
-fn pod_security() -> Value {
-    let mut keys = policy_keys(Module::PodSecurity);
+fn pod_security(mut keys: Value) -> Value {
     keys["namespaceSelector"] =
         json!({"$ref": "#/definitions/delete-guard/properties/rules/items/properties/selector"});
     let mut additional = map_of(closed(&[], keys.clone()));

@@ -83,7 +83,7 @@ pub fn values_file(values: &Value) -> String {
     format!("---\n{}", values.to_string().chars().map(escaped).collect::<String>())
 }
 
-/// Values that turn on all five modules.
+/// Values that turn on every module but pod-defaults, which would change the tests' pods.
 pub fn everything(mode: &str) -> String {
     format!(
         "podSecurity: {{mode: {mode}, presets: [openshift], settings: {{

@@ -167,6 +167,7 @@ fn pod_security(random: &mut Rng) -> Value {
             "controllers": pick(random, json!(["deny", "warn", "ignore"])),
             "exempt": partly(random, json!({}), exempt),
             "workloads": several(random, workload),
+            "podDefaults": random.bool(),
         })
     })
 }
@@ -219,7 +220,7 @@ fn ca_hint(random: &mut Rng) -> Value {
     })
 }
 
-/// Values that turn on every module.
+/// Values that turn on every module, except for pod-defaults in half of them.
 pub fn values(random: &mut Rng) -> Value {
     let policy = |random: &mut Rng, settings: fn(&mut Rng) -> Value| {
         let mode = pick(random, json!(["monitor", "protect"]));
@@ -238,10 +239,14 @@ pub fn values(random: &mut Rng) -> Value {
         json!({"namespaceSelector": selector(random), "systemNamespaces": random.choice(system),
  "sendCompliantPods": random.bool()})
     });
+    let mut pod_defaults = policy(random, |_| Value::Null);
+    pod_defaults.as_object_mut().unwrap().remove("settings");
+    pod_defaults["enabled"] = random.bool().into();
     let registries = json!(["registry.example.com/picket", "oci://localhost:5000/a/b/"]);
     let values = json!({
         "registry": pick(random, registries),
         "podSecurity": pod_security,
+        "podDefaults": pod_defaults,
         "helmchartBlock": policy(random, helmchart_block),
         "singletonName": policy(random, singleton_name),
         "deleteGuard": policy(random, delete_guard),

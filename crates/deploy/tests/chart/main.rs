@@ -11,6 +11,7 @@ mod lifecycle;
 mod operating;
 mod outage;
 mod planning;
+mod pod_defaults;
 mod problems;
 mod render;
 mod reservation;

@@ -27,6 +27,8 @@ fn options(values: &Value, module: Module) -> Options {
     read(&own["backgroundAudit"], &mut options.background_audit);
     read(&pod_security["systemNamespaces"], &mut options.system_namespaces);
     read(&pod_security["namespaceSelector"], &mut options.namespace_selector);
+    options.has_pod_defaults =
+        values["podDefaults"]["enabled"] == true && values["podDefaults"]["mode"] == "protect";
     options
 }
 

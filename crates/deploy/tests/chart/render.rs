@@ -133,7 +133,7 @@ fn the_guards_defaults_are_the_modules_own() {
 
 #[test]
 fn policies_agree_with_their_modules_metadata() {
-    for policy in render(&everything("protect")) {
+    for policy in render(&format!("{}podDefaults: {{enabled: true}}", everything("protect"))) {
         let metadata = Metadata::of(module_of(&policy).unwrap()).unwrap();
         assert_eq!(policy["spec"]["mutating"], metadata.mutating, "{policy}");
         assert_eq!(policy["spec"]["backgroundAudit"], metadata.background_audit, "{policy}");
