@@ -5,7 +5,6 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
 
 {{/* All problems. Takes the chart. */}}
 {{- define "picket.problems" -}}
-  {{- $table := .Files.Get "files/findings.json" | fromJson -}}
   {{- if gt (int .Values.timeoutEvalSeconds) (int .Values.timeoutSeconds) -}}
     {{- print "\ntimeoutEvalSeconds: may not exceed timeoutSeconds" -}}
   {{- end -}}
@@ -17,11 +16,6 @@ A test compares these verdicts with the modules' own. Each problem starts a new 
     {{- $settings := $values.settings | default dict -}}
     {{- include "picket.problems.text" (list (print $path ".settings") $settings) -}}
     {{- include "picket.problems.selector" (list (print $path ".namespaceSelector") $values.namespaceSelector) -}}
-    {{- range $index, $exception := $settings.exceptions -}}
-      {{- with include "picket.problems.exception" (list $table $settings $exception) -}}
-        {{- printf "\n%s.settings.exceptions[%d].%s" $path $index . -}}
-      {{- end -}}
-    {{- end -}}
     {{- range $index, $workload := $settings.workloads -}}
       {{- if eq .resource "*" -}}
         {{- printf "\n%s.settings.workloads[%d].resource: must be the kind's plural, or its whole group would wait for the policy server" $path $index -}}
@@ -109,67 +103,6 @@ JSON, and policy-server reads that as YAML, which cannot hold these characters. 
       {{- $namespacesDiffer := and .namespace $wide.namespace (ne .namespace $wide.namespace) -}}
       {{- if and (or (ne .name $wide.name) $namespacesDiffer) (regexMatch $covered (print .group "/" .kind)) -}}
         {{- printf "\nsingletonName.settings.rules[%d]: rules[%d] wants a different name or namespace for %s, so no object could pass both" $second $first .kind -}}
-      {{- end -}}
-    {{- end -}}
-  {{- end -}}
-{{- end -}}
-
-{{/* Why an exception could excuse nothing, as "KEY: REASON". Takes (list TABLE SETTINGS EXCEPTION). */}}
-{{- define "picket.problems.exception" -}}
-  {{- $table := first . -}}
-  {{- $exception := last . -}}
-  {{- $level := (index . 1).level | default "restricted" -}}
-  {{- $version := (index . 1).version | default "latest" -}}
-  {{- $minor := int $table.newestMinor -}}
-  {{- if ne $version "latest" }}{{ $minor = min $minor (trimPrefix "v1." $version | atoi) }}{{ end -}}
-
-  {{- $isChecked := false -}}
-  {{- $unknownFields := $exception.fields | default list -}}
-  {{- $isReached := false -}}
-  {{- $possible := list -}}
-  {{- range $row := get $table.controls $exception.control -}}
-    {{- $minors := get .minors $level -}}
-    {{- if and $minors (ge $minor (first $minors | int)) (le $minor (last $minors | int)) -}}
-      {{- $isChecked = true -}}
-      {{- $isNamed := not $exception.fields -}}
-      {{- range $exception.fields -}}
-        {{- if hasPrefix (print . ".") (print $row.field ".") -}}
-          {{- $isNamed = true -}}
-          {{- $unknownFields = without $unknownFields . -}}
-        {{- end -}}
-      {{- end -}}
-      {{- range .places -}}
-        {{- if and $isNamed (has . ($exception.appliesTo | default (list .))) -}}
-          {{- $isReached = true -}}
-          {{- $possible = concat $possible $row.values | uniq -}}
-        {{- end -}}
-      {{- end -}}
-    {{- end -}}
-  {{- end -}}
-
-  {{- if not $isChecked -}}
-    control: could never match: {{ $exception.control }} is not checked at {{ $level }}:{{ $version }}
-  {{- else if $unknownFields -}}
-    fields: could never match: {{ $exception.control }} does not check {{ join ", " $unknownFields }} at {{ $level }}:{{ $version }}
-  {{- else if not $isReached -}}
-    appliesTo: could never match: these findings are not about {{ join " or " $exception.appliesTo }}
-  {{- else if and $exception.values (not (include "picket.couldMatch" (list $exception.values $possible))) -}}
-    values: could never match: these findings have {{ join " or " $possible }}
-  {{- end -}}
-{{- end -}}
-
-{{/* Not empty if one of an exception's values fits what the table lists. Takes (list VALUES POSSIBLE). */}}
-{{- define "picket.couldMatch" -}}
-  {{- $possible := last . -}}
-  {{- range $value := first . -}}
-    {{- if kindIs "invalid" $value -}}
-      {{- if has "null (not set)" $possible }}yes{{ end -}}
-    {{- else -}}
-      {{- $glob := kindIs "string" $value | ternary $value (toJson $value) -}}
-      {{- if has "a string" $possible }}yes{{ end -}}
-      {{- if and (has "a port number" $possible) (regexMatch "^[1-9*?][0-9*?]*$" $glob) }}yes{{ end -}}
-      {{- range without $possible "null (not set)" "a string" "a port number" -}}
-        {{- if regexMatch (include "picket.regex" (list $glob)) . }}yes{{ end -}}
       {{- end -}}
     {{- end -}}
   {{- end -}}

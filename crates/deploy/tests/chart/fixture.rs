@@ -49,11 +49,18 @@ impl Outcome {
 
 /// `helm template`, with `values` as the text of a values file.
 pub fn template(values: &str) -> Outcome {
+    template_files(&[values])
+}
+
+/// `helm template`, with the texts of several values files.
+pub fn template_files(files: &[&str]) -> Outcome {
     let scratch = Scratch::create();
-    let registry = scratch.write("registry.yaml", format!("registry: {REGISTRY}"));
     let mut helm = Command::new("helm");
     helm.args(["template", "picket"]).arg(repository("charts/picket"));
-    Outcome::of(helm.arg("-f").arg(registry).arg("-f").arg(scratch.write("values.yaml", values)))
+    for (index, text) in [&[&*format!("registry: {REGISTRY}")], files].concat().iter().enumerate() {
+        helm.arg("--values").arg(scratch.write(&format!("{index}.yaml"), text));
+    }
+    Outcome::of(&mut helm)
 }
 
 #[track_caller]

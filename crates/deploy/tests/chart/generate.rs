@@ -168,6 +168,10 @@ fn pod_security(random: &mut Rng) -> Value {
             "exempt": partly(random, json!({}), exempt),
             "workloads": several(random, workload),
             "podDefaults": random.bool(),
+            "exceptionSets": {"a.b": {
+                "reason": odd_text(random), "reviewBy": "2027-06-30",
+                "exceptions": [{"control": "runAsUser", "values": [0, null, "1e3"]}],
+            }},
         })
     })
 }

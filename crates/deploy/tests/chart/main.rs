@@ -3,6 +3,7 @@
 mod admission;
 mod batch;
 mod conditions;
+mod exception_sets;
 mod fixture;
 mod gaps;
 mod generate;

@@ -230,8 +230,8 @@ fn mistakes_in_the_values_are_named() {
             "singletonName.settings.rules[1]: rules[0] wants a different name",
         ),
         (
-            "podSecurity: {additional: {old: {settings: {exceptions: [{control: runAsUser, values: [1000]}]}}}}",
-            "podSecurity.additional.old.settings.exceptions[0].values: could never match: these findings have 0",
+            "podSecurity: {additional: {old: {settings: {exceptions: [{control: runAsUser, fields: [hostPID]}]}}}}",
+            "/podSecurity/additional/old/settings/exceptions/0/fields/0",
         ),
         (
             "podSecurity: {namespaceSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: DoesNotExist}]}}",

@@ -25,6 +25,11 @@ fn complete_settings() -> [(Module, &'static str, Value); 5] {
             "appliesTo": ["init"],
             "fields": ["securityContext.capabilities.add"], "values": ["NET_ADMIN"], "reason": "a",
         }],
+        "exceptionSets": {"a": {
+            "namespaces": ["a"], "containers": ["a"], "images": ["a"], "reason": "a", "owner": "a",
+            "reviewBy": "2027-06-30", "exceptions": [{"control": "hostNamespaces", "fields": ["hostPID"]}],
+        }},
+        "podDefaults": true,
     });
     let singleton = json!({
         "group": "a.io", "kind": "A", "resource": "as", "name": "a", "namespace": "a", "message": "a",

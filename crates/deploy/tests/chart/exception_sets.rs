@@ -1,0 +1,52 @@
+//! Exception sets from several values files.
+
+use picket_testkit::pods;
+use serde_json::json;
+use xtask::webhooks::{Webhooks, policies_in};
+
+use crate::fixture::{cluster, template_files};
+
+const NETWORK_TEAM: &str = "
+podSecurity:
+  mode: protect
+  settings:
+    level: baseline
+    exceptionSets:
+      speaker:
+        namespaces: [shop]
+        reviewBy: 2027-06-30
+        exceptions:
+          - {control: hostNamespaces, fields: [hostNetwork]}
+          - {control: runAsNonRoot} # Excuses nothing at this level.
+      retired:
+        exceptions: [{control: hostNamespaces, fields: [hostIPC]}]
+";
+const MONITORING_TEAM: &str = "
+podSecurity:
+  settings:
+    exceptionSets:
+      exporter:
+        namespaces: [tenant]
+        exceptions: [{control: hostNamespaces, fields: [hostPID]}]
+      retired: null
+";
+
+#[test]
+fn each_values_file_keeps_its_sets_unless_a_later_one_removes_them() {
+    let rendered = template_files(&[NETWORK_TEAM, MONITORING_TEAM]).ok().stdout;
+    let policies = policies_in(&rendered).unwrap();
+    let sets = &policies[0]["spec"]["settings"]["exceptionSets"];
+    assert_eq!(sets["speaker"]["reviewBy"], json!("2027-06-30"));
+
+    let cluster = cluster();
+    let _webhooks = Webhooks::install(&cluster, &policies).unwrap();
+    for (namespace, excused) in [("shop", "hostNetwork"), ("tenant", "hostPID")] {
+        for field in ["hostNetwork", "hostPID", "hostIPC"] {
+            let mut pod = pods::compliant();
+            pod["spec"][field] = true.into();
+            let response = cluster.dry_run(namespace, &pod);
+            assert_eq!(response.is_success(), field == excused, "{field} in {namespace}");
+            assert_eq!(response.message().contains(&format!("{field}=true")), field != excused);
+        }
+    }
+}
