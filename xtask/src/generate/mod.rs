@@ -21,6 +21,8 @@ pub fn stale_files() -> Result<Vec<(String, String)>> {
     }
     let package = artifacthub::describe(Module::PodSecurity, &Metadata::of(Module::PodSecurity)?)?;
     files.push(("artifacthub-pkg.yml".into(), package));
+    let chart = picket_deploy::chart::generated().into_iter();
+    files.extend(chart.map(|(path, text)| (path.into(), text)));
     files.retain(|(path, text)| fs::read_to_string(repository(path)).ok().as_ref() != Some(text));
     Ok(files)
 }
