@@ -1,12 +1,16 @@
 //! The pods in which pod-security plainly finds nothing, as an allow-list of fields.
 //!
-//! A field that is not named here sends its pod to the module. That is how `hostNetwork`, `hostPort`
-//! and a probe's `host` are caught: the API server leaves them out when they are false, 0 or empty.
+//! A field of the spec, a container, a security context or a volume that is not named here sends its
+//! pod to the module. That is also how `hostNetwork` is caught: the API server leaves out a host
+//! namespace, a host port or a probe's host when it is false, 0 or empty.
+//!
+//! The API server's time goes into each step of a path and each turn of a loop. So the commonest
+//! cases come first, and nothing loops over the fields of a port or a probe.
 
 use picket::pod_security::{Control, Level, Profile, RESTRICTED_VOLUME_SOURCES, allowed};
 
 use super::shape::IT;
-use super::shape::Shape::{self, All, Anything, Where};
+use super::shape::Shape::{self, All, Any, Anything, Where};
 use crate::cel;
 
 /// A pod with a longer list than these is sent on. Together they keep the cost of the largest pod
@@ -17,6 +21,14 @@ const MOST_CAPABILITIES: usize = 64;
 const MOST_SYSCTLS: usize = 64;
 const MOST_VOLUMES: usize = 256;
 const MOST_ANNOTATIONS: usize = 256;
+
+/// The two security contexts that most hardened containers have. They pass under every profile, and
+/// comparing with them takes a quarter of the time of looking at each field.
+const USUAL_CONTEXTS: &str = concat!(
+    r#"[{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]})},"#,
+    r#"{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]}),"#,
+    r#""readOnlyRootFilesystem":dyn(true)}]"#,
+);
 
 /// The variable that holds the Pod or the pod template.
 pub(super) const POD: &str = "pod";
@@ -45,8 +57,8 @@ impl Rules {
             shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations \
             topologySpreadConstraints";
         // A mutating webhook sees a pod before it is validated, when `containers` can be null.
-        let containers =
-            All(vec![Where(format!("{IT} != null")), self.container().list(MOST_CONTAINERS)]);
+        let containers = [Where(format!("{IT} != null")), self.container().list(MOST_CONTAINERS)];
+        let containers = All(containers.into_iter().chain(self.inherited_fields()).collect());
         Shape::object([
             (free, Anything),
             ("containers initContainers ephemeralContainers", containers),
@@ -59,51 +71,57 @@ impl Rules {
         let free = "args command env envFrom image imagePullPolicy name resizePolicy resources \
             restartPolicy restartPolicyRules stdin stdinOnce targetContainerName \
             terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts workingDir";
-        let port = Shape::object([("containerPort hostIP name protocol", Anything)]);
         let lifecycle = Shape::object([("stopSignal", Anything), ("postStart preStop", handler())]);
-        let fields = Shape::object([
-            (free, Anything),
-            ("securityContext", self.container_context()),
-            ("livenessProbe readinessProbe startupProbe", handler()),
-            ("ports", port.list(MOST_PORTS)),
-            ("lifecycle", lifecycle),
-        ]);
-        // The commonest faults come first, so that a pod which is sent on pays little.
-        All(self.required_fields().map(Where).chain([fields]).collect())
+        let common = "securityContext ports livenessProbe readinessProbe";
+        All(vec![
+            self.secured_container(),
+            Where(format!("!has({IT}.hostPort)")).list(MOST_PORTS).if_set("ports"),
+            handler().if_set("livenessProbe"),
+            handler().if_set("readinessProbe"),
+            Shape::object([
+                (free, Anything),
+                (common, Anything),
+                ("startupProbe", handler()),
+                ("lifecycle", lifecycle),
+            ]),
+        ])
     }
 
-    /// What `restricted` wants each container to set, or to inherit from its pod.
-    fn required_fields(self) -> impl Iterator<Item = String> {
-        let minor = self.0.version.minor();
-        let own = |path: &str| is_set(IT, &format!("securityContext.{path}"));
-        let own_or_inherited = |field: &str| {
-            let inherited = is_set(&format!("{POD}.spec"), &format!("securityContext.{field}"));
-            format!("{inherited} || {}", own(field))
-        };
-        let drop = format!("{IT}.securityContext.capabilities.drop");
-        let on_linux = [
-            (Control::AllowPrivilegeEscalation, own("allowPrivilegeEscalation")),
-            (
-                Control::Capabilities,
-                format!(
-                    r#"{} && size({drop}) <= {MOST_CAPABILITIES} && "ALL" in {drop}"#,
-                    own("capabilities.drop")
-                ),
-            ),
-            (Control::SeccompProfile, format!("({})", own_or_inherited("seccompProfile"))),
+    /// A container whose security context is in order, and sets what the profile wants it to.
+    fn secured_container(self) -> Shape {
+        let required = [
+            (Control::AllowPrivilegeEscalation, "securityContext.allowPrivilegeEscalation"),
+            (Control::Capabilities, "securityContext.capabilities.drop"),
         ];
-        let on_linux = on_linux.into_iter().filter(|(control, _)| self.requires(*control));
-        let mut on_linux = Vec::from_iter(on_linux.map(|(_, test)| test)).join(" && ");
-        if minor >= allowed::WINDOWS_SPARED_SINCE && !on_linux.is_empty() {
-            on_linux += &format!(r#" || has({POD}.spec.os) && {POD}.spec.os.name == "windows""#);
+        let required = required.into_iter().filter(|(control, _)| self.requires(*control));
+        let required = required.map(|(_, path)| self.unless_windows(Where(is_set(IT, path))));
+        let in_order = self.container_context().if_set("securityContext");
+        let usual =
+            format!("has({IT}.securityContext) && {IT}.securityContext in {USUAL_CONTEXTS}");
+        Any(vec![Where(usual), All(required.chain([in_order]).collect())])
+    }
+
+    /// Lists of containers that each set, or inherit from their pod, what the profile wants.
+    fn inherited_fields(self) -> impl Iterator<Item = Shape> {
+        let is_inherited_or_set = |field: &str| {
+            let path = format!("securityContext.{field}");
+            let by_pod = Where(is_set(&format!("{POD}.spec"), &path));
+            vec![by_pod, Where(is_set(IT, &path)).list(MOST_CONTAINERS)]
+        };
+        let mut non_root = is_inherited_or_set("runAsNonRoot");
+        if self.0.version.minor() >= allowed::USER_NAMESPACE_SPARED_SINCE {
+            non_root.push(Where(format!("has({POD}.spec.hostUsers) && !{POD}.spec.hostUsers")));
         }
-        let mut non_root = own_or_inherited("runAsNonRoot");
-        if minor >= allowed::USER_NAMESPACE_SPARED_SINCE {
-            non_root += &format!(" || has({POD}.spec.hostUsers) && {POD}.spec.hostUsers == false");
+        let seccomp = self.unless_windows(Any(is_inherited_or_set("seccompProfile")));
+        let fields = [(Control::RunAsNonRoot, Any(non_root)), (Control::SeccompProfile, seccomp)];
+        fields.into_iter().filter(move |(control, _)| self.requires(*control)).map(|it| it.1)
+    }
+
+    fn unless_windows(self, shape: Shape) -> Shape {
+        if self.0.version.minor() < allowed::WINDOWS_SPARED_SINCE {
+            return shape;
         }
-        let non_root = self.requires(Control::RunAsNonRoot).then_some(non_root);
-        let tests = [on_linux].into_iter().filter(|test| !test.is_empty()).chain(non_root);
-        tests.map(|test| format!("({test})"))
+        Any(vec![shape, Where(format!(r#"has({POD}.spec.os) && {POD}.spec.os.name == "windows""#))])
     }
 
     fn pod_context(self) -> Shape {
@@ -115,16 +133,18 @@ impl Rules {
     }
 
     fn container_context(self) -> Shape {
-        let addable = match self.requires(Control::Capabilities) {
-            true => allowed::RESTRICTED_CAPABILITIES,
-            false => allowed::BASELINE_CAPABILITIES,
+        let (addable, dropped) = if self.requires(Control::Capabilities) {
+            let has_all = format!(r#"size({IT}) <= {MOST_CAPABILITIES} && "ALL" in {IT}"#);
+            (allowed::RESTRICTED_CAPABILITIES, Where(has_all))
+        } else {
+            (allowed::BASELINE_CAPABILITIES, Anything)
         };
         let added = Shape::one_of(addable.iter().copied()).list(MOST_CAPABILITIES);
         let escalation = self.under(Control::AllowPrivilegeEscalation, Shape::exactly(false));
         let own = [
             ("readOnlyRootFilesystem", Anything),
             ("allowPrivilegeEscalation", escalation),
-            ("capabilities", Shape::object([("drop", Anything), ("add", added)])),
+            ("capabilities", Shape::object([("drop", dropped), ("add", added)])),
             ("privileged", Shape::exactly(false)),
             ("procMount", Shape::exactly("Default")),
         ];
@@ -132,9 +152,8 @@ impl Rules {
     }
 
     /// The fields that the security contexts of pods and of containers both have.
-    fn shared_context(self) -> [(&'static str, Shape); 6] {
-        let confined = Shape::one_of(["RuntimeDefault", "Localhost"]);
-        let profile = Shape::object([("type", confined), ("localhostProfile", Anything)]);
+    fn shared_context(self) -> [(&'static str, Shape); 7] {
+        let profile = Where(format!(r#"{IT}.type in ["RuntimeDefault","Localhost"]"#));
         let selinux =
             Shape::object([("level", Anything), ("type", self.one_of(allowed::SELINUX_TYPES))]);
         let windows = Shape::object([
@@ -145,7 +164,8 @@ impl Rules {
             ("runAsGroup", Anything),
             ("runAsNonRoot", self.under(Control::RunAsNonRoot, Shape::exactly(true))),
             ("runAsUser", self.under(Control::RunAsUser, Where(format!("{IT} != 0")))),
-            ("seccompProfile appArmorProfile", profile),
+            ("seccompProfile", profile.clone()),
+            ("appArmorProfile", profile),
             ("seLinuxOptions", selinux),
             ("windowsOptions", windows),
         ]
@@ -194,10 +214,8 @@ impl Rules {
 
 /// A probe or a lifecycle hook that names no host.
 fn handler() -> Shape {
-    let free = "exec failureThreshold grpc initialDelaySeconds periodSeconds sleep successThreshold \
-        terminationGracePeriodSeconds timeoutSeconds";
-    let endpoint = Shape::object([("httpHeaders path port scheme", Anything)]);
-    Shape::object([(free, Anything), ("httpGet tcpSocket", endpoint)])
+    let lacks_host = |kind: &str| Where(format!("!({})", is_set(IT, &format!("{kind}.host"))));
+    All(vec![lacks_host("httpGet"), lacks_host("tcpSocket")])
 }
 
 /// Whether each key along `path` is there. `has` fails if any key before the last is not.

@@ -16,8 +16,12 @@ pub(super) enum Shape {
     List(usize, Box<Shape>),
     /// An object with no other fields than these. The fields are tried in order.
     Object(Vec<(Vec<&'static str>, Shape)>),
-    /// The values that have all of these shapes.
+    /// An object that lacks this field, or in which it has this shape.
+    IfSet(&'static str, Box<Shape>),
+    /// The values that have all of these shapes. There is at least one shape.
     All(Vec<Shape>),
+    /// The values that have any of these shapes. There is at least one shape.
+    Any(Vec<Shape>),
 }
 
 /// Stands for the value in [`Shape::Where`].
@@ -37,6 +41,11 @@ impl Shape {
     /// A list of at most `longest` items of this shape.
     pub fn list(self, longest: usize) -> Self {
         Self::List(longest, Box::new(self))
+    }
+
+    /// An object in which `field`, if it is there, has this shape.
+    pub fn if_set(self, field: &'static str) -> Self {
+        Self::IfSet(field, Box::new(self))
     }
 
     /// An object. Each entry has the names of some fields, joined by spaces, and their shape.
@@ -62,6 +71,11 @@ impl Shape {
             }
             Self::All(shapes) => {
                 Vec::from_iter(shapes.iter().map(|shape| shape.test(value, depth))).join(" && ")
+            }
+            Self::Any(shapes) => cel::any(shapes.iter().map(|shape| shape.test(value, depth))),
+            Self::IfSet(field, shape) => {
+                let value = format!("{value}.{field}");
+                format!("(!has({value}) || {})", shape.test(&value, depth))
             }
         }
     }
