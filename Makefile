@@ -3,7 +3,7 @@
 .DEFAULT_GOAL := run
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: run test test-data fuzz test-setup lint dist modules generate bench clean rust tools xtask
+.PHONY: run test test-data test-oldest fuzz test-setup lint dist modules generate bench clean rust tools oldest xtask
 
 export PATH := $(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/tools/bin:$(PATH)
 # Through a shell, because some versions of make look programs up on their own PATH instead.
@@ -28,6 +28,11 @@ test: test-setup
 # The tests that read third-party data, from the folder that PICKET_DATA names.
 test-data: test-setup
 	cargo test --locked --workspace --tests -- --ignored
+
+# The match conditions, on the oldest Kubernetes that the chart accepts.
+test-oldest: test-setup | oldest
+	PATH="$(CURDIR)/.tools/oldest/bin:$$PATH" \
+		cargo test --locked --workspace --test compliant --test chart outage
 
 fuzz: modules
 	PICKET_FUZZ_CASES=100000 cargo test --locked --package xtask --test modules fuzz -- --nocapture
@@ -58,7 +63,7 @@ clean:
 xtask: | rust
 	@cargo build --locked --package xtask --bin xtask
 
-rust tools:
+rust tools oldest:
 	@scripts/setup $@
 
 include $(wildcard mk/*.mk)

@@ -25,4 +25,4 @@ jobs:
       # whose lints change with each image.
       - run: mkdir -p .tools/rust
       # The playground's tests use the runner's Node.js and Chrome.
-      - run: make lint test
+      - run: make lint test test-oldest
