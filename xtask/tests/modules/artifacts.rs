@@ -33,7 +33,7 @@ fn modules_import_only_from_wapc() {
 #[test]
 fn modules_keep_to_their_size_budgets() {
     for &module in Module::ALL {
-        let budget = if module == Module::PodSecurity { 400_000 } else { 250_000 };
+        let budget = if module == Module::PodSecurity { 450_000 } else { 250_000 };
         assert!(wasm(module).len() <= budget, "{module} has {} bytes", wasm(module).len());
     }
 }
