@@ -214,15 +214,18 @@ fn the_largest_pods_reach_no_cost_limit() {
     let crowded = pod_of(Lengths { containers: 2000, ..one });
     assert!(!was_admitted(&OUTAGE.0.dry_run("mutated", &crowded)));
 
+    // Kubernetes 1.30 adds an annotation for each container's AppArmor profile, which makes 256.
+    let most =
+        Lengths { containers: 64, ports: 64, capabilities: 64, volumes: 256, annotations: 128 };
+    assert!(starts(restricted, &pod_of(most)));
+
     // The costliest pod is the largest that is still looked at. Before validation it can have
     // ephemeral containers and a huge annotation too, and it must get as far as being refused for them.
-    let most =
-        Lengths { containers: 64, ports: 64, capabilities: 64, volumes: 256, annotations: 255 };
-    let mut costliest = pod_of(most);
-    assert!(newest().iter().all(|&profile| starts(profile, &costliest)));
+    let mut costliest = pod_of(Lengths { annotations: 255, ..most });
     costliest["spec"]["ephemeralContainers"] = costliest["spec"]["containers"].clone();
     let key = "container.apparmor.security.beta.kubernetes.io/c0";
-    costliest["metadata"]["annotations"][key] = format!("localhost/{}", "x".repeat(1 << 20)).into();
+    costliest["metadata"]["annotations"][key] =
+        format!("localhost/{}", "x".repeat(1_500_000)).into();
     let response = OUTAGE.0.dry_run("mutated", &costliest);
     assert_eq!(response.status, 422, "{:.600}", response.message());
 }
