@@ -40,8 +40,8 @@ pub use picket_deploy::Mode;
 pub use picket_yaml::{InputError, Marked, Source};
 pub use policies::Policies;
 pub use report::{
-    Change, Enforcer, Excused, Finding, NoException, Note, NoteKind, Origin, Outcome, Report,
-    Review, Summary, Unasked,
+    Change, Enforcer, ExceptionSets, Excused, Finding, NoException, Note, NoteKind, Origin,
+    Outcome, Report, Review, Scope, Summary, Unasked,
 };
 pub use server::pod_security_label::ENFORCE_LABEL;
 pub use server::pods::pod_creator;

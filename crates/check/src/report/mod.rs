@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::server::pod_security_label::ENFORCE_LABEL;
-pub(crate) use scope::Scope;
+pub use scope::{ExceptionSets, Scope};
 
 /// The verdicts on some objects.
 #[derive(Debug, Default, Serialize)]
@@ -30,9 +30,9 @@ pub struct Report {
     pub unasked: Vec<Unasked>,
     /// Counts.
     pub summary: Summary,
-    /// The scope of each set that a policy has, by the names of both.
+    /// The sets that the policies have already, whose names a suggestion must not take.
     #[serde(skip)]
-    pub(crate) exception_sets: BTreeMap<String, BTreeMap<String, Scope>>,
+    pub exception_sets: ExceptionSets,
     /// Where the message of each note about objects is in `notes`.
     #[serde(skip)]
     note_indexes: BTreeMap<String, usize>,
