@@ -35,8 +35,6 @@ pub struct Finding {
     pub standing: Standing,
     /// All the entries that excuse it.
     pub excusing: Vec<ExceptionId>,
-    /// The positions of those in the `exceptions` list.
-    pub excused_by: Vec<usize>,
     /// Why the exception that comes closest does not excuse it. There is at most one such sentence.
     pub near_misses: Vec<String>,
     /// The narrowest exception that excuses it, or why there is none.
@@ -66,7 +64,6 @@ pub(super) fn all<'p>(rating: &mut Rating<'p>, namespace: &str) -> Vec<Finding> 
             remedy: violation.remedy,
             fix,
             standing,
-            excused_by: excusing.iter().filter(|it| it.set.is_none()).map(|it| it.index).collect(),
             excusing: excusing.iter().map(Entry::id).collect(),
             near_misses: Vec::from_iter(nearly),
             suggestion: Suggestion::for_violation(violation, namespace),
