@@ -6,10 +6,12 @@
 mod discovery;
 mod error;
 mod kubeconfig;
+mod pages;
 mod proxy;
 mod retry;
 mod target;
 
 pub use discovery::served_kinds;
 pub use error::Error;
+pub use pages::{Page, Pages};
 pub use target::{Target, Timeouts};

@@ -1,0 +1,99 @@
+//! A scan that could not read everything says so, and never looks clean.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use picket_testkit::cluster::{Cluster, free_port};
+use picket_testkit::relay::{Relay, Reply, throttle_every};
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+use crate::installed::{GENERATED, GUARDED};
+
+fn refusal(code: u16, message: &str, metadata: Value) -> Option<Reply> {
+    let status = json!({"kind": "Status", "code": code, "message": message, "metadata": metadata});
+    let headers = vec!["Content-Type: application/json".into()];
+    Some(Reply { status: code, headers, body: status.to_string() })
+}
+
+#[test]
+fn a_kind_that_cannot_be_listed_is_named() {
+    let gateway = Relay::gateway(&SHOP, SHOP.kubeconfig(), |line| match line {
+        _ if line.contains("/cronjobs?") => refusal(403, "cronjobs is forbidden", json!({})),
+        _ if line.contains("/daemonsets?") => {
+            Some(Reply { status: 200, headers: vec![], body: format!("<html>{SECRET}") })
+        }
+        _ => None,
+    });
+    let config = gateway.kubeconfig(&SHOP, "default");
+
+    let run = scan(&config, &["-n=clean"], 2);
+
+    run.says("cannot list cronjobs: cronjobs is forbidden").says("cannot list daemonsets");
+    run.says("clean 1 0+ unknown").says("Ready: no namespace.").says("The scan is incomplete");
+    let document = scan_json(&config, &["-n=clean"], 2);
+    assert_eq!(list(&document, "errors").len(), 2);
+    assert_eq!(document["namespaces"][0]["level"], Value::Null);
+}
+
+#[test]
+fn policies_that_cannot_be_read_are_not_taken_to_be_absent() {
+    let gateway = Relay::gateway(&GUARDED, GUARDED.kubeconfig(), |line| {
+        refusal(403, "forbidden", json!({})).filter(|_| line.contains("admissionpolicies?"))
+    });
+    let run = scan(&gateway.kubeconfig(&GUARDED, "default"), &["-n=default"], 2);
+    run.says("cannot read the installed policies: forbidden");
+}
+
+#[test]
+fn an_expired_page_token_is_replaced_or_else_named() {
+    for has_replacement in [true, false] {
+        let is_first = AtomicBool::new(true);
+        let gateway = Relay::gateway(&GUARDED, GUARDED.kubeconfig(), move |line| {
+            let token = line.split_once("continue=")?.1.split(['&', ' ']).next();
+            let metadata = json!({"continue": token.filter(|_| has_replacement)});
+            refusal(410, "too old", metadata).filter(|_| is_first.swap(false, Ordering::Relaxed))
+        });
+        let (config, flags) = (gateway.kubeconfig(&GUARDED, "default"), ["-n=generated"]);
+        if has_replacement {
+            assert_eq!(list(&scan_json(&config, &flags, 1), "results").len(), GENERATED);
+        } else {
+            scan(&config, &flags, 2).says("cannot list pods: too old");
+        }
+        assert!(gateway.take_seen().iter().any(|request| request.was_intercepted));
+    }
+}
+
+#[test]
+fn throttling_changes_nothing() {
+    let gateway = Relay::gateway(&SHOP, SHOP.kubeconfig(), throttle_every(6));
+
+    let run = scan(&gateway.kubeconfig(&SHOP, "default"), &["-n=shop"], 1);
+
+    run.says("4 of 4 workloads");
+    assert!(gateway.take_seen().iter().any(|request| request.was_intercepted));
+}
+
+#[test]
+fn one_unreachable_cluster_does_not_hide_the_others() {
+    let entries = |(name, cluster): (&str, &Cluster)| {
+        let text = std::fs::read_to_string(cluster.kubeconfig()).unwrap();
+        let text = text.replace(r#""test""#, &format!("{name:?}"));
+        match name {
+            "gone" => text.replace(cluster.url(), &format!("https://127.0.0.1:{}", free_port())),
+            _ => text,
+        }
+    };
+    let clusters: [(&str, &Cluster); 3] = [("east", &SHOP), ("gone", &SHOP), ("west", &GUARDED)];
+    let files = clusters.map(|it| SHOP.scratch().write(it.0, entries(it)));
+    let list_of_files = std::env::join_paths(files).unwrap();
+    let flags = ["--context=west", "--context=gone", "--context=east", "--context=typo"];
+
+    let run = scan(list_of_files.as_ref(), &flags, 2);
+
+    run.says("CONTEXT NAMESPACE WORKLOADS").says("east shop 4 4").says("west team 4 2");
+    run.says("gone: cannot read https://127.0.0.1:")
+        .says(r#"typo: cannot use the kubeconfig: it has no context "typo""#);
+    run.says("Ready: east/clean, east/default, east/oracle, west/default");
+    let document = scan_json(list_of_files.as_ref(), &[flags[0], flags[2], "-n=team"], 1);
+    assert!(list(&document, "results").iter().all(|result| result["context"] == "west"));
+}

@@ -1,0 +1,7 @@
+//! `picket scan` against real API servers, whose Pods are made by kube-controller-manager.
+
+mod fixture;
+mod fleet;
+mod incomplete;
+mod installed;
+mod owners;

@@ -1,0 +1,12 @@
+# The benchmarks of `picket scan`. They need curl.
+
+BENCH_SCAN := cargo run --locked --quiet --package picket-cli --example bench_scan -- dist/picket
+
+.PHONY: bench-scan bench-scan-large
+bench: bench-scan bench-scan-large
+
+bench-scan: dist/picket | rust tools
+	@$(BENCH_SCAN) 1500
+
+bench-scan-large: dist/picket | rust tools
+	@$(BENCH_SCAN) 15000
