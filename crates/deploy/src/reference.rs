@@ -104,3 +104,64 @@ fn name_and_tag(reference: &str) -> (&str, &str) {
     let (name, tag) = last.split_once(':').unwrap_or((last, ""));
     (name.strip_suffix(".wasm").unwrap_or(name), tag)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registry_loses_its_scheme_and_its_last_slash() {
+        for (text, prefix, host, is_qualified) in [
+            (
+                "oci://Registry.example.com/a/b_c/",
+                "Registry.example.com/a/b_c",
+                "Registry.example.com",
+                true,
+            ),
+            ("registry://localhost", "localhost", "localhost", true),
+            ("[::1]:5000/picket", "[::1]:5000/picket", "::1", true),
+            ("acme/picket", "acme/picket", "acme", false),
+        ] {
+            let registry: Registry = text.parse().unwrap();
+            assert_eq!(registry.to_string(), prefix);
+            assert_eq!((registry.host(), registry.is_qualified()), (host, is_qualified));
+        }
+    }
+
+    #[test]
+    fn a_bad_registry_is_told_which_part_is_wrong() {
+        for text in [
+            "",
+            "/picket",
+            "a b",
+            "example.com:port",
+            "example.com:99999",
+            "[a]/b",
+            "https://example.com",
+        ] {
+            assert!(text.parse::<Registry>().unwrap_err().contains("host"), "{text}");
+        }
+        for text in
+            ["example.com/Picket", "example.com/a:v1", "example.com/a@sha256:0", "example.com//a"]
+        {
+            assert!(text.parse::<Registry>().unwrap_err().contains("path"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_reference_needs_one_scheme_that_kubewarden_knows() {
+        for reference in
+            ["registry://example.com/a/ca-hint:v1", "file:///ca-hint.wasm", "example.com/ca-hint"]
+        {
+            assert_eq!(check_reference(reference), Ok(()));
+            assert_eq!(module_of(reference), Some(Module::CaHint));
+        }
+        for (reference, reason) in [
+            ("registry://https://example.com/ca-hint", "second scheme"),
+            ("oci://example.com/ca-hint", "must start with registry://"),
+            ("registry://example.com/Picket/ca-hint", "lower-case"),
+        ] {
+            assert!(check_reference(reference).unwrap_err().contains(reason), "{reference}");
+        }
+    }
+}

@@ -8,6 +8,7 @@ mod fixture;
 mod gaps;
 mod generate;
 mod guards;
+mod kinds;
 mod lifecycle;
 mod operating;
 mod outage;

@@ -55,7 +55,7 @@ fn the_documented_audit_query_shows_failures_errors_and_missing_reports() {
     let pod_security = render("").remove(0);
     policies.extend([
         renamed(&pod_security, "imported", "pod-security:v0.1.0"),
-        renamed(&pod_security, "unreported", "pod-security:v0.1.0"),
+        renamed(&pod_security, "unreported", "helmchart-block:v0.1.0"),
         renamed(&pod_security, "someone-elses", "safe-labels:v1"),
     ]);
     store(&cluster, &policies);

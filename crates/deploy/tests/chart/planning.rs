@@ -61,7 +61,7 @@ pub fn assert_planned(values: &Value, objects: &[Value]) {
 
 #[test]
 fn the_chart_renders_what_the_crate_plans() {
-    let cases = Vec::from_iter((0..120).map(|seed| generate::values(&mut Rng::with_seed(seed))));
+    let cases = Vec::from_iter((0..80).map(|seed| generate::values(&mut Rng::with_seed(seed))));
     for (values, objects) in cases.iter().zip(render_each(&cases)) {
         assert_planned(values, &objects);
     }

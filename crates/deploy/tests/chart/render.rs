@@ -250,3 +250,11 @@ fn mistakes_in_the_values_are_named() {
         template(values).fails_with(reason);
     }
 }
+
+/// `helm upgrade --reuse-values` keeps the old chart's defaults, so it never sees a new one.
+#[test]
+fn values_without_the_newer_keys_get_their_defaults() {
+    let old = "{previousPolicyServer: null, timeoutEvalSeconds: null, podDefaults: null,
+                podSecurity: {sendCompliantPods: null, reserveSystemNamespaces: null}}";
+    assert_eq!(template(old).ok().stdout, template("").ok().stdout);
+}

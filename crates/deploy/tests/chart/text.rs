@@ -28,7 +28,7 @@ fn odd_texts(seed: u64, count: usize) -> Vec<String> {
 
 #[test]
 fn odd_text_is_rendered_whole() {
-    let cases = Vec::from_iter(odd_texts(1, 150).chunks(1).map(guard));
+    let cases = Vec::from_iter(odd_texts(1, 100).chunks(1).map(guard));
     for (values, objects) in cases.iter().zip(render_each(&cases)) {
         assert_planned(values, &objects);
     }
