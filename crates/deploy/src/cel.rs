@@ -42,7 +42,7 @@ pub fn list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 /// A regular expression for the strings that any of the globs matches.
-pub fn glob_regex(globs: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+fn glob_regex(globs: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let translate = |glob: &str| {
         let mut regex = String::new();
         for character in glob.chars() {

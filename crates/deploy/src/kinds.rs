@@ -163,7 +163,7 @@ pub(crate) const NO_POLICY_SEES: &str = "the API server never calls a webhook or
 
 /// Why no webhook is ever sent what a rule with these patterns is aimed at, if that is so. The API
 /// server keeps that group away from webhooks, so that a broken one can always be removed.
-pub fn never_sent(group: &str, kind: &str) -> Option<&'static str> {
+pub(crate) fn never_sent(group: &str, kind: &str) -> Option<&'static str> {
     let is_aimed =
         group.starts_with("admissionregistration") || admission_kinds().any(|known| known == kind);
     if !is_aimed || !Pattern::from(group).matches(ADMISSION_GROUP) {
