@@ -135,7 +135,12 @@ pub fn kubectl(cluster: &Cluster, arguments: &str) -> Outcome {
 
 /// Runs the one block of commands in docs/operating.md that holds `words`.
 pub fn run_documented(cluster: &Cluster, words: &str) -> Outcome {
-    let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
+    run_from_page(cluster, "docs/operating.md", words)
+}
+
+/// Runs the one block of commands in a page of the repository that holds `words`.
+pub fn run_from_page(cluster: &Cluster, page: &str, words: &str) -> Outcome {
+    let manual = std::fs::read_to_string(repository(page)).unwrap();
     let blocks = manual.split("```sh\n").skip(1).filter_map(|rest| rest.split_once("```"));
     let blocks = Vec::from_iter(blocks.map(|(block, _)| block).filter(|it| it.contains(words)));
     assert_eq!(blocks.len(), 1, "blocks that hold {words:?}");

@@ -45,7 +45,7 @@ fn a_blocked_helmchart_goes_only_by_the_documented_handover() {
     cluster.patch(&format!("{CHARTS}/metallb"), &json!({"metadata": {"finalizers": null}})).ok();
 
     webhooks.stop_server();
-    run_documented(&cluster, "annotate helmchart").ok();
+    run_from_page(&cluster, "policies/helmchart-block/README.md", "annotate helmchart").ok();
     assert_eq!(cluster.get(&format!("{CHARTS}/rke2-calico")).status, 404);
 }
 
