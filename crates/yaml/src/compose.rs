@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::libyaml::{Event, Kind, Parser};
 use crate::node::{Content, Entry, Node, Origin, check_depth};
 use crate::position::{Chunk, Span};
-use crate::{Error, scalar};
+use crate::{Error, json, scalar};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
@@ -17,19 +17,19 @@ const ALIAS_FACTOR: usize = 16;
 pub(super) struct AliasBudget(usize);
 
 impl AliasBudget {
-    pub const NONE: Self = Self(0);
-
     pub fn for_size(bytes: usize) -> Self {
         Self(bytes.saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE))
     }
 }
 
-/// The documents of a chunk, up to the first error. `depth` levels of nesting are around them.
+/// The documents of a chunk, up to the first error.
 pub(super) fn roots<'t>(
     chunk: &Chunk<'t>,
     budget: &mut AliasBudget,
-    depth: usize,
 ) -> Vec<Result<Node<'t>, Error>> {
+    if chunk.is_json {
+        return vec![json::root(chunk)];
+    }
     let mut composer = Composer {
         parser: Parser::new(chunk),
         anchors: BTreeMap::new(),
@@ -39,7 +39,7 @@ pub(super) fn roots<'t>(
     };
     let mut roots = Vec::new();
     loop {
-        match composer.document(depth) {
+        match composer.document() {
             Ok(Some(root)) => {
                 *budget = composer.budget;
                 roots.push(Ok(root));
@@ -71,13 +71,13 @@ struct Composer<'t> {
 }
 
 impl<'t> Composer<'t> {
-    fn document(&mut self, depth: usize) -> Result<Option<Node<'t>>, Error> {
+    fn document(&mut self) -> Result<Option<Node<'t>>, Error> {
         self.anchors.clear();
         loop {
             match self.parser.next()? {
                 Event { kind: Kind::EndOfText, .. } => return Ok(None),
                 Event { kind: Kind::Boundary, .. } => {}
-                event => return self.node(event, depth).map(Some),
+                event => return self.node(event, 0).map(Some),
             }
         }
     }
@@ -176,7 +176,7 @@ impl<'t> Composer<'t> {
             }
             entries.push(entry);
         }
-        Ok(Content::map(&mut entries, 0))
+        Ok(Content::map(entries))
     }
 }
 

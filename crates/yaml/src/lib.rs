@@ -22,8 +22,6 @@ mod locate;
 mod long_list;
 mod node;
 pub mod objects;
-mod outline;
-mod parse;
 mod part;
 mod position;
 mod scalar;

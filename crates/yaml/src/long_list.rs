@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::compose::AliasBudget;
+use crate::compose::{self, AliasBudget};
 use crate::position::{Chunk, ListType, Mark};
-use crate::{json, list, parse};
+use crate::{json, list};
 
 /// A chunk for each item, if `chunk` is a sound List whose items can be read on their own.
 pub(super) fn items<'t>(chunk: &Chunk<'t>) -> Option<Vec<Chunk<'t>>> {
@@ -29,7 +29,7 @@ pub(super) fn items<'t>(chunk: &Chunk<'t>) -> Option<Vec<Chunk<'t>>> {
 fn list_type(chunk: &Chunk<'_>, value: Range<usize>) -> Option<ListType> {
     let text = [&chunk.text[..value.start], " []\n", &chunk.text[value.end..]].concat();
     let shell = Chunk { text: &text, start: Mark::START, ..chunk.clone() };
-    let [Ok(root)] = &parse::roots(&shell, &mut AliasBudget::for_size(0))[..] else {
+    let [Ok(root)] = &compose::roots(&shell, &mut AliasBudget::for_size(0))[..] else {
         return None;
     };
     let mut documents = Vec::new();

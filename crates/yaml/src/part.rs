@@ -1,9 +1,9 @@
 //! Groups a file's documents into parts, which threads can read side by side.
 
-use crate::compose::AliasBudget;
+use crate::compose::{self, AliasBudget};
 use crate::node::{Content, Node};
 use crate::position::Chunk;
-use crate::{Class, Document, Error, Position, class, list, long_list, parse, split};
+use crate::{Class, Document, Error, Position, class, list, long_list, split};
 
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
@@ -69,7 +69,7 @@ pub(super) fn read_chunk<'t>(
     budget: &mut AliasBudget,
 ) -> Vec<Result<Document<'t>, Error>> {
     let mut documents = Vec::new();
-    for root in parse::roots(chunk, budget) {
+    for root in compose::roots(chunk, budget) {
         match root {
             Ok(Node { content: Content::Null, .. }) if chunk.item_of.is_none() => {}
             // An item in block style keeps its dash, so it reads as a list of one.
@@ -89,7 +89,7 @@ pub(super) fn read_chunk<'t>(
 /// The root of each document in a file, even if it is null.
 fn roots(file: &str) -> impl Iterator<Item = Result<Node<'_>, Error>> {
     let mut budget = AliasBudget::for_size(file.len());
-    split::chunks(file).flat_map(move |chunk| parse::roots(&chunk, &mut budget))
+    split::chunks(file).flat_map(move |chunk| compose::roots(&chunk, &mut budget))
 }
 
 /// The word for null in a text that has no other value, if it has such a word.
