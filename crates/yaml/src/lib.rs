@@ -31,7 +31,7 @@ mod write;
 
 pub use class::Class;
 pub use document::Document;
-pub use edit::{Edit, Edited, Splice, edit, spliced, spliced_from};
+pub use edit::{Edit, Edited, Splice, edit, spliced};
 pub use error::Error;
 pub use locate::{Excerpt, Location, Marked};
 pub use node::DEEPEST_NESTING;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use picket::{FieldPath, Step};
 use serde_json::{Map, Value};
 
+use super::snippet::Snippet;
 use crate::part::single;
-use crate::write::{self, Snippet};
+use crate::write;
 
 /// One change to a document. Indexes in its path refer to the document before any edit.
 ///

@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::layout::Draft;
+use super::snippet::{Snippet, hang};
 use super::style::Style;
 use crate::node::Node;
-use crate::write::{self, Snippet, hang};
 
 /// An entry or an item as it is written.
 pub(super) struct Child {
@@ -76,9 +76,7 @@ pub(super) fn edit_flow(
     let indent = last.and_then(|last| draft.indent_before(last.start));
     let added = Vec::from_iter(additions.iter().map(|Addition { key, value, .. }| {
         let value = style.flow(value, || "");
-        key.map_or(value.clone(), |key| {
-            format!("{}: {value}", write::flow_string(key, style.is_json))
-        })
+        key.map_or(value.clone(), |key| format!("{}: {value}", style.flow(&key.into(), || "")))
     }));
     let Some(last) = last else { return draft.insert(body.start + 1, &added.join(", ")) };
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::snippet::hang;
 use crate::node::{Content, Node};
-use crate::write::hang;
 
 const BLANK: [char; 2] = [' ', '\t'];
 
@@ -22,7 +22,7 @@ pub fn spliced(text: &str, splices: &[Splice]) -> String {
 }
 
 /// As [`spliced`], for the part of a file that starts at the byte `origin`.
-pub fn spliced_from(origin: usize, text: &str, splices: &[Splice]) -> String {
+pub(super) fn spliced_from(origin: usize, text: &str, splices: &[Splice]) -> String {
     let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
     let (mut result, mut done) = (String::with_capacity(text.len() + added), 0);
     for Splice { range, text: new } in splices {

@@ -7,6 +7,7 @@ mod change;
 mod children;
 mod layout;
 mod plan;
+mod snippet;
 mod style;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use serde_json::Value;
 
 use change::Change;
 pub use change::Edit;
-pub use layout::{Splice, spliced, spliced_from};
+pub use layout::{Splice, spliced};
 use plan::Planner;
 
 use crate::compose::AliasBudget;
@@ -152,7 +153,7 @@ fn read<'t>(chunk: &Chunk<'t>, file: &'t str) -> Vec<Document<'t>> {
 
 /// The value of each readable document in the chunk after the splices.
 fn read_spliced(chunk: &Chunk<'_>, splices: &[Splice]) -> Vec<Value> {
-    let text = spliced_from(chunk.start.offset as usize, chunk.text, splices);
+    let text = layout::spliced_from(chunk.start.offset as usize, chunk.text, splices);
     if chunk.is_json && json::length(&text).is_none() {
         return Vec::new();
     }

@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::change::{Change, Within};
 use super::children::{self, Addition, Child};
 use super::layout::{Draft, Splice};
+use super::snippet::{Snippet, hang};
 use super::style::{Style, TOP};
 use crate::node::{Node, Origin};
-use crate::write::{self, Snippet, hang};
+use crate::write;
 
 pub(super) struct Planner<'t> {
     draft: Draft<'t>,
@@ -98,7 +99,7 @@ impl<'t> Planner<'t> {
         let was_below_key = node.is_block() && node.span.bytes().start == body.start;
         let indent_below = |key: usize| draft.indent_to(key) + &" ".repeat(style.step);
         let text = match (file[body.clone()].chars().next(), value, style.key) {
-            (Some('"'), Value::String(text), _) => write::flow_string(text, true),
+            (Some('"'), Value::String(_), _) => value.to_string(),
             (Some('\''), Value::String(text), _) if *text == new.text => {
                 format!("'{}'", text.replace('\'', "''"))
             }

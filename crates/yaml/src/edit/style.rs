@@ -5,8 +5,9 @@ use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
 use super::layout::Draft;
+use super::snippet::hang;
 use crate::node::{Content, Node};
-use crate::write::{self, hang};
+use crate::write;
 
 #[derive(Clone, Copy)]
 pub(super) struct Style<'t> {
@@ -51,7 +52,9 @@ impl<'t> Style<'t> {
 
     /// `value` as it is written within brackets or braces, on a line that has `indent`.
     pub fn flow<'i>(&self, value: &Value, indent: impl FnOnce() -> &'i str) -> String {
-        let Some(step) = self.json_indent else { return write::one_line(value, self.is_json) };
+        let Some(step) = self.json_indent else {
+            return if self.is_json { value.to_string() } else { write::to_flow(value) };
+        };
         let mut json = Vec::new();
         let formatter = PrettyFormatter::with_indent(step.as_bytes());
         value

@@ -58,7 +58,7 @@ fn an_item_is_appended() {
             ("list: [{c: a}] # why", "list: [{c: a}, {c: x}] # why"),
             ("list: [\n  {c: a}, # why\n  ]", "list: [\n  {c: a}, # why\n  {c: x},\n  ]"),
             ("<<: {list: [a]}", "<<: {list: [a]}\nlist: [a, {c: x}]"),
-            (r#"{"list": null}"#, r#"{"list": [{"c": "x"}]}"#),
+            (r#"{"list": null}"#, r#"{"list": [{"c":"x"}]}"#),
             (
                 "{\n\t\"a\": 1\n}",
                 "{\n\t\"a\": 1,\n\t\"list\": [\n\t\t{\n\t\t\t\"c\": \"x\"\n\t\t}\n\t]\n}",

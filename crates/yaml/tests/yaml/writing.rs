@@ -12,12 +12,11 @@ fn fields_keep_their_order() {
         name: &'static str,
         items: Value,
     }
-    let items = json!([{"a": 1, "b": [[], {}, [0]]}, "x == \"y\"", "one\n  two\n"]);
-    assert_eq!(
-        yaml::to_string(&Sample { name: "no", items }),
-        "name: \"no\"\nitems:\n  - a: 1\n    b:\n      - []\n      - {}\n      - - 0\n  \
-         - x == \"y\"\n  - |\n    one\n      two\n"
-    );
+    let items = json!([{"a": 1, "b": [[], {}, [0]]}, "x == \"y\"", "one\n  two\n", "long ".repeat(30) + "line"]);
+    let start = "name: \"no\"\nitems:\n  - a: 1\n    b:\n      - []\n      - {}\n      - - 0\n";
+    let end =
+        format!("  - x == \"y\"\n  - |\n    one\n      two\n  - {}line\n", "long ".repeat(30));
+    assert_eq!(yaml::to_string(&Sample { name: "no", items }), [start, &end].concat());
 }
 
 #[test]
