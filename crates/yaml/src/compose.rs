@@ -1,5 +1,6 @@
 //! Builds nodes from the parser's events, within the limits on nesting and aliases.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::libyaml::{Event, Kind, Parser};
@@ -33,6 +34,7 @@ pub(super) fn roots<'t>(
     let mut composer = Composer {
         parser: Parser::new(chunk),
         anchors: BTreeMap::new(),
+        entries: Vec::with_capacity(64),
         budget: *budget,
         weight: 0,
         deepest: 0,
@@ -63,6 +65,8 @@ struct Composer<'t> {
     parser: Parser<'t>,
     /// An anchor maps to `None` while its node is being built.
     anchors: BTreeMap<String, Option<Anchored<'t>>>,
+    /// The entries of all open maps. Sharing one buffer spares each map a growing one of its own.
+    entries: Vec<Entry<'t>>,
     budget: AliasBudget,
     /// The weight of every node so far, with aliases expanded.
     weight: usize,
@@ -82,21 +86,41 @@ impl<'t> Composer<'t> {
         }
     }
 
+    /// Most nodes are scalars without an anchor, which need none of the work of [`Self::any_node`].
+    #[inline(always)]
     fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
+        match event {
+            Event { kind: Kind::Scalar { text, is_plain, tag }, anchor: None, span } => {
+                Ok(Node { span, content: self.scalar(text, is_plain, tag, span)? })
+            }
+            event => self.any_node(event, depth),
+        }
+    }
+
+    #[inline(always)]
+    fn scalar(
+        &mut self,
+        text: Cow<'t, str>,
+        is_plain: bool,
+        tag: Option<String>,
+        span: Span,
+    ) -> Result<Content<'t>, Error> {
+        self.weight = self.weight.saturating_add(NODE_WEIGHT + text.len());
+        let content = scalar::resolve(text, is_plain, tag.as_deref());
+        content.map_err(|problem| Error::new(span.start.position, problem))
+    }
+
+    fn any_node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
         let Event { kind, anchor, mut span } = event;
         let position = span.start.position;
         let fail = |problem: &str| Error::new(position, problem);
         let (weight_before, deepest_before) = (self.weight, self.deepest);
         self.deepest = depth;
-        self.weight = self.weight.saturating_add(NODE_WEIGHT);
         if let Some(name) = &anchor {
             self.anchors.insert(name.clone(), None);
         }
         let content = match kind {
-            Kind::Scalar { text, is_plain, tag } => {
-                self.weight = self.weight.saturating_add(text.len());
-                scalar::resolve(text, is_plain, tag.as_deref()).map_err(fail)?
-            }
+            Kind::Scalar { text, is_plain, tag } => self.scalar(text, is_plain, tag, span)?,
             Kind::ListStart => self.list(&mut span, depth + 1)?,
             Kind::MapStart => self.map(&mut span, depth + 1)?,
             Kind::Alias(name) => self.alias(&name, span, depth)?,
@@ -114,6 +138,7 @@ impl<'t> Composer<'t> {
 
     fn descend(&mut self, span: Span, depth: usize) -> Result<(), Error> {
         check_depth(depth, span.start)?;
+        self.weight = self.weight.saturating_add(NODE_WEIGHT);
         self.deepest = depth;
         Ok(())
     }
@@ -132,6 +157,7 @@ impl<'t> Composer<'t> {
     }
 
     /// The event that starts the next child of a map or a list, if there is one.
+    #[inline(always)]
     fn child(&mut self, parent: &mut Span) -> Result<Option<Event<'t>>, Error> {
         let event = self.parser.next()?;
         if !matches!(event.kind, Kind::End) {
@@ -157,7 +183,7 @@ impl<'t> Composer<'t> {
 
     fn map(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
         self.descend(*span, depth)?;
-        let mut entries = Vec::new();
+        let first = self.entries.len();
         while let Some(event) = self.child(span)? {
             let is_merge = matches!(&event.kind, Kind::Scalar { text, is_plain, tag }
                 if scalar::is_merge_key(text, *is_plain, tag.as_deref()));
@@ -169,14 +195,14 @@ impl<'t> Composer<'t> {
                 entry.origin = Origin::MergeKey;
                 match &entry.value.content {
                     Content::List(maps) => {
-                        maps.iter().rev().try_for_each(|map| merge(map, &mut entries))?
+                        maps.iter().rev().try_for_each(|map| merge(map, &mut self.entries))?
                     }
-                    _ => merge(&entry.value, &mut entries)?,
+                    _ => merge(&entry.value, &mut self.entries)?,
                 }
             }
-            entries.push(entry);
+            self.entries.push(entry);
         }
-        Ok(Content::map(entries))
+        Ok(Content::map(&mut self.entries, first))
     }
 }
 

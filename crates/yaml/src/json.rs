@@ -56,7 +56,7 @@ impl<'t> Cursor<'t> {
                     let key = self.node(key.get(), depth + 1)?;
                     Entry::new(key, self.node(value.get(), depth + 1)?)
                 });
-                Content::map(entries.collect::<Result<_, _>>()?)
+                Content::map(&mut entries.collect::<Result<_, _>>()?, 0)
             }
         } else if !json.starts_with('"') {
             let literal = scalar::resolve(json.into(), true, None);

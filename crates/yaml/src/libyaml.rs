@@ -61,6 +61,7 @@ impl<'t> Parser<'t> {
         Self { raw, _input: input, text, origin }
     }
 
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Event<'t>, Error> {
         let mut raw = MaybeUninit::uninit();
         // SAFETY: the parser is initialised, and on success so is the event. It is deleted once,
@@ -78,6 +79,7 @@ impl<'t> Parser<'t> {
     /// # Safety
     ///
     /// `raw` must be from the parser, and not yet deleted.
+    #[inline(always)]
     unsafe fn copy(&self, raw: &sys::yaml_event_t) -> Event<'t> {
         let mut span = Span { start: self.mark(raw.start_mark), end: self.mark(raw.end_mark) };
         // SAFETY: the type names the union's field. Its names are null or end in a zero, and a
@@ -140,6 +142,7 @@ impl<'t> Parser<'t> {
         Mark { position, offset: offset + (mark.index as usize).min(self.text.len()) as u32 }
     }
 
+    #[cold]
     fn error(&self) -> Error {
         // SAFETY: the parser is initialised, and its messages are null or static.
         let (state, problem, context) = unsafe {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use picket::path;
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 
 use crate::error::{Error, TEMPLATE_ADVICE};
 use crate::position::{Mark, Span};
@@ -56,13 +56,15 @@ pub(super) fn check_depth(depth: usize, at: Mark) -> Result<(), Error> {
 }
 
 impl<'t> Content<'t> {
-    pub fn map(mut entries: Vec<Entry<'t>>) -> Self {
-        entries.sort_by(|left, right| left.key.cmp(&right.key));
-        Self::Map(entries.into())
+    /// Takes the entries from `first` on out of `entries`.
+    pub fn map(entries: &mut Vec<Entry<'t>>, first: usize) -> Self {
+        entries[first..].sort_by(|left, right| left.key.cmp(&right.key));
+        Self::Map(entries.drain(first..).collect())
     }
 }
 
 impl<'t> Entry<'t> {
+    #[inline]
     pub fn new(key: Node<'t>, value: Node<'t>) -> Result<Self, Error> {
         let fail = |problem: &str| Err(Error::new(key.span.start.position, problem));
         let text = match key.content {
@@ -160,7 +162,11 @@ impl<'t> Node<'t> {
             Content::Text(text) => Value::from(&**text),
             Content::List(items) => items.iter().map(Self::to_value).collect(),
             Content::Map(_) => {
-                self.entries().map(|entry| (&*entry.key, entry.value.to_value())).collect()
+                // Collecting would copy and sort the entries again.
+                let mut map = Map::new();
+                self.entries()
+                    .for_each(|it| _ = map.insert(it.key.to_string(), it.value.to_value()));
+                map.into()
             }
         }
     }

@@ -32,7 +32,7 @@ impl Mark {
     /// Where `text` ends, if it starts here.
     pub fn after(self, text: &str) -> Self {
         let Position { line, column } = self.position;
-        let lines = text.bytes().filter(|&byte| byte == b'\n').count() as u32;
+        let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32;
         let last_line =
             if lines == 0 { text } else { text.rsplit('\n').next().unwrap_or_default() };
         let column = last_line.chars().count() as u32 + if lines == 0 { column } else { 1 };

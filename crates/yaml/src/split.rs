@@ -27,14 +27,14 @@ pub(super) fn chunks(text: &str) -> impl Iterator<Item = Chunk<'_>> {
 
 /// Where the first document ends, and where the next one starts.
 fn yaml_length(text: &str) -> (usize, usize) {
-    let mut end = 0;
-    for line in text.split_inclusive('\n') {
-        let after_dashes = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---");
-        if after_dashes.map(str::trim).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
-        {
-            return (end, end + line.len());
+    for dashes in memchr::memmem::find_iter(text.as_bytes(), "---") {
+        let before = text[..dashes].trim_end_matches(BYTE_ORDER_MARK);
+        if before.is_empty() || before.ends_with('\n') {
+            let rest = text[dashes + 3..].split_inclusive('\n').next().unwrap_or_default();
+            if rest.trim().is_empty() || rest.trim().starts_with('#') {
+                return (before.len(), dashes + 3 + rest.len());
+            }
         }
-        end += line.len();
     }
-    (end, end)
+    (text.len(), text.len())
 }
