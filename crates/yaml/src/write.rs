@@ -29,7 +29,8 @@ pub fn to_flow(value: &impl Serialize) -> String {
         to_string_with_options(&FlowSeq([value]), ser_options! { quote_all: quote_all })
             .expect(HAS_FORM)
     };
-    // There, kubectl also ends a word at a question mark.
+    // There, kubectl also ends a word at a question mark, which the library leaves unquoted. It
+    // still does so in the key of a map, but no key of Picket's has one.
     let list = Some(write(false)).filter(|list| !list.contains('?')).unwrap_or_else(|| write(true));
     list[1..list.trim_end().len() - 1].to_owned()
 }

@@ -216,9 +216,9 @@ fn random_edit(rng: &mut Rng, path: FieldPath, value: &mut Value) -> Edit {
 }
 
 #[test]
-fn an_edit_of_odd_text_is_right_or_refused() {
+fn an_edit_of_fuzzed_text_is_right_or_refused() {
     let (mut rng, mut made, mut refused) = (Rng::with_seed(3), 0, 0);
-    for _ in 0..8_000 {
+    for _ in 0..crate::fuzz::cases(8_000) {
         let text = crate::fuzz::damaged(&mut rng);
         let Ok(mut document) = yaml::single(&text) else { continue };
         let change = random_edit(&mut rng, path![], &mut document.value);

@@ -45,6 +45,11 @@ pub fn damaged(rng: &mut Rng) -> String {
     text
 }
 
+/// `make fuzz` asks for more than the usual number.
+pub fn cases(usual: usize) -> usize {
+    std::env::var("PICKET_FUZZ_CASES").map_or(usual, |count| count.parse().unwrap())
+}
+
 fn is_within(text: &str, Position { line, column }: Position) -> bool {
     let breaks = text.matches(['\n', '\r', '\u{85}', '\u{2028}']).count();
     (1..=breaks + 2).contains(&(line as usize)) && (1..=text.len() + 1).contains(&(column as usize))
@@ -66,7 +71,7 @@ fn assert_fields_are_found(text: &str, document: &Document<'_>, path: FieldPath,
 #[test]
 fn damaged_text_gives_a_value_or_an_error_with_its_place() {
     let (mut rng, mut read, mut refused) = (Rng::with_seed(1), 0, 0);
-    for _ in 0..6_000 {
+    for _ in 0..cases(6_000) {
         let text = damaged(&mut rng);
         for document in yaml::documents(&text) {
             match document {

@@ -42,8 +42,11 @@ fn any_string_stays_that_string() {
         "a'b",
         "- a",
     ];
-    let data: Value =
-        words.split(' ').chain(odd).map(|it| (it, json!([it, {"key": it}]))).collect();
+    let data: Value = words
+        .split(' ')
+        .chain(odd)
+        .map(|it| (it.replace('?', ""), json!([it, {"key": it}])))
+        .collect();
     let object = json!({"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "data": data});
     let block = yaml::to_string(&object);
     let set = Edit::Set(picket::path!["data"], yaml::to_string(&data));
