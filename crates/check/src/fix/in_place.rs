@@ -1,0 +1,97 @@
+//! Makes fixes where their objects are written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use picket::pod_security::{Change, Fix, Scalar};
+use picket_yaml::{self as yaml, Edit, InputError, PART_SIZE, Position, Source};
+
+use super::plan::{Plan, plans};
+use crate::parallel;
+use crate::report::{Finding, Outcome};
+
+/// What SOPS writes in place of a value.
+const ENCRYPTED: &str = "ENC[AES256_GCM,";
+
+/// The result of [`apply`].
+#[derive(Debug)]
+pub struct Fixed {
+    /// The text with the fixes.
+    pub text: String,
+    /// Why some objects were left as they are.
+    pub left: Vec<InputError>,
+}
+
+/// Fixes the findings for which `choose` holds. `results` are those of checking `source`.
+pub fn apply(
+    source: &Source,
+    results: &[Outcome],
+    choose: impl Fn(&Outcome, &Finding) -> bool,
+) -> Fixed {
+    let mut plans = plans(results, choose);
+    let text = edit(std::slice::from_ref(source), &mut plans).remove(0);
+    let left = plans.into_iter().filter_map(|plan| plan.refusal).collect();
+    Fixed { text: text.unwrap_or_else(|| source.text.clone()), left }
+}
+
+/// The text of each source with the planned fixes, unless it has none. A plan whose fixes cannot be
+/// made exactly is refused.
+pub fn edit(sources: &[Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
+    let mut edits: BTreeMap<&str, BTreeMap<Position, Vec<Edit>>> = BTreeMap::new();
+    for plan in plans.iter().filter(|plan| !plan.fixes.is_empty()) {
+        if let Some(origin) = plan.read_at() {
+            edits.entry(&origin.file).or_default().insert(origin.position, edits_of(&plan.fixes));
+        }
+    }
+    let encrypted = sources.iter().filter(|source| source.text.contains(ENCRYPTED));
+    let encrypted = BTreeSet::from_iter(encrypted.map(|source| &*source.name));
+    edits.retain(|name, _| !encrypted.contains(name));
+
+    let wanted = sources
+        .iter()
+        .enumerate()
+        .filter_map(|(index, it)| Some((index, it, edits.get(&*it.name)?)));
+    let size: usize = wanted.clone().map(|(_, source, _)| source.text.len()).sum();
+    let parts = wanted.flat_map(|(index, source, edits)| {
+        yaml::parts(&source.text).map(move |it| (index, it, edits))
+    });
+    let edited = parallel::map(parts, size.div_ceil(PART_SIZE), |(index, part, edits)| {
+        (index, part.edit(edits))
+    });
+
+    let (mut splices, mut results) = (vec![Vec::new(); sources.len()], BTreeMap::new());
+    for (index, part) in edited {
+        let name = &*sources[index].name;
+        splices[index].extend(part.splices);
+        results.extend(part.documents.into_iter().map(|position| ((name, position), Ok(()))));
+        results.extend(part.refused.into_iter().map(|it| ((name, it.position), Err(it.problem))));
+    }
+    for plan in plans.iter_mut().filter(|plan| !plan.fixes.is_empty()) {
+        let place = plan.read_at().map(|origin| (&*origin.file, origin.position));
+        match place.and_then(|place| results.get(&place)) {
+            Some(Ok(())) => {}
+            Some(Err(problem)) => plan.refuse(problem),
+            None if place.is_some_and(|(name, _)| encrypted.contains(name)) => {
+                plan.refuse(
+                    "SOPS has encrypted its file, and would refuse to decrypt it after an edit",
+                );
+            }
+            None => plan.refuse("it is not written in a file that can be edited"),
+        }
+    }
+    let fixed = |(source, splices): (&Source, Vec<_>)| {
+        (!splices.is_empty()).then(|| yaml::spliced(&source.text, &splices))
+    };
+    sources.iter().zip(splices).map(fixed).collect()
+}
+
+fn edits_of(fixes: &BTreeSet<&Fix>) -> Vec<Edit> {
+    let edits = fixes.iter().map(|fix| match fix.change {
+        Change::Set(Scalar::Flag(flag)) => Edit::Set(fix.path.clone(), flag.to_string()),
+        Change::Set(Scalar::Text(word)) => Edit::Set(fix.path.clone(), word.into()),
+        Change::Append(word) => Edit::Push(fix.path.clone(), word.into()),
+    });
+    let mut edits = Vec::from_iter(edits);
+    // Two policies can give one change different classes.
+    edits.dedup();
+    edits
+}

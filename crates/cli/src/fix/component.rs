@@ -1,0 +1,50 @@
+//! Writes patches as a Kustomize component.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use picket_check::fix::Patch;
+use serde::Serialize;
+use tempfile::Builder;
+
+const FILE: &str = "kustomization.yaml";
+/// Kustomize refuses a directory that has two of these.
+const NAMES: [&str; 3] = [FILE, "kustomization.yml", "Kustomization"];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Component<'p> {
+    api_version: &'static str,
+    kind: &'static str,
+    patches: &'p [Patch],
+}
+
+/// Never replaces a file. The input may have been rendered with the patches that are there, and
+/// then the new ones lack them.
+pub fn write(folder: &Path, patches: &[Patch]) -> anyhow::Result<()> {
+    let component =
+        Component { api_version: "kustomize.config.k8s.io/v1alpha1", kind: "Component", patches };
+    let text = format!("# Written by picket fix.\n{}", picket_yaml::to_string(&component));
+    let path = folder.join(FILE);
+    if patches.is_empty() || std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    for taken in NAMES.map(|name| folder.join(name)) {
+        ensure!(
+            !taken.exists(),
+            "{} exists; remove it to start again, or name another directory",
+            taken.display()
+        );
+    }
+    create(folder, &text).with_context(|| format!("{} was not written", path.display()))
+}
+
+fn create(folder: &Path, text: &str) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    // Made as any new file is, and not with the private mode of a temporary one.
+    let mut file = Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist_noclobber(folder.join(FILE))?;
+    Ok(())
+}

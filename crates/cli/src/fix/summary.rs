@@ -1,0 +1,125 @@
+//! Says what was fixed, and what is left.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use picket::pod_security::FixClass;
+use picket_check::fix::Plan;
+use picket_check::{Enforcer, Finding, NoteKind, Outcome, Report};
+
+use super::images::Images;
+use super::output::Output;
+use crate::report::wording::{self, count, safe};
+
+const CLASSES: [FixClass; 3] = [FixClass::Safe, FixClass::NeedsTest, FixClass::DependsOnImage];
+
+pub struct Summary<'s> {
+    pub report: &'s Report,
+    pub plans: &'s [Plan<'s>],
+    pub images: &'s Images<'s>,
+    pub output: Output<'s>,
+}
+
+#[derive(Default)]
+struct Counts {
+    fixed: usize,
+    left: usize,
+}
+
+impl Summary<'_> {
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        for note in self.report.notes.iter().filter(|note| note.kind != NoteKind::UnusedException) {
+            writeln!(out, "{}: {}", wording::note_label(note), wording::note(note))?;
+        }
+        self.images
+            .problems()
+            .try_for_each(|problem| writeln!(out, "image: {}", safe(&problem)))?;
+        for plan in self.plans {
+            plan.refusal.iter().try_for_each(|refusal| writeln!(out, "not fixed: {refusal}"))?;
+            left_for_a_person(out, plan)?;
+        }
+        self.classes(out)?;
+        writeln!(out, "{}", self.conclusion())?;
+        out.flush()
+    }
+
+    fn classes(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut counts: BTreeMap<Option<FixClass>, Counts> = BTreeMap::new();
+        for plan in self.plans {
+            for finding in findings(plan) {
+                let counts = counts.entry(finding.fix.as_ref().map(|fix| fix.class)).or_default();
+                *(if plan.removes(finding) { &mut counts.fixed } else { &mut counts.left }) += 1;
+            }
+        }
+        let fixed_word = if self.output == Output::Diff { "to fix" } else { "fixed" };
+        for class in CLASSES {
+            let Some(&Counts { fixed, left }) = counts.get(&Some(class)) else { continue };
+            write!(out, "{class}: {} {fixed_word}", count(fixed, "finding"))?;
+            match left {
+                0 => writeln!(out)?,
+                _ if class.is_default() => writeln!(out, ", {left} left")?,
+                _ => writeln!(out, ", {left} left; {}", self.images.advice())?,
+            }
+        }
+        let Some(Counts { left, .. }) = counts.get(&None) else { return Ok(()) };
+        let advice = "picket check --suggest-exceptions writes them";
+        writeln!(out, "no fix: {} left for exceptions; {advice}", count(*left, "finding"))
+    }
+
+    fn conclusion(&self) -> String {
+        let picket_check::Summary { judged, denied, .. } = self.report.summary;
+        let changed = self.plans.iter().filter(|plan| !plan.fixes.is_empty()).count();
+        let stay = self.plans.iter().filter(|plan| plan.stays_denied()).count();
+        let judged = format!("{} judged", count(judged, "object"));
+        if changed == 0 {
+            return format!("{judged}: {denied} denied, and nothing that can be fixed");
+        }
+        let done = match self.output {
+            Output::Diff => format!("--write would change {changed}"),
+            Output::Files | Output::Stream => format!("changed {changed}"),
+            Output::Patches(folder) => {
+                format!("patches for {changed} are in {}", safe(&folder.to_string_lossy()))
+            }
+        };
+        format!("{judged}: {denied} denied without the fixes, {stay} with them; {done}")
+    }
+}
+
+/// The findings of the policies, each once even if several policies have it.
+fn findings<'r>(plan: &Plan<'r>) -> impl Iterator<Item = &'r Finding> {
+    let of_policies = plan.outcomes.iter().filter(|outcome| outcome.enforcer == Enforcer::Policy);
+    let (mut seen, is_alone) = (BTreeSet::new(), plan.outcomes.len() == 1);
+    let findings = of_policies.flat_map(|outcome| &outcome.findings);
+    findings.filter(move |it| is_alone || seen.insert((it.control, &it.field)))
+}
+
+/// Names the controls whose findings have no fix, and any denial that is not about findings.
+fn left_for_a_person(out: &mut impl Write, plan: &Plan<'_>) -> io::Result<()> {
+    let unfixable = findings(plan).filter(|finding| finding.fix.is_none());
+    let mut reasons =
+        Vec::from_iter(BTreeSet::from_iter(unfixable.map(|it| it.control.name().to_owned())));
+    let is_beyond_exceptions = |outcome: &&Outcome| {
+        let has_open_finding = || outcome.findings.iter().any(|it| !plan.removes(it));
+        !outcome.allowed
+            && (outcome.findings.is_empty()
+                || outcome.enforcer != Enforcer::Policy && has_open_finding())
+    };
+    reasons.extend(
+        plan.outcomes
+            .iter()
+            .filter(is_beyond_exceptions)
+            .map(|it| format!("denied by {}", it.policy)),
+    );
+    let outcome = &plan.outcomes[0];
+    let Some(origin) = outcome.origin.as_ref().filter(|_| !reasons.is_empty()) else {
+        return Ok(());
+    };
+    let line = format!(
+        "{} ({}:{}): {}",
+        wording::object(outcome),
+        origin.file,
+        origin.position.line,
+        reasons.join(", ")
+    );
+    writeln!(out, "left: {}", safe(&line))
+}

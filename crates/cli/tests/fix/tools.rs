@@ -1,0 +1,116 @@
+//! The post-renderer in Helm, and the patches in Kustomize.
+
+use std::env;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use picket_testkit::cluster::{Scratch, stdout_of};
+use picket_testkit::files::repository;
+use serde_json::Value;
+
+use crate::{DEPLOYMENT, FIXED, PICKET, Run, command, objects, picket, pod, read, run};
+
+#[test]
+fn helm_runs_the_post_renderer() {
+    let folder = Scratch::create();
+    fs::create_dir_all(folder.path("chart/templates")).unwrap();
+    folder.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    folder.write("chart/templates/web.yaml", DEPLOYMENT);
+    folder.write("chart/templates/pod.yaml", pod("a", &["web"]));
+    let paths = env::var_os("PATH").unwrap();
+    let paths =
+        Path::new(PICKET).parent().map(Path::to_owned).into_iter().chain(env::split_paths(&paths));
+    let paths = env::join_paths(paths).unwrap();
+    let helm = |args: &str| {
+        let mut helm = Command::new("helm");
+        helm.args(args.split(' ')).current_dir(folder.path(".")).env("PATH", &paths);
+        helm.env_remove("HELM_PLUGINS")
+            .env("HELM_DATA_HOME", folder.path("data"))
+            .env("HELM_CACHE_HOME", folder.path("cache"));
+        helm
+    };
+    stdout_of(helm("plugin install").arg(repository("crates/cli/helm-plugin")));
+
+    let render = "template shop chart --post-renderer picket-fix";
+    let [pod, deployment] = &objects(&stdout_of(&mut helm(render)))[..] else { panic!() };
+    assert_eq!(*deployment, objects(FIXED)[0]);
+    assert_eq!(pod["spec"]["containers"][0]["securityContext"]["runAsNonRoot"], Value::Null);
+    let assumed = stdout_of(helm(render).arg("--post-renderer-args=--assume-non-root"));
+    crate::piped("check", &assumed).assert_says(0, &["0 denied, 2 passed"]);
+    let failed = run(helm(render).arg("--post-renderer-args=--settings=absent.yaml"), "");
+    failed.assert_says(1, &["\"picket-fix\" exited with error"]);
+}
+
+fn kustomize(folder: &Scratch, resources: &str) -> Run {
+    folder.write("all.yaml", resources);
+    folder.write("kustomization.yaml", "resources: [all.yaml]\ncomponents: [fixes]\n");
+    run(Command::new("kubectl").arg("kustomize").arg(folder.path(".")), "")
+}
+
+fn sorted(text: &str) -> Vec<Value> {
+    let mut objects = objects(text);
+    objects.sort_by_key(|object| object["metadata"].to_string());
+    objects
+}
+
+#[test]
+fn the_patches_give_in_kustomize_what_an_edit_gives() {
+    let folder = Scratch::create();
+    folder.write(
+        "settings",
+        "workloads: [{group: example.com, kind: Rollout, templates: [spec.template]}]",
+    );
+    let resources = [
+        DEPLOYMENT.to_owned(),
+        "---\n".to_owned() + &DEPLOYMENT.replace("apps/", "example.com/").replace("Deployment", "Rollout").replace("name: web", "name: own"),
+        pod("a.b, namespace: one", &["web", "db"]) + "    securityContext: {capabilities: {drop: [CHOWN]}}\n",
+        pod("a.b, namespace: two", &["web"]) + "    securityContext: {capabilities: {drop: [CHOWN, all]}}\n",
+        pod("a-b", &["web"]) + "    securityContext: {}\n  initContainers: [{name: z}, {name: y1, securityContext: null}]\n",
+    ]
+    .concat();
+    let fix = |args: &str| {
+        run(
+            &mut command(&folder, &format!("fix - --settings settings --assume-non-root {args}")),
+            &resources,
+        )
+    };
+    fix("--patches fixes").assert_says(0, &["patches for 5 are in fixes"]);
+    let built = kustomize(&folder, &resources);
+    assert_eq!(sorted(&built.stdout), sorted(&fix("").stdout), "{}", built.stderr);
+
+    // After an upgrade, a patch must not overwrite a new setting or land on another container.
+    let new_setting = resources.replace(
+        "      - name: app\n",
+        "      - name: app\n        securityContext: {runAsGroup: 1}\n",
+    );
+    for upgraded in [new_setting, resources.replace("name: app", "name: other")] {
+        kustomize(&folder, &upgraded).assert_says(1, &["test failed"]);
+    }
+}
+
+#[test]
+fn patches_replace_no_file_and_reach_no_other_object() {
+    let folder = Scratch::create();
+    folder.write("web.yaml", DEPLOYMENT);
+    picket(&folder, "fix web.yaml --patches out").assert_says(0, &["patches for 1"]);
+    picket(&folder, "fix web.yaml --patches out").assert_says(0, &["patches for 1"]);
+    let first = read(&folder, "out/kustomization.yaml");
+    assert_eq!(read(&folder, "web.yaml"), DEPLOYMENT);
+
+    folder.write("pod.yaml", pod("a", &["web"]));
+    picket(&folder, "fix pod.yaml --patches out")
+        .assert_says(2, &["out/kustomization.yaml exists"]);
+    assert_eq!(read(&folder, "out/kustomization.yaml"), first);
+
+    folder.write(
+        "twins.yaml",
+        pod("a", &["web"]) + &pod("a", &["web", "db"]) + &pod("'', generateName: b", &["web"]),
+    );
+    let causes = [
+        "twins.yaml:2:1: Pod default/a is left as it is: its patch would also apply",
+        "it has none",
+    ];
+    picket(&folder, "fix twins.yaml --patches other").assert_says(1, &causes);
+    assert!(!folder.path("other").exists());
+}
