@@ -12,7 +12,7 @@ use crate::exceptions::usage;
 use crate::options::{Options, Requester};
 use crate::outcome;
 use crate::policies::Policies;
-use crate::policy::{Decision, Policy, Response};
+use crate::policy::{Decision, Policy};
 use crate::report::{NoException, NoteKind, Report, Review, Scope, Unasked};
 use crate::server::kind::GroupVersionKind;
 use crate::server::object::{Labels, Object};
@@ -78,6 +78,7 @@ impl<'j> Judge<'j> {
             record(policy, (&object, own), of_pods, &mut review);
         }
         if is_write {
+            review.notes.extend(self.policies.reservation_of(&object));
             self.withhold_needless_suggestions(&object, &mut review);
             self.note_unjudged_containers(&object, &pods, &mut review);
             self.apply_pod_security_label(&object, &pods, &mut review);
@@ -166,7 +167,9 @@ impl<'j> Judge<'j> {
                 object.generate_name();
             }
             let decision = policy.decide(&self.request(object, operation, by));
-            if let Decision::Judged(Response { change: Some(change), .. }) = &decision {
+            if let Decision::Judged(response) = &decision
+                && let Some(change) = &response.change
+            {
                 object.replace(change.after.clone());
             }
             decision
@@ -210,7 +213,7 @@ fn record<'p>(
                 for assumption in &response.assumptions {
                     review.note(NoteKind::Assumed, format!("{}: {assumption}", policy.name));
                 }
-                return Some(response);
+                return Some(*response);
             }
         }
         None

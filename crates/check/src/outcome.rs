@@ -46,7 +46,7 @@ pub(crate) fn join(
         for finding in response.findings {
             let (field, is_excused) =
                 (prefix.join(&finding.path), finding.standing == Standing::Excused);
-            if finding.standing == Standing::Exempt
+            if matches!(finding.standing, Standing::Exempt | Standing::Defaulted)
                 || has_pods && !seen.insert((finding.control, field.clone(), is_excused))
             {
                 continue;

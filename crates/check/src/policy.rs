@@ -34,7 +34,7 @@ pub(crate) enum Decision {
     Filtered(String),
     /// The request is not judged, and the user should hear why.
     NotJudged(String),
-    Judged(Response),
+    Judged(Box<Response>),
 }
 
 /// A policy's answer, with what is behind it.
@@ -68,6 +68,14 @@ impl Policy {
         }
     }
 
+    /// The settings of pod-security, or those of pod-defaults, which are the same.
+    pub fn pod_settings(&self) -> Option<&PodSecurity> {
+        match &self.module {
+            Some(AnyPolicy::PodDefaults(module)) => Some(&module.0),
+            _ => self.pod_security(),
+        }
+    }
+
     /// Where the rule, the set or the exception that holds `setting` is written.
     pub fn origin(&self, setting: &FieldPath) -> Option<Origin> {
         let mut parents =
@@ -88,12 +96,17 @@ impl Policy {
             (Match::Filtered(reason), _) => Decision::Filtered(reason),
             (Match::Refused(cause), _) => {
                 let verdict = Verdict { denial: Some(cause), ..Verdict::default() };
-                Decision::Judged(Response { verdict, is_refused: true, ..Response::default() })
+                Decision::Judged(Box::new(Response {
+                    verdict,
+                    is_refused: true,
+                    ..Response::default()
+                }))
             }
             (Match::Yes(_), None) => Decision::NotJudged(format!("{name} would be asked too")),
-            (Match::Yes(assumptions), Some(module)) => {
-                Decision::Judged(Response { assumptions, ..self.respond(module, request) })
-            }
+            (Match::Yes(assumptions), Some(module)) => Decision::Judged(Box::new(Response {
+                assumptions,
+                ..self.respond(module, request)
+            })),
             (Match::Missed(reason), Some(module)) => {
                 let verdict = module.review(request.for_module());
                 if verdict.is_allowed() && verdict.mutated_object.is_none() {
@@ -104,14 +117,14 @@ impl Policy {
         }
     }
 
-    /// A module on its own sees what any webhook could, except that pod-security needs a pod.
+    /// A module on its own sees what any webhook could, except that those for pods need one.
     fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
         let has_no_pod =
             |module: &PodSecurity| module.routes(&request.object.gvk.group_kind()).is_empty();
         match &self.webhook {
             Some(webhook) => webhook.matches(request),
             None if request.object.gvk.group == ADMISSION_GROUP => Match::No,
-            None if self.pod_security().is_some_and(has_no_pod) => Match::No,
+            None if self.pod_settings().is_some_and(has_no_pod) => Match::No,
             None => Match::Yes(Vec::new()),
         }
     }

@@ -4,13 +4,14 @@ mod read;
 mod settings;
 
 use picket::pod_security::{Level, Version};
-use picket::{AnyPolicy, Module, PodSecurity, path};
+use picket::{AnyPolicy, Module, Pattern, PodDefaults, PodSecurity, path};
 use picket_deploy::{Mode, never_called};
 use picket_yaml::{InputError, Source};
 
 use crate::policy::Policy;
 use crate::report::{Note, NoteKind};
 use crate::server::kind::GroupVersionKind;
+use crate::server::object::Object;
 use settings::Settings;
 
 /// Policies whose settings are valid.
@@ -19,6 +20,8 @@ pub struct Policies {
     all: Vec<Policy>,
     /// What was found while reading them.
     pub(crate) notes: Vec<Note>,
+    /// The namespace names that Picket's ValidatingAdmissionPolicy keeps for privileged users.
+    reserved: Vec<Pattern>,
 }
 
 impl Policies {
@@ -31,16 +34,19 @@ impl Policies {
     /// merged, and anything else in a later file replaces what was there.
     pub fn of_settings(module: Module, files: &[Source]) -> Result<Self, InputError> {
         let documents = settings::documents(files)?;
-        let is_mutating = module == Module::CaHint;
+        let is_mutating = module.is_mutating();
         let mut policy = Policy { name: module.name().into(), is_mutating, ..Policy::default() };
         let notes = policy.configure(module, &Settings::merged(files, &documents))?;
-        Ok(Self { all: vec![policy], notes })
+        Ok(Self { all: vec![policy], notes, reserved: Vec::new() })
     }
 
-    /// Replaces the level, the version or both in every pod-security policy.
+    /// Replaces the level, the version or both in every pod-security and pod-defaults policy.
     pub fn set_profile(&mut self, level: Option<Level>, version: Option<Version>) {
         for policy in &mut self.all {
-            if let Some(AnyPolicy::PodSecurity(module)) = &mut policy.module {
+            if let Some(
+                AnyPolicy::PodSecurity(module) | AnyPolicy::PodDefaults(PodDefaults(module)),
+            ) = &mut policy.module
+            {
                 module.level = level.unwrap_or(module.level);
                 module.version = version.unwrap_or(module.version);
             }
@@ -64,6 +70,14 @@ impl Policies {
     /// Whether they are more than pod-security on its own, which reads no Namespace or definition.
     pub(crate) fn read_other_objects(&self) -> bool {
         self.iter().any(|policy| policy.webhook.is_some() || policy.pod_security().is_none())
+    }
+
+    /// The note for a Namespace whose name is reserved. Who may create it depends on RBAC.
+    pub(crate) fn reservation_of(&self, object: &Object) -> Option<Note> {
+        let is_reserved =
+            object.is_namespace() && self.reserved.iter().any(|it| it.matches(object.name()));
+        let message = "whether the user may create a namespace whose name the policies reserve";
+        is_reserved.then(|| Note { objects: 1, ..Note::new(NoteKind::NotJudged, message.into()) })
     }
 
     /// Where objects of a type have pod templates, according to Kubernetes or to any policy.

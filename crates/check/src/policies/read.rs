@@ -1,11 +1,10 @@
 //! Reads Kubewarden policies, as `helm template` and `picket import` print them.
 
 use picket::pod_security::Profile;
-use picket::{FieldError, FieldPath, path};
+use picket::{FieldError, FieldPath, Pattern, path};
 use picket_deploy::pod_security::shortcuts;
 use picket_deploy::{
-    KUBEWARDEN_GROUP, MatchCondition, PolicySpec, check_reference, compliant, module_of,
-    other_release,
+    KUBEWARDEN_GROUP, PolicySpec, check_reference, compliant, module_of, other_release, reservation,
 };
 use picket_yaml::{Document, InputError, Source};
 
@@ -37,11 +36,15 @@ impl Policies {
     /// settings. At least one must use a module of Picket's. An AdmissionPolicy that names no
     /// namespace is in `default_namespace`.
     pub fn read(sources: &[Source], default_namespace: &str) -> Result<Self, Vec<InputError>> {
-        let mut policies = Self { all: Vec::new(), notes: Vec::new() };
+        let mut policies = Self { all: Vec::new(), notes: Vec::new(), reserved: Vec::new() };
         let mut errors = Vec::new();
         for source in sources {
             for document in source.documents() {
                 let added = document.and_then(|document| {
+                    if let Some(patterns) = reservation::reserved_by(&document.value) {
+                        policies.reserved.extend(patterns.into_iter().map(Pattern::from));
+                        return Ok(());
+                    }
                     let notes = &mut policies.notes;
                     let mut reader = Reader { source, document: &document, notes };
                     policies.all.extend(reader.policy(default_namespace)?);
@@ -121,13 +124,9 @@ impl Reader<'_> {
         if let Some(module) = module_of(&spec.module) {
             self.notes.extend(policy.configure(module, &Settings::of_policy(source, document))?);
         }
-        if let Some(module) = policy.pod_security() {
-            refuse_stale_shortcut(&spec, module.profile()).map_err(invalid)?;
-        }
-        let shortcuts = policy.pod_security().map(|module| module.profile()).map(|profile| {
-            let compliant = MatchCondition::new(compliant::NAME, compliant::condition(profile));
-            [shortcuts(profile), vec![compliant]].concat()
-        });
+        let profile = policy.pod_settings().map(|settings| settings.profile());
+        profile.map_or(Ok(()), |profile| refuse_stale_shortcut(&spec, profile)).map_err(invalid)?;
+        let shortcuts = profile.map(shortcuts);
         let own_namespace = own_namespace.map(String::from);
         let webhook = Webhook::new(spec, own_namespace, &shortcuts.unwrap_or_default());
         policy.webhook = Some(webhook.map_err(invalid)?);

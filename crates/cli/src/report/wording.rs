@@ -18,7 +18,9 @@ pub fn headline(outcome: &Outcome) -> String {
     let (object, policy) = (object(outcome), safe(&outcome.policy));
     let is_about_pods = outcome.pod_message == outcome.message;
     let object = if is_about_pods { format!("the Pods of {object}") } else { object };
-    if outcome.allowed {
+    if outcome.allowed && (outcome.change.is_some() || outcome.pod_change.is_some()) {
+        format!("{policy} changes {object}")
+    } else if outcome.allowed {
         format!("{policy} warns about {object}")
     } else {
         format!("{policy} denies {object}")

@@ -1,5 +1,6 @@
 //! `picket check`, run as users run it.
 
+mod chart;
 mod cluster;
 mod conditions;
 mod exceptions;
@@ -83,6 +84,13 @@ fn case(name: &str) -> Scratch {
     let (folder, original) = (Scratch::create(), repository("crates/cli/tests/cases").join(name));
     stdout_of(Command::new("cp").arg("-R").arg(original.join(".")).arg(folder.path(".")));
     folder
+}
+
+/// The policies that the chart prints with some values set, as in `a=b,c=d`.
+fn chart_policies(values: &str) -> String {
+    let mut helm = Command::new("helm");
+    helm.args(["template", "picket"]).arg(repository("charts/picket"));
+    stdout_of(helm.args(["--set", "registry=registry.example.com/picket", "--set", values]))
 }
 
 fn stream(objects: &[Value]) -> String {

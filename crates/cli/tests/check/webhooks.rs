@@ -1,15 +1,13 @@
 //! Which policies an object meets, beside a real API server that calls the real modules.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
-use picket_testkit::cluster::{Cluster, Response, stdout_of};
-use picket_testkit::files::repository;
+use picket_testkit::cluster::{Cluster, Response};
 use picket_yaml as yaml;
 use serde_json::{Value, json};
 use xtask::webhooks::{Webhooks, policies_in};
 
-use crate::{check, stream};
+use crate::{chart_policies, check, stream};
 
 /// What the chart's examples and the probes are tried on. The Namespaces are created first.
 const OBJECTS: &str = "
@@ -173,13 +171,10 @@ impl Bench {
 
     /// Returns how many objects were denied.
     fn denials_of_chart(&self, operation: &str) -> usize {
-        let mut helm = Command::new("helm");
-        helm.args(["template", "picket"]).arg(repository("charts/picket"));
-        helm.args(["--set", "registry=registry.example.com/picket,podSecurity.mode=protect"]);
-        for policy in ["helmchartBlock", "singletonName", "deleteGuard", "caHint"] {
-            helm.args(["--set", &format!("{policy}.enabled=true")]);
-        }
-        let pairs = self.both(&policies_in(&stdout_of(&mut helm)).unwrap(), operation);
+        let enabled = ["helmchartBlock", "singletonName", "deleteGuard", "caHint"];
+        let values = enabled.map(|policy| format!("{policy}.enabled=true,")).concat();
+        let policies = chart_policies(&(values + "podSecurity.mode=protect"));
+        let pairs = self.both(&policies_in(&policies).unwrap(), operation);
         let is_denied = |(results, response): &&(Vec<Value>, Response)| {
             let denial = results.iter().find(|result| result["allowed"] == false);
             let theirs =
