@@ -22,6 +22,7 @@ use crate::server::{pod_security_label, validation};
 use crate::unjudged;
 
 /// Gives the verdicts of a cluster that has some policies. Threads can share it.
+#[derive(Clone)]
 pub struct Judge<'j> {
     policies: &'j Policies,
     options: &'j Options,
@@ -140,6 +141,12 @@ impl<'j> Judge<'j> {
         let mut injected = [object].into_iter().chain(pods.iter().map(|it| &it.pod));
         if !is_stored && injected.any(unjudged::asks_for_injection) {
             review.note(NoteKind::NotJudged, unjudged::INJECTED.into());
+        }
+        if let Some(reason) = unjudged::unrendered(object) {
+            return review.note_unread(reason.into());
+        }
+        if unjudged::is_flux_overlay(object) {
+            return review.note(NoteKind::NotJudged, unjudged::FLUX_OVERLAY.into());
         }
         let templates: Vec<_> = pods.iter().map(|pod| &pod.template).collect();
         if !is_workload && let Some(reason) = unjudged::reason(object, &templates) {

@@ -22,13 +22,14 @@ mod judge;
 mod manifests;
 mod options;
 mod outcome;
-mod parallel;
+pub mod parallel;
 mod policies;
 mod policy;
 mod report;
 mod server;
 mod suggest;
 mod unjudged;
+mod variables;
 mod webhook;
 
 pub use exceptions::inventory::{Inventory, Listed, Missing, Remark, Workload};

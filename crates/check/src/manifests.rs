@@ -1,10 +1,13 @@
 //! Judges the objects in some files, and finds where each finding is written. The report is the
 //! same on any number of threads.
 
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use picket::path;
 use picket_yaml::{self as yaml, Class, Document, InputError, PART_SIZE, Source};
+use serde_json::Value;
 
 use crate::judge::Judge;
 use crate::options::Options;
@@ -12,6 +15,9 @@ use crate::parallel::{self, NOT_POISONED};
 use crate::policies::Policies;
 use crate::report::{Origin, Report, Review};
 use crate::server::pod_security_label::ENFORCE_LABEL;
+use crate::variables::{self, Variables};
+
+const CONTEXT_KINDS: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
 
 /// Judges the objects in `sources`. Finding none is an error in the report.
 pub fn check(policies: &Policies, sources: &[Source], options: &Options) -> Report {
@@ -22,12 +28,16 @@ pub fn check(policies: &Policies, sources: &[Source], options: &Options) -> Repo
 /// number of documents so far. `unreadable` is the rest of the input, which the report includes.
 pub fn check_with_progress(
     policies: &Policies,
-    sources: &[Source],
+    sources: &[impl Borrow<Source>],
     unreadable: &[InputError],
     options: &Options,
     mut progress: impl FnMut(usize, usize) + Send,
 ) -> Report {
-    let judge = judge_for(policies, sources, options);
+    let sources: Vec<&Source> = sources.iter().map(Borrow::borrow).collect();
+    let context = context(policies, &sources);
+    let judge = learned(Judge::new(policies, options), context.iter().flatten());
+    let own_judges = own_judges(&judge, &context);
+    let has_variables = Vec::from_iter(sources.iter().map(|it| variables::may_occur_in(&it.text)));
     let mut documents = 0;
     let count = Mutex::new(|source| {
         documents += 1;
@@ -39,10 +49,15 @@ pub fn check_with_progress(
         .flat_map(|(index, source)| yaml::parts(&source.text).map(move |part| (index, part)));
     let size: usize = sources.iter().map(|source| source.text.len()).sum();
     let reviews = parallel::map(parts, size.div_ceil(PART_SIZE), |(index, part)| {
-        let source = &sources[index];
+        let (source, judge) = (sources[index], own_judges.get(&index).unwrap_or(&judge));
         let reviews = part.documents().map(|document| {
             count.lock().expect(NOT_POISONED)(index);
-            review(&judge, source, document.map_err(|error| source.broken(error))?)
+            review(
+                judge,
+                source,
+                document.map_err(|error| source.broken(error))?,
+                has_variables[index],
+            )
         });
         reviews.collect::<Vec<_>>()
     });
@@ -69,17 +84,50 @@ pub fn judge_for<'j>(
     sources: &[Source],
     options: &'j Options,
 ) -> Judge<'j> {
-    let mut judge = Judge::new(policies, options);
+    let context = context(policies, &Vec::from_iter(sources));
+    learned(Judge::new(policies, options), context.iter().flatten())
+}
+
+fn learned<'j, 'v>(mut judge: Judge<'j>, objects: impl Iterator<Item = &'v Value>) -> Judge<'j> {
+    objects.for_each(|object| judge.learn(object));
+    judge
+}
+
+/// For each source, the objects that may bear on the verdicts of others.
+fn context(policies: &Policies, sources: &[&Source]) -> Vec<Vec<Value>> {
     // The slash in the label may be escaped.
     let label = ENFORCE_LABEL.split('/').next().unwrap_or_default();
-    if policies.read_other_objects() || sources.iter().any(|source| source.text.contains(label)) {
-        let may_matter =
-            |text: &str| has_word(text, "Namespace") || has_word(text, "CustomResourceDefinition");
-        let parts = sources.iter().flat_map(|source| yaml::parts(&source.text));
-        let documents = parts.flat_map(|part| part.only(may_matter).documents());
-        documents.flatten().for_each(|document| judge.learn(&document.value));
+    if !policies.read_other_objects() && !sources.iter().any(|source| source.text.contains(label)) {
+        return Vec::new();
     }
-    judge
+    let may_matter = |text: &str| CONTEXT_KINDS.iter().any(|kind| has_word(text, kind));
+    let of_source = |source: &&Source| {
+        let documents =
+            yaml::parts(&source.text).flat_map(|part| part.only(may_matter).documents());
+        let objects = documents.flatten().map(|document| document.value);
+        let objects =
+            objects.filter(|object| CONTEXT_KINDS.iter().any(|kind| object["kind"] == *kind));
+        let objects = objects.map(|mut object| {
+            // A definition's schemas are large, and no verdict needs them.
+            object.get_mut("spec").and_then(|spec| spec.get_mut("versions")).map(Value::take);
+            Variables::fill_in(&mut object);
+            object
+        });
+        objects.collect()
+    };
+    parallel::map(sources.iter(), sources.len(), of_source).collect()
+}
+
+/// Overlays for different clusters give one Namespace different labels. A source whose own Namespace
+/// has lost to a later one gets a judge that knows its own.
+fn own_judges<'j>(judge: &Judge<'j>, context: &[Vec<Value>]) -> BTreeMap<usize, Judge<'j>> {
+    let name =
+        |object: &Value| (object["kind"].to_string(), object["metadata"]["name"].to_string());
+    let last: BTreeMap<_, _> = context.iter().flatten().map(|it| (name(it), it)).collect();
+    let has_lost =
+        |object: &Value| last[&name(object)]["metadata"]["labels"] != object["metadata"]["labels"];
+    let differing = context.iter().enumerate().filter(|(_, objects)| objects.iter().any(has_lost));
+    differing.map(|(index, objects)| (index, learned(judge.clone(), objects.iter()))).collect()
 }
 
 /// Whether `kind`, or a list of it, is named; `shareProcessNamespace` does not count.
@@ -93,12 +141,17 @@ fn review(
     judge: &Judge<'_>,
     source: &Source,
     mut document: Document<'_>,
+    may_have_variables: bool,
 ) -> Result<Option<Review>, InputError> {
     if document.class() != Class::Object {
         return Ok(None);
     }
+    let mut object = document.value.take();
+    let variables =
+        if may_have_variables { Variables::fill_in(&mut object) } else { Variables::default() };
     let mut review = judge
-        .review(document.value.take())
+        .review(object)
+        .and_then(|mut review| variables.account(&mut review).map(|()| review))
         .map_err(|error| source.error_at(&document, &error.path, error.to_string()))?;
     let origin = || Some(Origin { file: source.name.clone(), position: document.position() });
     for note in &mut review.notes {
@@ -109,7 +162,7 @@ fn review(
         unasked.location = Some(document.locate(&path!["metadata", "name"]));
     }
     for outcome in &mut review.outcomes {
-        outcome.origin = origin();
+        (outcome.origin, outcome.read_at) = (origin(), origin());
         outcome.source = Some(document.mark(&outcome.field));
         outcome.line = document.position().line;
         outcome.subject.location = document.locate(&outcome.field);

@@ -24,6 +24,7 @@ pub(crate) fn join(
     let unreadable = own.verdict.unreadable.as_ref().and_then(|error| error.path.get(1..));
     let mut outcome = Outcome {
         policy: policy.name.clone(),
+        module: policy.kind,
         enforcer: policy.enforcer,
         mode: policy.mode,
         allowed: !own.is_refused && pods.iter().all(|(_, response)| !response.is_refused),
@@ -105,6 +106,7 @@ fn in_manifest(
         field,
         field_name: finding.field,
         derived_from: defaulted.map(|field| prefix.join(&field.origin)),
+        file: None,
         source: None,
         marked: Default::default(),
         value: finding.value,

@@ -11,7 +11,7 @@ const STACK_SIZE: usize = 8 << 20;
 pub(crate) const NOT_POISONED: &str = "no other thread has panicked";
 
 /// The results of `work` in the order of `items`, from no more than `threads` threads.
-pub(crate) fn map<T, R: Send>(
+pub fn map<T, R: Send>(
     items: impl Iterator<Item = T> + Send,
     threads: usize,
     work: impl Fn(T) -> R + Sync,

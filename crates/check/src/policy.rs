@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use picket::pod_security::{Controllers, Finding, Profile};
-use picket::{AnyPolicy, FieldPath, PodSecurity, Verdict};
+use picket::{AnyPolicy, FieldPath, Module, PodSecurity, Verdict};
 use picket_deploy::Mode;
 use picket_deploy::kinds::ADMISSION_GROUP;
 
@@ -19,6 +19,8 @@ pub(crate) struct Policy {
     pub is_mutating: bool,
     /// Replaces the text of a denial, unless it is empty.
     pub message: String,
+    /// Which of Picket's modules it uses, if any.
+    pub kind: Option<Module>,
     /// The module with its settings. Absent if the module is not one of Picket's.
     pub module: Option<AnyPolicy>,
     /// Where each rule, set and exception of the settings is written.

@@ -31,6 +31,31 @@ pub(crate) fn is_encrypted(object: &Value) -> bool {
 pub(crate) const ENCRYPTED: &str =
     "objects that SOPS has encrypted; decrypt them, and pipe the result into picket check";
 
+/// What to say of an object that has a controller fetch and deploy manifests which are not in the input.
+pub(crate) fn unrendered(object: &Object) -> Option<&'static str> {
+    Some(match (&*object.gvk.group, &*object.gvk.kind) {
+        ("helm.toolkit.fluxcd.io", "HelmRelease") => {
+            "Flux HelmReleases, whose charts are not rendered"
+        }
+        ("argoproj.io", "Application" | "ApplicationSet") => {
+            "Argo CD Applications, whose sources are not rendered"
+        }
+        ("helm.cattle.io", "HelmChart") => {
+            "HelmCharts of K3s or RKE2, whose charts are not rendered"
+        }
+        _ => return None,
+    })
+}
+
+pub(crate) const FLUX_OVERLAY: &str = "the patches, components, images, variables and target namespaces of Flux Kustomizations, which are not applied";
+
+/// Whether the object is a Flux Kustomization that changes the manifests at its path.
+pub(crate) fn is_flux_overlay(object: &Object) -> bool {
+    let keys = ["components", "images", "patches", "postBuild", "targetNamespace"];
+    object.gvk.is("kustomize.toolkit.fluxcd.io", "Kustomization")
+        && keys.iter().any(|key| object.value()["spec"].get(key).is_some())
+}
+
 pub(crate) const INJECTED: &str =
     "containers that a webhook adds later, such as a mesh's sidecars, are not in the manifests";
 

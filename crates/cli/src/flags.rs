@@ -114,9 +114,9 @@ impl PolicyFlags {
 }
 
 /// The files that could be read, and why the others could not.
-pub fn partition(
-    files: impl IntoIterator<Item = Result<Source, InputError>>,
-) -> (Vec<Source>, Vec<InputError>) {
+pub fn partition<T>(
+    files: impl IntoIterator<Item = Result<T, InputError>>,
+) -> (Vec<T>, Vec<InputError>) {
     let mut errors = Vec::new();
     let sources = files.into_iter().filter_map(|it| it.map_err(|error| errors.push(error)).ok());
     (sources.collect(), errors)

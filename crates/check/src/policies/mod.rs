@@ -98,6 +98,7 @@ impl Policy {
         module: Module,
         settings: &Settings<'_>,
     ) -> Result<Vec<Note>, InputError> {
+        self.kind = Some(module);
         let module = module.configure(&settings.value.to_string()).map_err(|error| {
             let (file, position) =
                 settings.origin(&error.path).map(|it| (it.file, it.position)).unzip();

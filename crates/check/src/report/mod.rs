@@ -5,8 +5,8 @@ mod scope;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use picket::FieldPath;
 use picket::pod_security::{Control, ExceptionId, Fix, Suggestion, Unnameable};
+use picket::{FieldPath, Module};
 use picket_deploy::Mode;
 use picket_yaml::objects::title;
 use picket_yaml::{InputError, Location, Marked, Position, Source};
@@ -128,6 +128,8 @@ pub struct Summary {
     pub skipped: usize,
     /// Objects to which a policy applies.
     pub judged: usize,
+    /// Objects that stand for workloads which were not read, such as HelmReleases.
+    pub unread: usize,
     /// Objects that a policy denies.
     pub denied: usize,
     /// Objects that a policy objects to, and none denies.
@@ -137,7 +139,7 @@ pub struct Summary {
 }
 
 /// Where an object or a setting is written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Origin {
     /// The name of the source.
     pub file: String,
@@ -153,6 +155,15 @@ pub struct Outcome {
     /// Where the object starts, if it came from a file.
     #[serde(flatten)]
     pub origin: Option<Origin>,
+    /// Where the object was read. For rendered output, `origin` is the file that it came from.
+    #[serde(skip)]
+    pub read_at: Option<Origin>,
+    /// The Kustomization or the chart whose output the object is, if it is rendered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered_from: Option<String>,
+    /// Whether a rendered object's fixes can be made at `origin`, with their paths as they are.
+    #[serde(skip)]
+    pub is_editable: bool,
     /// The line of `origin`.
     #[serde(skip)]
     pub line: u32,
@@ -170,6 +181,9 @@ pub struct Outcome {
     pub name: String,
     /// The policy's name, or that of the part of Kubernetes that gives this verdict.
     pub policy: String,
+    /// The policy's module.
+    #[serde(skip)]
+    pub module: Option<Module>,
     /// Whether the verdict is a policy's or Kubernetes' own.
     pub enforcer: Enforcer,
     /// The policy's mode.
@@ -241,6 +255,9 @@ pub struct Finding {
     /// The field from which the API server derives this one, if the object itself lacks it.
     #[serde(skip)]
     pub derived_from: Option<FieldPath>,
+    /// The file of `source`, if that is a patch and not the file of the object itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Where the field is written, or else its nearest parent. Absent if the object did not come
     /// from a file. It is serialised as `line` and `column`.
     #[serde(flatten, serialize_with = "start_only")]
@@ -425,6 +442,7 @@ impl Report {
         let is_denied = outcomes.iter().any(|outcome| !outcome.allowed);
         summary.objects += 1;
         summary.judged += usize::from(!outcomes.is_empty());
+        summary.unread += usize::from(outcomes.is_empty() && notes.iter().any(|it| it.is_unread));
         summary.denied += usize::from(is_denied);
         summary.warned += usize::from(!is_denied && outcomes.iter().any(Outcome::has_objection));
         summary.excused += outcomes.iter().map(|outcome| outcome.excused.len()).sum::<usize>();

@@ -30,7 +30,8 @@ fn case(outcome: &Outcome) -> TestCase {
     let (file, message) = (safe(suite_name(outcome)), safe(&outcome.message));
     let line = |finding: &Finding| {
         let start = finding.source.as_ref().map(|marked| marked.location.start);
-        let place = start.map(|start| format!("{file}:{}:{}: ", start.line, start.column));
+        let place = wording::file(outcome, Some(finding)).zip(start);
+        let place = place.map(|(file, at)| format!("{}:{}:{}: ", safe(file), at.line, at.column));
         format!("\n{}{}", place.unwrap_or_default(), wording::finding(finding))
     };
     let findings: String = outcome.findings.iter().map(line).collect();

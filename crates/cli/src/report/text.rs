@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::{
-    Enforcer, Finding, InputError, Marked, NoException, Note, Outcome, Report, Summary,
-};
+use picket_check::{Enforcer, Finding, InputError, NoException, Note, Outcome, Report, Summary};
 use picket_yaml::Excerpt;
 
 use super::wording::{self, count, safe};
@@ -55,20 +53,23 @@ impl Text {
     }
 }
 
-fn objection(outcome: &Outcome) -> Group<'_> {
+fn objection<'o>(outcome: &'o Outcome) -> Group<'o> {
     let level = if outcome.allowed { Level::WARNING } else { Level::ERROR };
     let mut group = Group::with_title(level.primary_title(wording::headline(outcome)));
-    let location = |finding: &Finding| finding.source.as_ref().map(|marked| marked.location);
+    let place =
+        |it: &'o Finding| (&it.file, it.source.as_ref().map(|marked| marked.location.start));
     let mut findings: Vec<&Finding> = outcome.findings.iter().collect();
-    findings.sort_by_key(|finding| location(finding).map(|it| it.start));
+    findings.sort_by_key(|finding| place(finding));
     if findings.is_empty() {
-        group = excerpt(group, outcome, &outcome.source);
+        group = excerpt(group, outcome, None);
     }
-    for together in findings.chunk_by(|left, right| location(left) == location(right)) {
+    for together in findings.chunk_by(|left, right| {
+        place(left) == place(right) && excerpt_of(left) == excerpt_of(right)
+    }) {
         let help = |finding: &&Finding| {
             Level::HELP.with_name(finding.control.name()).message(wording::finding(finding))
         };
-        group = excerpt(group, outcome, &together[0].source).elements(together.iter().map(help));
+        group = excerpt(group, outcome, Some(together[0])).elements(together.iter().map(help));
     }
     let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
     let assumptions = outcome.assumptions.iter().map(|text| note("assumed", text));
@@ -77,9 +78,17 @@ fn objection(outcome: &Outcome) -> Group<'_> {
     group.element(note("message", &outcome.message)).elements(assumptions).elements(label)
 }
 
-fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, source: &'o Option<Marked>) -> Group<'o> {
-    let (Some(origin), Some(marked)) = (&outcome.origin, source) else { return group };
-    let (file, start) = (safe(&origin.file), marked.location.start);
+/// Findings that could not be found in a template share its first line, but not their text.
+fn excerpt_of(finding: &Finding) -> Option<&Excerpt> {
+    finding.source.as_ref().map(|marked| &marked.excerpt)
+}
+
+fn excerpt<'o>(group: Group<'o>, outcome: &'o Outcome, finding: Option<&'o Finding>) -> Group<'o> {
+    let source = finding.map_or(&outcome.source, |finding| &finding.source);
+    let (Some(file), Some(marked)) = (wording::file(outcome, finding), source) else {
+        return group;
+    };
+    let (file, start) = (safe(file), marked.location.start);
     let (line, column) = (start.line as usize, start.column as usize);
     let Excerpt { text, field, is_aligned } = &marked.excerpt;
     if *is_aligned {
@@ -88,17 +97,20 @@ fn excerpt<'o>(group: Group<'o>, outcome: &Outcome, source: &'o Option<Marked>) 
     } else {
         // A snippet would count the column from the start of the excerpt.
         let origin = Origin::path(file).line(line).char_column(column);
-        group.element(origin).element(Level::NOTE.with_name("source").message(text))
+        group.element(origin).element(Level::NOTE.with_name("source").message(text.trim_start()))
     }
 }
 
 fn summary(report: &Report) -> String {
-    let Summary { files, objects, skipped, judged, denied, warned, excused } = report.summary;
+    let Summary { files, objects, skipped, judged, unread, denied, warned, excused } =
+        report.summary;
+    let others = objects - judged - unread;
     let mut parts =
         vec![format!("{denied} denied"), format!("{} passed", judged - denied - warned)];
     let optional = [
         (warned, format!("{warned} with warnings only")),
-        (objects - judged, format!("{} that no policy applies to", objects - judged)),
+        (unread, format!("{unread} not rendered or decrypted")),
+        (others, format!("{others} that no policy applies to")),
         (excused, format!("{} excused", count(excused, "finding"))),
         (skipped, format!("{} skipped as not Kubernetes", count(skipped, "document"))),
         (report.errors.len(), count(report.errors.len(), "input error")),

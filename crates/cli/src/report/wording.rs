@@ -17,7 +17,10 @@ pub fn object(outcome: &Outcome) -> String {
 pub fn headline(outcome: &Outcome) -> String {
     let (object, policy) = (object(outcome), safe(&outcome.policy));
     let is_about_pods = outcome.pod_message == outcome.message;
-    let object = if is_about_pods { format!("the Pods of {object}") } else { object };
+    let mut object = if is_about_pods { format!("the Pods of {object}") } else { object };
+    object.extend(
+        outcome.rendered_from.as_ref().map(|it| format!(", as rendered from {}", safe(it))),
+    );
     if outcome.allowed && (outcome.change.is_some() || outcome.pod_change.is_some()) {
         format!("{policy} changes {object}")
     } else if outcome.allowed {
@@ -32,8 +35,11 @@ pub fn finding(finding: &Finding) -> String {
     let value = finding.value.as_ref().map(|it| format!(" is {}", printable(it, LONGEST_NAME)));
     let value = value.or(finding.lacks.map(|entry| format!(" lacks {entry}"))).unwrap_or_default();
     let pods = if finding.pod_only { " in its Pods" } else { "" };
-    let container = finding.container.as_ref().map(|name| printable(name, LONGEST_NAME));
-    let owner = container.map(|name| format!("in container {name}, ")).unwrap_or_default();
+    let owner = match finding.container.as_deref() {
+        Some("") => "in a container without a name, ".into(),
+        Some(name) => format!("in container {}, ", printable(name, LONGEST_NAME)),
+        None => String::new(),
+    };
     let mut text = format!("{owner}{}{value}{pods}: {}", finding.field_name, finding.remedy);
     text.extend(finding.fix.as_ref().map(|fix| format!(" [fix: {}]", fix.class)));
     text.extend(finding.near_misses.iter().map(|miss| format!("; {}", safe(miss))));
@@ -51,7 +57,20 @@ pub fn note_label(note: &Note) -> &'static str {
 
 /// The note, and where it first applies.
 pub fn note(note: &Note) -> String {
+    if note.is_unread {
+        // How much went unread matters more than where.
+        return safe(&placed(
+            &format!("{}: {} in all", note.message, note.objects),
+            &note.origin,
+            note.objects,
+        ));
+    }
     safe(&placed(&note.message, &note.origin, note.objects))
+}
+
+/// The file in which a finding is written, or the object if `finding` is `None`.
+pub fn file<'o>(outcome: &'o Outcome, finding: Option<&'o Finding>) -> Option<&'o String> {
+    finding.and_then(|it| it.file.as_ref()).or(outcome.origin.as_ref().map(|it| &it.file))
 }
 
 /// `text`, and the place of the first of the `objects` that it is about.

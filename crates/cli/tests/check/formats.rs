@@ -3,9 +3,9 @@
 use std::process::{Command, Stdio};
 
 use picket_testkit::cluster::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{BAD_POD, PICKET, check, piped};
+use crate::{BAD_POD, PICKET, chart_policies, check, piped};
 
 const FORMATS: [&str; 4] = ["text", "json", "junit", "sarif"];
 
@@ -76,7 +76,7 @@ fn sarif_points_at_the_field() {
         result["locations"][0]["physicalLocation"],
         json!({
             "artifactLocation": {"uri": "%C3%A9%20%231.yaml"},
-            "region": {"startLine": 9, "startColumn": 7, "endColumn": 22},
+            "region": {"startLine": 9, "startColumn": 7, "endLine": 9, "endColumn": 22},
         })
     );
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
@@ -127,4 +127,55 @@ fn a_closed_pipe_keeps_the_status() {
     let mut child = command.arg("check").arg(pods).stdout(Stdio::piped()).spawn().unwrap();
     drop(child.stdout.take());
     assert_eq!(child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn sarif_has_what_code_scanning_needs() {
+    let folder = Scratch::create();
+    for directory in [".git", "deploy/app"] {
+        std::fs::create_dir_all(folder.path(directory)).unwrap();
+    }
+    let log = |manifest: &str, mode: &str| {
+        folder.write("deploy/app/pod.yaml", manifest);
+        let policies =
+            folder.write("policies.yaml", chart_policies(&format!("podSecurity.mode={mode}")));
+        let mut command = Command::new(PICKET);
+        command.args([
+            "check",
+            "../deploy/app",
+            "--format=sarif",
+            "--level=baseline",
+            "--policies",
+        ]);
+        let output = command.arg(policies).current_dir(folder.path("deploy")).output().unwrap();
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()
+    };
+    let (first, moved) =
+        (log(BAD_POD, "protect"), log(&format!("# A new line\n{BAD_POD}"), "monitor"));
+    let result = |log: &Value| log["runs"][0]["results"][0].clone();
+    assert!(first["$schema"].as_str().unwrap().ends_with("sarif-2.1.0.json"));
+    let place = &result(&first)["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "deploy/app/pod.yaml");
+    let rule = &first["runs"][0]["tool"]["driver"]["rules"][0];
+    for key in ["shortDescription", "fullDescription", "help"] {
+        assert!(rule[key]["text"].as_str().unwrap().contains("privileged"), "{rule}");
+    }
+    assert_eq!([&result(&first)["level"], &result(&moved)["level"]], ["error", "warning"]);
+    assert_eq!(result(&moved)["ruleId"], "pod-security/privileged");
+    assert_eq!(result(&first)["partialFingerprints"], result(&moved)["partialFingerprints"]);
+    let other = log(&BAD_POD.replace("web", "other"), "protect");
+    assert_ne!(result(&first)["partialFingerprints"], result(&other)["partialFingerprints"]);
+}
+
+#[test]
+fn an_unset_field_points_at_its_containers_name() {
+    let pod = BAD_POD
+        .replace("  - name: app\n", "  - args: [a]\n    name: app\n")
+        .replace("securityContext:\n      privileged: yes", "image: a");
+    assert_eq!(piped("--format json", &pod).results()[0]["findings"][0]["line"], 8);
+    let unnamed = piped("", &BAD_POD.replace("name: app", "image: a")).stdout;
+    assert!(
+        unnamed.contains("in a container without a name, securityContext.privileged"),
+        "{unnamed}"
+    );
 }

@@ -8,7 +8,9 @@ mod files;
 mod formats;
 mod imports;
 mod refusals;
+mod repositories;
 mod suggestions;
+mod variables;
 mod webhooks;
 
 use std::io::Write;

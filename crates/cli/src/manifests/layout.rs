@@ -1,0 +1,132 @@
+//! Sorts the files of the input into Kustomizations, charts, and files that are deployed as they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::kustomization::{Kustomization, Patch};
+use crate::input;
+
+const CHART_FILE: &str = "Chart.yaml";
+/// What Helm reads in a chart's directory.
+const CHART_PARTS: [&str; 7] =
+    [CHART_FILE, "charts", "crds", "files", "templates", "values.schema.json", "values.yaml"];
+
+#[derive(Default)]
+pub struct Layout {
+    /// The files that nothing renders, as they were named.
+    pub plain: Vec<PathBuf>,
+    /// The directories of the charts that are no part of another.
+    pub charts: BTreeSet<PathBuf>,
+    pub overlays: Vec<Overlay>,
+}
+
+/// A Kustomization that no other one includes. All paths are canonical.
+pub struct Overlay {
+    pub directory: PathBuf,
+    pub file: PathBuf,
+    pub is_component: bool,
+    /// Its patches and those of all that it includes, the last to be applied first.
+    pub patches: Vec<Patch>,
+    /// If the input has only some of its resources, and nothing else of it, those resources.
+    pub only: Option<BTreeSet<PathBuf>>,
+}
+
+/// The Kustomization of each directory that has been looked at.
+#[derive(Default)]
+struct Kustomizations(BTreeMap<PathBuf, Option<Kustomization>>);
+
+impl Kustomizations {
+    /// The Kustomization of `directory` and all that it includes, each before those that it includes.
+    fn included_from(&mut self, directory: &Path) -> Vec<(PathBuf, Kustomization)> {
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut pending = vec![directory.to_owned()];
+        while let Some(directory) = pending.pop() {
+            let known = self.0.entry(directory.clone());
+            if let Some(kustomization) = known.or_insert_with(|| Kustomization::of(&directory))
+                && seen.insert(directory.clone())
+            {
+                pending.extend(kustomization.paths().filter(|path| path.is_dir()).cloned());
+                found.push((directory, kustomization.clone()));
+            }
+        }
+        found
+    }
+}
+
+impl Layout {
+    /// `files` are those that `arguments` lead to. `skip` says what is excluded.
+    pub fn of(arguments: &[PathBuf], files: Vec<PathBuf>, skip: &dyn Fn(&Path) -> bool) -> Self {
+        let (mut charts, mut rest) = (BTreeSet::new(), Vec::new());
+        for file in files {
+            let canonical = file.canonicalize().ok().filter(|_| file != Path::new(input::STDIN));
+            match canonical.as_deref().and_then(chart_of) {
+                Some(chart) => drop(charts.insert(chart.to_owned())),
+                None => rest.push((file, canonical.unwrap_or_default())),
+            }
+        }
+        let listed: BTreeSet<&Path> = rest.iter().map(|(_, canonical)| &**canonical).collect();
+        let mut kustomizations = Kustomizations::default();
+        let mut using = |directories: BTreeSet<PathBuf>| -> BTreeMap<_, _> {
+            let trees =
+                directories.into_iter().map(|it| (it.clone(), kustomizations.included_from(&it)));
+            trees.filter(|(_, tree)| paths(tree).any(|path| listed.contains(path))).collect()
+        };
+        let mut trees = using(with_parents(listed.iter().copied()));
+        // A commit hook names single files, and the overlays that deploy them may be anywhere.
+        let named =
+            arguments.iter().filter(|it| it.is_file()).filter_map(|it| it.canonicalize().ok());
+        let named =
+            named.filter(|file| trees.values().flat_map(|tree| paths(tree)).any(|it| it == file));
+        let repositories: BTreeSet<_> = named.filter_map(|file| repository_of(&file)).collect();
+        let elsewhere = input::files(&Vec::from_iter(repositories), skip);
+        trees.extend(using(with_parents(elsewhere.iter().flatten().map(PathBuf::as_path))));
+
+        // Kustomizations that include each other are all rendered, so that Kustomize says what is wrong.
+        let includes = |outer: &Path, inner: &Path| {
+            trees.get(outer).is_some_and(|tree| tree.iter().any(|it| it.0 == inner))
+        };
+        let included = trees.iter().flat_map(|(outer, tree)| {
+            tree.iter().map(|(inner, _)| inner).filter(move |inner| !includes(inner, outer))
+        });
+        let included: BTreeSet<_> = included.collect();
+        let roots = trees.iter().filter(|(directory, _)| !included.contains(directory));
+        let overlays = roots.map(|(_, tree)| Overlay::of(tree, &listed)).collect();
+        let used: BTreeSet<_> = trees.values().flat_map(|tree| paths(tree)).collect();
+        let plain = rest.iter().filter(|(_, canonical)| !used.contains(&**canonical));
+        Self { plain: plain.map(|(file, _)| file.clone()).collect(), charts, overlays }
+    }
+}
+
+impl Overlay {
+    fn of(tree: &[(PathBuf, Kustomization)], listed: &BTreeSet<&Path>) -> Self {
+        let (directory, Kustomization { file, is_component, .. }) = tree[0].clone();
+        let resources: BTreeSet<&Path> =
+            tree.iter().flat_map(|(_, it)| &it.resources).map(PathBuf::as_path).collect();
+        let in_input: BTreeSet<_> = paths(tree).filter(|path| listed.contains(path)).collect();
+        let only = in_input
+            .is_subset(&resources)
+            .then(|| in_input.into_iter().map(Path::to_owned).collect());
+        let patches = tree.iter().flat_map(|(_, it)| it.patches.iter().rev()).cloned().collect();
+        Self { directory, file, is_component, patches, only }
+    }
+}
+
+fn paths(tree: &[(PathBuf, Kustomization)]) -> impl Iterator<Item = &Path> {
+    tree.iter().flat_map(|(_, kustomization)| kustomization.paths()).map(PathBuf::as_path)
+}
+
+fn with_parents<'p>(files: impl Iterator<Item = &'p Path>) -> BTreeSet<PathBuf> {
+    let parents: BTreeSet<_> = files.filter_map(Path::parent).flat_map(Path::ancestors).collect();
+    parents.into_iter().map(Path::to_owned).collect()
+}
+
+/// The outermost chart that reads `file`.
+fn chart_of(file: &Path) -> Option<&Path> {
+    let parts = file.ancestors().filter(|it| CHART_PARTS.iter().any(|part| it.ends_with(part)));
+    parts.filter_map(Path::parent).filter(|directory| directory.join(CHART_FILE).is_file()).last()
+}
+
+/// The top of the Git working tree that holds the absolute `path`.
+pub fn repository_of(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
+}
