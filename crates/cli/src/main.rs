@@ -10,6 +10,7 @@ mod manifests;
 mod progress;
 mod report;
 mod rewrite;
+mod scan;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -34,6 +35,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Scan(scan::Args),
     Exceptions(exceptions::Args),
     Import(import::Args),
     Apply(apply::Args),
@@ -48,6 +50,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::run(args),
+        Command::Scan(args) => scan::run(args),
         Command::Exceptions(args) => exceptions::run(args),
         Command::Import(args) => import::run(args),
         Command::Apply(args) => apply::run(args),
