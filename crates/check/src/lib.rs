@@ -18,6 +18,7 @@
 
 mod conditions;
 mod exceptions;
+pub mod fix;
 mod judge;
 mod manifests;
 mod options;

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod exceptions;
+mod fix;
 mod flags;
 mod import;
 mod input;
@@ -35,6 +36,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Fix(fix::Args),
     Scan(scan::Args),
     Exceptions(exceptions::Args),
     Import(import::Args),
@@ -50,6 +52,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::run(args),
+        Command::Fix(args) => fix::run(args),
         Command::Scan(args) => scan::run(args),
         Command::Exceptions(args) => exceptions::run(args),
         Command::Import(args) => import::run(args),
