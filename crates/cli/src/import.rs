@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use anyhow::ensure;
 use picket::Module;
@@ -22,7 +23,7 @@ Exit status:
   1  something was not carried over
   2  unusable input or usage; no policy is printed";
 
-/// Turn Kyverno rules, ValidatingAdmissionPolicies and a PodSecurityConfiguration into policies
+/// Turn Kyverno's policies, ValidatingAdmissionPolicies and a PodSecurityConfiguration into policies
 ///
 /// Prints ClusterAdmissionPolicy YAML on standard output. On standard error it accounts for every
 /// rule: exact, changed, or not carried over. Give bindings and PolicyExceptions in the same run
@@ -50,8 +51,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // An exception or a binding that was not read would change what the others mean.
     ensure!(input.errors().next().is_none(), "nothing was imported");
     let Args { registry, policy_server, system_namespace: system_namespaces, .. } = args;
-    let Imported { policies, account } =
-        picket_import::import(&input, &Options { registry, policy_server, system_namespaces });
+    let options = Options { registry, policy_server, system_namespaces, now: SystemTime::now() };
+    let Imported { policies, account } = picket_import::import(&input, &options);
     io::stderr().write_all(account.to_string().as_bytes())?;
     ensure!(account.has_rules(), "found no policy to import");
     let mut yaml = String::new();

@@ -31,6 +31,8 @@ pub enum Outcome {
         /// How they differ from it.
         changes: Changes,
     },
+    /// The entry is a policy that stands for several rules, with the changes that they share.
+    Merged(Changes),
     /// The rule is not carried over.
     Failed(RuleError),
     /// The object is no rule, for this reason.
@@ -79,19 +81,57 @@ impl Changes {
         self.0.insert((Effect::None, text.into()));
     }
 
-    pub(crate) fn status(&self) -> Status {
+    fn lines(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let labels =
+            [(Effect::Stricter, "stricter"), (Effect::Looser, "looser"), (Effect::None, "note")];
+        labels.into_iter().flat_map(|(wanted, label)| {
+            let own = self.0.iter().filter(move |(effect, _)| *effect == wanted);
+            own.map(move |(_, text)| (label, text.as_str()))
+        })
+    }
+
+    fn status(&self) -> Status {
         let is_exact = self.0.iter().all(|(effect, _)| *effect == Effect::None);
         if is_exact { Status::Exact } else { Status::Changed }
     }
 }
 
 impl Outcome {
+    pub(crate) fn imported(results: Vec<String>, changes: Changes) -> Self {
+        Self::Imported { status: changes.status(), results, changes }
+    }
+
+    /// The status of a rule that was carried over.
+    pub fn status(&self) -> Option<Status> {
+        match self {
+            Self::Imported { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
     fn label(&self) -> &'static str {
         match self {
             Self::Imported { status: Status::Exact, .. } => "exact",
             Self::Imported { status: Status::Changed, .. } => "changed",
+            Self::Merged(_) => "merged",
             Self::Failed(_) => "not carried over",
             Self::Skipped(_) => "skipped",
+        }
+    }
+
+    /// The lines below an entry's heading, each with its label.
+    fn details(&self) -> Vec<(&'static str, &str)> {
+        match self {
+            Self::Imported { results, changes, .. } => {
+                let none = results.is_empty().then_some("no policy, since it denies nothing");
+                let results = results.iter().map(String::as_str).chain(none);
+                results.map(|result| ("becomes", result)).chain(changes.lines()).collect()
+            }
+            Self::Merged(changes) => changes.lines().collect(),
+            Self::Failed(RuleError { reason, advice }) => {
+                vec![("because", reason), ("instead", advice.as_deref().unwrap_or(KEEP_OR_REWRITE))]
+            }
+            Self::Skipped(_) => Vec::new(),
         }
     }
 }
@@ -114,23 +154,14 @@ impl Account {
 
 impl fmt::Display for Account {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut line =
-            |label: &str, text: &str| writeln!(formatter, "{label}: {}", terminal_safe(text));
         for (subject, outcome) in &self.entries {
-            match outcome {
-                Outcome::Imported { results, changes, .. } => {
-                    line(outcome.label(), subject)?;
-                    results.iter().try_for_each(|result| line("  becomes", result))?;
-                    for (effect, text) in changes.0.clone().sorted_by(|a, b| a.0.cmp(&b.0)) {
-                        line(["  stricter", "  looser", "  note"][effect as usize], &text)?;
-                    }
-                }
-                Outcome::Failed(RuleError { reason, advice }) => {
-                    line(outcome.label(), subject)?;
-                    line("  because", reason)?;
-                    line("  instead", advice.as_deref().unwrap_or(KEEP_OR_REWRITE))?;
-                }
-                Outcome::Skipped(why) => line(outcome.label(), &format!("{subject}: {why}"))?,
+            let heading = match outcome {
+                Outcome::Skipped(why) => &format!("{subject}: {why}"),
+                _ => subject,
+            };
+            writeln!(formatter, "{}: {}", outcome.label(), terminal_safe(heading))?;
+            for (label, text) in outcome.details() {
+                writeln!(formatter, "  {label}: {}", terminal_safe(text))?;
             }
         }
         if self.has_rules() {
@@ -155,7 +186,7 @@ mod tests {
         assert_eq!(changes.status(), Status::Exact);
         changes.looser("b");
         changes.stricter("a");
-        let imported = Outcome::Imported { status: changes.status(), results: vec![], changes };
+        let imported = Outcome::imported(vec!["p".into()], changes);
         let mut account = Account::default();
         account.entries.push(("Pod x".into(), Outcome::Skipped("no rule")));
         assert!(!account.has_rules());
@@ -166,7 +197,7 @@ mod tests {
         assert!(!account.is_complete());
         assert_eq!(
             account.to_string(),
-            "skipped: Pod x: no rule\nchanged: one\n  stricter: a\n  looser: b\n  note: c\n\
+            "skipped: Pod x: no rule\nchanged: one\n  becomes: p\n  stricter: a\n  looser: b\n  note: c\n\
              not carried over: two\n  because: d\n  instead: e\n\n1 changed, 1 not carried over\n"
         );
     }

@@ -5,7 +5,7 @@ use picket::{Operator, Requirement, is_glob};
 use picket_deploy::Mode;
 use picket_yaml::objects::Object;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::account::{Changes, Outcome};
 use crate::condition::{Attribute, Condition, Test};
@@ -101,7 +101,8 @@ fn import_defaults(object: &Object, written: &Value, system: &Patterns, output: 
             };
             Ok(Conversion { options, drafts, changes })
         });
-        output.add(subject(&format!(" default {name}")), conversion);
+        let outcome = conversion.map_or_else(Outcome::Failed, |it| output.add(it));
+        output.account.entries.push((subject(&format!(" default {name}")), outcome));
     }
 }
 
@@ -154,6 +155,7 @@ fn policy(mode: &str, profile: Profile, exempt: &Exemptions, changes: &mut Chang
         // Pod Security Admission never denies a controller.
         controllers: Controllers::Warn,
         exceptions: Vec::new(),
+        exception_sets: Map::new(),
         mode: if mode == "enforce" { Mode::Protect } else { Mode::Monitor },
         calls: WORKLOAD_KINDS.into_iter().flat_map(writes).collect(),
         condition: Condition::all(clauses),

@@ -3,6 +3,7 @@
 //! Each source (`kyverno`, `vap`, `admission_config`) is read into a `condition` for every
 //! resource and operation. `guards` and `pod_security` draft modules' settings from those,
 //! `filters` hands them to the API server, and `output` collects the policies and the `account`.
+//! Kyverno's own Pod Security rules are not read but recognised, in `stock`.
 
 mod account;
 mod admission_config;
@@ -12,14 +13,19 @@ mod draft;
 mod error;
 mod fields;
 mod filters;
+mod foreign;
 mod guards;
 mod kyverno;
 mod labels;
 mod match_conditions;
+mod names;
 mod output;
 mod patterns;
 mod pod_security;
+mod replacements;
+mod rules;
 mod sources;
+mod stock;
 mod target;
 mod validations;
 mod vap;

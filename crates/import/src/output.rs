@@ -1,19 +1,17 @@
 //! Finishes drafts as ClusterAdmissionPolicies, and keeps the account beside them.
 
-use std::collections::HashSet;
+use std::time::SystemTime;
 
 use picket::Module;
 use picket_deploy::{ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings};
 use picket_yaml::objects::Object;
 
-use crate::account::{Account, Outcome, Status};
+use crate::account::{Account, Outcome};
 use crate::draft::{Conversion, Draft, PolicyOptions};
 use crate::error::{Result, RuleError};
 use crate::filters::{MOST_POLICIES, narrowed, selectable, too_many_policies};
+use crate::names::Names;
 use crate::target::webhook_rules;
-
-/// Kubewarden makes longer names from a policy's, and may put it in a label.
-const LONGEST_NAME: usize = 63;
 
 /// Where the imported policies will run.
 pub struct Options {
@@ -23,6 +21,8 @@ pub struct Options {
     pub policy_server: Option<String>,
     /// Patterns for further namespaces that pod-security leaves out.
     pub system_namespaces: Vec<String>,
+    /// The present time, which decides whether a PolicyException has expired.
+    pub now: SystemTime,
 }
 
 /// The result of an import.
@@ -36,7 +36,7 @@ pub struct Imported {
 /// An import that is under way.
 pub struct Output<'o> {
     options: &'o Options,
-    names: HashSet<String>,
+    names: Names,
     pub policies: Vec<ClusterAdmissionPolicy>,
     pub account: Account,
 }
@@ -52,29 +52,27 @@ impl<'o> Output<'o> {
         Self { options, policies, names, account }
     }
 
-    /// Adds all of a rule's policies or none. Returns its status, if it was carried over.
-    pub fn add(&mut self, subject: String, conversion: Result<Conversion>) -> Option<Status> {
-        let outcome = conversion.and_then(|Conversion { options, drafts, changes }| {
-            let specs = self.specs(&options, &drafts)?;
-            let mut results = Vec::new();
-            for (module, spec) in specs {
-                let name = self.unused_name(&options.name);
-                results.push(format!("{name} ({module}, {})", spec.mode.name()));
-                let annotations = options.annotations.clone();
-                self.policies.push(ClusterAdmissionPolicy::new(name, annotations, spec));
-            }
-            if results.is_empty() {
-                results.push("no policy, since it denies nothing".into());
-            }
-            Ok((changes.status(), results, changes))
-        });
-        let status = outcome.as_ref().ok().map(|(status, ..)| *status);
-        let imported = |(status, results, changes)| Outcome::Imported { status, results, changes };
-        self.account.entries.push((subject, outcome.map_or_else(Outcome::Failed, imported)));
-        status
+    /// Adds all of a rule's policies or none.
+    pub fn add(&mut self, Conversion { options, drafts, changes }: Conversion) -> Outcome {
+        let specs = match self.specs(&options, &drafts) {
+            Ok(specs) => specs,
+            Err(error) => return Outcome::Failed(error),
+        };
+        let mut results = Vec::new();
+        for (module, spec) in specs {
+            let name = self.names.unused(&options.name);
+            results.push(format!("{name} ({module}, {})", spec.mode.name()));
+            self.policies.push(ClusterAdmissionPolicy::new(
+                name,
+                options.annotations.clone(),
+                spec,
+            ));
+        }
+        Outcome::imported(results, changes)
     }
 
-    fn specs(
+    /// The specs that some drafts would become.
+    pub fn specs(
         &self,
         options: &PolicyOptions,
         drafts: &[Draft],
@@ -109,28 +107,4 @@ impl<'o> Output<'o> {
         }
         Ok(specs)
     }
-
-    /// A valid name as near to `wanted` as can be, numbered if it is taken.
-    fn unused_name(&mut self, wanted: &str) -> String {
-        let mut number = 1;
-        loop {
-            let suffix = if number == 1 { String::new() } else { format!("-{number}") };
-            let name = valid_name(wanted, LONGEST_NAME - suffix.len()) + &suffix;
-            if self.names.insert(name.clone()) {
-                return name;
-            }
-            number += 1;
-        }
-    }
-}
-
-fn valid_name(wanted: &str, longest: usize) -> String {
-    let letters = wanted.chars().take(longest).map(|letter| match letter.to_ascii_lowercase() {
-        valid @ ('a'..='z' | '0'..='9' | '.') => valid,
-        _ => '-',
-    });
-    let letters: String = letters.collect();
-    let labels = letters.split('.').map(|label| label.trim_matches('-'));
-    let name = labels.filter(|label| !label.is_empty()).collect::<Vec<_>>().join(".");
-    if name.is_empty() { "imported".into() } else { name }
 }

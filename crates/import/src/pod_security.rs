@@ -20,11 +20,28 @@ pub fn writes(WorkloadKind { group, resource, kind, .. }: WorkloadKind) -> [Call
         .map(|operation| Call { target: target.clone(), operation })
 }
 
+/// The `controllers` setting of a policy that denies whatever it is called for.
+pub fn denying_controllers(calls: &[Call]) -> Controllers {
+    let has_controllers = calls.iter().any(|call| call.target.kind != "Pod");
+    if has_controllers { Controllers::Deny } else { Controllers::Ignore }
+}
+
+/// Whether a call with this condition is judged. Kyverno's copy of a rule for a controller goes by
+/// the name in the pod template, which is not the name of the request.
+pub fn is_judged(condition: &Condition, is_generated: bool, changes: &mut Changes) -> bool {
+    let reads_template_name = is_generated && condition.reads(Attribute::Name);
+    if reads_template_name {
+        changes.looser("controllers are not judged, since the rule goes by a pod's name");
+    }
+    !reads_template_name && *condition != Condition::FALSE
+}
+
 /// A policy, before the system namespaces are taken out of it.
 pub struct PodPolicy {
     pub profile: Profile,
     pub controllers: Controllers,
     pub exceptions: Vec<Value>,
+    pub exception_sets: Map<String, Value>,
     pub mode: Mode,
     pub calls: Vec<Call>,
     pub condition: Condition,
@@ -67,7 +84,8 @@ pub fn report_updates(spared_old_violations: bool, changes: &mut Changes) {
 }
 
 impl PodPolicy {
-    fn draft(mut self, system: &Patterns, changes: &mut Changes) -> Option<Draft> {
+    /// Gives nothing for a policy that applies only to the `system` namespaces.
+    pub fn draft(mut self, system: &Patterns, changes: &mut Changes) -> Option<Draft> {
         let lost = system.filter(|name| {
             let inside = Condition::matches(Attribute::Namespace, [name]);
             self.condition.clone().and(inside) != Condition::FALSE
@@ -101,6 +119,9 @@ impl PodPolicy {
         }
         if !self.exceptions.is_empty() {
             settings["exceptions"] = self.exceptions.into();
+        }
+        if !self.exception_sets.is_empty() {
+            settings["exceptionSets"] = self.exception_sets.into();
         }
         Some(Draft {
             module: Module::PodSecurity,

@@ -9,9 +9,10 @@ use serde_json::Value;
 use crate::account::Outcome;
 use crate::error::RuleError;
 use crate::fields::items;
+use crate::kyverno::{cluster_policy, validating_policy};
 use crate::output::{Imported, Options, Output, located};
 use crate::patterns::Patterns;
-use crate::{admission_config, kyverno, vap};
+use crate::{admission_config, foreign, rules, vap};
 
 /// The CEL parser recurses, with large frames, up to its limit of nesting.
 const STACK_SIZE: usize = 256 << 20;
@@ -27,35 +28,33 @@ otherwise. Every PolicyException counts, even if Kyverno was set to ignore it.";
 /// What an object is to the importer.
 #[derive(PartialEq)]
 enum Role {
-    Kyverno,
-    KyvernoException,
-    Validating,
+    ClusterPolicy,
+    ClusterPolicyException,
+    ValidatingPolicy,
+    ValidatingPolicyException,
+    AdmissionPolicy,
     Binding,
     Configuration,
-    /// A policy that no module covers, with advice if there is any.
-    Foreign(Option<&'static str>),
+    /// A policy of a kind that is not imported.
+    Foreign(RuleError),
 }
 
 fn role(object: &Value) -> Option<Role> {
     let group = object["apiVersion"].as_str()?.rsplit_once('/')?.0;
     Some(match (group, object["kind"].as_str()?) {
-        ("kyverno.io", "ClusterPolicy" | "Policy") => Role::Kyverno,
-        ("kyverno.io", "PolicyException") => Role::KyvernoException,
-        (ADMISSION_GROUP, "ValidatingAdmissionPolicy") => Role::Validating,
+        ("kyverno.io", "ClusterPolicy" | "Policy") => Role::ClusterPolicy,
+        ("kyverno.io", "PolicyException") => Role::ClusterPolicyException,
+        ("policies.kyverno.io", "ValidatingPolicy" | "NamespacedValidatingPolicy") => {
+            Role::ValidatingPolicy
+        }
+        ("policies.kyverno.io", "PolicyException") => Role::ValidatingPolicyException,
+        (ADMISSION_GROUP, "ValidatingAdmissionPolicy") => Role::AdmissionPolicy,
         (ADMISSION_GROUP, "ValidatingAdmissionPolicyBinding") => Role::Binding,
         ("pod-security.admission.config.k8s.io", "PodSecurityConfiguration")
         | ("apiserver.config.k8s.io" | "apiserver.k8s.io", "AdmissionConfiguration") => {
             Role::Configuration
         }
-        (ADMISSION_GROUP, "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => {
-            Role::Foreign(Some(vap::KEEP_AND_APPLY))
-        }
-        ("policy", "PodSecurityPolicy") => {
-            Role::Foreign(Some("use pod-security, with `picket check --suggest-exceptions`"))
-        }
-        (ADMISSION_GROUP | "kyverno.io" | "policies.kyverno.io", _) => Role::Foreign(None),
-        (group, _) if group.ends_with(".gatekeeper.sh") => Role::Foreign(None),
-        _ => return None,
+        (group, kind) => Role::Foreign(foreign::error(group, kind, object)?),
     })
 }
 
@@ -91,16 +90,19 @@ fn convert(input: &Input, options: &Options) -> Imported {
     definitions.for_each(|definition| kinds.define(&definition.value));
 
     let mut output = Output::new(options);
-    let policies = all(Role::Kyverno);
-    kyverno::import(&policies, &all(Role::KyvernoException), &kinds, &system, &mut output);
-    vap::import(&all(Role::Validating), &all(Role::Binding), &kinds, &mut output);
+    let (policies, exceptions) = (all(Role::ClusterPolicy), all(Role::ClusterPolicyException));
+    let converted = cluster_policy::convert(&policies, &exceptions, &kinds, &system);
+    rules::add(converted, &exceptions, &system, &mut output);
+    let (newer, exceptions) = (all(Role::ValidatingPolicy), all(Role::ValidatingPolicyException));
+    let converted = validating_policy::convert(&newer, &exceptions, &kinds, options.now);
+    rules::add(converted, &exceptions, &system, &mut output);
+    let converted = vap::convert(&all(Role::AdmissionPolicy), &all(Role::Binding), &kinds);
+    rules::add(converted, &[], &system, &mut output);
     for object in all(Role::Configuration) {
         admission_config::import(object, &system, &mut output);
     }
     for object in &input.wanted {
-        if let Some(Role::Foreign(advice)) = role(&object.value) {
-            let reason = format!("no module does what a {} does", object.kind());
-            let error = RuleError { reason, advice: advice.map(String::from) };
+        if let Some(Role::Foreign(error)) = role(&object.value) {
             output.account.fail(located(object), error);
         }
     }
@@ -111,7 +113,7 @@ fn convert(input: &Input, options: &Options) -> Imported {
     }
     if !output.policies.is_empty() {
         output.account.remarks.push(FOR_EVERY_POLICY);
-        output.account.remarks.extend((!policies.is_empty()).then_some(FOR_KYVERNO));
+        output.account.remarks.extend((policies.len() + newer.len() > 0).then_some(FOR_KYVERNO));
     }
     Imported { policies: output.policies, account: output.account }
 }
@@ -123,6 +125,7 @@ fn hidden_rule(object: &Object) -> Option<RuleError> {
         || spec["policyName"].is_string() && spec["validationActions"].is_array()
         || items(&spec["rules"]).iter().any(|rule| rule["validate"].is_object())
         || items(&spec["exceptions"]).iter().any(|entry| entry["ruleNames"].is_array())
+        || spec["policyRefs"].is_array() && spec["matchConditions"].is_array()
         || object.value["defaults"]["enforce"].is_string();
     if has_rule_shape {
         return Some(RuleError::invalid(

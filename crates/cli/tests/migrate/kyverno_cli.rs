@@ -1,54 +1,14 @@
 //! Kyverno's own command line beside the imported policies.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::Command;
 
 use fastrand::Rng;
-use picket::{AnyPolicy, Module, Request};
-use picket_testkit::cluster::Scratch;
+use picket::Module;
 use serde_json::{Value, json};
 
+use crate::kyverno::{allows, denied_by_check, explanation, kyverno_failures};
 use crate::kyverno_pods::CONTROLS;
 use crate::support::*;
-
-fn identity(object: &Value) -> String {
-    // The reports differ on the namespace of an object that has none.
-    let is_global = object["kind"] == "Namespace" || object["kind"] == "ClusterRole";
-    let keys = if is_global { &["kind", "name"][..] } else { &["kind", "namespace", "name"] };
-    keys.iter().map(|&key| object[key].as_str().unwrap()).collect::<Vec<_>>().join(" ")
-}
-
-/// The pairs of policy and resource that Kyverno fails.
-fn kyverno_failures(
-    sources: &[Value],
-    resources: &[Value],
-    namespaces: &Value,
-) -> BTreeSet<(String, String)> {
-    let folder = Scratch::create();
-    let (exceptions, policies): (Vec<_>, Vec<_>) =
-        sources.iter().cloned().partition(|source| source["kind"] == "PolicyException");
-    let values = json!({"apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Values", "namespaceSelector": namespaces});
-    let mut command = Command::new("kyverno");
-    command.arg("apply").arg(folder.write("policies.yaml", stream(&policies)));
-    command.arg("--resource").arg(folder.write("resources.yaml", stream(resources)));
-    command.arg("--values-file").arg(folder.write("values.yaml", values.to_string()));
-    if !exceptions.is_empty() {
-        command.arg("--exceptions").arg(folder.write("exceptions.yaml", stream(&exceptions)));
-    }
-    command.args(["--policy-report", "--output-format", "json"]);
-    // Collecting less often saves it a quarter of its time.
-    command.env("GOGC", "400");
-    let run = Run::of(command.env("KUBECONFIG", folder.path("none")));
-    let reports = run.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let results: Vec<Value> =
-        reports.flat_map(|report| report["results"].as_array().cloned()).flatten().collect();
-    let text = |value: &Value| value.as_str().unwrap().rsplit('/').next().unwrap().to_owned();
-    let ran: BTreeSet<String> = results.iter().map(|result| text(&result["policy"])).collect();
-    assert_eq!(ran.len(), policies.len(), "Kyverno skipped a policy: {run:?}");
-    assert_eq!(results.iter().find(|result| result["result"] == "error"), None);
-    let failed = results.iter().filter(|result| result["result"] == "fail");
-    failed.map(|result| (text(&result["policy"]), identity(&result["resources"][0]))).collect()
-}
 
 /// A line of the account, and what a pod's JSON must hold (any of) for it to be the cause.
 #[rustfmt::skip]
@@ -74,11 +34,9 @@ const EXPLANATIONS: [(&str, &str, &[&str]); 19] = [
     ("looser", "does not check runAsUser", &[r#""runAsUser":0"#]),
 ];
 
-/// Set `PICKET_SEED` to try other pods and lists.
 #[test]
 fn pod_verdicts_differ_only_where_the_account_says() {
-    let seed = std::env::var("PICKET_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let mut rng = Rng::with_seed(seed);
+    let mut rng = Rng::with_seed(seed());
     let mut tally: BTreeMap<&str, usize> = BTreeMap::new();
     let mut unexplained = Vec::new();
     for control in &CONTROLS {
@@ -124,8 +82,8 @@ fn pod_verdicts_differ_only_where_the_account_says() {
                     (true, true) if allows(&plain, request) => "both allow",
                     (true, true) => "both excuse",
                     (false, false) => "both deny",
-                    (is_allowed, _) => {
-                        explanation(&account, is_allowed, pod).unwrap_or_else(|| {
+                    (is_allowed, _) => explanation(&EXPLANATIONS, &account, is_allowed, pod)
+                        .unwrap_or_else(|| {
                             let sources = sources
                                 .iter()
                                 .filter(|it| it.to_string().contains(&format!("\"{name}\"")));
@@ -134,8 +92,7 @@ fn pod_verdicts_differ_only_where_the_account_says() {
                                 "allowed: {is_allowed}\n{pod}\n{sources}{settings}\n"
                             ));
                             "unexplained"
-                        })
-                    }
+                        }),
                 };
                 *tally.entry(cause).or_default() += 1;
             }
@@ -152,25 +109,6 @@ fn pod_verdicts_differ_only_where_the_account_says() {
 fn creation(pod: &Value) -> String {
     json!({"kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": "shop", "object": pod})
         .to_string()
-}
-
-fn allows(policy: &AnyPolicy, request: &str) -> bool {
-    let denial = policy.review(Request::from_json(request).unwrap()).denial;
-    denial
-        .inspect(|denial| assert!(denial.starts_with("violates PodSecurity"), "{denial}"))
-        .is_none()
-}
-
-fn explanation(account: &[&str], is_allowed: bool, pod: &Value) -> Option<&'static str> {
-    let (direction, pod) = (if is_allowed { "looser" } else { "stricter" }, pod.to_string());
-    let mut fitting = EXPLANATIONS.iter().filter(|(own, phrase, signs)| {
-        *own == direction
-            && account
-                .iter()
-                .any(|line| line.trim().starts_with(direction) && line.contains(phrase))
-            && signs.iter().any(|sign| pod.contains(sign))
-    });
-    fitting.next().map(|(_, phrase, _)| *phrase)
 }
 
 /// Rules that differ in whom they apply to. `picket check` honours selectors and match conditions.
@@ -256,19 +194,10 @@ exclude: {resources: {namespaceSelector: {matchExpressions: [{key: env, operator
     resources.push(global("rbac.authorization.k8s.io/v1", "ClusterRole", &json!({"name": "tool"})));
     let mut expected = kyverno_failures(&sources, &resources, &json!(labels));
 
-    let folder = Scratch::create();
-    let mut check = Command::new(PICKET);
-    check.args(["check", "--format", "json", "--policies"]);
-    check.arg(folder.write("policies.yaml", import(&sources).exits(0).stdout));
-    let report =
-        yaml(&Run::of(check.arg(folder.write("in.yaml", stream(&resources)))).exits(1).stdout);
-    let denied = report["results"].as_array().unwrap().iter().filter(|it| it["allowed"] == false);
-    let mut actual: BTreeSet<_> = denied
-        .map(|result| {
-            let policy = result["policy"].as_str().unwrap().split('-').find(|it| it.ends_with('x'));
-            (policy.unwrap().to_owned(), identity(result))
-        })
-        .collect();
+    let denied = denied_by_check(&import(&sources).exits(0).stdout, &resources).into_iter();
+    let source =
+        |policy: String| policy.split('-').find(|it| it.ends_with('x')).unwrap().to_owned();
+    let mut actual: BTreeSet<_> = denied.map(|(policy, object)| (source(policy), object)).collect();
     // `check` also holds a Deployment to the rules for its pods, as a cluster would later.
     let is_by_pods = |(policy, object): &(String, String)| {
         object.starts_with("Deployment")

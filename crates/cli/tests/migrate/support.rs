@@ -189,3 +189,18 @@ pub fn exception(name: &str, policy: &str, spec: &str) -> Value {
     let exception = object("kyverno.io/v2", "PolicyException", name, with(named, spec));
     with(exception, "metadata: {namespace: kyverno}")
 }
+
+/// A PolicyException for a ValidatingPolicy.
+pub fn cel_exception(name: &str, policy: &str, expression: &str) -> Value {
+    let spec = json!({
+        "policyRefs": [{"name": policy, "kind": "ValidatingPolicy"}],
+        "matchConditions": [{"name": "c", "expression": expression}],
+    });
+    let exception = object("policies.kyverno.io/v1", "PolicyException", name, spec);
+    with(exception, "metadata: {namespace: kyverno}")
+}
+
+/// Set `PICKET_SEED` to try other generated input.
+pub fn seed() -> u64 {
+    std::env::var("PICKET_SEED").map_or(1, |seed| seed.parse().unwrap())
+}

@@ -126,7 +126,8 @@ impl<'p> Reader<'p> {
             Ok(Some(value)) => Ok(value),
             Err(Stop::Error(error)) => Err(error),
             _ => Err(RuleError::unsupported(format!(
-                "{} is more than a test of the name, namespace, user or operation",
+                "{} is more than a test of the name, namespace, kind, user or operation against \
+                 fixed text",
                 quoted(&expression.text)
             ))),
         }
@@ -227,6 +228,9 @@ impl<'p> Reader<'p> {
             }
             (operators::INDEX, [term, Text(key)]) => {
                 return Ok(term.clone().select(key, self.operation));
+            }
+            ("parseServiceAccount", [user]) if user.attribute() == Some(Attribute::User) => {
+                return Ok(Some(Term::service_account()));
             }
             ("string", [term]) if term.message_text().is_some() => return Ok(Some(term.clone())),
             (operators::ADD, [Text(left), Text(right)]) => {

@@ -63,6 +63,7 @@ impl Term {
         match path.as_str() {
             "object.metadata.name" | "request.name" => Some(Attribute::Name),
             "object.metadata.namespace" | "request.namespace" => Some(Attribute::Namespace),
+            "object.kind" | "request.kind.kind" => Some(Attribute::Kind),
             "request.userInfo.username" => Some(Attribute::User),
             ONE_GROUP => Some(Attribute::UserGroup),
             _ => None,
@@ -72,6 +73,11 @@ impl Term {
     /// The variable of a loop over the user's groups.
     pub fn one_group() -> Self {
         Self::Path(ONE_GROUP.into())
+    }
+
+    /// The result of Kyverno's `parseServiceAccount` for the requesting user.
+    pub fn service_account() -> Self {
+        Self::Path("serviceAccount".into())
     }
 
     pub fn is_groups(&self) -> bool {
@@ -98,6 +104,11 @@ impl Term {
     pub fn is_among(&self, texts: &[String]) -> Result<Option<Condition>> {
         if let Self::Text(text) = self {
             return Ok(Some(Condition::constant(texts.contains(text))));
+        }
+        if let Self::Path(path) = self
+            && let Some(part) = path.strip_prefix("serviceAccount.")
+        {
+            return service_accounts(part, texts);
         }
         self.attribute().map(|attribute| is_literally(attribute, texts)).transpose()
     }
@@ -140,4 +151,19 @@ impl Term {
 pub fn is_literally(attribute: Attribute, texts: &[String]) -> Result<Condition> {
     texts.iter().try_for_each(|text| literal(text).map(drop))?;
     Ok(Condition::matches(attribute, texts))
+}
+
+/// When the `Namespace` or the `Name` of the requesting service account is one of `texts`.
+fn service_accounts(part: &str, texts: &[String]) -> Result<Option<Condition>> {
+    let mut users = Vec::new();
+    for text in texts {
+        users.push(match (part, literal(text)?) {
+            // Both parts are empty for any other user.
+            (_, "") => return Ok(None),
+            ("Namespace", namespace) => format!("system:serviceaccount:{namespace}:*"),
+            ("Name", name) => format!("system:serviceaccount:*:{name}"),
+            _ => return Ok(None),
+        });
+    }
+    Ok(Some(Condition::matches(Attribute::User, users)))
 }

@@ -131,7 +131,7 @@ impl Comparison {
         let unsupported = || {
             RuleError::unsupported(format!(
                 "the condition {key} {operator} {value} is more than a test of the name, \
-                 namespace, user or operation"
+                 namespace, user or operation against fixed text"
             ))
         };
         let (variable, other, is_mirrored) = match (variable(key), variable(value)) {

@@ -1,4 +1,4 @@
-//! PolicyExceptions: which rules each one names, and what became of it.
+//! PolicyExceptions: which rules of ClusterPolicies and Policies each one names, and when it applies.
 
 use std::collections::HashMap;
 
@@ -7,36 +7,26 @@ use picket_yaml::objects::Object;
 use super::conditions::in_order;
 use super::matching::MatchContext;
 use super::schema::ExceptionSpec;
-use crate::account::{Account, Changes, Outcome, Status};
+use crate::account::Changes;
 use crate::condition::Condition;
 use crate::error::{Result, RuleError};
 use crate::fields::{items, parse, without};
-use crate::output::located;
 use crate::patterns::Patterns;
 use crate::target::Call;
 
 /// Kyverno cuts the names of generated rules to this length.
 const LONGEST_RULE_NAME: usize = 63;
 
-struct Entry<'o> {
-    object: &'o Object,
-    spec: Result<ExceptionSpec>,
-    /// The rules that the exception is now a part of.
-    results: Vec<String>,
-    status: Status,
-    error: Option<RuleError>,
-}
-
 /// All the exceptions of the input.
 pub struct Exceptions<'o> {
-    entries: Vec<Entry<'o>>,
+    entries: Vec<(&'o Object, Result<ExceptionSpec>)>,
     /// For each `policyName`, positions in `entries` with their `ruleNames`.
     by_policy: HashMap<&'o str, Vec<(usize, Patterns)>>,
 }
 
-pub struct Exception<'e> {
-    pub position: usize,
-    pub object: &'e Object,
+/// An exception of one rule.
+pub struct Exception<'e, 'o> {
+    pub object: &'o Object,
     spec: &'e Result<ExceptionSpec>,
     /// Whether the exception names the rule, its copy for controllers, and its copy for CronJobs.
     names: [bool; 3],
@@ -57,18 +47,14 @@ impl<'o> Exceptions<'o> {
                 }
             }
         }
-        let entries = objects.iter().map(|&object| Entry {
-            object,
-            spec: parse(&without(&object.value["spec"], &["background", "exceptions"])),
-            results: Vec::new(),
-            status: Status::Exact,
-            error: None,
+        let entries = objects.iter().map(|&object| {
+            (object, parse(&without(&object.value["spec"], &["background", "exceptions"])))
         });
         Self { entries: entries.collect(), by_policy }
     }
 
     /// The exceptions that name one rule.
-    pub fn for_rule(&self, policy: &Object, rule: &str) -> Vec<Exception<'_>> {
+    pub fn for_rule(&self, policy: &Object, rule: &str) -> Vec<Exception<'_, 'o>> {
         let key = match policy.kind() {
             "Policy" => format!("{}/{}", policy.namespace(), policy.name()),
             _ => policy.name().to_owned(),
@@ -79,55 +65,27 @@ impl<'o> Exceptions<'o> {
         let names = [rule.to_owned(), generated("autogen-"), generated("autogen-cronjob-")];
         let candidates = self.by_policy.get(key.as_str()).into_iter().flatten();
         let exceptions = candidates.map(|(position, rules)| {
-            let Entry { object, spec, .. } = &self.entries[*position];
+            let (object, spec) = &self.entries[*position];
             let names = names.each_ref().map(|name| rules.matches(name));
-            Exception { position: *position, object, spec, names }
+            Exception { object, spec, names }
         });
         exceptions.filter(|it| it.names.contains(&true)).collect()
-    }
-
-    /// Records what became of the exceptions of `rule`, whose own status is given if it has one.
-    pub fn record(&mut self, positions: Vec<usize>, rule: &str, status: Option<Status>) {
-        for position in positions {
-            let entry = &mut self.entries[position];
-            if let Some(status) = status {
-                entry.results.push(format!("a part of {rule}, which states any changes"));
-                entry.status = entry.status.max(status);
-            } else {
-                let advice = "keep it for as long as that rule stays in Kyverno";
-                entry.error = Some(RuleError::new(format!("{rule} is not carried over"), advice));
-            }
-        }
-    }
-
-    pub fn account(self, account: &mut Account) {
-        for Entry { object, results, status, error, .. } in self.entries {
-            let outcome = match error {
-                Some(error) => Outcome::Failed(error),
-                None if results.is_empty() => Outcome::Failed(RuleError::new(
-                    "it names no rule that is in the input",
-                    "import it together with its policy",
-                )),
-                None => Outcome::Imported { status, results, changes: Changes::default() },
-            };
-            account.entries.push((located(object), outcome));
-        }
     }
 }
 
 /// When one of its `exceptions` makes Kyverno skip a rule that is not about pod security.
 pub fn skipping(
-    exceptions: &[Exception<'_>],
+    exceptions: &[Exception<'_, '_>],
     call: &Call,
     changes: &mut Changes,
 ) -> Result<Condition> {
-    let each = exceptions.iter().map(|it| it.blame(it.scope(call, false, changes)));
+    let each = exceptions.iter().map(|it| it.scope(call, false, changes));
     Ok(Condition::any(each.collect::<Result<Vec<_>>>()?))
 }
 
-impl<'e> Exception<'e> {
+impl<'e> Exception<'e, '_> {
     pub fn spec(&self) -> Result<&'e ExceptionSpec> {
-        self.spec.as_ref().map_err(RuleError::clone)
+        blame(self.object, self.spec.as_ref().map_err(RuleError::clone))
     }
 
     /// When the exception applies to a call of the rule, or of its generated copy.
@@ -145,22 +103,20 @@ impl<'e> Exception<'e> {
         let copy =
             usize::from(is_generated) + usize::from(is_generated && call.target.kind == "CronJob");
         let context = MatchContext { call, is_generated: false, checks_operations: false };
-        let parts = [
-            Condition::constant(self.names[copy]),
-            spec.r#match.matches(context)?,
-            spec.conditions.condition(call.operation, changes)?,
-        ];
-        in_order(parts).infallible()
+        let matched = blame(self.object, spec.r#match.matches(context))?;
+        let holds = blame(self.object, spec.conditions.condition(call.operation, changes))?;
+        let parts = [Condition::constant(self.names[copy]), matched, holds];
+        blame(self.object, in_order(parts).infallible())
     }
+}
 
-    /// Names this exception in an error. Its rule fails too, or it would deny what was excused.
-    pub fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.map_err(|error| {
-            RuleError::new(
-                format!("it depends on {}, where {}", self.object, error.reason),
-                "import the rule without that exception, and excuse the same objects in the new \
-                 policy before it protects",
-            )
-        })
-    }
+/// Names an exception in an error. Its rule fails too, or it would deny what was excused.
+pub fn blame<T>(exception: &Object, outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|error| {
+        RuleError::new(
+            format!("it depends on {exception}, where {}", error.reason),
+            "import the rule without that exception, and excuse the same objects in the new \
+             policy before it protects",
+        )
+    })
 }

@@ -3,12 +3,13 @@
 use indexmap::IndexSet;
 use picket::Operation;
 use picket_deploy::Mode;
-use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
+use picket_deploy::kinds::Catalog;
 use serde_json::{Value, json};
 
 use super::conditions::{in_order, message};
 use super::exceptions::{Exception, skipping};
 use super::rule::RuleInPolicy;
+use super::webhook::{DROPPED_COPIES, by_kubelet, check_seen, report_kubelets};
 use crate::account::Changes;
 use crate::condition::{Attribute, Condition};
 use crate::draft::Draft;
@@ -17,32 +18,20 @@ use crate::guards::{self, Denial};
 use crate::target::{ANY, Call, Case, OPERATIONS, Target};
 use crate::validations::Validations;
 
-/// A kubelet ends the deletion of a pod with a DELETE of its own. Denying that one would leave the
-/// pod Terminating after a deletion that was allowed.
-const KUBELETS: &str = "system:nodes";
-
 pub fn drafts(
     source: &RuleInPolicy<'_>,
-    exceptions: &[Exception<'_>],
+    exceptions: &[Exception<'_, '_>],
     kinds: &Catalog,
     changes: &mut Changes,
 ) -> Result<Vec<Draft>> {
     let (mut enforced, mut audited) = (Vec::new(), Vec::new());
     for target in targets(source, kinds, changes) {
-        if target.group == ADMISSION_GROUP {
-            return Err(RuleError::new(
-                format!("the API server calls no webhook for the kinds of {ADMISSION_GROUP}"),
-                "take those kinds out of the rule; a ValidatingAdmissionPolicy can guard webhook \
-                 configurations",
-            ));
-        }
+        check_seen(&target)?;
         for operation in OPERATIONS {
             let call = Call { target: target.clone(), operation };
             let applies = source.applies(&call, false, changes)?;
             let excepted = skipping(exceptions, &call, changes)?;
-            let by_kubelet = Condition::constant(deletes_pods(&call))
-                .and(Condition::matches(Attribute::UserGroup, [KUBELETS]));
-            let condition = in_order([!by_kubelet, applies, !excepted]);
+            let condition = in_order([!by_kubelet(&call), applies, !excepted]);
             let modes = source.modes(&target, changes)?;
             for ((_, mode), cases) in modes.into_iter().zip([&mut enforced, &mut audited]) {
                 let condition = in_order([mode, condition.clone()]);
@@ -54,17 +43,13 @@ pub fn drafts(
     }
     let mut drafts = in_mode(source, &enforced, Mode::Protect, changes)?;
     drafts.extend(in_mode(source, &audited, Mode::Monitor, changes)?);
-    if drafts.iter().flat_map(|draft| &draft.calls).any(deletes_pods) {
-        changes.note(format!("{KUBELETS} may delete, as under Kyverno's default configuration"));
-    }
+    report_kubelets(&drafts, changes);
     Ok(drafts)
 }
 
 fn targets(source: &RuleInPolicy<'_>, kinds: &Catalog, changes: &mut Changes) -> IndexSet<Target> {
     if source.controllers.iter().any(|kind| source.is_generated_for(kind)) {
-        changes.looser(
-            "the copies of this rule that Kyverno generates for pod controllers are dropped",
-        );
+        changes.looser(DROPPED_COPIES);
     }
     let mut targets = IndexSet::new();
     for selector in source.kinds() {
@@ -87,10 +72,6 @@ fn targets(source: &RuleInPolicy<'_>, kinds: &Catalog, changes: &mut Changes) ->
         }
     }
     targets
-}
-
-fn deletes_pods(call: &Call) -> bool {
-    call.operation == Operation::Delete && call.target.includes("", "pods")
 }
 
 fn in_mode(

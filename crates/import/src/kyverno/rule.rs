@@ -27,7 +27,8 @@ pub struct RuleInPolicy<'p> {
 
 impl RuleInPolicy<'_> {
     /// Refuses what Kyverno would, where that leaves the meaning open.
-    pub fn check(&self) -> Result<()> {
+    /// The check of a stock rule has been taken out of it.
+    pub fn check(&self, is_stock: bool) -> Result<()> {
         let validate = &self.rule.validate;
         let given = [
             validate.deny.is_some(),
@@ -35,9 +36,11 @@ impl RuleInPolicy<'_> {
             validate.pod_security.is_some(),
             validate.cel.is_some(),
         ];
-        let problem = if given.into_iter().filter(|&is_given| is_given).count() != 1 {
+        let problem = if given.into_iter().filter(|&is_given| is_given).count()
+            != usize::from(!is_stock)
+        {
             "`validate` must have exactly one of deny, pattern, podSecurity and cel"
-        } else if validate.cel.is_none() && !self.rule.cel_preconditions.is_empty() {
+        } else if !is_stock && validate.cel.is_none() && !self.rule.cel_preconditions.is_empty() {
             "celPreconditions go only with validate.cel"
         } else if self.policy.kind() == "Policy" && self.policy.namespace().is_empty() {
             "a Policy applies to its own namespace, and this one names none"

@@ -1,44 +1,27 @@
 //! ValidatingAdmissionPolicies, each with its bindings.
 
+mod policy;
 mod resources;
 
 use std::collections::HashMap;
 
 use picket::Operation;
 use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
-use picket_deploy::{FailurePolicy, MatchPolicy, Mode, Scope};
+use picket_deploy::{Mode, Scope};
 use picket_yaml::objects::Object;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::account::Changes;
-use crate::cel::Named;
 use crate::draft::{Conversion, PolicyOptions};
 use crate::error::{Result, RuleError};
 use crate::fields::parse;
-use crate::output::{Output, located};
+use crate::foreign::KEEP_AND_APPLY;
+use crate::output::located;
+use crate::rules::{Converted, SourceRule};
 use crate::target::{ANY, Call};
-use crate::validations::{Validation, Validations};
-use resources::MatchResources;
-
-pub const KEEP_AND_APPLY: &str = "keep it; `picket apply` installs it beside the imported policies";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct PolicySpec {
-    match_constraints: MatchResources,
-    #[serde(default)]
-    match_conditions: Vec<Named>,
-    #[serde(default)]
-    variables: Vec<Named>,
-    #[serde(default)]
-    validations: Vec<Validation>,
-    #[serde(default)]
-    audit_annotations: Vec<IgnoredAny>,
-    #[serde(default)]
-    failure_policy: FailurePolicy,
-    param_kind: Option<IgnoredAny>,
-}
+pub use policy::{CelPolicy, advised};
+pub use resources::MatchResources;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -52,88 +35,82 @@ struct BindingSpec {
     validation_actions: Vec<Action>,
 }
 
+/// An entry of `validationActions`.
 #[derive(PartialEq, Deserialize)]
-enum Action {
+pub enum Action {
     Deny,
     Warn,
     Audit,
 }
 
-pub fn import(policies: &[&Object], bindings: &[&Object], kinds: &Catalog, output: &mut Output) {
+/// Converts each policy once for each of its bindings.
+pub fn convert(
+    policies: &[&Object],
+    bindings: &[&Object],
+    kinds: &Catalog,
+) -> Vec<SourceRule<'static>> {
     let mut by_policy: HashMap<&str, Vec<&Object>> = HashMap::new();
     for &binding in bindings {
         by_policy.entry(binding.text("/spec/policyName")).or_default().push(binding);
     }
+    let mut rules = Vec::new();
+    let mut add = |subject: String, converted| {
+        rules.push(SourceRule {
+            title: subject.clone(),
+            subject,
+            exceptions: Vec::new(),
+            converted,
+        });
+    };
     for policy in policies {
         let bindings = by_policy.remove(policy.name()).unwrap_or_default();
+        let bound = |binding, name| {
+            convert_one(policy, binding, name, kinds).map_err(|error| advised(error, policy))
+        };
         if bindings.is_empty() {
-            output.add(located(policy), convert(policy, None, policy.name(), kinds));
+            add(located(policy), bound(None, policy.name()));
         }
         for &binding in &bindings {
             let name = if bindings.len() == 1 { policy.name() } else { binding.name() };
             let subject = format!("{} with its binding {}", located(policy), binding.name());
-            output.add(subject, convert(policy, Some(binding), name, kinds));
+            add(subject, bound(Some(binding), name));
         }
     }
     for binding in bindings {
         let policy = binding.text("/spec/policyName");
         if by_policy.contains_key(policy) {
             let reason = format!("its policy, {policy:?}, is not in the input");
-            let error = RuleError::new(reason, "import it together with the policy");
-            output.account.fail(located(binding), error);
+            add(
+                located(binding),
+                Err(RuleError::new(reason, "import it together with the policy")),
+            );
         }
     }
+    rules
 }
 
-fn convert(
-    policy: &Object,
+fn convert_one(
+    object: &Object,
     binding: Option<&Object>,
     name: &str,
     kinds: &Catalog,
-) -> Result<Conversion> {
-    let spec: PolicySpec = parse(&policy.value["spec"])?;
-    if spec.param_kind.is_some() {
-        return Err(RuleError::unsupported(
-            "it takes parameters from objects in the cluster (paramKind)",
-        ));
-    }
+) -> Result<Converted<'static>> {
     let mut changes = Changes::default();
-    let binding = binding.map(|binding| parse::<BindingSpec>(&binding.value["spec"]));
-    let binding = binding.transpose()?;
+    let binding =
+        binding.map(|binding| parse::<BindingSpec>(&binding.value["spec"])).transpose()?;
     let mode = mode(binding.as_ref(), &mut changes)?;
     let narrowing = binding.unwrap_or_default().match_resources;
-    if !spec.audit_annotations.is_empty() {
-        changes.note("its auditAnnotations are dropped");
+    let options = PolicyOptions::new(name.to_owned(), object);
+    let mut policy = CelPolicy::read(&object.value["spec"], &narrowing, kinds, options, changes)?;
+    if let Some(rule) = policy.stock {
+        return policy.installed(rule, mode, &[], &[]).map(Converted::Stock);
     }
-    let mut cases = spec.match_constraints.cases(&narrowing, &mut changes)?;
-    for target in cases.iter_mut().map(|case| &mut case.call.target) {
-        let mut global = kinds.iter().filter(|kind| !kind.is_namespaced);
-        if target.scope != Scope::Namespaced
-            && global.any(|it| target.includes(&it.group, &it.plural))
-        {
-            target.is_namespaced = Some(false);
-        }
-    }
-    let validations = Validations {
-        validations: &spec.validations,
-        variables: &spec.variables,
-        match_conditions: &spec.match_conditions,
-        default_message: None,
-    };
-    let drafts = validations.drafts(&cases, mode, &mut changes)?;
-    if drafts.is_empty() && spec.match_constraints.subresources().next().is_some() {
-        return Err(RuleError::unsupported("whatever it denies is a request for a subresource"));
-    }
+    let drafts = policy.drafts(mode)?;
+    let CelPolicy { options, mut changes, .. } = policy;
     for call in drafts.iter().flat_map(|draft| &draft.calls) {
         report_unseen_kinds(call, &mut changes)?;
     }
-    let is_exact = spec.match_constraints.is_exact() || narrowing.is_exact();
-    let options = PolicyOptions {
-        failure_policy: spec.failure_policy,
-        match_policy: if is_exact { MatchPolicy::Exact } else { MatchPolicy::Equivalent },
-        ..PolicyOptions::new(name.to_owned(), policy)
-    };
-    Ok(Conversion { options, drafts, changes })
+    Ok(Converted::Alone(Conversion { options, drafts, changes }))
 }
 
 /// The API server keeps some kinds from webhooks, and others from its own policies.

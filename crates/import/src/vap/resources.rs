@@ -46,15 +46,23 @@ impl MatchResources {
         self.match_policy == MatchPolicy::Exact && versions.any(|version| version != ANY)
     }
 
+    /// Whether there is one rule, for Pods, and nothing but their namespace leaves any out.
+    pub fn is_for_all_pods(&self) -> bool {
+        let [rule] = &self.resource_rules[..] else { return false };
+        rule.api_groups == [""]
+            && rule.api_versions == ["v1"]
+            && rule.resources == ["pods"]
+            && rule.resource_names.is_empty()
+            && self.exclude_resource_rules.is_empty()
+            && selected(self.object_selector.as_ref(), Test::ObjectLabel) == Ok(Condition::TRUE)
+    }
+
     pub fn subresources(&self) -> impl Iterator<Item = &String> {
         self.resource_rules.iter().flat_map(|rule| &rule.resources).filter(|it| it.contains('/'))
     }
 
     /// The requests that both this and `binding` select.
     pub fn cases(&self, binding: &Self, changes: &mut Changes) -> Result<Vec<Case>> {
-        for resource in self.subresources() {
-            changes.looser(format!("subresources ({resource}) are not judged"));
-        }
         let mut cases = expand(&self.resource_rules)?;
         if cases.is_empty() {
             return Err(RuleError::unsupported(

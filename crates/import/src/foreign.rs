@@ -1,0 +1,59 @@
+//! Policies of the kinds that are never imported, and what to do with each.
+
+use picket_deploy::KUBEWARDEN_GROUP;
+use picket_deploy::kinds::ADMISSION_GROUP;
+use serde_json::Value;
+
+use crate::error::RuleError;
+use crate::replacements::psp_advice;
+
+pub const KEEP_AND_APPLY: &str = "keep it; `picket apply` installs it beside the imported policies";
+pub const FOR_MUTATION: &str =
+    "keep it in Kyverno, or write a MutatingAdmissionPolicy for `picket apply`";
+pub const FOR_GENERATION: &str =
+    "keep it in Kyverno; picket-ca-sync covers copying a CA to namespaces";
+pub const FOR_IMAGES: &str =
+    "keep it in Kyverno, or use Kubewarden's verify-image-signatures module";
+
+/// Why an object of this group and kind is not imported, if it belongs to a policy engine.
+pub fn error(group: &str, kind: &str, object: &Value) -> Option<RuleError> {
+    let advice = match (group, kind) {
+        (KUBEWARDEN_GROUP, _) => return kubewarden(&object["spec"]),
+        _ if group.ends_with(".gatekeeper.sh") => return Some(gatekeeper(kind, object)),
+        (ADMISSION_GROUP, "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => {
+            KEEP_AND_APPLY
+        }
+        (ADMISSION_GROUP, _) => "keep it for as long as its webhook is needed",
+        ("policy", "PodSecurityPolicy") => {
+            "use pod-security, with `picket check --suggest-exceptions`"
+        }
+        ("kyverno.io" | "policies.kyverno.io", _) => match kind.trim_start_matches("Namespaced") {
+            "MutatingPolicy" => FOR_MUTATION,
+            "GeneratingPolicy" => FOR_GENERATION,
+            "ImageValidatingPolicy" => FOR_IMAGES,
+            _ => "keep it in Kyverno",
+        },
+        _ => return None,
+    };
+    Some(RuleError::new(format!("objects of the kind {kind} are not imported"), advice))
+}
+
+fn gatekeeper(kind: &str, object: &Value) -> RuleError {
+    let template = object["metadata"]["name"].as_str().filter(|_| kind == "ConstraintTemplate");
+    let reason = "Gatekeeper's templates, parameters and settings are not read".into();
+    RuleError { reason, advice: psp_advice(template.unwrap_or(kind)) }
+}
+
+/// Only the PSP policies count: any other runs on as it is, beside the imported ones.
+fn kubewarden(spec: &Value) -> Option<RuleError> {
+    let members = spec["policies"].as_object().into_iter().flat_map(|members| members.values());
+    let modules = members.chain([spec]).filter_map(|policy| {
+        let file = policy["module"].as_str()?.rsplit('/').next()?;
+        let name = file.split([':', '@', '.']).next()?;
+        Some((name, psp_advice(name)?))
+    });
+    let (names, advice): (Vec<_>, Vec<_>) =
+        modules.map(|(name, advice)| (name, format!("for {name}, {advice}"))).unzip();
+    let reason = format!("the settings of Kubewarden's {} are not read", names.join(" and "));
+    (!names.is_empty()).then(|| RuleError::new(reason, advice.join("; ")))
+}

@@ -1,0 +1,125 @@
+//! Joins stock rules into one pod-security policy for each mode and scope.
+//!
+//! Rules that differ only in the namespaces that they leave out share a policy, with exception
+//! sets. A rule that is narrowed in any other way needs its own, since a set cannot go by a pod's
+//! name, its labels or its creator.
+
+use picket::pod_security::{Level, Profile};
+use picket_deploy::Mode;
+
+use super::exception_sets::{Part, exception_sets};
+use super::installed::{InstalledRule, Scope};
+use super::violation::{VERSION, found_at};
+use crate::account::Changes;
+use crate::condition::{Attribute, Condition};
+use crate::draft::PolicyOptions;
+use crate::patterns::Patterns;
+use crate::pod_security::{PodPolicy, denying_controllers};
+
+/// A policy that stands for several rules.
+pub struct Merged {
+    /// The positions of its rules.
+    pub rules: Vec<usize>,
+    pub options: PolicyOptions,
+    pub policy: PodPolicy,
+    pub changes: Changes,
+}
+
+/// A rule in one of its scopes.
+#[derive(Clone, Copy)]
+struct Scoped<'r, 'o> {
+    position: usize,
+    rule: &'r InstalledRule<'o>,
+    scope: &'r Scope<'o>,
+}
+
+/// The policies for rules with their positions. The one that holds the most rules comes first.
+pub fn merge<'r, 'o: 'r>(
+    rules: impl Iterator<Item = (usize, &'r InstalledRule<'o>)>,
+) -> Vec<Merged> {
+    let mut groups: Vec<Vec<Scoped<'_, '_>>> = Vec::new();
+    for (position, rule) in rules {
+        for scope in &rule.scopes {
+            let scoped = Scoped { position, rule, scope };
+            match groups.iter_mut().find(|group| scoped.fits(group)) {
+                Some(group) => group.push(scoped),
+                None => groups.push(vec![scoped]),
+            }
+        }
+    }
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    groups.iter().map(|group| merged(group)).collect()
+}
+
+impl Scoped<'_, '_> {
+    fn fits(&self, group: &[Self]) -> bool {
+        let (own, first) = (self.scope, group[0].scope);
+        let fails_alike = own.mode == Mode::Monitor
+            || self.rule.options.failure_policy == group[0].rule.options.failure_policy;
+        // A set and its entry can hold two lists of namespaces, but not a third.
+        let overlapping = group.iter().filter(|other| {
+            !other.scope.waivers.is_empty()
+                && other.rule.rule.denies.iter().any(|it| self.rule.rule.denies.contains(it))
+        });
+        (own.mode, &own.condition, &own.calls) == (first.mode, &first.condition, &first.calls)
+            && fails_alike
+            && (own.waivers.is_empty() || overlapping.count() < 2)
+    }
+}
+
+fn merged(group: &[Scoped<'_, '_>]) -> Merged {
+    let Scope { mode, calls, condition, .. } = group[0].scope;
+    let excluded = excluded_by_all(group);
+    let parts = Vec::from_iter(group.iter().map(|Scoped { rule, scope, .. }| {
+        let mut waivers = scope.waivers.clone();
+        waivers.retain_mut(|waiver| {
+            waiver.namespaces = waiver.namespaces.filter(|it| !excluded.contains(it));
+            !waiver.namespaces.is_empty()
+        });
+        Part { denies: rule.rule.denies, waivers }
+    }));
+    let baseline = found_at(Level::Baseline);
+    let is_baseline = parts.iter().flat_map(|part| part.denies).all(|it| baseline.contains(it));
+    let level = if is_baseline { Level::Baseline } else { Level::Restricted };
+
+    let mut changes = Changes::default();
+    changes.0.extend(group.iter().flat_map(|it| it.rule.common_changes.0.clone()));
+    changes.note(format!(
+        "version {VERSION} has the lists of the stock rules, and a denial has Kubernetes' words"
+    ));
+    let policy = PodPolicy {
+        profile: Profile { level, version: VERSION.parse().expect("a version") },
+        controllers: denying_controllers(calls),
+        exceptions: Vec::new(),
+        exception_sets: exception_sets(&parts, level),
+        mode: *mode,
+        calls: calls.clone(),
+        condition: condition
+            .clone()
+            .and(!Condition::matches(Attribute::Namespace, excluded.iter())),
+    };
+    let rules = group.iter().map(|it| it.position).collect();
+    Merged { rules, options: options(group), policy, changes }
+}
+
+/// The namespaces that every rule leaves out, for which the policy need not be called at all.
+fn excluded_by_all(group: &[Scoped<'_, '_>]) -> Patterns {
+    let each = group.iter().map(|Scoped { scope, .. }| {
+        let own = scope.waivers.iter().find(|waiver| waiver.exception.is_none());
+        own.map(|waiver| waiver.namespaces.clone()).unwrap_or_default()
+    });
+    each.reduce(|common, own| common.filter(|it| own.contains(it))).unwrap_or_default()
+}
+
+fn options(group: &[Scoped<'_, '_>]) -> PolicyOptions {
+    let all = || group.iter().map(|it| &it.rule.options);
+    let mut options = group[0].rule.options.clone();
+    options.annotations.retain(|key, text| all().all(|it| it.annotations.get(key) == Some(text)));
+    let suffix = if group[0].scope.mode == Mode::Monitor { "-audit" } else { "" };
+    PolicyOptions {
+        name: format!("pod-security-standards{suffix}"),
+        skips_audit: all().all(|it| it.skips_audit),
+        timeout_seconds: all().filter_map(|it| it.timeout_seconds).max(),
+        ..options
+    }
+}
