@@ -10,6 +10,7 @@ use picket::Module;
 use picket_deploy::Registry;
 use picket_import::{Imported, Options};
 use picket_yaml::objects::Input;
+use picket_yaml::to_string;
 use serde_json::json;
 
 use crate::input;
@@ -52,14 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(input.errors().next().is_none(), "nothing was imported");
     let Args { registry, policy_server, system_namespace: system_namespaces, .. } = args;
     let options = Options { registry, policy_server, system_namespaces, now: SystemTime::now() };
-    let Imported { policies, account } = picket_import::import(&input, &options);
+    let Imported { policies, reservation, account } = picket_import::import(&input, &options);
     io::stderr().write_all(account.to_string().as_bytes())?;
     ensure!(account.has_rules(), "found no policy to import");
-    let mut yaml = String::new();
-    for policy in policies {
-        let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-        yaml += &format!("---\n{}", serde_saphyr::to_string_with_options(&policy, options)?);
-    }
+    let documents = policies.iter().map(to_string).chain(reservation.iter().map(to_string));
+    let yaml = String::from_iter(documents.map(|document| format!("---\n{document}")));
     io::stdout().write_all(yaml.as_bytes())?;
     Ok(if account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

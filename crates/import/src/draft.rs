@@ -23,6 +23,8 @@ pub struct Draft {
     pub shortcuts: Vec<MatchCondition>,
     /// False if the audit scanner, which ignores match conditions, would misjudge most objects.
     pub can_be_audited: bool,
+    /// Whether the source judged system namespaces that this policy leaves out.
+    pub needs_reservation: bool,
 }
 
 /// What all the policies of one rule have in common.

@@ -73,7 +73,16 @@ pub fn drafts(denials: &[Denial], mode: Mode, changes: &mut Changes) -> Result<V
         report_kubewarden_namespace(&calls, &condition, changes);
         let (module, settings) = guard.settings(&calls, &condition, message);
         let shortcuts = Vec::from_iter((module == Module::SingletonName).then(not_being_deleted));
-        Draft { module, settings, mode, calls, condition, shortcuts, can_be_audited: true }
+        Draft {
+            module,
+            settings,
+            mode,
+            calls,
+            condition,
+            shortcuts,
+            can_be_audited: true,
+            needs_reservation: false,
+        }
     });
     Ok(drafts.collect())
 }

@@ -2,15 +2,18 @@
 
 use std::time::SystemTime;
 
-use picket::Module;
-use picket_deploy::{ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings};
+use picket_deploy::{
+    ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings, reservation,
+};
 use picket_yaml::objects::Object;
+use serde_json::Value;
 
 use crate::account::{Account, Outcome};
 use crate::draft::{Conversion, Draft, PolicyOptions};
 use crate::error::{Result, RuleError};
 use crate::filters::{MOST_POLICIES, narrowed, selectable, too_many_policies};
 use crate::names::Names;
+use crate::patterns::Patterns;
 use crate::target::webhook_rules;
 
 /// Where the imported policies will run.
@@ -29,6 +32,9 @@ pub struct Options {
 pub struct Imported {
     /// The new policies.
     pub policies: Vec<ClusterAdmissionPolicy>,
+    /// The ValidatingAdmissionPolicy and binding that reserve the names of the system namespaces, if
+    /// a new policy leaves those out.
+    pub reservation: Vec<Value>,
     /// What became of each rule.
     pub account: Account,
 }
@@ -37,6 +43,8 @@ pub struct Imported {
 pub struct Output<'o> {
     options: &'o Options,
     names: Names,
+    /// The name and mode of each policy that needs the system namespaces reserved.
+    reserving: Vec<(String, Mode)>,
     pub policies: Vec<ClusterAdmissionPolicy>,
     pub account: Account,
 }
@@ -48,8 +56,8 @@ pub fn located(object: &Object) -> String {
 
 impl<'o> Output<'o> {
     pub fn new(options: &'o Options) -> Self {
-        let (policies, names, account) = Default::default();
-        Self { options, policies, names, account }
+        let (policies, names, reserving, account) = Default::default();
+        Self { options, policies, names, reserving, account }
     }
 
     /// Adds all of a rule's policies or none.
@@ -59,9 +67,10 @@ impl<'o> Output<'o> {
             Err(error) => return Outcome::Failed(error),
         };
         let mut results = Vec::new();
-        for (module, spec) in specs {
+        for (draft, spec) in specs {
             let name = self.names.unused(&options.name);
-            results.push(format!("{name} ({module}, {})", spec.mode.name()));
+            results.push(format!("{name} ({}, {})", draft.module, spec.mode.name()));
+            self.reserving.extend(draft.needs_reservation.then(|| (name.clone(), spec.mode)));
             self.policies.push(ClusterAdmissionPolicy::new(
                 name,
                 options.annotations.clone(),
@@ -71,12 +80,24 @@ impl<'o> Output<'o> {
         Outcome::imported(results, changes)
     }
 
+    /// Ends the import. The reservation is named after a policy, so that those of separate imports
+    /// do not replace each other.
+    pub fn finish(self, system: &Patterns) -> Imported {
+        let patterns = Vec::from_iter(system.iter().map(String::from));
+        let strictest = self.reserving.iter().min_by_key(|(_, mode)| *mode != Mode::Protect);
+        let reservation = strictest.map(|(name, mode)| {
+            reservation::objects(&format!("{name}-system-namespaces"), &patterns, *mode)
+        });
+        let Self { policies, account, .. } = self;
+        Imported { policies, reservation: reservation.unwrap_or_default(), account }
+    }
+
     /// The specs that some drafts would become.
-    pub fn specs(
+    pub fn specs<'d>(
         &self,
         options: &PolicyOptions,
-        drafts: &[Draft],
-    ) -> Result<Vec<(Module, PolicySpec)>> {
+        drafts: &'d [Draft],
+    ) -> Result<Vec<(&'d Draft, PolicySpec)>> {
         let mut specs = Vec::new();
         for draft in drafts {
             let Draft { module, mode, .. } = *draft;
@@ -99,7 +120,7 @@ impl<'o> Output<'o> {
                 ..PolicySpec::default()
             };
             for condition in selectable(draft.condition.clone())? {
-                specs.extend(narrowed(spec.clone(), draft, &condition)?.map(|it| (module, it)));
+                specs.extend(narrowed(spec.clone(), draft, &condition)?.map(|it| (draft, it)));
             }
             if specs.len() > MOST_POLICIES {
                 return Err(too_many_policies());

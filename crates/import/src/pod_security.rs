@@ -102,6 +102,12 @@ impl PodPolicy {
         if condition == Condition::FALSE {
             return None;
         }
+        if !lost.is_empty() && self.mode == Mode::Protect {
+            changes.stricter(
+                "a system namespace may be created only by a user who may update \
+                 ClusterAdmissionPolicies, or by a service account of another system namespace",
+            );
+        }
         let is_pod_update =
             |call: &&Call| call.target.kind == "Pod" && call.operation == Operation::Update;
         if let Some(mut debug) = self.calls.iter().find(is_pod_update).cloned() {
@@ -131,6 +137,7 @@ impl PodPolicy {
             shortcuts: shortcuts(self.profile),
             can_be_audited: can_be_audited(&condition, changes),
             condition,
+            needs_reservation: !lost.is_empty(),
         })
     }
 }

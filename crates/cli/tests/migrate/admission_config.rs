@@ -50,7 +50,7 @@ fn the_import_denies_what_the_api_server_did_in_the_same_words() {
     let original = denials(&CONFIGURED);
     assert_eq!(original.iter().flatten().count(), 2, "{original:?}");
 
-    let policies = import_text(ADMISSION_CONFIGURATION).exits(0).documents();
+    let policies = import_text(ADMISSION_CONFIGURATION).exits(0).policies();
     let _webhooks = Webhooks::install(&PLAIN, &policies).unwrap();
     assert_eq!(denials(&PLAIN), original);
 }

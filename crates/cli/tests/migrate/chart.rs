@@ -26,19 +26,22 @@ fn an_imported_pod_security_policy_has_the_charts_webhook() {
         let mut helm = Command::new("helm");
         helm.arg("template").arg(repository("charts/picket"));
         helm.args(["--set", &format!("registry=example.com/picket,podSecurity.mode={mode}")]);
-        let chart = parse(&stdout_of(&mut helm)).remove(0)["spec"].take();
-        let imported = import_text(&format!(
+        let chart = parse(&stdout_of(&mut helm));
+        let run = import_text(&format!(
             "apiVersion: pod-security.admission.config.k8s.io/v1\n\
              kind: PodSecurityConfiguration\ndefaults: {{{default}: restricted}}"
-        ))
-        .spec();
+        ));
+        let [_, reservation, binding] = &parse(&run.stdout)[..] else { panic!("{}", run.stdout) };
+        assert_eq!(reservation["spec"], chart[1]["spec"]);
+        assert_eq!(binding["spec"]["validationActions"], chart[2]["spec"]["validationActions"]);
 
+        let (imported, chart) = (run.spec(), &chart[0]["spec"]);
         for key in ["module", "mode", "failurePolicy", "matchConditions", "backgroundAudit"] {
             assert_eq!(imported[key], chart[key], "{key}");
         }
-        assert_eq!(calls(&imported), calls(&chart));
+        assert_eq!(calls(&imported), calls(chart));
         assert_eq!(imported["settings"]["exempt"], chart["settings"]["exempt"]);
         let system = |spec: &Value| spec["namespaceSelector"]["matchExpressions"][0].clone();
-        assert_eq!(system(&imported), system(&chart));
+        assert_eq!(system(&imported), system(chart));
     }
 }

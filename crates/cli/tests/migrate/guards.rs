@@ -34,7 +34,7 @@ fn only_a_source_that_guards_a_deletion_has_it_guarded() {
         denying("keep-chart", "HelmChart", "DELETE", "kept"),
         denying("keep-tier", "Tier", "DELETE", "default"),
     ];
-    let mut webhooks = Webhooks::install(&cluster, &import(&sources).exits(0).documents()).unwrap();
+    let mut webhooks = Webhooks::install(&cluster, &import(&sources).exits(0).policies()).unwrap();
 
     let pod = "template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}";
     let job = object("batch/v1", "Job", "helm-delete-calico", yaml(pod));

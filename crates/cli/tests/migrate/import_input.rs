@@ -20,7 +20,7 @@ fn a_mix_of_kinds_is_accounted_for() {
     run.says(&["not carried over: MutatingAdmissionPolicy m"]).says(&["instead:", "picket apply"]);
     run.says(&["not carried over: ConstraintTemplate g"]).says(&["skipped: Policy unrelated"]);
     run.says(&["1 exact, 2 not carried over"]);
-    assert_eq!(run.documents().len(), 1);
+    assert_eq!(run.policies().len(), 1);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn unusable_input_prints_no_policy() {
     let run = import(&[object("v1", "ConfigMap", "c", json!({}))]).exits(2);
     let labels = Vec::from_iter(run.stderr.lines().map(|line| line.split(':').next().unwrap()));
     assert_eq!(labels, ["skipped", "error"], "{}", run.stderr);
-    assert_eq!(import_text(&good.repeat(2)).exits(0).documents().len(), 1);
+    assert_eq!(import_text(&good.repeat(2)).exits(0).policies().len(), 1);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn names_are_valid_and_distinct() {
     let long = "a".repeat(100);
     let objects =
         [singleton(&format!("{long}1")), singleton(&format!("{long}2")), singleton("Odd_Name.")];
-    let policies = import(&objects.concat()).exits(0).documents();
+    let policies = import(&objects.concat()).exits(0).policies();
     let names: Vec<_> =
         policies.iter().map(|it| it["metadata"]["name"].as_str().unwrap()).collect();
     assert_eq!(names, [&long[..63], &format!("{}-2", &long[..61]), "odd-name"]);

@@ -122,7 +122,7 @@ fn actions_and_webhook_options_are_kept() {
     let mut audited = deny("Tier", "DELETE", NAMED_A);
     audited["spec"]["rules"][0]["validate"]["failureAction"] = "Audit".into();
     audited["metadata"]["annotations"] = json!({"policies.kyverno.io/severity": "high"});
-    let policy = import(&[audited]).documents().remove(0);
+    let policy = import(&[audited]).policies().remove(0);
     assert_eq!(policy["spec"]["mode"], "monitor");
     assert_eq!(policy["metadata"]["annotations"], json!({"io.kubewarden.policy.severity": "high"}));
 }
@@ -182,7 +182,7 @@ fn each_rule_of_a_policy_has_its_own_fate() {
     let run = import(&[policy]).exits(1);
     run.says(&["exact: ClusterPolicy k rule main"])
         .says(&["not carried over: ClusterPolicy k rule copy"]);
-    assert_eq!(run.documents()[0]["metadata"]["name"], "k-main");
+    assert_eq!(run.policies()[0]["metadata"]["name"], "k-main");
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn kubernetes_defaults_become_a_policy_for_each_level() {
     let run = import_text(configuration).exits(0);
     run.says(&["stricter:", "\"system:*\" is dropped"])
         .says(&["looser:", "pod-security-warn warns and audits"]);
-    let [enforce, warn] = &run.documents()[..] else { panic!("{}", run.stdout) };
+    let [enforce, warn] = &run.policies()[..] else { panic!("{}", run.stdout) };
     let summary = |spec: &Value| {
         let settings = &spec["settings"];
         json!([spec["mode"], settings["level"], settings["version"], settings["controllers"]])

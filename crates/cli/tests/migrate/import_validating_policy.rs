@@ -130,7 +130,7 @@ fn kyverno_denies_the_same_objects() {
 #[test]
 fn a_namespaced_policy_stays_in_its_namespace() {
     let local = guard("{kind: NamespacedValidatingPolicy, metadata: {namespace: lab}}");
-    let policy = import(&[local]).exits(0).documents().remove(0);
+    let policy = import(&[local]).exits(0).policies().remove(0);
     assert_eq!(policy["metadata"]["name"], "lab-v");
     assert_eq!(policy["spec"]["settings"]["rules"][0]["namespaces"], json!(["lab"]));
     assert_eq!(

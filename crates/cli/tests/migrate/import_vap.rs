@@ -117,9 +117,7 @@ fn each_binding_gets_a_policy_whose_selector_kubewarden_keeps() {
         stream(&[guard(), with(binding("v"), "spec: {validationActions: [Warn]}")]),
     );
 
-    let [prod, all] = &import_path(&folder.path(""), &[]).exits(0).documents()[..] else {
-        panic!()
-    };
+    let [prod, all] = &import_path(&folder.path(""), &[]).exits(0).policies()[..] else { panic!() };
     assert_eq!([&prod["metadata"]["name"], &prod["spec"]["mode"]], ["prod", "protect"]);
     let selector = yaml("matchExpressions: [{key: env, operator: In, values: [prod]}]");
     assert_eq!(prod["spec"]["namespaceSelector"], selector);

@@ -70,7 +70,7 @@ fn pod_verdicts_differ_only_where_the_account_says() {
         let failures = kyverno_failures(&sources, &pods, &json!([]));
         let requests: Vec<String> = pods.iter().map(creation).collect();
         let run = import(&sources).exits(0);
-        for policy in run.documents() {
+        for policy in run.policies() {
             let name = policy["metadata"]["name"].as_str().unwrap();
             let account = run.entry(&format!("ClusterPolicy {name} rule"));
             let settings = &policy["spec"]["settings"];

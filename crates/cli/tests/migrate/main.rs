@@ -14,6 +14,7 @@ mod import_vap;
 mod kyverno;
 mod kyverno_cli;
 mod kyverno_pods;
+mod outage;
 mod parity;
 mod stock;
 mod support;

@@ -155,7 +155,7 @@ pub fn assert_differences_are_stated(all: &[Guarded]) -> BTreeSet<&'static str> 
     wait_for("the policies to stop", || !is_marked());
 
     let runs: Vec<Run> = exports.iter().map(|export| import_text(export).exits(0)).collect();
-    let policies: Vec<Value> = runs.iter().flat_map(Run::documents).collect();
+    let policies: Vec<Value> = runs.iter().flat_map(Run::policies).collect();
     let mut webhooks = Webhooks::install(cluster, &policies).unwrap();
     let imported = denials();
     webhooks.stop_server();

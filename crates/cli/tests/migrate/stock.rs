@@ -219,7 +219,7 @@ fn exclusions_and_exceptions_excuse_what_they_did() {
     }
     for sources in KINDS.map(customized) {
         let run = import(&sources).exits(0);
-        let [most, tools] = &run.documents()[..] else { panic!("{}", run.stderr) };
+        let [most, tools] = &run.policies()[..] else { panic!("{}", run.stderr) };
         let sets = most["spec"]["settings"]["exceptionSets"].as_object().unwrap();
         assert_eq!(sets["kyverno-ports"]["namespaces"], json!(["lo*"]));
         assert!(tools["spec"]["matchConditions"].to_string().contains("tool"));
@@ -267,7 +267,7 @@ fn each_mode_has_one_policy_and_a_rule_that_fails_takes_no_other_with_it() {
     let summary =
         |it: &Value| json!([name(it), it["spec"]["mode"], it["spec"]["settings"]["level"]]);
     assert_eq!(
-        Value::from_iter(run.documents().iter().map(summary)),
+        Value::from_iter(run.policies().iter().map(summary)),
         json!([
             ["pod-security-standards", "protect", "restricted"],
             ["pod-security-standards-audit", "monitor", "baseline"],

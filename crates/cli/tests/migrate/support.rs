@@ -70,14 +70,15 @@ impl Run {
         self
     }
 
-    pub fn documents(&self) -> Vec<Value> {
-        parse(&self.stdout)
+    /// The ClusterAdmissionPolicies that were printed.
+    pub fn policies(&self) -> Vec<Value> {
+        xtask::webhooks::policies_in(&self.stdout).unwrap()
     }
 
     /// The spec of the only policy that was printed.
     #[track_caller]
     pub fn spec(&self) -> Value {
-        let [policy] = &self.documents()[..] else { panic!("{}{}", self.stdout, self.stderr) };
+        let [policy] = &self.policies()[..] else { panic!("{}{}", self.stdout, self.stderr) };
         policy["spec"].clone()
     }
 

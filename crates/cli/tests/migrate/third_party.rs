@@ -28,7 +28,7 @@ fn every_real_source_imports_except_the_mutating_ones() {
         "delete-guard protect",
         "singleton-name protect",
     ];
-    assert_eq!(run.documents().iter().map(summary).collect::<Vec<_>>(), expected);
+    assert_eq!(run.policies().iter().map(summary).collect::<Vec<_>>(), expected);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn imported_policies_fit_the_real_crd_and_go_back_to_monitor() {
     cluster
         .post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &yaml(&crd.unwrap()))
         .ok();
-    let policies = import_path(&third_party("migrate"), &[]).exits(1).documents();
+    let policies = import_path(&third_party("migrate"), &[]).exits(1).policies();
     wait_for("the CRD to be served", || apply(&cluster, &policies, &["--dry-run"]).status == 0);
     refuse_edits(&cluster);
 
