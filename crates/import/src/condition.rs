@@ -147,15 +147,23 @@ impl Condition {
 
     /// What remains once `known` is taken to give `answer`.
     pub fn assuming(&self, known: &Test, answer: bool) -> Self {
-        let each = |parts: &[Self]| -> Vec<Self> {
-            parts.iter().map(|part| part.assuming(known, answer)).collect()
-        };
+        self.replacing(&|leaf| match leaf {
+            Self::Is(test, wanted) if test == known => Some(Self::constant(*wanted == answer)),
+            _ => None,
+        })
+    }
+
+    /// The same condition with other leaves, wherever `replace` gives one.
+    pub fn replacing(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
         match self {
-            Self::Is(test, wanted) if test == known => Self::constant(*wanted == answer),
-            Self::All(parts) => Self::all(each(parts)),
-            Self::Any(parts) => Self::any(each(parts)),
-            other => other.clone(),
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.replacing(replace))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.replacing(replace))),
+            leaf => replace(leaf).unwrap_or_else(|| leaf.clone()),
         }
+    }
+
+    pub fn reads_object_labels(&self) -> bool {
+        self.tests().any(|(test, _)| matches!(test, Test::ObjectLabel(_)))
     }
 
     /// Refuses a condition that some request makes fail, since the verdict is then an accident.

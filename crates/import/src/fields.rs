@@ -28,6 +28,11 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Whether `text` holds `word`, and not just as a part of a longer one.
+pub fn has_word(text: &str, word: &str) -> bool {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|it| it == word)
+}
+
 /// To Kubernetes, a null field is an absent one.
 fn without_nulls(value: &Value) -> Value {
     match value {

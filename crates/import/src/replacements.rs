@@ -1,8 +1,10 @@
 //! The controls of pod-security that replace other engines' rules about pods.
 
-use picket::pod_security::Control;
+use picket::pod_security::{Control, WORKLOAD_KINDS};
+use serde_json::Value;
 
 use crate::error::RuleError;
+use crate::fields::has_word;
 use crate::stock::Check;
 
 /// A control, as other engines know it. Each field lists words, with spaces between them.
@@ -90,13 +92,26 @@ pub fn psp_advice(name: &str) -> Option<String> {
     }
 }
 
-/// Points from a rule about pods that no module covers to the controls that come nearest.
-pub fn with_nearest_control(error: RuleError, policy_name: &str, check: &Check) -> RuleError {
+/// Points from a rule about pods that no module covers to the controls that come nearest. `scope` is
+/// the part of the rule that names its kinds or resources.
+pub fn with_nearest_control(
+    error: RuleError,
+    policy_name: &str,
+    scope: &Value,
+    check: &Check,
+) -> RuleError {
     if error.advice.is_some() || check.stock_rule().is_some() {
         return error;
     }
     let by_name = controls(|it| lists(it.kyverno, policy_name));
-    let by_field = controls(|it| it.fields.split_whitespace().any(|field| check.mentions(field)));
+    let scope = scope.to_string();
+    let is_about_pods = !by_name.is_empty()
+        || WORKLOAD_KINDS
+            .iter()
+            .any(|it| has_word(&scope, it.kind) || has_word(&scope, it.resource));
+    let by_field = controls(|it| {
+        is_about_pods && it.fields.split_whitespace().any(|field| check.mentions(field))
+    });
     let nearest = if by_field.is_empty() { &by_name } else { &by_field };
     let mut reason = error.reason;
     if !by_name.is_empty() {

@@ -49,6 +49,18 @@ fn a_stock_name_alone_imports_nothing() {
 }
 
 #[test]
+fn only_a_rule_about_pods_is_pointed_to_a_control() {
+    for (kind, advice) in
+        [("Deployment", "control is hostPathVolumes"), ("PersistentVolume", "cel-policy")]
+    {
+        let rule = format!(
+            "{{match: {{resources: {{kinds: [{kind}]}}}}, validate: {{pattern: {{hostPath: a}}}}}}"
+        );
+        is_advised(kyverno("k", &rule), advice);
+    }
+}
+
+#[test]
 fn kyvernos_other_kinds_have_their_own_advice() {
     let kinds = [
         ("MutatingPolicy", "MutatingAdmissionPolicy"),

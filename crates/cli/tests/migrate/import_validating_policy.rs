@@ -138,3 +138,31 @@ fn a_namespaced_policy_stays_in_its_namespace() {
         json!(["lab"])
     );
 }
+
+#[test]
+fn kyverno_excuses_the_same_labels() {
+    let expressions = [
+        "object.metadata.?labels.?tier.orValue('') == 'tool'",
+        "object.metadata.?labels[?'tier'].orValue('tool') in ['tool', 'x']",
+        "object.metadata.?labels.?tier.hasValue()",
+        "has(object.metadata.labels) && has(object.metadata.labels.tier) && object.metadata.labels.tier != 'tool'",
+        "!has(object.metadata.labels) || !('tier' in object.metadata.labels) || object.metadata.labels['tier'] == 'web'",
+    ];
+    let mut sources = Vec::new();
+    for (number, expression) in expressions.into_iter().enumerate() {
+        let name = format!("p{number}");
+        let policy = policy(&name, "configmaps", "CREATE", "object.metadata.name == 'one'");
+        sources.extend([policy, cel_exception(&name, &name, expression)]);
+    }
+    let labels = ["", ", labels: {a: b}", ", labels: {tier: tool}", ", labels: {tier: web}"];
+    let objects = Vec::from_iter(labels.iter().enumerate().map(|(number, labels)| {
+        yaml(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c{number}, namespace: lab{labels}}}}}"))
+    }));
+    let expected = kyverno_failures(&sources, &objects, &json!([]));
+    assert_eq!(expected.len(), 10, "{expected:?}");
+    let run = import(&sources).exits(0);
+    assert_eq!(denied_by_check(&run.says(&["10 exact"]).stdout, &objects), expected);
+
+    let unguarded = cel_exception("e", "v", "oldObject.metadata.labels.tier == 'tool'");
+    import(&[guard("{}"), unguarded]).exits(0).says(&["looser:", "lacks a label"]);
+}

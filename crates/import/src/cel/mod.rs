@@ -1,5 +1,6 @@
 //! Reads CEL into conditions.
 
+mod labels;
 mod read;
 mod term;
 

@@ -10,7 +10,9 @@ use picket::Operation;
 use picket::quote::printable;
 use serde::{Deserialize, Deserializer};
 
+use super::labels::settle;
 use super::term::{Term, is_literally};
+use crate::account::Changes;
 use crate::condition::{Attribute, Condition};
 use crate::error::{Result, RuleError};
 use crate::patterns::literal;
@@ -80,6 +82,7 @@ pub struct Reader<'p> {
     variables: HashMap<&'p str, Result<Term>>,
     steps: Cell<usize>,
     reads_request_name: Cell<bool>,
+    reads_old_object: Cell<bool>,
 }
 
 impl<'p> Reader<'p> {
@@ -89,6 +92,7 @@ impl<'p> Reader<'p> {
             variables: HashMap::new(),
             steps: Cell::new(0),
             reads_request_name: Cell::new(false),
+            reads_old_object: Cell::new(false),
         };
         for variable in variables {
             let value = reader.read(&variable.expression, Some);
@@ -99,9 +103,37 @@ impl<'p> Reader<'p> {
 
     pub fn condition(&self, expression: &Expression) -> Result<Condition> {
         self.read(expression, |term| match term {
-            Term::Truth(condition) => Some(condition),
+            Term::Truth(condition) if !condition.reads_object_labels() => Some(condition),
             _ => None,
         })
+    }
+
+    /// When all of a PolicyException's match conditions hold. These may test labels too.
+    pub fn exception(&self, conditions: &[Named], changes: &mut Changes) -> Result<Condition> {
+        let each = conditions.iter().map(|named| {
+            self.read(&named.expression, |term| match term {
+                Term::Truth(condition) => Some(condition),
+                _ => None,
+            })
+        });
+        let written = Condition::all(each.collect::<Result<Vec<_>>>()?);
+        let (condition, can_fail) = settle(&written).ok_or_else(|| {
+            RuleError::unsupported("it depends on whether an object has any labels at all")
+        })?;
+        if can_fail {
+            changes.looser(
+                "an object that lacks a label is judged as usual; a PolicyException that reads the \
+                 label failed on it, which could deny it",
+            );
+        }
+        if self.operation == Operation::Update && condition.reads_object_labels() {
+            if self.reads_old_object.get() {
+                return Err(RuleError::unsupported("it tests labels, and reads the old object"));
+            }
+            changes
+                .stricter("an UPDATE may be excused by its labels only if the old ones match too");
+        }
+        condition.infallible()
     }
 
     pub fn all(&self, conditions: &[Named]) -> Result<Condition> {
@@ -141,6 +173,7 @@ impl<'p> Reader<'p> {
             }
             Expr::Literal(LiteralValue::Null) => Some(Term::Null),
             Expr::Ident(name) => {
+                self.reads_old_object.update(|before| before || name == "oldObject");
                 locals.get(name.as_str()).cloned().or_else(|| Term::root(name, self.operation))
             }
             Expr::List(list) if list.optional_indices.is_empty() => {
@@ -220,6 +253,14 @@ impl<'p> Reader<'p> {
             (operators::IN, [Text(group), groups]) if groups.is_groups() => {
                 Some(is_literally(Attribute::UserGroup, std::slice::from_ref(group))?)
             }
+            (operators::IN, [Text(key), labels]) if labels.is_labels() => {
+                labels.clone().select(key, self.operation).and_then(Term::presence)
+            }
+            (operators::OPT_SELECT | operators::OPT_INDEX, [term, Text(key)]) => {
+                return Ok(term.clone().select_optional(key, self.operation));
+            }
+            ("orValue", [term, Text(default)]) => return Ok(term.or_value(default)),
+            ("hasValue", [term @ Term::Optional(_)]) => term.clone().presence(),
             (method @ ("startsWith" | "endsWith" | "contains"), [term, Text(part)]) => {
                 let before = if method == "startsWith" { "" } else { "*" };
                 let after = if method == "endsWith" { "" } else { "*" };
@@ -298,6 +339,29 @@ mod tests {
         ];
         for (text, attribute, patterns) in cases {
             assert_eq!(read(Operation::Create, text), Ok(Condition::matches(attribute, patterns)));
+        }
+    }
+
+    #[test]
+    fn only_an_exception_may_test_labels_and_only_in_ways_that_can_be_kept() {
+        let exception = |text: &str| {
+            let named = serde_json::json!([{"name": "c", "expression": text}]);
+            let named: Vec<Named> = serde_json::from_value(named).unwrap();
+            let reader = Reader::new(Operation::Update, &[]);
+            reader.exception(&named, &mut Changes::default()).map_err(|error| error.reason)
+        };
+        let labelled = "object.metadata.?labels.?a.orValue('') == 'b'";
+        assert!(exception(labelled).unwrap().reads_object_labels());
+        assert!(read(Operation::Create, labelled).unwrap_err().reason.contains("more than a test"));
+        let refused = [
+            ("has(object.metadata.labels)", "any labels at all"),
+            ("!('a' in object.metadata.labels)", "any labels at all"),
+            ("oldObject.metadata.labels.a == 'b'", "the old object"),
+            ("object.metadata.?labels.?a == 'b'", "more than a test"),
+            ("object.metadata.labels.a == 'no label'", "more than a test"),
+        ];
+        for (text, reason) in refused {
+            assert!(exception(text).unwrap_err().contains(reason), "{text}");
         }
     }
 

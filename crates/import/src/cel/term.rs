@@ -4,6 +4,7 @@ use std::ops::Not;
 
 use picket::Operation;
 
+use super::labels::{Label, has_labels};
 use crate::condition::{Attribute, Condition};
 use crate::error::Result;
 use crate::patterns::literal;
@@ -18,8 +19,12 @@ pub enum Term {
     Null,
     /// A field of the request, as its path from a root variable.
     Path(String),
+    Label(Label),
+    /// What `.?` or `[?]` gives.
+    Optional(Box<Term>),
 }
 
+const LABELS: &str = "object.metadata.labels";
 const ONE_GROUP: &str = "request.userInfo.groups[]";
 const NO_OBJECT: &str = "it reads the new object on DELETE, where there is none";
 pub const NO_OLD_OBJECT: &str = "it reads the old object on CREATE, where there is none";
@@ -41,6 +46,15 @@ impl Term {
             Self::Path(path) if path == "request" && field == "operation" => {
                 Self::Text(operation.name().into())
             }
+            Self::Path(path) if path == LABELS => {
+                Self::Label(Label { key: field.into(), default: None, map_is_optional: false })
+            }
+            Self::Optional(inner) => {
+                Self::Optional(Box::new(match inner.select(field, operation)? {
+                    Self::Label(label) => Self::Label(Label { map_is_optional: true, ..label }),
+                    other => other,
+                }))
+            }
             Self::Path(path) if !field.contains(['.', '[']) => {
                 Self::Path(format!("{path}.{field}"))
             }
@@ -51,6 +65,29 @@ impl Term {
             Self::Truth(Condition::Error(_)) => self,
             _ => return None,
         })
+    }
+
+    /// `self.?field`.
+    pub fn select_optional(self, field: &str, operation: Operation) -> Option<Self> {
+        match self.select(field, operation)? {
+            optional @ Self::Optional(_) => Some(optional),
+            plain => Some(Self::Optional(Box::new(plain))),
+        }
+    }
+
+    /// `self.orValue(default)`. An attribute that a request lacks counts as empty anyway.
+    pub fn or_value(&self, default: &str) -> Option<Self> {
+        let Self::Optional(inner) = self else { return None };
+        match &**inner {
+            Self::Label(label) => {
+                Some(Self::Label(Label { default: Some(default.into()), ..label.clone() }))
+            }
+            other => (default.is_empty() && other.attribute().is_some()).then(|| other.clone()),
+        }
+    }
+
+    pub fn is_labels(&self) -> bool {
+        matches!(self, Self::Path(path) if path == LABELS)
     }
 
     pub fn is_error(&self) -> bool {
@@ -88,6 +125,9 @@ impl Term {
     pub fn presence(self) -> Option<Condition> {
         match self {
             Self::Truth(error @ Condition::Error(_)) => Some(error),
+            Self::Optional(inner) => inner.presence(),
+            Self::Label(label) => label.is_present(),
+            _ if self.is_labels() => Some(has_labels()),
             _ if self.attribute() == Some(Attribute::Namespace) => {
                 Some(!Condition::matches(Attribute::Namespace, [""]))
             }
@@ -104,6 +144,9 @@ impl Term {
     pub fn is_among(&self, texts: &[String]) -> Result<Option<Condition>> {
         if let Self::Text(text) = self {
             return Ok(Some(Condition::constant(texts.contains(text))));
+        }
+        if let Self::Label(label) = self {
+            return Ok(label.is_among(texts));
         }
         if let Self::Path(path) = self
             && let Some(part) = path.strip_prefix("serviceAccount.")

@@ -64,15 +64,14 @@ impl<'o> CelException<'o> {
     }
 
     /// When the exception applies to an operation.
-    pub fn condition(&self, operation: Operation) -> Result<Condition> {
-        let condition = Reader::new(operation, &[]).all(&self.match_conditions);
-        blame(self.object, condition.and_then(Condition::infallible))
+    pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
+        blame(self.object, Reader::new(operation, &[]).exception(&self.match_conditions, changes))
     }
 
     /// The exception as one of a stock rule.
-    pub fn excuse(&self) -> Result<Excuse<'o>> {
-        let condition = self.condition(Operation::Create)?;
-        if condition != self.condition(Operation::Update)? {
+    pub fn excuse(&self, changes: &mut Changes) -> Result<Excuse<'o>> {
+        let condition = self.condition(Operation::Create, changes)?;
+        if condition != self.condition(Operation::Update, changes)? {
             let reason = "it applies to only some of the writes of one kind";
             return blame(self.object, Err(RuleError::unsupported(reason)));
         }

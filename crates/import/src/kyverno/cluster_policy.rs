@@ -75,7 +75,9 @@ pub fn convert<'o>(
                 subject: format!("{title} ({})", policy.place),
                 title,
                 exceptions: own.iter().map(|exception| exception.object).collect(),
-                converted: converted.map_err(|it| with_nearest_control(it, policy.name(), &check)),
+                converted: converted.map_err(|it| {
+                    with_nearest_control(it, policy.name(), &written["match"], &check)
+                }),
             });
         }
     }

@@ -128,9 +128,12 @@ fn named_as(pattern: &Value) -> Result<Condition> {
         name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-.".contains(letter))
     };
-    let name = pattern["metadata"]["name"].as_str().filter(is_plain);
+    let name = pattern["metadata"]["name"].as_str();
     match name.filter(|name| *pattern == json!({"metadata": {"name": name}})) {
-        Some(name) => Ok(Condition::matches(Attribute::Name, [name])),
+        Some(name) if is_plain(&name) => Ok(Condition::matches(Attribute::Name, [name])),
+        Some(name) => Err(RuleError::unsupported(format!(
+            "its pattern for the name, {name:?}, may hold a wildcard, an operator or a number"
+        ))),
         None => Err(RuleError::unsupported(
             "its pattern asks for something other than one fixed metadata.name",
         )),

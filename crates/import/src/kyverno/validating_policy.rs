@@ -124,11 +124,14 @@ fn convert_one<'o>(
     let controllers = if policy.is_for_all_pods() { own.controllers() } else { Vec::new() };
 
     if let Some(rule) = policy.stock {
-        let excuses = exceptions.iter().map(CelException::excuse).collect::<Result<Vec<_>>>()?;
+        let excuses = exceptions.iter().map(|it| it.excuse(&mut policy.changes));
+        let excuses = excuses.collect::<Result<Vec<_>>>()?;
         return policy.installed(rule, mode, &controllers, &excuses).map(Converted::Stock);
     }
     for Case { call, condition } in &mut policy.cases {
-        let each = exceptions.iter().map(|exception| exception.condition(call.operation));
+        let each = exceptions
+            .iter()
+            .map(|exception| exception.condition(call.operation, &mut policy.changes));
         let excepted = Condition::any(each.collect::<Result<Vec<_>>>()?);
         call.target.report_missing_namespace(&excepted, &mut policy.changes);
         *condition = Condition::all([condition.clone(), !excepted, !by_kubelet(call)]);

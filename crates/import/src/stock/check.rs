@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::published::{STOCK_RULES, StockRule};
-use crate::fields::{items, without};
+use crate::fields::{has_word, items, without};
 
 /// The keys of a Kyverno `validate` that do not change which objects fail.
 const BESIDE_THE_CHECK: [&str; 4] =
@@ -53,7 +53,7 @@ impl Check {
 
     /// Whether the check holds `name` as a whole word.
     pub fn mentions(&self, name: &str) -> bool {
-        self.0.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|word| word == name)
+        has_word(&self.0, name)
     }
 }
 

@@ -8,6 +8,8 @@ mod exception_sets;
 mod installed;
 mod merge;
 mod published;
+#[cfg(test)]
+mod tests;
 mod violation;
 
 pub use check::Check;

@@ -164,5 +164,6 @@ impl CelPolicy {
 
 /// Adds the nearest control to the error of a policy about pods.
 pub fn advised(error: RuleError, policy: &Object) -> RuleError {
-    with_nearest_control(error, policy.name(), &Check::of_spec(&policy.value["spec"]))
+    let spec = &policy.value["spec"];
+    with_nearest_control(error, policy.name(), &spec["matchConstraints"], &Check::of_spec(spec))
 }
