@@ -28,19 +28,26 @@ pub fn apply(
     choose: impl Fn(&Outcome, &Finding) -> bool,
 ) -> Fixed {
     let mut plans = plans(results, choose);
-    let text = edit(std::slice::from_ref(source), &mut plans).remove(0);
+    let text = edit(&[source], &mut plans).remove(0);
     let left = plans.into_iter().filter_map(|plan| plan.refusal).collect();
     Fixed { text: text.unwrap_or_else(|| source.text.clone()), left }
 }
 
 /// The text of each source with the planned fixes, unless it has none. A plan whose fixes cannot be
 /// made exactly is refused.
-pub fn edit(sources: &[Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
+pub fn edit(sources: &[&Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
     let mut edits: BTreeMap<&str, BTreeMap<Position, Vec<Edit>>> = BTreeMap::new();
     for plan in plans.iter().filter(|plan| !plan.fixes.is_empty()) {
-        if let Some(origin) = plan.read_at() {
-            edits.entry(&origin.file).or_default().insert(origin.position, edits_of(&plan.fixes));
+        if let Some(origin) = plan.written_at() {
+            // Overlays that share a base each bring their fixes for it.
+            let document =
+                edits.entry(&origin.file).or_default().entry(origin.position).or_default();
+            document.extend(plan.fixes.iter().copied().map(as_edit));
         }
+    }
+    for document in edits.values_mut().flat_map(BTreeMap::values_mut) {
+        document.sort_by(|one, other| one.path().cmp(other.path()));
+        document.dedup();
     }
     let encrypted = sources.iter().filter(|source| source.text.contains(ENCRYPTED));
     let encrypted = BTreeSet::from_iter(encrypted.map(|source| &*source.name));
@@ -66,7 +73,7 @@ pub fn edit(sources: &[Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
         results.extend(part.refused.into_iter().map(|it| ((name, it.position), Err(it.problem))));
     }
     for plan in plans.iter_mut().filter(|plan| !plan.fixes.is_empty()) {
-        let place = plan.read_at().map(|origin| (&*origin.file, origin.position));
+        let place = plan.written_at().map(|origin| (&*origin.file, origin.position));
         match place.and_then(|place| results.get(&place)) {
             Some(Ok(())) => {}
             Some(Err(problem)) => plan.refuse(problem),
@@ -75,23 +82,24 @@ pub fn edit(sources: &[Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
                     "SOPS has encrypted its file, and would refuse to decrypt it after an edit",
                 );
             }
-            None => plan.refuse("it is not written in a file that can be edited"),
+            None => plan.refuse(&match plan.rendered_from() {
+                Some(directory) => format!(
+                    "it is rendered from {directory}, and no file in the input is sure to be the right one to edit; use --patches"
+                ),
+                None => "its document was not found again".into(),
+            }),
         }
     }
-    let fixed = |(source, splices): (&Source, Vec<_>)| {
+    let fixed = |(source, splices): (&&Source, Vec<_>)| {
         (!splices.is_empty()).then(|| yaml::spliced(&source.text, &splices))
     };
     sources.iter().zip(splices).map(fixed).collect()
 }
 
-fn edits_of(fixes: &BTreeSet<&Fix>) -> Vec<Edit> {
-    let edits = fixes.iter().map(|fix| match fix.change {
+fn as_edit(fix: &Fix) -> Edit {
+    match fix.change {
         Change::Set(Scalar::Flag(flag)) => Edit::Set(fix.path.clone(), flag.to_string()),
         Change::Set(Scalar::Text(word)) => Edit::Set(fix.path.clone(), word.into()),
         Change::Append(word) => Edit::Push(fix.path.clone(), word.into()),
-    });
-    let mut edits = Vec::from_iter(edits);
-    // Two policies can give one change different classes.
-    edits.dedup();
-    edits
+    }
 }

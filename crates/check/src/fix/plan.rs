@@ -23,7 +23,7 @@ pub fn plans<'r>(
     results: &'r [Outcome],
     choose: impl Fn(&Outcome, &Finding) -> bool,
 ) -> Vec<Plan<'r>> {
-    let objects = results.chunk_by(|one, other| read_at(one) == read_at(other));
+    let objects = results.chunk_by(|one, other| one.read_at == other.read_at);
     let plans = objects.map(|outcomes| {
         // Pod Security Admission knows no exceptions, so its findings include the excused ones.
         let of_policies = outcomes.iter().filter(|outcome| outcome.enforcer == Enforcer::Policy);
@@ -54,14 +54,25 @@ fn excuses(other: &Outcome, finding: &Finding) -> bool {
         .any(|it| it.control == finding.control && (is_inherited || it.field == finding.field))
 }
 
-fn read_at(outcome: &Outcome) -> Option<&Origin> {
-    outcome.origin.as_ref()
-}
-
 impl<'r> Plan<'r> {
     /// Where the object's document was read.
     pub fn read_at(&self) -> Option<&'r Origin> {
-        read_at(&self.outcomes[0])
+        self.outcomes[0].read_at.as_ref()
+    }
+
+    /// The Kustomization or the chart whose output the object is, if it is rendered.
+    pub fn rendered_from(&self) -> Option<&'r str> {
+        self.outcomes[0].rendered_from.as_deref()
+    }
+
+    /// The document to edit. A rendered object has one only if the edit is sure to have its effect.
+    pub fn written_at(&self) -> Option<&'r Origin> {
+        if self.rendered_from().is_none() {
+            return self.read_at();
+        }
+        let has_fix = |it: &&Outcome| it.enforcer == Enforcer::Policy && !it.findings.is_empty();
+        let is_sure = self.outcomes.iter().filter(has_fix).all(|outcome| outcome.is_editable);
+        self.outcomes[0].origin.as_ref().filter(|_| is_sure)
     }
 
     /// Whether one of the fixes removes `finding`.

@@ -113,7 +113,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let images = Images::new(&report, args.inspect_images, args.assume_non_root)?;
     let mut plans = fix::plans(&report.results, |_, finding| images.allow_fix(finding));
-    let is_written = output::deliver(output, &manifests, &mut plans)?;
+    let is_written = output::deliver(output, &manifests, &args.manifests.paths, &mut plans)?;
 
     let summary = Summary { report: &report, plans: &plans, images: &images, output };
     printed(match output {

@@ -1,8 +1,8 @@
 //! Prints or writes the fixes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use picket_check::Source;
@@ -11,7 +11,7 @@ use picket_check::fix::{self, Plan};
 use super::{component, diff};
 use crate::manifests::Manifests;
 use crate::report::printed;
-use crate::rewrite;
+use crate::{input, rewrite};
 
 /// So many files are written at once, since each waits for the disk.
 const WRITERS: usize = 8;
@@ -29,16 +29,19 @@ pub enum Output<'a> {
 pub fn deliver(
     output: Output<'_>,
     manifests: &Manifests,
+    paths: &[PathBuf],
     plans: &mut [Plan<'_>],
 ) -> anyhow::Result<bool> {
-    let sources = &manifests.sources;
     if let Output::Patches(folder) = output {
-        component::write(folder, &fix::patches(sources.iter(), plans))?;
+        let rendered = manifests.rendered.iter().map(|rendered| &rendered.source);
+        component::write(folder, &fix::patches(manifests.sources.iter().chain(rendered), plans))?;
         return Ok(true);
     }
-    let fixed = fix::edit(sources, plans);
+    let bases = bases(manifests, paths, plans);
+    let sources = Vec::from_iter(manifests.sources.iter().chain(&bases));
+    let fixed = fix::edit(&sources, plans);
     let changed = Vec::from_iter(
-        sources.iter().zip(&fixed).filter_map(|(it, text)| Some((it, text.as_deref()?))),
+        sources.iter().zip(&fixed).filter_map(|(it, text)| Some((*it, text.as_deref()?))),
     );
     let (mut out, is_terminal) =
         (BufWriter::with_capacity(1 << 16, io::stdout().lock()), io::stdout().is_terminal());
@@ -52,6 +55,21 @@ pub fn deliver(
         _ => return Ok(write_files(&changed, plans)),
     };
     printed(written.and_then(|()| out.flush())).map(|()| true)
+}
+
+/// The files to edit for rendered objects. A base outside `paths` is not among them, since overlays
+/// that were not judged may use it too.
+fn bases(manifests: &Manifests, paths: &[PathBuf], plans: &[Plan<'_>]) -> Vec<Source> {
+    let rendered =
+        plans.iter().filter(|plan| plan.rendered_from().is_some() && !plan.fixes.is_empty());
+    let mut names =
+        BTreeSet::from_iter(rendered.filter_map(|plan| Some(&*plan.written_at()?.file)));
+    manifests.sources.iter().for_each(|source| _ = names.remove(&*source.name));
+    let given = Vec::from_iter(paths.iter().flat_map(|path| path.canonicalize()));
+    let is_given = |file: &&Path| {
+        file.canonicalize().is_ok_and(|file| given.iter().any(|it| file.starts_with(it)))
+    };
+    names.into_iter().map(Path::new).filter(is_given).flat_map(input::source).collect()
 }
 
 /// The plans for a file that cannot be written are refused, so that they do not count as done.
@@ -70,7 +88,7 @@ fn write_files(files: &[(&Source, &str)], plans: &mut [Plan<'_>]) -> bool {
             .collect()
     });
     for plan in plans.iter_mut().filter(|plan| !plan.fixes.is_empty()) {
-        if let Some(problem) = plan.read_at().and_then(|origin| failures.get(&*origin.file)) {
+        if let Some(problem) = plan.written_at().and_then(|origin| failures.get(&*origin.file)) {
             plan.refuse(problem);
         }
     }

@@ -111,6 +111,7 @@ fn the_summary_says_what_is_left_and_why() {
 fn a_stream_is_printed_whole_or_not_at_all() {
     let other =
         "# Source: chart/secret.yaml\n{apiVersion: v1, kind: Secret, metadata: {name: a}}\n---\n";
+    let other = &format!("{other}# Source: chart/templates/web.yaml\n");
     let run = piped("fix -", &[other, DEPLOYMENT].concat());
     assert_eq!((run.status, run.stdout), (0, [other, FIXED].concat()));
     for unchanged in ["", "# nothing\n", FIXED] {

@@ -4,6 +4,7 @@ mod files;
 mod generated;
 mod images;
 mod layouts;
+mod rendered;
 mod tools;
 
 use std::io::Write;

@@ -13,7 +13,7 @@ use crate::write;
 ///
 /// A new value is given as YAML. It keeps its layout in a document in block style, and is converted
 /// within brackets, braces and JSON.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     /// Sets a field, and creates the maps that lead to it.
     Set(FieldPath, String),
@@ -21,6 +21,14 @@ pub enum Edit {
     Push(FieldPath, String),
     /// Removes an entry of a map or an item of a list, with the comments on its lines.
     Remove(FieldPath),
+}
+
+impl Edit {
+    /// The field that is changed.
+    pub fn path(&self) -> &FieldPath {
+        let (Self::Set(path, _) | Self::Push(path, _) | Self::Remove(path)) = self;
+        path
+    }
 }
 
 /// What becomes of one value.
@@ -93,7 +101,7 @@ impl<'e> Change<'e> {
         let untouched = || Self::Within(Within::default());
         let mut root = untouched();
         for (number, edit) in edits.iter().enumerate() {
-            let (Edit::Set(path, _) | Edit::Push(path, _) | Edit::Remove(path)) = edit;
+            let path = edit.path();
             let overlap = || format!("two edits overlap at {path}");
             let mut change = &mut root;
             for step in path.iter() {
