@@ -34,8 +34,8 @@ test-oldest: test-setup | oldest
 	PATH="$(CURDIR)/.tools/oldest/bin:$$PATH" \
 		cargo test --locked --workspace --test compliant --test chart outage
 
-fuzz: modules
-	PICKET_FUZZ_CASES=100000 cargo test --locked --package xtask --test modules fuzz -- --nocapture
+fuzz: modules | tools
+	PICKET_FUZZ_CASES=100000 cargo test --locked --workspace --test modules --test yaml fuzz -- --nocapture
 
 test-setup: modules annotated-policy.wasm | tools
 

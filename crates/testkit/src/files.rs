@@ -21,14 +21,3 @@ pub fn recorded_request(name: &str) -> Value {
     let text = std::fs::read_to_string(repository(&format!("test_data/{name}.json"))).expect(name);
     serde_json::from_str::<Value>(&text).expect(name)["request"].take()
 }
-
-/// Fails if a generated file is stale; with `PICKET_UPDATE` set, rewrites it instead.
-pub fn assert_generated(path: &str, expected: &str) {
-    let file = repository(path);
-    if std::env::var_os("PICKET_UPDATE").is_some() {
-        std::fs::create_dir_all(file.parent().expect("a folder")).expect(path);
-        std::fs::write(&file, expected).expect(path);
-    }
-    let actual = std::fs::read_to_string(&file).unwrap_or_default();
-    assert!(actual == expected, "{path} is stale: run `make generate`");
-}
