@@ -33,7 +33,11 @@ fn modules_import_only_from_wapc() {
 #[test]
 fn modules_keep_to_their_size_budgets() {
     for &module in Module::ALL {
-        let budget = if module == Module::PodSecurity { 450_000 } else { 250_000 };
+        let budget = match module {
+            Module::PodSecurity => 400_000,
+            Module::PodDefaults => 450_000,
+            _ => 250_000,
+        };
         assert!(wasm(module).len() <= budget, "{module} has {} bytes", wasm(module).len());
     }
 }
@@ -48,7 +52,7 @@ fn modules_carry_their_own_metadata() {
         assert_eq!(embedded, Metadata::of(module).unwrap());
         assert_eq!(embedded.annotations["io.kubewarden.policy.title"], module.name());
         assert_eq!(embedded.annotations["io.kubewarden.policy.version"], env!("CARGO_PKG_VERSION"));
-        assert_eq!(embedded.mutating, module == Module::CaHint);
+        assert_eq!(embedded.mutating, module.is_mutating());
     }
 }
 
