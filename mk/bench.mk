@@ -5,10 +5,10 @@
 bench: bench-modules bench-admission
 
 # With POLICY_SERVER set, only that process is timed, so the driver need not be optimised.
-bench-modules: modules
+bench-modules: modules dist/picket
 	@scripts/build-wasm baseline
 	@cargo run --quiet --locked --package xtask --bin bench $(if $(POLICY_SERVER),,--release) -- \
-		"$(TARGET_DIR)/wasm32-unknown-unknown/module/baseline.wasm"
+		"$(TARGET_DIR)/wasm32-unknown-unknown/module/baseline.wasm" dist/picket
 
 # Without POLICY_SERVER, the embedded host answers the webhooks from the driver's own process.
 bench-admission: modules | tools

@@ -2,6 +2,7 @@
 
 pub mod artifacthub;
 pub mod examples;
+pub mod fleet;
 pub mod generate;
 pub mod host;
 pub mod input;

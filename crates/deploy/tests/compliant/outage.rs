@@ -7,9 +7,10 @@ use picket::Step;
 use picket::pod_security::{Control, Level, Profile};
 use picket_deploy::compliant;
 use picket_testkit::cluster::{Cluster, Response};
-use picket_testkit::files::{recorded_request, third_party};
+use picket_testkit::files::recorded_request;
 use picket_testkit::pods;
 use serde_json::{Value, json};
+use xtask::fleet;
 use xtask::webhooks::Webhooks;
 
 use crate::{findings, module, profile, settings};
@@ -263,42 +264,18 @@ fn comply(profile: Profile, object: &mut Value) {
 #[test]
 #[ignore = "needs PICKET_DATA"]
 fn every_workload_of_a_real_fleet_starts_once_it_complies() {
-    let mut count = 0;
-    let folders = third_party("fleet").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    for file in folders.flat_map(|folder| folder.read_dir().unwrap()) {
-        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
-        let objects = picket_yaml::documents(&text).map(|document| document.unwrap().value);
-        let is_workload = |it: &Value| {
-            it["kind"] == "Pod" || pods::CONTROLLERS.iter().any(|&kind| it["kind"] == kind)
-        };
-        for workload in objects.filter(is_workload) {
-            count += 1;
-            // Only a privileged container may mount in both directions.
-            let text = workload.to_string().replace("Bidirectional", "HostToContainer");
-            for profile in newest() {
-                let mut workload = serde_json::from_str(&text).unwrap();
-                comply(profile, &mut workload);
-                let name = &workload["metadata"]["name"];
-                assert!(starts(profile, &workload), "{name} at {profile}");
-                let template = ["/spec/template", "/spec/jobTemplate/spec/template"];
-                if let Some(template) = template.iter().find_map(|it| workload.pointer(it)) {
-                    let metadata =
-                        json!({"name": "a", "annotations": template["metadata"]["annotations"]});
-                    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
-                    pod["spec"]["priorityClassName"].take();
-                    // A StatefulSet's controller adds the volumes of its claims.
-                    for claim in
-                        workload["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten()
-                    {
-                        let mut volumes =
-                            pod["spec"]["volumes"].as_array().cloned().unwrap_or_default();
-                        volumes.push(json!({"name": claim["metadata"]["name"], "persistentVolumeClaim": {"claimName": "a"}}));
-                        pod["spec"]["volumes"] = volumes.into();
-                    }
-                    assert!(starts(profile, &pod), "the pod of {name} at {profile}");
-                }
-            }
+    let workloads = fleet::workloads().unwrap();
+    assert_eq!(workloads.len(), 54);
+    for workload in workloads {
+        // Only a privileged container may mount in both directions.
+        let text = workload.to_string().replace("Bidirectional", "HostToContainer");
+        for profile in newest() {
+            let mut workload = serde_json::from_str(&text).unwrap();
+            comply(profile, &mut workload);
+            let mut pod = fleet::pod_of(&workload);
+            pod["spec"]["priorityClassName"].take();
+            let name = &workload["metadata"]["name"];
+            assert!(starts(profile, &workload) && starts(profile, &pod), "{name} at {profile}");
         }
     }
-    assert_eq!(count, 54);
 }

@@ -1,11 +1,15 @@
 //! What is measured.
 
 use std::io::Read;
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use picket::Module;
+use picket_testkit::cluster::Scratch;
 use picket_testkit::files::{recorded_request, third_party};
 use serde_json::{Value, json};
+use xtask::fleet;
 
 /// policy-server's limit, less the envelope.
 const LARGEST_REQUEST: usize = 2 * 1024 * 1024 - 4096;
@@ -15,12 +19,21 @@ pub struct Case {
     pub name: String,
     pub settings: Value,
     pub request: Value,
+    /// What the module that does nothing is given. The host's time for them then counts on both sides.
+    pub limit_settings: Value,
 }
 
-pub fn all() -> Result<Vec<Case>> {
+/// `picket` is the command, which writes the exception sets of a real fleet.
+pub fn all(picket: &Path) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     let mut add = |module: Module, name: &str, settings: Value, request: Value| {
-        cases.push(Case { module, name: name.to_owned(), settings, request });
+        cases.push(Case {
+            module,
+            name: name.to_owned(),
+            settings,
+            request,
+            limit_settings: json!({}),
+        });
     };
     for example in xtask::examples::all()? {
         add(example.module, &example.name, json!({}), example.request);
@@ -33,7 +46,11 @@ pub fn all() -> Result<Vec<Case>> {
             add(Module::PodSecurity, &label, exceptions(count, ""), recorded_request(name));
         }
     }
-    for (name, request) in real_pods()? {
+    let has_data = std::env::var_os("PICKET_DATA").is_some();
+    if !has_data {
+        eprintln!("PICKET_DATA is not set, so pods from real manifests are left out.");
+    }
+    for (name, request) in if has_data { real_pods()? } else { Vec::new() } {
         add(Module::PodSecurity, &name, json!({}), request);
     }
     add(Module::PodSecurity, "pod-create-large, ten times over", json!({}), tenfold());
@@ -56,6 +73,9 @@ pub fn all() -> Result<Vec<Case>> {
         exceptions(10, ""),
         long_image,
     );
+    if has_data {
+        cases.extend(excused_pods(picket)?);
+    }
     cases.sort_by_key(|case| case.module);
     Ok(cases)
 }
@@ -102,12 +122,8 @@ fn crowded() -> Value {
     request
 }
 
-/// The Pods of MetalLB's and kube-prometheus' workloads, if `PICKET_DATA` has those manifests.
+/// The Pods of MetalLB's and kube-prometheus' workloads.
 fn real_pods() -> Result<Vec<(String, Value)>> {
-    if std::env::var_os("PICKET_DATA").is_none() {
-        eprintln!("PICKET_DATA is not set, so pods from real manifests are left out.");
-        return Ok(Vec::new());
-    }
     let mut texts = vec![std::fs::read_to_string(third_party("manifests/metallb-native.yaml"))?];
     let archive = std::fs::File::open(third_party("manifests/kube-prometheus.tar.gz"))?;
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {
@@ -124,4 +140,34 @@ fn real_pods() -> Result<Vec<(String, Value)>> {
         }
     }
     Ok(pods)
+}
+
+/// Pods of the fleet, under the exception sets that `picket check` suggests for all of it.
+fn excused_pods(picket: &Path) -> Result<Vec<Case>> {
+    let (workloads, scratch) = (fleet::workloads()?, Scratch::create());
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": workloads});
+    let mut check = Command::new(picket);
+    check
+        .args(["check", "--suggest-exceptions"])
+        .arg(scratch.write("fleet.json", list.to_string()));
+    let output = check.output().with_context(|| format!("cannot run {}", picket.display()))?;
+    let settings = picket_yaml::single(std::str::from_utf8(&output.stdout)?)?.value;
+    let sets = settings["exceptionSets"].as_object().map_or(0, |sets| sets.len());
+    ensure!(sets > 0, "no sets were suggested: {}", String::from_utf8_lossy(&output.stderr));
+    // Alone in its namespace, among a few, and in the most crowded one.
+    let excused = |name: &str| {
+        let workload =
+            workloads.iter().find(|it| it["metadata"]["name"] == name).context(name.to_owned())?;
+        let (pod, mut request) = (fleet::pod_of(workload), recorded_request("pod-create-small"));
+        request["namespace"] = pod["metadata"]["namespace"].clone();
+        request["object"]["spec"] = pod["spec"].clone();
+        Ok(Case {
+            module: Module::PodSecurity,
+            name: format!("excused: {name}, the fleet's {sets} sets on both sides"),
+            settings: settings.clone(),
+            request,
+            limit_settings: settings.clone(),
+        })
+    };
+    ["fluent-bit", "speaker", "checkoutservice"].into_iter().map(excused).collect()
 }

@@ -3,13 +3,14 @@
 mod cases;
 mod runner;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use picket::Module;
 use picket_testkit::cluster::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 use xtask::metadata::{Metadata, dist_path};
 use xtask::statistics::median;
 
@@ -23,6 +24,8 @@ const TURN_SECONDS: f64 = 0.008;
 struct Args {
     /// The one-check module in xtask/baseline
     baseline: PathBuf,
+    /// The `picket` command
+    picket: PathBuf,
     /// Other annotated modules to run on the Pods, with empty settings
     #[arg(long, env = "PEER_MODULES", value_delimiter = ':')]
     peers: Vec<PathBuf>,
@@ -36,7 +39,7 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let mut cases = cases::all()?;
+    let mut cases = cases::all(&args.picket)?;
     cases.retain(|case| case.name.contains(&args.filter));
 
     let scratch = Scratch::create();
@@ -45,14 +48,27 @@ fn main() -> Result<()> {
     };
     let limit = annotated("limit.wasm", &wat::parse_str(include_str!("limit.wat"))?)?;
     let baseline = annotated("baseline.wasm", &std::fs::read(&args.baseline)?)?;
-    let references = [limit, baseline].into_iter().chain(args.peers.iter().cloned());
+    let references = [baseline].into_iter().chain(args.peers.iter().cloned());
     let mut contestants: Vec<_> =
         references.map(|module| Contestant { module, settings: json!({}) }).collect();
     let reference_count = contestants.len();
-    contestants.extend(cases.iter().map(|case| Contestant {
-        module: dist_path(case.module),
-        settings: case.settings.clone(),
-    }));
+    let mut limits = BTreeMap::new();
+    let mut lineups = Vec::new();
+    for case in &cases {
+        let mut enter = |module: PathBuf, settings: &Value| {
+            contestants.push(Contestant { module, settings: settings.clone() });
+            contestants.len() - 1
+        };
+        let own = enter(dist_path(case.module), &case.settings);
+        let limit = limits
+            .entry(case.limit_settings.to_string())
+            .or_insert_with(|| enter(limit.clone(), &case.limit_settings));
+        // The other modules are for Pods, and get no settings.
+        let is_comparable =
+            case.request["kind"]["kind"] == "Pod" && case.limit_settings == json!({});
+        let others = 0..if is_comparable { reference_count } else { 0 };
+        lineups.push(Vec::from_iter([*limit, own].into_iter().chain(others)));
+    }
     let runner = Runner::start(contestants)?;
 
     println!("{}; median of {} interleaved rounds.\n", runner.method(), args.rounds);
@@ -61,11 +77,9 @@ fn main() -> Result<()> {
     for peer in &args.peers {
         header += &format!(" {} |", peer.file_stem().context("a peer's file name")?.display());
     }
-    println!("{header}\n|---|---|--:|---|--:|{}", "--:|".repeat(reference_count));
-    for (position, case) in cases.iter().enumerate() {
-        let others = if case.request["kind"]["kind"] == "Pod" { 1..reference_count } else { 0..0 };
-        let lineup: Vec<_> = [0, reference_count + position].into_iter().chain(others).collect();
-        println!("{}", row(&runner, case, &lineup, args.rounds, reference_count)?);
+    println!("{header}\n|---|---|--:|---|--:|{}", "--:|".repeat(reference_count + 1));
+    for (case, lineup) in cases.iter().zip(lineups) {
+        println!("{}", row(&runner, case, &lineup, args.rounds, reference_count + 1)?);
     }
     Ok(())
 }
