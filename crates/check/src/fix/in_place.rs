@@ -9,7 +9,7 @@ use super::plan::{Plan, plans};
 use crate::parallel;
 use crate::report::{Finding, Outcome};
 
-/// What SOPS writes in place of a value.
+/// What SOPS writes in place of a value. Each document that it encrypts has one, for its checksum.
 const ENCRYPTED: &str = "ENC[AES256_GCM,";
 
 /// The result of [`apply`].
@@ -36,23 +36,7 @@ pub fn apply(
 /// The text of each source with the planned fixes, unless it has none. A plan whose fixes cannot be
 /// made exactly is refused.
 pub fn edit(sources: &[&Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> {
-    let mut edits: BTreeMap<&str, BTreeMap<Position, Vec<Edit>>> = BTreeMap::new();
-    for plan in plans.iter().filter(|plan| !plan.fixes.is_empty()) {
-        if let Some(origin) = plan.written_at() {
-            // Overlays that share a base each bring their fixes for it.
-            let document =
-                edits.entry(&origin.file).or_default().entry(origin.position).or_default();
-            document.extend(plan.fixes.iter().copied().map(as_edit));
-        }
-    }
-    for document in edits.values_mut().flat_map(BTreeMap::values_mut) {
-        document.sort_by(|one, other| one.path().cmp(other.path()));
-        document.dedup();
-    }
-    let encrypted = sources.iter().filter(|source| source.text.contains(ENCRYPTED));
-    let encrypted = BTreeSet::from_iter(encrypted.map(|source| &*source.name));
-    edits.retain(|name, _| !encrypted.contains(name));
-
+    let edits = edits_by_file(plans);
     let wanted = sources
         .iter()
         .enumerate()
@@ -62,7 +46,7 @@ pub fn edit(sources: &[&Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> 
         yaml::parts(&source.text).map(move |it| (index, it, edits))
     });
     let edited = parallel::map(parts, size.div_ceil(PART_SIZE), |(index, part, edits)| {
-        (index, part.edit(edits))
+        (index, part.only(|text| !text.contains(ENCRYPTED)).edit(edits))
     });
 
     let (mut splices, mut results) = (vec![Vec::new(); sources.len()], BTreeMap::new());
@@ -72,28 +56,40 @@ pub fn edit(sources: &[&Source], plans: &mut [Plan<'_>]) -> Vec<Option<String>> 
         results.extend(part.documents.into_iter().map(|position| ((name, position), Ok(()))));
         results.extend(part.refused.into_iter().map(|it| ((name, it.position), Err(it.problem))));
     }
+    let encrypted = sources.iter().filter(|source| source.text.contains(ENCRYPTED));
+    let encrypted = BTreeSet::from_iter(encrypted.map(|source| &*source.name));
     for plan in plans.iter_mut().filter(|plan| !plan.fixes.is_empty()) {
         let place = plan.written_at().map(|origin| (&*origin.file, origin.position));
-        match place.and_then(|place| results.get(&place)) {
-            Some(Ok(())) => {}
-            Some(Err(problem)) => plan.refuse(problem),
-            None if place.is_some_and(|(name, _)| encrypted.contains(name)) => {
-                plan.refuse(
-                    "SOPS has encrypted its file, and would refuse to decrypt it after an edit",
-                );
+        match (place.and_then(|place| results.get(&place)), plan.rendered_from()) {
+            (Some(Ok(())), _) => {}
+            (Some(Err(problem)), _) => plan.refuse(problem),
+            (None, Some(directory)) => plan.refuse(&format!(
+                "it is rendered from {directory}, and no file in the input is sure to be the \
+                 right one to edit; use --patches"
+            )),
+            (None, None) if place.is_some_and(|(name, _)| encrypted.contains(name)) => {
+                plan.refuse("SOPS has encrypted it, and would refuse to decrypt it after an edit");
             }
-            None => plan.refuse(&match plan.rendered_from() {
-                Some(directory) => format!(
-                    "it is rendered from {directory}, and no file in the input is sure to be the right one to edit; use --patches"
-                ),
-                None => "its document was not found again".into(),
-            }),
+            (None, None) => plan.refuse("its document was not found again"),
         }
     }
     let fixed = |(source, splices): (&&Source, Vec<_>)| {
         (!splices.is_empty()).then(|| yaml::spliced(&source.text, &splices))
     };
     sources.iter().zip(splices).map(fixed).collect()
+}
+
+fn edits_by_file<'r>(plans: &[Plan<'r>]) -> BTreeMap<&'r str, BTreeMap<Position, Vec<Edit>>> {
+    let mut files: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+    for plan in plans.iter().filter(|plan| !plan.fixes.is_empty()) {
+        let Some(origin) = plan.written_at() else { continue };
+        let edits = files.entry(&*origin.file).or_default().entry(origin.position).or_default();
+        edits.extend(plan.fixes.iter().copied().map(as_edit));
+        // Overlays that share a base each bring the same fixes for it.
+        edits.sort_by(|one, other| one.path().cmp(other.path()));
+        edits.dedup();
+    }
+    files
 }
 
 fn as_edit(fix: &Fix) -> Edit {

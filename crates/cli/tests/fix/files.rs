@@ -87,6 +87,10 @@ fn a_file_that_sops_encrypted_is_left() {
     picket(&folder, "fix . --write")
         .assert_says(1, &["Deployment default/web is left as it is: SOPS"]);
     assert_eq!(read(&folder, "web.yaml"), text);
+    assert_eq!(
+        piped("fix -", &format!("{text}---\n{DEPLOYMENT}")).stdout,
+        format!("{text}---\n{FIXED}")
+    );
 }
 
 #[test]
