@@ -1,62 +1,20 @@
 //! What the playground's page calls. Structures cross as JSON; `web/engine.ts` has their types.
 
+mod deployed;
 mod export;
+mod scenario;
 mod view;
 
 use picket::pod_security::{Level, Version};
-use picket::{Module, Operation, PodSecurity};
-use picket_check::{Options, Policies, Report, Requester, Source, check};
-use picket_yaml as yaml;
-use serde::Deserialize;
-use serde_json::json;
+use picket::{Module, PodSecurity, path};
+use picket_deploy::{Registry, settings_key};
+use picket_yaml::{self as yaml, Edit};
+use serde_json::{from_str, json, to_string};
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
 use export::Deployment;
-use view::View;
-
-/// Everything that a verdict depends on.
-#[derive(Deserialize)]
-struct Scenario {
-    policy: Module,
-    manifests: String,
-    settings: String,
-    operation: Operation,
-    namespace: String,
-    user: String,
-    /// Separated by commas.
-    groups: String,
-}
-
-impl Scenario {
-    /// The report, and the manifests that it is about.
-    fn check(self) -> (Report, Source) {
-        let options = self.options();
-        let settings = Source { name: "settings".into(), text: self.settings };
-        let manifests = Source { name: "manifests".into(), text: self.manifests };
-        let report = match Policies::of_module(self.policy, &settings) {
-            Ok(policies) => check(&policies, std::slice::from_ref(&manifests), &options),
-            Err(error) => Report::unusable(vec![error]),
-        };
-        (report, manifests)
-    }
-
-    fn options(&self) -> Options {
-        let defaults = Options::default();
-        let groups = self.groups.split(',').filter_map(given).map(str::to_owned);
-        let user = given(&self.user).unwrap_or(Requester::DEFAULT_NAME);
-        Options {
-            namespace: given(&self.namespace).unwrap_or(&defaults.namespace).to_owned(),
-            operation: self.operation,
-            requester: Requester::new(user, &groups.collect::<Vec<_>>()),
-            allows_empty_input: true,
-            ..defaults
-        }
-    }
-}
-
-fn given(field: &str) -> Option<&str> {
-    Some(field.trim()).filter(|text| !text.is_empty())
-}
+use scenario::Scenario;
+use view::{FixedView, ReportView};
 
 /// The choices that the page offers, and their defaults.
 #[wasm_bindgen]
@@ -64,8 +22,11 @@ pub fn catalog() -> String {
     let defaults = PodSecurity::default();
     let pinned = (0..=Version::NEWEST_MINOR).rev().map(|minor| format!("v1.{minor}"));
     let versions: Vec<_> = [defaults.version.to_string()].into_iter().chain(pinned).collect();
+    let has_profile =
+        |module: &&Module| settings_key(**module) == settings_key(Module::PodSecurity);
     json!({
         "policies": Module::ALL,
+        "withProfile": Vec::from_iter(Module::ALL.iter().filter(has_profile)),
         "choices": {"level": Level::ALL, "version": versions},
         "defaults": {"level": defaults.level, "version": defaults.version.to_string()},
     })
@@ -75,22 +36,53 @@ pub fn catalog() -> String {
 /// The verdicts on a scenario.
 #[wasm_bindgen]
 pub fn review(scenario: &str) -> Result<String, JsError> {
-    let (report, manifests) = serde_json::from_str::<Scenario>(scenario)?.check();
-    Ok(serde_json::to_string(&View::new(&report, &manifests))?)
+    Ok(to_string(&ReportView::new(&from_str::<Scenario>(scenario)?.report()))?)
 }
 
-/// The narrowest exceptions that excuse all the findings of a scenario.
+/// The manifests with one finding fixed. If `only` is null, all that `picket fix` would fix are.
 #[wasm_bindgen]
-pub fn suggest(scenario: &str) -> Result<String, JsError> {
-    let (report, _) = serde_json::from_str::<Scenario>(scenario)?.check();
-    let exceptions = report.suggestions().into_iter().flat_map(|policy| policy.exceptions);
-    Ok(serde_json::to_string(&exceptions.collect::<Vec<_>>())?)
+pub fn fix(scenario: &str, only: &str) -> Result<String, JsError> {
+    let fixed = from_str::<Scenario>(scenario)?.fix(from_str(only)?);
+    Ok(to_string(&FixedView::new(&fixed))?)
 }
 
-/// What the chart would make of a policy's settings.
+/// The settings with an exception for one finding. If `only` is null, every finding gets one.
 #[wasm_bindgen]
-pub fn plan(deployment: &str) -> Result<String, JsError> {
-    Ok(serde_json::to_string(&serde_json::from_str::<Deployment>(deployment)?.plan()?)?)
+pub fn except(scenario: &str, only: &str) -> Result<String, JsError> {
+    from_str::<Scenario>(scenario)?.except(from_str(only)?).map_err(uneditable)
+}
+
+/// The settings with a key at their top set to a word.
+#[wasm_bindgen(js_name = setKey)]
+pub fn set_key(settings: &str, key: &str, word: &str) -> Result<String, JsError> {
+    let edit = Edit::Set(path![key], yaml::to_string(&word));
+    yaml::edit(settings, &[edit]).map_err(uneditable)
+}
+
+fn uneditable(error: yaml::Error) -> JsError {
+    JsError::new(&format!("The settings are left as they are: {}", error.problem))
+}
+
+/// The values with which the chart would install a policy.
+#[wasm_bindgen(js_name = chartValues)]
+pub fn chart_values(deployment: &str) -> Result<String, JsError> {
+    from_str::<Deployment>(deployment)?.chart_values()
+}
+
+/// The objects that the chart would make of those values.
+#[wasm_bindgen(js_name = admissionPolicies)]
+pub fn admission_policies(deployment: &str) -> Result<String, JsError> {
+    from_str::<Deployment>(deployment)?.admission_policies()
+}
+
+/// Why a policy server could not pull modules from a registry, if it could not.
+#[wasm_bindgen(js_name = registryProblem)]
+pub fn registry_problem(registry: &str) -> Option<String> {
+    if registry.is_empty() {
+        return Some("Enter the registry to which you have published Picket.".into());
+    }
+    let problem = registry.parse::<Registry>().err()?;
+    Some(format!("Modules cannot be pulled from there: {problem}."))
 }
 
 /// What a YAML document means to kubectl and Helm. Nothing, if it cannot be read.

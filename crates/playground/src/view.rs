@@ -1,135 +1,231 @@
 //! A report as the page shows it. Users' text is cleared of invisible characters.
 
-use std::collections::BTreeMap;
-
-use picket::pod_security::{Control, Suggestion};
+use picket::pod_security::Control;
 use picket::quote::printable;
-use picket_check::{Finding, NoteKind, Outcome, Report, Source, Summary};
-use picket_yaml::{Location, Position};
+use picket_check::fix::Fixed;
+use picket_check::{
+    Change, Enforcer, Finding, InputError, Note, NoteKind, Outcome, Report, Unasked,
+};
+use picket_yaml::{self as yaml, Location, Position};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::scenario::{FindingId, is_fixed_with_all};
+
 const LONGEST_VALUE: usize = 300;
 
 #[derive(Serialize)]
-pub struct View<'r> {
-    results: Vec<Verdict<'r>>,
+#[serde(rename_all = "camelCase")]
+pub struct ReportView<'r> {
+    results: Vec<VerdictView<'r>>,
     errors: Vec<Remark<'r>>,
     notes: Vec<Remark<'r>>,
-    summary: Summary,
+    counts: Counts,
+    can_fix_all: bool,
+    can_except_all: bool,
 }
 
 #[derive(Serialize)]
+struct Counts {
+    excused: usize,
+    /// Objects that the policy's rules do not cover.
+    outside: usize,
+    skipped: usize,
+}
+
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Verdict<'r> {
+enum Standing {
+    Denied,
+    Warned,
+    Changed,
+    #[default]
+    Allowed,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct VerdictView<'r> {
+    standing: Standing,
     object: String,
-    location: Location,
-    allowed: bool,
+    location: Option<Location>,
     message: String,
     pod_message: String,
-    findings: Vec<Item<'r>>,
-    mutation: Option<Mutation<'r>>,
+    remarks: Vec<String>,
+    findings: Vec<FindingView<'r>>,
+    mutation: Option<Mutation>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Item<'r> {
+struct FindingView<'r> {
+    id: FindingId,
     control: Control,
     container: Option<String>,
     field: &'r str,
     value: Option<String>,
     remedy: &'r str,
     pod_only: bool,
-    location: Location,
-    exception: Option<&'r Suggestion>,
-    /// Why no exception is offered, where none is.
-    unnameable: Option<String>,
+    location: Option<Location>,
+    near_misses: Vec<String>,
+    fix_class: Option<String>,
+    no_exception: Option<String>,
 }
 
 #[derive(Serialize)]
-struct Mutation<'r> {
-    before: Option<Value>,
-    after: &'r RawValue,
+#[serde(rename_all = "camelCase")]
+struct Mutation {
+    before: String,
+    after: String,
+    pod_only: bool,
 }
 
+/// An error or a note.
 #[derive(Serialize)]
 struct Remark<'r> {
-    file: &'r str,
+    kind: &'static str,
+    pane: Option<&'r str>,
     position: Option<Position>,
+    objects: usize,
     message: String,
 }
 
-/// Objects as they are written, by line, kind and name: one line of JSON can hold several.
-type Originals = BTreeMap<(u32, String, String), Value>;
+#[derive(Serialize)]
+pub struct FixedView<'r> {
+    text: &'r str,
+    left: Vec<Remark<'r>>,
+}
 
-impl<'r> View<'r> {
-    pub fn new(report: &'r Report, manifests: &Source) -> Self {
-        let has_mutation = report.results.iter().any(|outcome| outcome.mutated_object.is_some());
-        let mut originals = if has_mutation { originals(manifests) } else { Originals::new() };
-        let errors = report.errors.iter().map(|it| Remark::new(&it.file, it.position, &it.message));
-        let notes = report.notes.iter().map(|it| {
-            // The others hold for many objects, so the place of the first would mislead.
-            let position = (it.kind == NoteKind::UnusedException).then_some(it.position);
-            Remark::new(&it.file, position, &it.message)
-        });
+impl<'r> ReportView<'r> {
+    pub fn new(report: &'r Report) -> Self {
+        let Report { results, unasked, summary, .. } = report;
+        let judged = results.iter().enumerate().map(|(index, it)| VerdictView::judged(index, it));
+        let of_policy = results.iter().filter(|outcome| outcome.enforcer == Enforcer::Policy);
+        let mut findings = of_policy.flat_map(|outcome| &outcome.findings);
         Self {
-            results: report.results.iter().map(|it| Verdict::new(it, &mut originals)).collect(),
-            errors: errors.collect(),
-            notes: notes.collect(),
-            summary: report.summary,
+            results: judged.chain(unasked.iter().map(VerdictView::unasked)).collect(),
+            errors: report.errors.iter().map(Remark::error).collect(),
+            notes: report.notes.iter().map(Remark::note).collect(),
+            counts: Counts {
+                excused: summary.excused,
+                outside: summary.objects.saturating_sub(summary.judged + unasked.len()),
+                skipped: summary.skipped,
+            },
+            can_fix_all: findings.clone().any(is_fixed_with_all),
+            can_except_all: findings.any(|finding| finding.exception.is_ok()),
         }
     }
 }
 
-fn originals(manifests: &Source) -> Originals {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let keyed = manifests.documents().flatten().map(|document| {
-        let (line, value) = (document.position().line, document.value);
-        let metadata = &value["metadata"];
-        let name = metadata.get("name").unwrap_or(&metadata["generateName"]);
-        ((line, text(&value["kind"]), text(name)), value)
-    });
-    keyed.collect()
-}
-
-impl<'r> Verdict<'r> {
-    fn new(outcome: &'r Outcome, originals: &mut Originals) -> Self {
-        let mutation = outcome.mutated_object.as_deref().map(|after| {
-            let key = (outcome.line, outcome.kind.clone(), outcome.name.clone());
-            Mutation { before: originals.remove(&key), after }
-        });
+impl<'r> VerdictView<'r> {
+    fn judged(index: usize, outcome: &'r Outcome) -> Self {
+        let mutation = match (&outcome.change, &outcome.pod_change) {
+            (Some(change), _) => Some(Mutation::new(change, false)),
+            (None, change) => change.as_ref().map(|change| Mutation::new(change, true)),
+        };
+        let standing = if !outcome.allowed {
+            Standing::Denied
+        } else if mutation.is_some() {
+            Standing::Changed
+        } else if outcome.has_objection() {
+            Standing::Warned
+        } else {
+            Standing::Allowed
+        };
+        // Beside findings, the warnings only repeat their remedies and near misses.
+        let is_news = |it: &&String| outcome.findings.is_empty() && !outcome.message.contains(*it);
+        let warnings = outcome.warnings.iter().filter(is_news);
+        let mut remarks = Vec::from_iter(warnings.map(|it| whole(&format!("Warning: {it}"))));
+        let findings = outcome.findings.iter().enumerate();
+        let mut findings =
+            Vec::from_iter(findings.map(|(nth, it)| FindingView::new((index, nth), it)));
+        if outcome.enforcer != Enforcer::Policy {
+            remarks.push(format!("{} refuses this, whatever the policy says.", outcome.policy));
+            // These include what an exception excuses, which is never fixed.
+            findings.iter_mut().for_each(|finding| finding.fix_class = None);
+        }
         Self {
+            standing,
             object: printable(&outcome.object(), LONGEST_VALUE),
-            location: outcome.subject.location,
-            allowed: outcome.allowed,
-            message: printable(&outcome.message, usize::MAX),
-            pod_message: printable(&outcome.pod_message, usize::MAX),
-            findings: outcome.findings.iter().map(Item::new).collect(),
+            location: outcome.source.as_ref().map(|marked| marked.location),
+            message: whole(&outcome.message),
+            pod_message: whole(&outcome.pod_message),
+            remarks,
+            findings,
             mutation,
         }
     }
+
+    fn unasked(unasked: &Unasked) -> Self {
+        let reason = whole(&unasked.reason);
+        Self {
+            object: printable(&unasked.object(), LONGEST_VALUE),
+            location: unasked.location,
+            remarks: vec![format!("The cluster does not ask the policy, since {reason}.")],
+            ..Self::default()
+        }
+    }
 }
 
-impl<'r> Item<'r> {
-    fn new(finding: &'r Finding) -> Self {
+impl<'r> FindingView<'r> {
+    fn new(id: FindingId, finding: &'r Finding) -> Self {
         let shown = |text: &Option<String>| Some(printable(text.as_ref()?, LONGEST_VALUE));
         Self {
+            id,
             control: finding.control,
             container: shown(&finding.container),
             field: finding.field_name,
             value: shown(&finding.value),
             remedy: finding.remedy,
             pod_only: finding.pod_only,
-            location: finding.marked.location,
-            exception: finding.exception.as_ref().ok(),
-            unnameable: finding.exception.as_ref().err().map(ToString::to_string),
+            location: finding.source.as_ref().map(|marked| marked.location),
+            near_misses: finding.near_misses.iter().map(|it| whole(it)).collect(),
+            fix_class: finding.fix.as_ref().map(|fix| fix.class.to_string()),
+            no_exception: finding.exception.as_ref().err().map(ToString::to_string),
         }
     }
 }
 
-impl<'r> Remark<'r> {
-    fn new(file: &'r str, position: Option<Position>, message: &str) -> Self {
-        Self { file, position, message: printable(message, usize::MAX) }
+impl Mutation {
+    /// Both sides get their keys in one order, so that only real changes differ.
+    fn new(change: &Change, pod_only: bool) -> Self {
+        let text = |json: &RawValue| {
+            let mut value: Value = serde_json::from_str(json.get()).unwrap_or_default();
+            value.sort_all_objects();
+            yaml::to_string(&value)
+        };
+        Self { before: text(&change.before), after: text(&change.after), pod_only }
     }
+}
+
+impl<'r> Remark<'r> {
+    fn error(error: &'r InputError) -> Self {
+        let (pane, message) = (Some(error.file.as_str()), whole(&error.message));
+        Self { kind: "error", pane, position: error.position, objects: 0, message }
+    }
+
+    fn note(note: &'r Note) -> Self {
+        Self {
+            kind: match note.kind {
+                NoteKind::NotJudged => "notJudged",
+                NoteKind::Assumed => "assumed",
+                _ => "other",
+            },
+            pane: note.origin.as_ref().map(|origin| origin.file.as_str()),
+            position: note.origin.as_ref().map(|origin| origin.position),
+            objects: note.objects,
+            message: whole(&note.message),
+        }
+    }
+}
+
+impl<'r> FixedView<'r> {
+    pub fn new(fixed: &'r Fixed) -> Self {
+        Self { text: &fixed.text, left: fixed.left.iter().map(Remark::error).collect() }
+    }
+}
+
+fn whole(text: &str) -> String {
+    printable(text, usize::MAX)
 }

@@ -29,29 +29,37 @@ async function marked(page: Page, pane: string, severity = "error") {
 test("an edit changes the verdict, and marks follow", async (t) => {
   const page = await open(t, undefined, TALL);
   assert.equal(await summary(page), "1 denied, 1 finding excused");
-  assert.deepEqual(await marked(page, "manifests"), ["NET_RAW", "allowPrivilegeEscalation: true"]);
+  assert.deepEqual(await marked(page, "manifests"), [
+    "NET_RAW",
+    "securityContext",
+    "allowPrivilegeEscalation: true",
+  ]);
 
   await click(page, "line 29");
   await page.keyboard.press("End");
   for (const _ of "true") await page.keyboard.press("Backspace");
   await page.keyboard.type("false");
   await summary(page);
-  assert.deepEqual(await page.locator(".control").allTextContents(), ["capabilities"]);
-  assert.deepEqual(await marked(page, "manifests"), ["NET_RAW"]);
+  assert.deepEqual(await page.locator(".control").allTextContents(), [
+    "capabilities",
+    "capabilities",
+  ]);
+  assert.deepEqual(await marked(page, "manifests"), ["NET_RAW", "securityContext"]);
 });
 
 test("one click adds the narrowest exception, and one undo takes it back", async (t) => {
   const page = await open(t);
   await click(page, "Add exception for capabilities in container mesh-init");
   assert.equal(await summary(page), "1 denied, 2 findings excused");
-  const added = `  - control: capabilities
+  const added = `exceptionSets:
+  shop-deployment-storefront:
     namespaces: [shop]
-    images: [registry.example.com/mesh/proxy:1.4]
-    containers: [mesh-init]
-    appliesTo: [init]
-    fields: [securityContext.capabilities.add]
-    values: [NET_RAW]
+    images: [registry.example.com/mesh/proxy, registry.example.com/shop/web]
+    containers: [mesh-init, web]
     reason: needed by Deployment shop/storefront
+    exceptions:
+      - {control: capabilities, fields: [securityContext.capabilities.add], values: [NET_RAW], \
+appliesTo: [init], images: [registry.example.com/mesh/proxy], containers: [mesh-init]}
 `;
   assert.equal(await textOf(page, "Settings"), SETTINGS + added);
 
@@ -59,6 +67,10 @@ test("one click adds the narrowest exception, and one undo takes it back", async
   assert.equal(await textOf(page, "Settings"), SETTINGS);
   await page.locator(".except").first().dblclick();
   assert.equal(await summary(page), "1 denied, 2 findings excused", "a double click adds one");
+  await page.locator(".except").first().click();
+  assert.equal(await summary(page), "1 denied, 3 findings excused");
+  const names = (await textOf(page, "Settings")).match(/^ {2}shop-.*/gm);
+  assert.deepEqual(names, ["  shop-deployment-storefront:"], "a workload's exceptions share a set");
 });
 
 test("all exceptions together let the command pass the manifests", async (t) => {
@@ -76,6 +88,33 @@ test("all exceptions together let the command pass the manifests", async (t) => 
   const settings = file("settings.yaml", await textOf(page, "Settings"));
   const { results } = picketCheck(manifests, "--settings", settings);
   assert.deepEqual(new Set(results.map((result) => result.allowed)), new Set([true]));
+});
+
+test("exceptions stay valid at a lower level, and beside a broken document", async (t) => {
+  const page = await open(t, undefined, TALL);
+  await click(page, "Add all exceptions");
+  assert.equal(await summary(page), "1 allowed, 4 findings excused");
+  await choose(page, "level", "baseline");
+  assert.equal(await summary(page), "1 allowed, 2 findings excused");
+  await choose(page, "level", "restricted");
+
+  const manifests = exampleFile("pod-security", "manifests");
+  await paste(page, "Manifests", `${manifests.replace("[NET_ADMIN,", "[[")}---\n${pod({})}`);
+  assert.equal(await summary(page), "1 error, 1 denied");
+  assert.doesNotMatch(await page.locator("#verdicts").innerText(), /excused nothing/);
+  assert.equal(await page.locator("#settings .cm-lintRange").count(), 0);
+});
+
+test("an exception that nearly matches is named", async (t) => {
+  const page = await open(t);
+  const set = "{images: [app], exceptions: [{control: hostNamespaces}]}";
+  await paste(page, "Settings", `level: baseline\nexceptionSets: {agent: ${set}}`);
+  await paste(page, "Manifests", pod({}, { hostPID: true }));
+  assert.equal(await summary(page), "1 allowed, 1 finding excused");
+  const initContainers = [{ name: "vault-agent", image: "vault" }];
+  await paste(page, "Manifests", pod({}, { hostPID: true, initContainers }));
+  assert.equal(await summary(page), "1 denied");
+  assert.match(await page.locator(".near-miss").innerText(), /^Warning: .*agent.*vault-agent/);
 });
 
 test("no exception is offered where a placeholder would make it wider", async (t) => {
@@ -162,6 +201,7 @@ test("bad input is shown where it is", async (t) => {
   assert.match(await error.innerText(), /^settings, line 2 .*"capabilities"/);
   assert.deepEqual(await marked(page, "settings"), ["control: capabilites"]);
   await click(page, "Copy chart values");
+  await page.keyboard.type("localhost/picket");
   assert.match(await page.locator("dialog .error").innerText(), /^Fix the settings first/);
   await page.keyboard.press("Escape");
 

@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { parseAllDocuments } from "yaml";
+import { parse, parseAllDocuments, stringify } from "yaml";
 import { paste } from "../tools/browser.ts";
 import { REPOSITORY } from "../tools/paths.ts";
 import {
@@ -18,6 +18,7 @@ import {
   open,
   picketCheck,
   run,
+  summary,
 } from "./support.ts";
 
 const SELECTOR = `
@@ -48,6 +49,7 @@ exceptions:
       two
       lines: {{ and braces }}`,
   ],
+  "pod-defaults": ["level: baseline\nexempt: {namespaces: [team-*], users: [ops]}"],
   "helmchart-block": ["names: [rke2-*, cilium]\nblockUninstallJobs: no\nmessage: 'No: {name}'"],
   "singleton-name": [
     `rules:
@@ -80,22 +82,20 @@ function policiesIn(text: string, module: string) {
   const reviver = (key: unknown, value: unknown) =>
     value === null && /^[a-z]/.test(String(key)) ? undefined : value;
   const objects = parseAllDocuments(text, { version: "1.1" }).map((it) => it.toJS({ reviver }));
-  const own = objects.filter((object) => object?.spec.module.includes(`/${module}:`));
+  const own = objects.filter((object) => object?.spec.module?.includes(`/${module}:`));
   return own.map(({ metadata, ...rest }) => ({ ...rest, annotations: metadata.annotations }));
 }
 
 async function exported(page: Page, button: string, mode: string) {
-  await copied(page, button);
-  await page.locator("#registry").fill("oci://localhost:5000/picket/");
-  await page.locator("#mode").selectOption(mode);
-  const text = await page.locator("#copy-text").inputValue();
+  const text = await copied(page, button, mode);
+  assert.equal(await page.locator("#copy-text").inputValue(), text);
   await page.keyboard.press("Escape");
   return text;
 }
 
-function helmTemplate(values: string, ...flags: string[]) {
+function helmTemplate(values: string) {
   const chart = join(REPOSITORY, "charts/picket");
-  const helm = run("helm", "template", chart, "--values", file("values.yaml", values), ...flags);
+  const helm = run("helm", "template", chart, "--values", file("values.yaml", values));
   assert.equal(helm.status, 0, helm.stderr);
   return helm.stdout;
 }
@@ -114,7 +114,7 @@ for (const [policy, own] of Object.entries(SETTINGS)) {
       assert.deepEqual(policiesIn(policies, policy), policiesIn(rendered, policy));
 
       const flags = ["--policies", file("policies.yaml", policies)];
-      if (policy === "delete-guard") flags.push("--operation=delete");
+      flags.push(`--operation=${await page.locator("#operation").inputValue()}`);
       const { errors, results } = picketCheck(exampleFile(policy, "manifests"), ...flags);
       assert.deepEqual(errors, []);
       if (index === 0) {
@@ -129,8 +129,8 @@ for (const [policy, own] of Object.entries(SETTINGS)) {
 test("by default a copy only warns, spares system namespaces and keeps comments", async (t) => {
   const page = await open(t);
   const values = await copied(page, "Copy chart values");
-  assert.match(values, /^podSecurity:\n.*\n {2}mode: monitor\n[\s\S]* # The mesh redirects/);
-  assert.match(helmTemplate(values, "--set=registry=localhost/picket"), /NET_ADMIN/);
+  assert.match(values, /^podSecurity:\n.*\n {2}mode: monitor\n[\s\S]* # The mesh redirects/m);
+  assert.match(helmTemplate(values), /NET_ADMIN/);
   await page.locator("#mode").selectOption("protect");
   await click(page, "Copy");
   await page.getByText("Copied.").waitFor();
@@ -146,17 +146,88 @@ test("by default a copy only warns, spares system namespaces and keeps comments"
   assert.deepEqual(picketCheck(system, "--policies", policies, "--protect").results, []);
 });
 
-test("a rule without its plural is not copied", async (t) => {
+test("settings that the chart would refuse are not copied", async (t) => {
   const page = await open(t);
-  await choose(page, "policy", "singleton-name");
-  await paste(page, "Settings", "rules: [{group: example.com, kind: Proxy, name: main}]");
-  for (const button of ["Copy chart values", "Copy ClusterAdmissionPolicy"]) {
-    await click(page, button);
-    assert.match(
-      await page.locator("dialog .error").innerText(),
+  await copied(page, "Copy chart values");
+  await click(page, "Close");
+  const webhook = "kind: ValidatingWebhookConfiguration, resource: validatingwebhookconfigurations";
+  const never = `group: admissionregistration.k8s.io, ${webhook}`;
+  for (const [policy, rule, reason, verdicts] of [
+    [
+      "singleton-name",
+      "group: example.com, kind: Proxy, name: main",
       /rules\[0\].resource: is missing/,
-    );
-    assert.ok(await page.locator("#copy-text").isHidden());
-    await click(page, "Close");
+      /outside/,
+    ],
+    ["singleton-name", `${never}, name: main`, /rules\[0\].group: .*never/, /^1 error$/],
+    ["delete-guard", `${never}, names: [mesh]`, /rules\[0\].group: .*never/, /^1 error$/],
+  ] as const) {
+    await choose(page, "policy", policy);
+    await paste(page, "Settings", `rules:\n  - {${rule}}`);
+    assert.match((await summary(page)) ?? "", verdicts);
+    assert.match(await page.locator("#verdicts > *").last().innerText(), reason);
+    assert.match(await page.locator("#verdicts > *").last().innerText(), /^settings, line 2 /);
+    for (const button of ["Copy chart values", "Copy ClusterAdmissionPolicy"]) {
+      await click(page, button);
+      assert.match(await page.locator("dialog .error").innerText(), reason);
+      assert.ok(await page.locator("#copy-text").isHidden());
+      await click(page, "Close");
+    }
   }
+
+  const { singletonName } = parse(
+    readFileSync(join(REPOSITORY, "charts/picket/values.yaml"), "utf8"),
+  );
+  await choose(page, "policy", "singleton-name");
+  await paste(page, "Settings", stringify(singletonName.settings));
+  assert.equal(await summary(page), "1 denied, 1 allowed", "the chart's own settings are taken");
+});
+
+test("the dialog wants a registry that can work, and copies what it shows", async (t) => {
+  const page = await open(t);
+  await page.evaluate(() => navigator.clipboard.writeText("untouched"));
+  await choose(page, "policy", "delete-guard");
+  await click(page, "Copy chart values");
+  const registry = page.locator("#registry");
+  for (const [text, problem] of [
+    ["", /^Enter the registry/],
+    ["https://ghcr.io/acme/picket", /registry's host/],
+    ["ghcr.io/acme/picket:v1", /no tag/],
+  ] as const) {
+    // The field has the focus, so that the answer can be typed at once.
+    await page.keyboard.press("ControlOrMeta+a");
+    await page.keyboard.insertText(text);
+    await page.keyboard.press("Enter");
+    await click(page, "Copy");
+    assert.match(await page.locator("#registry-problem").innerText(), problem);
+    assert.equal(await registry.getAttribute("aria-invalid"), "true");
+    assert.equal(await page.locator("#copy-status").innerText(), "Not copied yet.");
+    assert.equal(await clipboard(page), "untouched");
+  }
+
+  const assertCopied = async (mode: string) => {
+    await page.getByText("Copied.", { exact: true }).waitFor();
+    const text = await page.locator("#copy-text").inputValue();
+    assert.match(text, new RegExp(`^# Merge these.*ghcr.io/acme/picket\\n.*mode: ${mode}`, "s"));
+    assert.equal(await clipboard(page), text);
+  };
+  await page.keyboard.press("End");
+  for (const _ of ":v1") await page.keyboard.press("Backspace");
+  await assertCopied("monitor");
+  assert.match(await page.locator("#copy-hint").innerText(), /^Merge these .* would reset/);
+  await page.keyboard.press("Shift+Tab");
+  await page.keyboard.press("ArrowDown");
+  await assertCopied("protect");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await assertCopied("protect");
+  await page.keyboard.press("Escape");
+  await page.evaluate(() => navigator.clipboard.writeText("something else"));
+  await click(page, "Copy chart values");
+  await assertCopied("protect");
+  await click(page, "Close");
+
+  await choose(page, "policy", "pod-security");
+  await click(page, "Copy chart values");
+  await assertCopied("monitor");
 });

@@ -57,7 +57,7 @@ test("an exception that is added on a phone can be read", async (t) => {
   await settled(page);
   await page.evaluate(() => new Promise(requestAnimationFrame));
   const frame = page.locator("#settings .cm-scroller");
-  for (const text of ["namespaces: [shop]", "containers: [mesh-init]", "images: ["]) {
+  for (const text of ["exceptionSets:", "namespaces: [shop]", "reason: "]) {
     const line = page.locator("#settings .cm-line", { hasText: text }).last();
     assert.ok(await isInView(line, frame), text);
   }

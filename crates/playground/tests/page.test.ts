@@ -52,11 +52,10 @@ test("the keyboard reaches everything, and keeps its place", async (t) => {
     stops.push((await focused()) ?? "");
   }
   const expected = `policy level version example copy-link operation manifests
-    copy-values copy-policy settings except-all place place except`;
+    copy-values copy-policy settings fix-all except-all place place except`;
   assert.deepEqual(stops.filter(Boolean), expected.split(/\s+/));
-  await page.keyboard.press("Enter");
-  await page.keyboard.press("Enter");
-  assert.equal(await summary(page), "1 allowed, 3 findings excused");
+  for (const _ of ["first", "second", "third"]) await page.keyboard.press("Enter");
+  assert.equal(await summary(page), "1 allowed, 4 findings excused");
   assert.equal(await focused(), "verdicts");
 });
 
@@ -64,13 +63,13 @@ test("it fits a phone, and follows the colour scheme", async (t) => {
   const page = await open(t, PAGE_URL, { viewport: { width: 320, height: 640 } });
   const overflowing = () =>
     page
-      .locator("button:visible, select:visible, input:visible, h3, .editor")
+      .locator("button:visible, select:visible, input:visible, textarea:visible, h3, .editor")
       .evaluateAll((all) =>
         all.filter((it) => it.getBoundingClientRect().right > 320).map((it) => it.outerHTML),
       );
   assert.deepEqual(await overflowing(), []);
   await click(page, "Copy ClusterAdmissionPolicy");
-  await page.locator("#registry").waitFor();
+  await page.locator("#registry").fill("localhost/picket");
   assert.deepEqual(await overflowing(), []);
   await page.keyboard.press("Escape");
 
@@ -87,8 +86,9 @@ test("without the clipboard, the text is selected", async (t) => {
   const page = await open(t, PAGE_URL, { permissions: [] });
   await page.evaluate(() => Object.defineProperty(navigator, "clipboard", {}) && undefined);
   await click(page, "Copy chart values");
+  await page.keyboard.type("localhost/picket\n");
   await page.getByText("Copy the selected text").waitFor();
-  assert.match(await page.evaluate(() => String(getSelection())), /^podSecurity:/);
+  assert.match(await page.evaluate(() => String(getSelection())), /^podSecurity:/m);
 });
 
 test("the page is light, and may connect to nothing", () => {

@@ -64,9 +64,11 @@ export async function shown(page: Page, name: "Manifests" | "Settings") {
   return (await editor(page, name).locator(".cm-line").allTextContents()).join("\n");
 }
 
-/** Clicks one of the Copy buttons, and leaves its dialog open. */
-export async function copied(page: Page, name: string) {
+/** Clicks one of the Copy buttons, answers its dialog, and leaves that open. */
+export async function copied(page: Page, name: string, mode?: string) {
   await click(page, name);
+  if (name !== "Copy link") await page.locator("#registry").fill("oci://localhost:5000/picket/");
+  if (mode) await page.locator("#mode").selectOption(mode);
   const status = page.locator("dialog[open] #copy-status", { hasText: /./ });
   assert.equal(await status.textContent(), "Copied.");
   return clipboard(page);
@@ -105,10 +107,14 @@ export interface CommandReport {
   errors: { line: number; message: string }[];
 }
 
-export function picketCheck(manifests: string, ...flags: string[]): CommandReport {
+export function picket(...words: string[]) {
   assert.ok(process.env.PICKET, "PICKET must name the command. `make test-playground` sets it.");
+  return run(process.env.PICKET, ...words);
+}
+
+export function picketCheck(manifests: string, ...flags: string[]): CommandReport {
   const path = file("manifests.yaml", manifests);
-  const { stdout, stderr } = run(process.env.PICKET, "check", path, "--format=json", ...flags);
+  const { stdout, stderr } = picket("check", path, "--format=json", ...flags);
   assert.ok(stdout, stderr);
   return JSON.parse(stdout);
 }

@@ -1,4 +1,4 @@
-// The page shows what `picket check` prints.
+// The page shows what `picket check` prints for the policy that the page copies.
 
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
@@ -7,15 +7,68 @@ import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { paste } from "../tools/browser.ts";
 import { REPOSITORY } from "../tools/paths.ts";
-import { toYaml } from "../web/yaml-text.ts";
-import { choose, exampleFile, file, open, picketCheck, summary } from "./support.ts";
+import { toYaml } from "../tools/workloads.ts";
+import {
+  choose,
+  click,
+  copied,
+  exampleFile,
+  file,
+  open,
+  picketCheck,
+  pod,
+  summary,
+} from "./support.ts";
 
 const EXAMPLES = {
   "pod-security": "1 denied, 1 finding excused",
-  "helmchart-block": "2 denied, 1 allowed",
+  "helmchart-block": "1 denied, 2 allowed, 1 outside this policy",
   "singleton-name": "1 denied, 1 allowed",
   "delete-guard": "2 denied, 1 allowed",
   "ca-hint": "2 changed",
+  "pod-defaults": "2 changed",
+};
+
+/** A replacement in the example's manifests or settings, or another operation, and its result. */
+type Edit = ["manifests" | "settings" | "operation", string, string, string];
+
+const EDITS: Record<keyof typeof EXAMPLES, Edit[]> = {
+  "pod-security": [
+    ["manifests", "namespace: shop", "namespace: kube-system", "1 allowed"],
+    ["manifests", "namespace: shop", "namespace: kubewarden", "1 outside this policy"],
+    ["settings", "version: latest", "exempt: {namespaces: [sh*]}", "1 allowed"],
+    ["settings", "version: latest", "controllers: ignore", "1 denied, 1 finding excused"],
+    ["operation", "", "DELETE", "1 outside this policy"],
+  ],
+  "pod-defaults": [
+    ["manifests", "namespace: shop\nspec", "namespace: kube-system\nspec", "1 changed, 1 allowed"],
+    ["settings", "level: restricted", "level: baseline", "2 allowed"],
+  ],
+  "helmchart-block": [
+    ["operation", "", "CREATE", "3 denied, 1 allowed"],
+    [
+      "manifests",
+      "namespace: kube-system",
+      "namespace: kubewarden",
+      "2 allowed, 2 outside this policy",
+    ],
+    ["settings", "Jobs: true", "Jobs: false", "4 outside this policy"],
+  ],
+  "singleton-name": [
+    ["manifests", "name: cluster", "name: other", "2 denied"],
+    ["manifests", "operator.openshift.io", "example.com", "1 allowed, 1 outside this policy"],
+    ["settings", "name: cluster", "name: my-settings\n    auditVersion: v1", "1 denied, 1 allowed"],
+  ],
+  "delete-guard": [
+    ["manifests", 'delete: "false"', 'delete: "true"', "1 denied, 2 allowed"],
+    ["settings", "[default,", "[exp*, default,", "3 denied"],
+    ["operation", "", "CREATE", "3 outside this policy"],
+  ],
+  "ca-hint": [
+    ["manifests", "sylva-project.org/workload-cluster", "other", "2 allowed"],
+    ["manifests", "name: cluster\n", "name: other\n", "1 changed, 1 allowed"],
+    ["settings", "[cluster]", "[]", "1 changed, 1 outside this policy"],
+  ],
 };
 
 function recordedObjects() {
@@ -28,42 +81,45 @@ function recordedObjects() {
   return objects.join("\n---\n");
 }
 
-async function assertAgrees(page: Page, manifests: string, ...flags: string[]) {
+async function assertAgrees(page: Page, manifests: string) {
+  const policies = await copied(page, "Copy ClusterAdmissionPolicy", "protect");
+  await click(page, "Close");
+  const operation = await page.locator("#operation").inputValue();
+  const flags = [`--policies=${file("policies.yaml", policies)}`, `--operation=${operation}`];
   const more = page.getByRole("button", { name: "Show more" });
   while (await more.count()) await more.click();
-  const shown = await page.locator("article").evaluateAll((cards) =>
-    cards.map((card) => ({
-      object: card.querySelector("h3")?.textContent,
-      allowed: card.querySelector(".standing")?.textContent !== "denied",
-      message: card.querySelector(".message")?.textContent ?? "",
-      findings: [...card.querySelectorAll(".finding")].map((row) =>
-        [".control", ".place", ".remedy"].map((part) => row.querySelector(part)?.textContent),
-      ),
-    })),
-  );
-  const printed = picketCheck(manifests, ...flags).results.map((result) => ({
+  const shown = await page
+    .locator("article", { hasNotText: "does not ask the policy" })
+    .evaluateAll((cards) =>
+      cards.map((card) => ({
+        object: card.querySelector("h3")?.textContent,
+        allowed: card.querySelector(".standing")?.textContent !== "denied",
+        message: card.querySelector(".message")?.textContent ?? "",
+        findings: [...card.querySelectorAll(".finding")].map((row) =>
+          [".control", ".place", ".remedy"].map((part) => row.querySelector(part)?.textContent),
+        ),
+      })),
+    );
+  const { results, errors } = picketCheck(manifests, ...flags);
+  assert.deepEqual(errors, []);
+  const printed = results.map((result) => ({
     object: `${result.kind} ${[result.namespace, result.name].filter(Boolean).join("/")}`,
     allowed: result.allowed,
     message: result.message,
     findings: result.findings.map((it) => [it.control, `line ${it.line}`, it.remedy]),
   }));
   const sorted = (verdicts: object[]) => verdicts.map((it) => JSON.stringify(it)).sort();
-  assert.ok(printed.length > 0);
   assert.deepEqual(sorted(shown), sorted(printed));
+  return printed.length;
 }
 
 test("each policy agrees with the command, on its example and on recorded objects", async (t) => {
   const page = await open(t);
-  const flags = async (policy: string) => [
-    `--module=${policy}`,
-    `--settings=${file("settings.yaml", exampleFile(policy, "settings"))}`,
-    `--operation=${await page.locator("#operation").inputValue()}`,
-  ];
   assert.deepEqual(await page.locator("#policy option").allTextContents(), Object.keys(EXAMPLES));
   for (const [policy, expected] of Object.entries(EXAMPLES)) {
     await choose(page, "policy", policy);
     assert.equal(await summary(page), expected);
-    await assertAgrees(page, exampleFile(policy, "manifests"), ...(await flags(policy)));
+    assert.ok(await assertAgrees(page, exampleFile(policy, "manifests")));
   }
 
   // As Windows saves it.
@@ -71,12 +127,44 @@ test("each policy agrees with the command, on its example and on recorded object
   await paste(page, "Manifests", recorded);
   for (const policy of Object.keys(EXAMPLES).reverse()) {
     await choose(page, "policy", policy);
-    await assertAgrees(page, recorded, ...(await flags(policy)));
+    assert.ok(await assertAgrees(page, recorded), policy);
   }
   await choose(page, "level", "baseline");
   await choose(page, "version", "v1.22");
-  const profile = ["--level=baseline", "--version=v1.22"];
-  await assertAgrees(page, recorded, ...(await flags("pod-security")), ...profile);
+  assert.ok(await assertAgrees(page, recorded));
+});
+
+test("each policy agrees with its copy on edited input", async (t) => {
+  const page = await open(t);
+  for (const [policy, edits] of Object.entries(EDITS)) {
+    await choose(page, "policy", policy);
+    for (const [part, before, after, expected] of edits) {
+      await click(page, "Load example");
+      const edited = (name: "manifests" | "settings") =>
+        exampleFile(policy, name).replace(part === name ? before : /$^/, after);
+      if (part === "operation") await choose(page, "operation", after);
+      else await paste(page, part === "manifests" ? "Manifests" : "Settings", edited(part));
+      assert.equal(await summary(page), expected, `${policy} with ${after}`);
+      await assertAgrees(page, edited("manifests"));
+    }
+  }
+});
+
+test("what the cluster would not send, and what is not judged, is said so", async (t) => {
+  const page = await open(t);
+  const system = pod({}, { hostPID: true }).replace('"web"', '"web", "namespace": "kube-system"');
+  await paste(page, "Manifests", system);
+  assert.match(await page.locator("article").innerText(), /does not ask the policy.*kube-system/);
+
+  const rollout = `# An Argo Rollout
+
+apiVersion: argoproj.io/v1alpha1
+kind: Rollout
+metadata: {name: web}
+spec: {template: {spec: {hostPID: true, containers: [{name: app, image: app}]}}}`;
+  await paste(page, "Manifests", rollout);
+  const note = await page.locator("#verdicts > *").first().innerText();
+  assert.match(note, /^manifests, line 3 Not judged: .*Rollout.*workloads/);
 });
 
 test("a mutation is shown as a difference", async (t) => {
@@ -86,6 +174,21 @@ test("a mutation is shown as a difference", async (t) => {
   assert.match(added, /^\+ +picket\/ca-hint: add-mgmt-ca-cm$/m);
   assert.match(added, /^\+ +valuesFrom:\n\+ +- kind: ConfigMap$/m);
   assert.equal(await page.locator("del").count(), 0);
+
+  await choose(page, "policy", "pod-defaults");
+  const filledIn = async (object: string) => {
+    const lines = await page
+      .locator("article", { hasText: object })
+      .locator("ins")
+      .allTextContents();
+    return lines
+      .join("")
+      .match(/allowPrivilegeEscalation|ALL|runAsNonRoot|RuntimeDefault/g)
+      ?.sort();
+  };
+  const all = ["ALL", "RuntimeDefault", "allowPrivilegeEscalation", "runAsNonRoot"];
+  assert.deepEqual(await filledIn("Pod shop/database-0"), all);
+  assert.deepEqual(await filledIn("Job shop/backup"), ["allowPrivilegeEscalation"]);
 });
 
 test("the namespace, the user and the groups count", async (t) => {

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { licences } from "./licences.ts";
 import { CRATE, OUTPUT, PAGE } from "./paths.ts";
@@ -11,7 +12,7 @@ function bundle(entry: string): { text: string; inputs: string[] } {
   const { outputFiles, metafile } = buildSync({
     absWorkingDir: CRATE,
     entryPoints: [entry],
-    loader: { ".wasm": "binary", ".yaml": "text" },
+    loader: { ".gz": "binary", ".yaml": "text" },
     format: "iife",
     target: "es2022",
     bundle: true,
@@ -28,6 +29,10 @@ function bundle(entry: string): { text: string; inputs: string[] } {
 function hashOf(text: string): string {
   return `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 }
+
+// Compressed before it becomes base64, which hides its repetitions from a server's compression.
+const engine = join(CRATE, "bindings/engine_bg.wasm");
+writeFileSync(`${engine}.gz`, gzipSync(readFileSync(engine), { level: 9 }));
 
 const script = bundle("web/main.ts");
 const style = bundle("web/style.css");

@@ -2,8 +2,13 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { toYaml } from "../web/yaml-text.ts";
+import { stringify } from "yaml";
 import { REPOSITORY } from "./paths.ts";
+
+/** Quoted for YAML 1.1, which kubectl reads. */
+export function toYaml(value: unknown): string {
+  return stringify(value, { version: "1.1" }).trimEnd();
+}
 
 /** At least `bytes` of Deployments. One in four has findings, or else all of them. */
 export function deployments(bytes: number, offenders: "some" | "all" = "some"): string {

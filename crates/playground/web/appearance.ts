@@ -23,6 +23,8 @@ const framed = (width: string): Record<string, string> => ({
 });
 
 export const appearance: Extension = [
+  // Scrolling sideways would hide the keys, above all on a phone.
+  EditorView.lineWrapping,
   EditorView.theme({
     "&": { height: "100%", fontSize: "0.8125rem" },
     "&.cm-focused": { outline: "none" },
@@ -54,10 +56,8 @@ export const appearance: Extension = [
     ".cm-lintRange-error": wavy("--denied"),
     ".cm-lintRange-warning": wavy("--warned"),
     ".cm-lintRange-info": wavy("--accent"),
-    // On a phone, scrolling sideways would hide the keys.
-    "@media (max-width: 50rem)": {
-      ".cm-content": { whiteSpace: "break-spaces", overflowWrap: "anywhere", flexShrink: "1" },
-    },
+    // A line that wraps goes on further in than most keys start, so the nesting stays clear.
+    ".cm-line": { paddingLeft: "calc(6px + 8ch)", textIndent: "-8ch" },
   }),
   syntaxHighlighting(
     HighlightStyle.define([

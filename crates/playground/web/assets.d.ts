@@ -5,7 +5,7 @@ declare module "*.yaml" {
   export default text;
 }
 
-declare module "*.wasm?bytes" {
+declare module "*.gz" {
   const bytes: Uint8Array<ArrayBuffer>;
   export default bytes;
 }

@@ -164,6 +164,6 @@ export class Editor implements Track {
 /** When a button changes the text, the editor scrolls, but the page stays at the button. */
 function scrollAlone(view: EditorView, { head }: SelectionRange): boolean {
   if (view.dom.matches(":focus-within")) return false;
-  view.scrollDOM.scrollTo(0, view.lineBlockAt(head).top - view.scrollDOM.clientHeight / 5);
+  view.scrollDOM.scrollTo(0, view.lineBlockAt(head).top - view.defaultLineHeight);
   return true;
 }

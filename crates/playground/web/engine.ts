@@ -1,4 +1,4 @@
-// The Rust half of the page, with the types of src/lib.rs and src/view.rs.
+// The Rust half of the page, with the types of the files in src/.
 
 import instantiate, * as wasm from "../bindings/engine.js";
 
@@ -6,7 +6,12 @@ export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
 export type Policy =
-  "pod-security" | "helmchart-block" | "singleton-name" | "delete-guard" | "ca-hint";
+  | "pod-security"
+  | "pod-defaults"
+  | "helmchart-block"
+  | "singleton-name"
+  | "delete-guard"
+  | "ca-hint";
 
 /** Everything that a verdict depends on. */
 export interface Scenario {
@@ -17,6 +22,14 @@ export interface Scenario {
   namespace: string;
   user: string;
   groups: string;
+}
+
+/** A policy's settings, and the choices of the copy dialog. */
+export interface Deployment {
+  policy: Policy;
+  settings: string;
+  mode: string;
+  registry: string;
 }
 
 /** Both start at 1, and columns count code points. */
@@ -30,7 +43,11 @@ export interface Location {
   end: Position;
 }
 
+/** Names one finding of a scenario, for as long as the scenario stays the same. */
+export type FindingId = [result: number, finding: number];
+
 export interface Finding {
+  id: FindingId;
   control: string;
   container: string | null;
   field: string;
@@ -38,22 +55,32 @@ export interface Finding {
   remedy: string;
   podOnly: boolean;
   location: Location;
-  exception: JsonObject | null;
+  /** For each exception that nearly excuses it, what that one does not cover. */
+  nearMisses: string[];
+  /** The class of its fix, if it has one. */
+  fixClass: string | null;
   /** Why no exception is offered, where none is. */
-  unnameable: string | null;
+  noException: string | null;
 }
 
+/** An object in YAML, as a policy gets it and as it leaves it. */
 export interface Mutation {
-  before: Json;
-  after: Json;
+  before: string;
+  after: string;
+  podOnly: boolean;
 }
+
+/** In the order in which verdicts are listed. */
+export const STANDINGS = ["denied", "warned", "changed", "allowed"] as const;
 
 export interface Verdict {
+  standing: (typeof STANDINGS)[number];
   object: string;
   location: Location;
-  allowed: boolean;
   message: string;
   podMessage: string;
+  /** Further sentences, such as why the policy is not asked. */
+  remarks: string[];
   findings: Finding[];
   mutation: Mutation | null;
 }
@@ -62,8 +89,11 @@ export type Pane = "manifests" | "settings";
 
 /** An error or a note. */
 export interface Remark {
-  file: Pane;
+  kind: "error" | "notJudged" | "assumed" | "other";
+  pane: Pane | null;
   position: Position | null;
+  /** How many objects it concerns. The position is that of the first. */
+  objects: number;
   message: string;
 }
 
@@ -71,22 +101,23 @@ export interface Report {
   results: Verdict[];
   errors: Remark[];
   notes: Remark[];
-  summary: Record<"objects" | "skipped" | "judged" | "denied" | "warned" | "excused", number>;
+  counts: Record<"excused" | "outside" | "skipped", number>;
+  canFixAll: boolean;
+  canExceptAll: boolean;
 }
 
-/** A policy's settings, and the choices of the copy dialog. */
-export interface Deployment {
-  policy: Policy;
-  settings: string;
-  mode: string;
-  /** Empty if it is not known yet. */
-  registry: string;
+export interface Fixed {
+  text: string;
+  /** What could not be fixed as it is written, and why. */
+  left: Remark[];
 }
 
 export type ProfileKey = "level" | "version";
 
 export interface Catalog {
   policies: Policy[];
+  /** The policies whose settings have a level and a version. */
+  withProfile: Policy[];
   choices: Record<ProfileKey, string[]>;
   defaults: Record<ProfileKey, string>;
 }
@@ -95,8 +126,9 @@ export interface Catalog {
 export const LONGEST_TEXT = 10_000_000;
 
 /** Must finish before anything else here is called. */
-export async function start(bytes: BufferSource): Promise<void> {
-  await instantiate({ module_or_path: bytes });
+export async function start(gzipped: BufferSource): Promise<void> {
+  const bytes = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
+  await instantiate({ module_or_path: await new Response(bytes).arrayBuffer() });
 }
 
 export function catalog(): Catalog {
@@ -107,12 +139,32 @@ export function review(scenario: Scenario): Report {
   return JSON.parse(wasm.review(encode(scenario)));
 }
 
-export function suggest(scenario: Scenario): JsonObject[] {
-  return JSON.parse(wasm.suggest(encode(scenario)));
+/** The manifests with one finding fixed, or else with all fixes that `picket fix` would make. */
+export function fix(scenario: Scenario, only?: FindingId): Fixed {
+  return JSON.parse(wasm.fix(encode(scenario), JSON.stringify(only ?? null)));
 }
 
-export function plan(deployment: Deployment): { valuesKey: string; policies: JsonObject[] } {
-  return JSON.parse(wasm.plan(JSON.stringify(deployment)));
+/** The settings with an exception for one finding, or else for all. */
+export function except(scenario: Scenario, only?: FindingId): string {
+  return wasm.except(encode(scenario), JSON.stringify(only ?? null));
+}
+
+/** The settings with a key at their top set to a word. Comments and formatting stay. */
+export function setKey(settings: string, key: ProfileKey, word: string): string {
+  return wasm.setKey(settings, key, word);
+}
+
+export function chartValues(deployment: Deployment): string {
+  return wasm.chartValues(JSON.stringify(deployment));
+}
+
+export function admissionPolicies(deployment: Deployment): string {
+  return wasm.admissionPolicies(JSON.stringify(deployment));
+}
+
+/** Why a policy server could not pull modules from there, if it could not. */
+export function registryProblem(registry: string): string | undefined {
+  return wasm.registryProblem(registry);
 }
 
 /** A map as kubectl and Helm read it, an empty text included. Undefined for anything else. */

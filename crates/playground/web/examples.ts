@@ -7,6 +7,8 @@ import deleteGuardManifests from "./examples/delete-guard/manifests.yaml";
 import deleteGuardSettings from "./examples/delete-guard/settings.yaml";
 import helmchartBlockManifests from "./examples/helmchart-block/manifests.yaml";
 import helmchartBlockSettings from "./examples/helmchart-block/settings.yaml";
+import podDefaultsManifests from "./examples/pod-defaults/manifests.yaml";
+import podDefaultsSettings from "./examples/pod-defaults/settings.yaml";
 import podSecurityManifests from "./examples/pod-security/manifests.yaml";
 import podSecuritySettings from "./examples/pod-security/settings.yaml";
 import singletonNameManifests from "./examples/singleton-name/manifests.yaml";
@@ -20,10 +22,15 @@ const EXAMPLES: Record<Policy, Example> = {
     settings: podSecuritySettings,
     operation: "CREATE",
   },
+  "pod-defaults": {
+    manifests: podDefaultsManifests,
+    settings: podDefaultsSettings,
+    operation: "CREATE",
+  },
   "helmchart-block": {
     manifests: helmchartBlockManifests,
     settings: helmchartBlockSettings,
-    operation: "CREATE",
+    operation: "DELETE",
   },
   "singleton-name": {
     manifests: singletonNameManifests,

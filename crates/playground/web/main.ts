@@ -1,4 +1,4 @@
-import wasm from "../bindings/engine_bg.wasm?bytes";
+import wasm from "../bindings/engine_bg.wasm.gz";
 import { messageOf, tell } from "./dom.ts";
 import { start } from "./engine.ts";
 import { Playground } from "./playground.ts";

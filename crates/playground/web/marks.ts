@@ -4,16 +4,19 @@ import type { Mark } from "./editor.ts";
 import type { Pane, Remark, Report, Verdict } from "./engine.ts";
 
 export function marksIn(pane: Pane, report: Report): Mark[] {
-  const placed = (remarks: Remark[], severity: Mark["severity"]): Mark[] =>
-    remarks.flatMap(({ file, position, message }) =>
-      file === pane && position ? [{ start: position, severity, message }] : [],
-    );
-  const verdicts = pane === "manifests" ? report.results.flatMap(marksOf) : [];
-  return [...placed(report.errors, "error"), ...placed(report.notes, "info"), ...verdicts];
+  const remarks = [...report.errors, ...report.notes].filter((remark) => remark.pane === pane);
+  const verdicts = pane === "manifests" ? report.results.flatMap(marksOfVerdict) : [];
+  return [...remarks.flatMap(marksOfRemark), ...verdicts];
 }
 
-function marksOf({ allowed, findings, location, message }: Verdict): Mark[] {
-  const severity = allowed ? "warning" : "error";
+function marksOfRemark({ kind, position, message }: Remark): Mark[] {
+  const severity = kind === "error" ? "error" : "info";
+  const label = kind === "notJudged" ? "Not judged: " : "";
+  return position ? [{ start: position, severity, message: label + message }] : [];
+}
+
+function marksOfVerdict({ standing, findings, location, message }: Verdict): Mark[] {
+  const severity = standing === "denied" ? "error" : standing === "warned" ? "warning" : "info";
   if (findings.length === 0) return message ? [{ ...location, severity, message }] : [];
   return findings.map((it) => ({
     ...it.location,

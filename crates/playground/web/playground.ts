@@ -3,20 +3,12 @@
 import { CopyDialog } from "./copy-dialog.ts";
 import { byId, messageOf, tell } from "./dom.ts";
 import { onDrop, readText, withDocuments } from "./drop.ts";
-import {
-  type Deployment,
-  type JsonObject,
-  type Report,
-  review,
-  type Scenario,
-  suggest,
-} from "./engine.ts";
+import type { Deployment, FindingId, Report, Scenario } from "./engine.ts";
+import * as engine from "./engine.ts";
 import { example } from "./examples.ts";
-import { admissionPolicies, chartValues } from "./export.ts";
 import { fromFragment, toFragment } from "./link.ts";
 import { marksIn } from "./marks.ts";
 import { ProfilePickers } from "./profile-pickers.ts";
-import { addExceptions, applied, type Change, setKey } from "./settings-edit.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -24,18 +16,24 @@ import { Workspace } from "./workspace.ts";
 const INSTANT_MS = 60;
 const LONGEST_PAUSE_MS = 500;
 
+const VALUES_HINT =
+  "Merge these into the values that your release already has. " +
+  "An upgrade with these alone would reset the other policies to the chart's defaults.";
+
 export class Playground {
   readonly #workspace: Workspace;
-  readonly #profile = new ProfilePickers((key, word) =>
-    this.#editSettings((text) => setKey(text, key, word)),
-  );
   readonly #dialog = new CopyDialog();
   readonly #list = byId("verdicts", HTMLElement);
-  readonly #exceptAll = byId("except-all", HTMLButtonElement);
+  readonly #profile = new ProfilePickers((key, word) =>
+    this.#edit(() => {
+      const { settings } = this.#workspace.editors;
+      settings.replace(engine.setKey(settings.text, key, word));
+    }),
+  );
   readonly #verdicts = new Verdicts({
     reveal: (pane, position) => this.#workspace.editors[pane].reveal(position),
-    except: ({ exception }, { object }) =>
-      this.#except(exception ? [{ ...exception, reason: `needed by ${object}` }] : []),
+    fix: ({ id }) => this.#fix(id),
+    except: ({ id }) => this.#except(id),
   });
   #timer: number | undefined;
   #lastCheckMs = 0;
@@ -49,18 +47,18 @@ export class Playground {
   private constructor(scenario: Scenario) {
     this.#workspace = new Workspace(scenario, () => this.#schedule());
     const onClick = (id: string, action: () => void): void =>
-      byId(id, HTMLButtonElement).addEventListener("click", action);
+      byId(id, HTMLButtonElement).addEventListener("click", (event) => {
+        // One button can take the place of another between the halves of a double click.
+        if (event.detail < 2) action();
+      });
     onClick("example", () => this.#workspace.load(example(this.#workspace.scenario.policy)));
-    onClick("except-all", () => {
-      this.#except(suggest(this.#workspace.scenario));
-      this.#list.focus();
+    onClick("fix-all", () => this.#fix());
+    onClick("except-all", () => this.#except());
+    onClick("copy-values", () => this.#export("Chart values", VALUES_HINT, engine.chartValues));
+    onClick("copy-policy", () => {
+      const hint = "What the chart would install, for kubectl apply or picket apply.";
+      this.#export("ClusterAdmissionPolicy", hint, engine.admissionPolicies);
     });
-    onClick("copy-values", () =>
-      this.#export("Chart values", "For helm install or upgrade, with --values.", chartValues),
-    );
-    onClick("copy-policy", () =>
-      this.#export("ClusterAdmissionPolicy", "What the chart would install.", admissionPolicies),
-    );
     onClick("copy-link", () => this.#share());
     onDrop((files, target) => this.#addFiles(files, target).catch(tell));
     window.addEventListener("hashchange", ({ oldURL }) => this.#followLink(oldURL));
@@ -105,33 +103,51 @@ export class Playground {
   #check(): void {
     window.clearTimeout(this.#timer);
     const start = performance.now();
+    const { scenario, editors } = this.#workspace;
     let report: Report | undefined;
     try {
-      this.#profile.show(this.#workspace.editors.settings.text);
-      report = review(this.#workspace.scenario);
+      this.#profile.show(scenario.settings);
+      report = engine.review(scenario);
       this.#verdicts.show(report);
     } catch (error) {
       this.#verdicts.showFailure(messageOf(error));
     }
     for (const pane of ["manifests", "settings"] as const) {
-      this.#workspace.editors[pane].mark(report ? marksIn(pane, report) : []);
+      editors[pane].mark(report ? marksIn(pane, report) : []);
     }
-    this.#exceptAll.hidden = !report?.results.some(({ findings }) =>
-      findings.some((it) => it.exception),
-    );
+    this.#offer("fix-all", report?.canFixAll);
+    this.#offer("except-all", report?.canExceptAll);
     this.#list.ariaBusy = "false";
     performance.clearMeasures("check");
     this.#lastCheckMs = performance.measure("check", { start }).duration;
   }
 
-  #except(exceptions: JsonObject[]): void {
-    if (exceptions.length > 0) this.#editSettings((text) => addExceptions(text, exceptions));
+  #offer(id: string, isOffered = false): void {
+    const button = byId(id, HTMLButtonElement);
+    if (!isOffered && button === document.activeElement) this.#list.focus();
+    button.hidden = !isOffered;
   }
 
-  #editSettings(changes: (text: string) => Change[]): void {
-    const editor = this.#workspace.editors.settings;
+  #fix(only?: FindingId): void {
+    this.#edit(() => {
+      const { text, left } = engine.fix(this.#workspace.scenario, only);
+      this.#workspace.editors.manifests.replace(text);
+      const [first] = left;
+      if (!first) return;
+      const more = left.length > 1 ? ` (and ${left.length - 1} more)` : "";
+      tell(`Line ${first.position?.line ?? 1}: ${first.message}${more}`);
+    }, only);
+  }
+
+  #except(only?: FindingId): void {
+    const { scenario, editors } = this.#workspace;
+    this.#edit(() => editors.settings.replace(engine.except(scenario, only)), only);
+  }
+
+  /** While the verdicts lag behind the text, `finding` may name another one, so nothing is done. */
+  #edit(change: () => void, finding?: FindingId): void {
     try {
-      editor.replace(applied(editor.text, changes(editor.text)));
+      if (!finding || this.#list.ariaBusy === "false") change();
     } catch (error) {
       tell(error);
     }
@@ -139,13 +155,13 @@ export class Playground {
   }
 
   #export(title: string, hint: string, write: (deployment: Deployment) => string): void {
-    const scenario = { ...this.#workspace.scenario, manifests: "" };
-    const text = (options: Pick<Deployment, "mode" | "registry">): string => {
-      const [error] = review(scenario).errors;
-      if (error) throw new Error(`Fix the settings first: ${error.message}`);
-      return write({ policy: scenario.policy, settings: scenario.settings, ...options });
-    };
-    this.#dialog.open({ title, hint, isDeployment: true, text });
+    const { policy, settings } = this.#workspace.scenario;
+    this.#dialog.open({
+      title,
+      hint,
+      deploys: `${title} of ${policy}`,
+      text: (choices) => write({ policy, settings, ...choices }),
+    });
   }
 
   #share(): void {
@@ -153,7 +169,6 @@ export class Playground {
     this.#dialog.open({
       title: "Link",
       hint: "It holds the manifests and the settings, so whoever gets it can read them.",
-      isDeployment: false,
       text: async () => page + (await toFragment(this.#workspace.scenario)),
     });
   }

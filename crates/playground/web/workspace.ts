@@ -78,7 +78,7 @@ export class Workspace {
 
   #show(policy: Policy): void {
     this.#policy = this.#picker.value = policy;
-    byId("profile", HTMLElement).hidden = policy !== "pod-security";
+    byId("profile", HTMLElement).hidden = !catalog().withProfile.includes(policy);
     this.editors.settings.show();
   }
 

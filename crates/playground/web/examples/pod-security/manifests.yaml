@@ -27,5 +27,3 @@ spec:
           image: registry.example.com/shop/web:2.1
           securityContext:
             allowPrivilegeEscalation: true
-            capabilities:
-              drop: [ALL]

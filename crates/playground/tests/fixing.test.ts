@@ -1,0 +1,100 @@
+// The Fix buttons, as a user meets them.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import { PAGE_URL, paste } from "../tools/browser.ts";
+import { click, exampleFile, file, open, picket, shown, summary } from "./support.ts";
+
+const TALL = { viewport: { width: 1280, height: 1400 } };
+
+const PODS = `# Runs as a user of its own.
+apiVersion: v1
+kind: Pod
+metadata: {name: known}
+spec:
+  securityContext:
+    runAsUser: 1000 # from the image
+  containers:
+  - name: app
+    image: 'app:1'
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: unknown}
+spec:
+  hostPID: true
+  containers:
+    - {name: tool, image: tool}
+`;
+
+function choices(page: Page, object: string) {
+  const rows = page.locator("article", { hasText: object }).locator(".finding");
+  return rows.evaluateAll((all) =>
+    all.map((row) => [...row.querySelectorAll(".control, .choices *")].map((it) => it.textContent)),
+  );
+}
+
+test("a fix comes before an exception, shows its class, and changes only its field", async (t) => {
+  const page = await open(t, PAGE_URL, TALL);
+  const example = exampleFile("pod-security", "manifests");
+  await click(page, "Fix (needs a test) for capabilities in container web");
+  const added = "            capabilities:\n              drop: [ALL]\n";
+  assert.equal(await shown(page, "Manifests"), example + added);
+  assert.equal(await page.locator(".fix:visible").count(), 0);
+  await page.keyboard.press("ControlOrMeta+z");
+  assert.equal(await shown(page, "Manifests"), example);
+
+  await paste(page, "Settings", "level: restricted");
+  await paste(page, "Manifests", PODS);
+  assert.deepEqual(await choices(page, "default/known"), [
+    ["allowPrivilegeEscalation", "Fix (needs a test)", "Add exception"],
+    ["capabilities", "Fix (needs a test)", "Add exception"],
+    ["runAsNonRoot", "Fix (safe)", "Add exception"],
+    ["seccompProfile", "Fix (needs a test)", "Add exception"],
+  ]);
+  assert.deepEqual(await choices(page, "default/unknown"), [
+    ["hostNamespaces", "Add exception"],
+    ["allowPrivilegeEscalation", "Fix (needs a test)", "Add exception"],
+    ["capabilities", "Fix (depends on the image)", "Add exception"],
+    ["runAsNonRoot", "Fix (depends on the image)", "Add exception"],
+    ["seccompProfile", "Fix (needs a test)", "Add exception"],
+  ]);
+  await page.locator(".finding .fix").first().dblclick();
+  assert.equal((await choices(page, "default/known")).length, 3, "a double click fixes one");
+});
+
+test("Fix all does what picket fix does, and leaves what depends on the image", async (t) => {
+  const page = await open(t, PAGE_URL, TALL);
+  await paste(page, "Settings", "level: restricted");
+  await paste(page, "Manifests", PODS);
+  await click(page, "Fix all");
+  assert.equal(await summary(page), "1 denied, 1 allowed");
+  const path = file("pods.yaml", PODS);
+  picket("fix", path, "--write");
+  assert.equal(await shown(page, "Manifests"), readFileSync(path, "utf8"));
+  assert.ok(await page.locator("#fix-all").isHidden());
+
+  await click(page, "Fix (depends on the image) for runAsNonRoot in container tool");
+  await click(page, "Fix all");
+  assert.deepEqual(await choices(page, "default/unknown"), [["hostNamespaces", "Add exception"]]);
+  for (const _ of ["all", "one", "all"]) await page.keyboard.press("ControlOrMeta+z");
+  assert.equal(await shown(page, "Manifests"), PODS);
+});
+
+test("a fix that would change another container through an anchor is refused", async (t) => {
+  const page = await open(t, PAGE_URL, TALL);
+  const shared = `apiVersion: v1
+kind: Pod
+metadata: {name: web}
+spec:
+  containers:
+    - &first {name: app, image: app}
+    - {<<: *first, name: other}
+`;
+  await paste(page, "Manifests", shared);
+  await click(page, "Fix (needs a test) for allowPrivilegeEscalation in container app");
+  assert.match(await page.getByRole("alert").innerText(), /^Line 1: .*anchor/);
+  assert.equal(await shown(page, "Manifests"), shared);
+});
