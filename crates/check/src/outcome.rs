@@ -20,15 +20,20 @@ pub(crate) fn join(
     let mut pod_messages = pods.iter().map(|(_, response)| objection(response));
     let pod_message = pod_messages.find(|message| !message.is_empty()).unwrap_or_default();
     let is_own = own.is_refused || !own.verdict.is_allowed() || pod_message.is_empty();
-    // The error's first step leads from the request to the object.
-    let unreadable = own.verdict.unreadable.as_ref().and_then(|error| error.path.get(1..));
+    let root = path![];
+    let of_pods = pods.iter().map(|(pod, response)| (&pod.template, response));
+    let unreadable = [(&root, &own)].into_iter().chain(of_pods).find_map(|(prefix, response)| {
+        // The error's first step leads from the request to the object.
+        let path = response.verdict.unreadable.as_ref()?.path.get(1..)?;
+        Some(prefix.join(&FieldPath(path.to_vec())))
+    });
     let mut outcome = Outcome {
         policy: policy.name.clone(),
         module: policy.kind,
         enforcer: policy.enforcer,
         mode: policy.mode,
         allowed: !own.is_refused && pods.iter().all(|(_, response)| !response.is_refused),
-        field: unreadable.map_or_else(|| path!["metadata", "name"], |it| FieldPath(it.to_vec())),
+        field: unreadable.unwrap_or_else(|| path!["metadata", "name"]),
         message: if is_own { own_message.clone() } else { pod_message.clone() },
         pod_message: if pod_message == own_message { String::new() } else { pod_message },
         mutated_object: own.change.as_ref().map(|change| change.after.clone()),
@@ -36,7 +41,7 @@ pub(crate) fn join(
         pod_change: pods.iter().find_map(|(_, response)| response.change.clone()),
         ..about(object)
     };
-    let (root, has_pods, mut seen) = (path![], !pods.is_empty(), BTreeSet::new());
+    let (has_pods, mut seen) = (!pods.is_empty(), BTreeSet::new());
     let pods = pods.into_iter().map(|(it, response)| (&it.pod, &it.template, response));
     for (judged, prefix, response) in [(object, &root, own)].into_iter().chain(pods) {
         outcome.assumptions.extend(response.assumptions);

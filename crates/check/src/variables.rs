@@ -7,7 +7,7 @@ use picket::{FieldError, FieldPath, Step};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::report::{NoteKind, Review};
+use crate::report::{NoteKind, Outcome, Review};
 
 /// A doubled `$` escapes a variable. The groups are that, the name and the default.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -87,7 +87,8 @@ impl Variables {
     /// Notes the defaults that a verdict rests on. It is an error if a verdict rests on a variable
     /// without one, since its value could go either way.
     pub fn account(&self, review: &mut Review) -> Result<(), FieldError> {
-        for outcome in review.outcomes.iter().filter(|outcome| outcome.has_objection()) {
+        let objects = |it: &&Outcome| it.has_objection() && !it.has_change();
+        for outcome in review.outcomes.iter().filter(objects) {
             // A host path is a finding whatever its value is.
             let is_about_value = |control| {
                 ![Control::HostPathVolumes, Control::RestrictedVolumes].contains(&control)

@@ -404,6 +404,11 @@ impl Review {
 }
 
 impl Outcome {
+    /// Whether the policy changes the object or its Pods.
+    pub fn has_change(&self) -> bool {
+        self.change.is_some() || self.pod_change.is_some()
+    }
+
     /// Whether the policy objects, be it only with a warning.
     pub fn has_objection(&self) -> bool {
         !self.message.is_empty()

@@ -1,5 +1,6 @@
 //! Which files and directories a Kustomization names. What it does with them is Kustomize's business.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use picket::{FieldPath, path};
@@ -30,7 +31,7 @@ pub struct Kustomization {
     pub file: PathBuf,
     /// A Component is meant to be included, and may not render on its own.
     pub is_component: bool,
-    pub resources: Vec<PathBuf>,
+    pub resources: BTreeSet<PathBuf>,
     /// In the order in which they are applied.
     pub patches: Vec<Patch>,
     pub others: Vec<PathBuf>,

@@ -27,7 +27,7 @@ pub struct Overlay {
     pub is_component: bool,
     /// Its patches and those of all that it includes, the last to be applied first.
     pub patches: Vec<Patch>,
-    /// If the input has only some of its resources, and nothing else of it, those resources.
+    /// The files whose objects the input bears on, unless it bears on all of them.
     pub only: Option<BTreeSet<PathBuf>>,
 }
 
@@ -90,7 +90,8 @@ impl Layout {
         });
         let included: BTreeSet<_> = included.collect();
         let roots = trees.iter().filter(|(directory, _)| !included.contains(directory));
-        let overlays = roots.map(|(_, tree)| Overlay::of(tree, &listed)).collect();
+        let overlays =
+            roots.map(|(_, tree)| Overlay::of(tree, &listed, &mut kustomizations)).collect();
         let used: BTreeSet<_> = trees.values().flat_map(|tree| paths(tree)).collect();
         let plain = rest.iter().filter(|(_, canonical)| !used.contains(&**canonical));
         Self { plain: plain.map(|(file, _)| file.clone()).collect(), charts, overlays }
@@ -98,14 +99,28 @@ impl Layout {
 }
 
 impl Overlay {
-    fn of(tree: &[(PathBuf, Kustomization)], listed: &BTreeSet<&Path>) -> Self {
+    fn of(
+        tree: &[(PathBuf, Kustomization)],
+        listed: &BTreeSet<&Path>,
+        all: &mut Kustomizations,
+    ) -> Self {
         let (directory, Kustomization { file, is_component, .. }) = tree[0].clone();
-        let resources: BTreeSet<&Path> =
-            tree.iter().flat_map(|(_, it)| &it.resources).map(PathBuf::as_path).collect();
-        let in_input: BTreeSet<_> = paths(tree).filter(|path| listed.contains(path)).collect();
-        let only = in_input
-            .is_subset(&resources)
-            .then(|| in_input.into_iter().map(Path::to_owned).collect());
+        let mut only = Some(BTreeSet::new());
+        for (own_directory, kustomization) in tree {
+            let in_input = kustomization.paths().filter(|path| listed.contains(path.as_path()));
+            let (resources, others): (Vec<_>, Vec<_>) =
+                in_input.partition(|path| kustomization.resources.contains(*path));
+            // A patch bears on all that its Kustomization includes, and a Component's on anything.
+            match (&mut only, others.is_empty()) {
+                (Some(files), true) => files.extend(resources.into_iter().cloned()),
+                (Some(files), false)
+                    if *own_directory != directory && !kustomization.is_component =>
+                {
+                    files.extend(paths(&all.included_from(own_directory)).map(Path::to_owned));
+                }
+                _ => only = None,
+            }
+        }
         let patches = tree.iter().flat_map(|(_, it)| it.patches.iter().rev()).cloned().collect();
         Self { directory, file, is_component, patches, only }
     }

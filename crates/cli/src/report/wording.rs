@@ -21,7 +21,7 @@ pub fn headline(outcome: &Outcome) -> String {
     object.extend(
         outcome.rendered_from.as_ref().map(|it| format!(", as rendered from {}", safe(it))),
     );
-    if outcome.allowed && (outcome.change.is_some() || outcome.pod_change.is_some()) {
+    if outcome.allowed && outcome.has_change() {
         format!("{policy} changes {object}")
     } else if outcome.allowed {
         format!("{policy} warns about {object}")

@@ -81,6 +81,19 @@ fn a_base_file_that_is_named_alone_is_judged_in_the_repositorys_overlays() {
 }
 
 #[test]
+fn a_directory_is_rendered_by_its_parent_and_reported_alone() {
+    let folder = Scratch::create();
+    write(&folder, "apps/kustomization.yaml", "{namespace: apps, resources: [a, b]}");
+    for app in ["a", "b"] {
+        write(&folder, &format!("apps/{app}/kustomization.yaml"), "resources: [pod.yaml]");
+        write(&folder, &format!("apps/{app}/pod.yaml"), &privileged().replace("web", app));
+    }
+    let results = check(&folder, "apps/b -l baseline --format json", "").results();
+    assert_eq!(places(&results), ["apps/b/pod.yaml:9"]);
+    assert_eq!(results[0]["namespace"], "apps");
+}
+
+#[test]
 fn a_finding_points_at_the_base_or_the_patch_that_has_the_field() {
     let folder = Scratch::create();
     write(&folder, "base/kustomization.yaml", "resources: [pod.yaml]");

@@ -50,6 +50,16 @@ fn one_without_a_default_is_named_where_it_decides_the_verdict() {
 }
 
 #[test]
+fn it_is_named_also_where_only_the_pods_are_judged() {
+    let folder = case("placeholders");
+    folder.write("settings.yaml", "controllers: ignore");
+    let deployment =
+        std::fs::read_to_string(folder.path("uid.yaml")).unwrap().replace(":=1000", "");
+    let run = check(&folder, "--settings settings.yaml", &deployment);
+    assert!(run.status == 2 && run.stderr.contains("the variable ${APP_UID}"), "{}", run.stderr);
+}
+
+#[test]
 fn those_that_decide_nothing_are_left_alone() {
     let fields = "args: ['${A:-a}', '${B}'], workingDir: '${C}', env: [{name: a, value: '${D:=hunter2}'}], \
                   terminationMessagePath: '$${E:=e}'";
