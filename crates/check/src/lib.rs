@@ -28,7 +28,6 @@ mod policies;
 mod policy;
 mod report;
 mod server;
-mod suggest;
 mod unjudged;
 mod variables;
 mod webhook;
@@ -47,4 +46,3 @@ pub use report::{
 };
 pub use server::pod_security_label::ENFORCE_LABEL;
 pub use server::pods::pod_creator;
-pub use suggest::{SuggestedException, Suggestions};

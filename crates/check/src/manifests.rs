@@ -154,21 +154,15 @@ fn review(
         .and_then(|mut review| variables.account(&mut review).map(|()| review))
         .map_err(|error| source.error_at(&document, &error.path, error.to_string()))?;
     let origin = || Some(Origin { file: source.name.clone(), position: document.position() });
-    for note in &mut review.notes {
-        (note.origin, note.file, note.position) =
-            (origin(), source.name.clone(), document.position());
-    }
+    review.notes.iter_mut().for_each(|note| note.origin = origin());
     for unasked in &mut review.unasked {
         unasked.location = Some(document.locate(&path!["metadata", "name"]));
     }
     for outcome in &mut review.outcomes {
         (outcome.origin, outcome.read_at) = (origin(), origin());
         outcome.source = Some(document.mark(&outcome.field));
-        outcome.line = document.position().line;
-        outcome.subject.location = document.locate(&outcome.field);
         for finding in &mut outcome.findings {
             let marked = document.mark(finding.derived_from.as_ref().unwrap_or(&finding.field));
-            finding.marked.location = marked.location;
             finding.source = Some(marked);
         }
     }

@@ -36,7 +36,6 @@ pub(crate) fn join(
         field: unreadable.unwrap_or_else(|| path!["metadata", "name"]),
         message: if is_own { own_message.clone() } else { pod_message.clone() },
         pod_message: if pod_message == own_message { String::new() } else { pod_message },
-        mutated_object: own.change.as_ref().map(|change| change.after.clone()),
         change: own.change.clone(),
         pod_change: pods.iter().find_map(|(_, response)| response.change.clone()),
         ..about(object)
@@ -113,7 +112,6 @@ fn in_manifest(
         derived_from: defaulted.map(|field| prefix.join(&field.origin)),
         file: None,
         source: None,
-        marked: Default::default(),
         value: finding.value,
         remedy: defaulted.map_or(finding.remedy, |field| field.remedy),
         pod_only: !prefix.is_empty(),

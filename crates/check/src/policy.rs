@@ -88,7 +88,7 @@ impl Policy {
     /// A note about one of the settings.
     pub fn note(&self, kind: NoteKind, setting: FieldPath, text: &str) -> Note {
         let note = Note::new(kind, format!("{}: {text}", self.name));
-        note.with_setting(self.origin(&setting), setting)
+        Note { origin: self.origin(&setting), setting: Some(setting), ..note }
     }
 
     pub fn decide(&self, request: &AdmissionRequest<'_>) -> Decision {

@@ -11,7 +11,7 @@ use picket_yaml::{Document, InputError, Source};
 use super::Policies;
 use super::settings::Settings;
 use crate::policy::Policy;
-use crate::report::{Note, NoteKind};
+use crate::report::{Note, NoteKind, Origin};
 use crate::server::kind::GroupVersionKind;
 use crate::webhook::Webhook;
 
@@ -164,6 +164,8 @@ impl Reader<'_> {
     }
 
     fn note(&mut self, kind: NoteKind, path: FieldPath, message: String) {
-        self.notes.push(Note::at(kind, message, self.source, self.document.locate(&path).start));
+        let origin =
+            Origin { file: self.source.name.clone(), position: self.document.locate(&path).start };
+        self.notes.push(Note { origin: Some(origin), ..Note::new(kind, message) });
     }
 }

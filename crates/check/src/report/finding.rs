@@ -4,7 +4,7 @@ use std::fmt;
 
 use picket::FieldPath;
 use picket::pod_security::{Control, ExceptionId, Fix, Suggestion, Unnameable};
-use picket_yaml::{Location, Marked, Position};
+use picket_yaml::Marked;
 use serde::Serialize;
 
 use crate::server::pod_security_label::ENFORCE_LABEL;
@@ -33,9 +33,6 @@ pub struct Finding {
     /// from a file. It is serialised as `line` and `column`.
     #[serde(flatten, serialize_with = "start_only")]
     pub source: Option<Marked>,
-    /// The same as `source`.
-    #[serde(skip)]
-    pub marked: Located,
     /// The value as text; `None` if the field is not set.
     pub value: Option<String>,
     /// The entry that the field's list lacks, if that is the fault.
@@ -66,19 +63,6 @@ fn start_only<S: serde::Serializer>(source: &Option<Marked>, to: S) -> Result<S:
 
 fn class_only<S: serde::Serializer>(fix: &Option<Fix>, to: S) -> Result<S::Ok, S::Error> {
     fix.as_ref().map(|fix| fix.class.name()).serialize(to)
-}
-
-/// The location of `source`.
-#[derive(Clone, Debug)]
-pub struct Located {
-    /// Where it is written.
-    pub location: Location,
-}
-
-impl Default for Located {
-    fn default() -> Self {
-        Self { location: Location { start: Position::START, end: Position::START } }
-    }
 }
 
 /// Why no exception can be suggested for a finding.

@@ -1,7 +1,7 @@
 //! What a report says beside its verdicts.
 
 use picket::FieldPath;
-use picket_yaml::{Position, Source};
+use picket_yaml::Position;
 use serde::Serialize;
 
 /// Something that the reader of a report should know.
@@ -12,12 +12,6 @@ pub struct Note {
     /// The place that first gave cause for it, if that is in a file.
     #[serde(flatten)]
     pub origin: Option<Origin>,
-    /// The file of `origin`.
-    #[serde(skip)]
-    pub file: String,
-    /// The position of `origin`.
-    #[serde(skip)]
-    pub position: Position,
     /// The note.
     pub message: String,
     /// How many objects it concerns; 0 if it is about a policy.
@@ -31,31 +25,9 @@ pub struct Note {
 }
 
 impl Note {
-    /// A note about what is written at one place.
-    pub fn at(kind: NoteKind, message: String, source: &Source, position: Position) -> Self {
-        let origin = Some(Origin { file: source.name.clone(), position });
-        Self { origin, file: source.name.clone(), position, ..Self::new(kind, message) }
-    }
-
-    pub(crate) fn with_setting(self, origin: Option<Origin>, setting: FieldPath) -> Self {
-        let (file, position) =
-            origin.clone().map_or((String::new(), Position::START), |it| (it.file, it.position));
-        Self { origin, file, position, setting: Some(setting), ..self }
-    }
-
     /// A note about no place in particular.
     pub fn new(kind: NoteKind, message: String) -> Self {
-        let (file, position) = (String::new(), Position::START);
-        Self {
-            kind,
-            origin: None,
-            file,
-            position,
-            message,
-            objects: 0,
-            is_unread: false,
-            setting: None,
-        }
+        Self { kind, origin: None, message, objects: 0, is_unread: false, setting: None }
     }
 }
 

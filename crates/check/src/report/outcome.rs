@@ -7,7 +7,7 @@ use picket_yaml::{Location, Marked};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::finding::{Excused, Finding, Located};
+use super::finding::{Excused, Finding};
 use super::note::Origin;
 
 /// What one policy says of one object, and of the Pods that it would produce.
@@ -26,9 +26,6 @@ pub struct Outcome {
     /// Whether a rendered object's fixes can be made at `origin`, with their paths as they are.
     #[serde(skip)]
     pub is_editable: bool,
-    /// The line of `origin`.
-    #[serde(skip)]
-    pub line: u32,
     /// The kubeconfig context of the cluster that the object came from, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
@@ -73,18 +70,12 @@ pub struct Outcome {
     /// How the policy changes the first of the object's Pods that it changes.
     #[serde(skip)]
     pub pod_change: Option<Change>,
-    /// The end of `change`.
-    #[serde(skip)]
-    pub mutated_object: Option<Box<RawValue>>,
     /// What to point at when there are no findings: the object's name, or an unreadable field.
     #[serde(skip)]
     pub field: FieldPath,
     /// How `field` is written, if the object came from a file.
     #[serde(skip)]
     pub source: Option<Marked>,
-    /// The same as `source`.
-    #[serde(skip)]
-    pub subject: Located,
 }
 
 impl Outcome {
