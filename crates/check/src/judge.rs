@@ -140,7 +140,7 @@ impl<'j> Judge<'j> {
         let is_stored = object.value()["metadata"].get("uid").is_some();
         let mut injected = [object].into_iter().chain(pods.iter().map(|it| &it.pod));
         if !is_stored && injected.any(unjudged::asks_for_injection) {
-            review.note(NoteKind::NotJudged, unjudged::INJECTED.into());
+            review.note_unjudged_pods(unjudged::INJECTED.into(), object.request_namespace());
         }
         if let Some(reason) = unjudged::unrendered(object) {
             return review.note_unread(reason.into());
@@ -149,17 +149,19 @@ impl<'j> Judge<'j> {
             return review.note(NoteKind::NotJudged, unjudged::FLUX_OVERLAY.into());
         }
         let templates: Vec<_> = pods.iter().map(|pod| &pod.template).collect();
-        if !is_workload && let Some(reason) = unjudged::reason(object, &templates) {
-            review.note(NoteKind::NotJudged, reason);
+        let has_own_pod = object.gvk.is("", "Pod") || object.gvk.is("", "PodTemplate");
+        let is_covered = has_own_pod || is_workload && !pods.is_empty();
+        if !is_covered && let Some(reason) = unjudged::reason(object, &templates) {
+            review.note_unjudged_pods(reason, object.namespace());
         }
     }
 
     /// Adds the notes about the policies themselves to the report on all objects.
     pub fn finish(&self, report: &mut Report) {
         report.prepend_notes(&self.policies.notes);
-        let is_telling = report.is_whole() && self.options.operation != Operation::Delete;
+        let is_write = self.options.operation != Operation::Delete;
         for policy in self.policies.iter() {
-            let notes = usage::notes(policy, is_telling.then_some(&report.results));
+            let notes = usage::notes(policy, is_write.then_some(report));
             report.notes.extend(notes);
             let sets = policy.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
             let scopes = sets.map(|set| (set.name.clone(), Scope::of_set(set)));

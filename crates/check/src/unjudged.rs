@@ -72,7 +72,7 @@ pub(crate) fn asks_for_injection(object: &Object) -> bool {
         })
 }
 
-/// Why the containers of an object that is no built-in workload were not judged, if it has any
+/// Why the containers of an object were not judged, if it has any
 /// outside the pod templates at `judged`.
 pub(crate) fn reason(object: &Object, judged: &[&FieldPath]) -> Option<String> {
     let mut path = Vec::new();
@@ -87,7 +87,12 @@ pub(crate) fn reason(object: &Object, judged: &[&FieldPath]) -> Option<String> {
     let subject = format!("{kind} in group \"{group}\"");
     // A custom group always has a dot, so any other can only be one of Kubernetes' own.
     let built_in = WORKLOAD_KINDS.iter().find(|it| it.kind == kind && !group.contains('.'));
-    Some(if let Some(built_in) = built_in {
+    Some(if let Some(template) = object.gvk.built_in_route() {
+        format!(
+            "the containers of a {kind} at {}; the API server wants them in {template}.spec",
+            route(&path)
+        )
+    } else if let Some(built_in) = built_in {
         let version = [built_in.group, "v1"].join("/");
         format!(
             "{subject}, which no current API server serves; change its apiVersion to {}",
@@ -141,7 +146,7 @@ fn is_container(map: &Map<String, Value>, path: &[Step<&str>]) -> bool {
     let has_text = |key: &str| map.get(key).is_some_and(Value::is_string);
     match path {
         [.., list, Step::Index(_)] if is_pod_list(list) => has_text("name") || has_text("image"),
-        [.., Step::Key("container")] => has_text("image"),
+        [.., Step::Key("container" | "script")] => has_text("image"),
         [.., Step::Index(_)] if has_text("name") => has_text("image"),
         _ => has_text("image") && CONTAINER_KEYS.iter().any(|key| map.contains_key(*key)),
     }

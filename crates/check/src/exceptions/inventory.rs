@@ -91,11 +91,11 @@ pub struct Missing {
 }
 
 impl Inventory {
-    /// `today` is a date as YYYY-MM-DD. Nothing counts as unused if some input was not read.
+    /// `today` is a date as YYYY-MM-DD. An exception is not unused if something that was not judged
+    /// may need it.
     pub fn new(policies: &Policies, report: &Report, today: &str) -> Self {
         let exceptions = policies.iter().flat_map(|policy| {
-            let groups =
-                policy.pod_security().map(|it| usage::groups(&policy.name, it, &report.results));
+            let groups = policy.pod_security().map(|it| usage::groups(&policy.name, it, report));
             groups.into_iter().flatten().map(|group| Listed::new(policy, group, report, today))
         });
         let is_missing = |it: &&Outcome| it.enforcer == Enforcer::Policy && !it.findings.is_empty();
@@ -155,7 +155,7 @@ impl Listed {
             overdue: review_by.as_deref().is_some_and(|date| date < today),
             review_by,
             workloads: Vec::from_iter(BTreeSet::from_iter(workloads)),
-            unused: unused.into_iter().filter(|_| report.is_whole()).map(remark).collect(),
+            unused: unused.into_iter().map(remark).collect(),
             wide: wide.map(remark).collect(),
         }
     }
@@ -176,8 +176,11 @@ impl fmt::Display for Workload {
 /// A container's name does not narrow an entry, since whoever writes a pod can choose it.
 fn why_wide(entry: &Entry<'_>) -> Option<String> {
     let exception @ Exception { control, .. } = entry.exception;
-    let is_anything = |it: &ValuePattern| {
-        it.as_str().is_some_and(|it| it.trim_matches(['*', '/']).is_empty() && it.contains('*'))
+    // `ALL` is every capability, and `/` holds every path.
+    let is_anything = |value: &ValuePattern| {
+        value.as_str().is_some_and(|it| {
+            it == "ALL" || !it.is_empty() && it.trim_matches(['*', '/']).is_empty()
+        })
     };
     let has_any_value =
         exception.values.as_ref().is_none_or(|values| values.iter().any(is_anything));

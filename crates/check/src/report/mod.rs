@@ -43,10 +43,10 @@ impl Report {
         Self { errors, ..Self::default() }
     }
 
-    /// Whether there was input and all of it was read, so that an exception which excused nothing
-    /// is unused.
+    /// Whether all of the input was read and some of it was judged. Otherwise it cannot show that an
+    /// exception is unused.
     pub fn is_whole(&self) -> bool {
-        self.summary.objects > 0
+        self.summary.judged > 0
             && self.errors.is_empty()
             && !self.notes.iter().any(|note| note.is_unread)
     }
@@ -75,6 +75,7 @@ impl Report {
         for note in notes {
             if let Some(&index) = self.note_indexes.get(&note.message) {
                 self.notes[index].objects += note.objects;
+                self.notes[index].unjudged_in.extend(note.unjudged_in);
             } else {
                 self.note_indexes.insert(note.message.clone(), self.notes.len());
                 self.notes.push(note);
@@ -99,6 +100,15 @@ impl Review {
         self.notes.push(Note {
             objects: 1,
             is_unread: true,
+            ..Note::new(NoteKind::NotJudged, message)
+        });
+    }
+
+    pub(crate) fn note_unjudged_pods(&mut self, message: String, namespace: &str) {
+        let unjudged_in = [namespace.to_owned()].into();
+        self.notes.push(Note {
+            objects: 1,
+            unjudged_in,
             ..Note::new(NoteKind::NotJudged, message)
         });
     }

@@ -1,5 +1,7 @@
 //! What a report says beside its verdicts.
 
+use std::collections::BTreeSet;
+
 use picket::FieldPath;
 use picket_yaml::Position;
 use serde::Serialize;
@@ -19,6 +21,9 @@ pub struct Note {
     /// Whether the note is about input that was not read, and that may hold any workload.
     #[serde(skip)]
     pub is_unread: bool,
+    /// The namespaces in which the cluster will judge Pods that this note says were not judged.
+    #[serde(skip)]
+    pub unjudged_in: BTreeSet<String>,
     /// The setting that the note is about, if any, by its path from the root of the settings.
     #[serde(skip)]
     pub setting: Option<FieldPath>,
@@ -27,7 +32,15 @@ pub struct Note {
 impl Note {
     /// A note about no place in particular.
     pub fn new(kind: NoteKind, message: String) -> Self {
-        Self { kind, origin: None, message, objects: 0, is_unread: false, setting: None }
+        Self {
+            kind,
+            origin: None,
+            message,
+            objects: 0,
+            is_unread: false,
+            unjudged_in: BTreeSet::new(),
+            setting: None,
+        }
     }
 }
 

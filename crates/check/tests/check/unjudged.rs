@@ -50,6 +50,19 @@ fn containers_beside_a_named_template_are_noted() {
 }
 
 #[test]
+fn a_script_and_misplaced_containers_are_noted() {
+    let workflow = object(
+        "argoproj.io/v1alpha1",
+        "Workflow",
+        "name: a",
+        "spec: {templates: [{script: {image: a}}]}",
+    );
+    assert_notes(&alone(Module::PodSecurity, "", &workflow), "at spec.templates.*.script");
+    let deployment = object("apps/v1", "Deployment", "name: a", "spec: {containers: [{name: a}]}");
+    assert_notes(&alone(Module::PodSecurity, "", &deployment), "wants them in spec.template.spec");
+}
+
+#[test]
 fn an_image_alone_is_not_a_container() {
     let schema = "spec: {properties: {containers: {items: {properties: {image: {type: string}}}}}}";
     let manifests = object("example.com/v1", "Policy", "name: a", "spec: {image: example.com/a}")

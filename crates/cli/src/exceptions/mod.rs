@@ -139,7 +139,7 @@ fn list(
     }
     report.note_missing_suggestions();
     if args.prune && !report.is_whole() {
-        let message = "nothing was pruned, since what was not read may need the exceptions";
+        let message = "nothing was pruned, since some input was not read, or none was judged";
         report.errors.push(InputError::of_file("", message.into()));
     }
     report.notes.retain(|note| note.kind != NoteKind::UnusedException);

@@ -68,6 +68,7 @@ fn row(listed: &Listed) -> [String; 6] {
             !listed.unused.is_empty(),
             if listed.workloads.is_empty() { "unused" } else { "partly unused" },
         ),
+        (listed.unused.is_empty() && listed.workloads.is_empty(), "unconfirmed"),
         (!listed.wide.is_empty(), "wide"),
     ];
     let faults = Vec::from_iter(faults.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word));

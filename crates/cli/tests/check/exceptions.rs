@@ -144,6 +144,53 @@ fn nothing_is_pruned_if_some_input_was_not_read() {
 }
 
 #[test]
+fn an_exception_is_kept_for_pods_that_were_not_judged() {
+    let settings = format!(
+        "{SETTINGS}  other:\n    namespaces: [zz]\n    exceptions: [{{control: hostNamespaces, images: [a]}}]\n"
+    );
+    let in_zz = AGENT.replace("ops", "zz");
+    let task = "{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: a, namespace: zz}, spec: {steps: [{name: a, image: a}]}}";
+    let prune = |other: &str| {
+        let folder = folder(&settings);
+        folder.write("in/other.yaml", other);
+        let run = picket(&folder, "exceptions in -s settings.yaml --prune", "");
+        (text(&folder, "settings.yaml"), run.stdout.contains("unconfirmed"))
+    };
+    for other in [
+        task.into(),
+        AGENT.replace("ops", "'${NS}'"),
+        in_zz.replace("example.com/agent:1", "${IMAGE}"),
+    ] {
+        assert_eq!(prune(&other), (settings.clone(), true), "{other}");
+    }
+    assert_eq!(prune(&task.replace("zz", "elsewhere")), (SETTINGS.into(), false));
+
+    let folder = folder(&settings);
+    folder.write("in/agent.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    assert_eq!(picket(&folder, "exceptions in -s settings.yaml --prune", "").status, 2);
+    assert_eq!(text(&folder, "settings.yaml"), settings);
+}
+
+#[test]
+fn every_capability_and_the_whole_node_are_wide() {
+    for (entry, is_wide) in [
+        ("capabilities, values: [ALL]", true),
+        ("capabilities", true),
+        ("capabilities, values: [NET_RAW]", false),
+        ("hostPathVolumes, values: [/]", true),
+        ("hostPathVolumes, values: ['/var/log/*']", false),
+    ] {
+        let folder = folder(&format!("{SETTINGS}      - {{control: {entry}}}"));
+        let run = picket(&folder, "exceptions in -s settings.yaml", "");
+        assert_eq!(
+            run.stdout.contains("wide: exceptionSets.agent.exceptions[1] excuses every"),
+            is_wide,
+            "{entry}"
+        );
+    }
+}
+
+#[test]
 fn settings_merge_as_helm_values_do() {
     let folder = folder(SETTINGS);
     let status = |later: &str| {
