@@ -25,20 +25,18 @@ struct Cluster<'s> {
     complete: bool,
 }
 
-/// `owners` has a blank outcome for each owner, and the number of its outcomes in `report`.
+/// `owners` says how many of the outcomes in `report` belong to each owner in turn.
 pub fn write(
     out: &mut impl Write,
-    mut report: Report,
-    owners: Vec<(Outcome, usize)>,
+    report: &mut Report,
+    owners: &[usize],
     surveys: &[Survey],
     flags: &OutputFlags,
 ) -> io::Result<()> {
     // Suggestions are for each policy, so they come before the policies' outcomes are joined.
-    let suggestions = report::suggestions(&mut report, flags);
+    let suggestions = report::suggestions(report, flags);
     let mut outcomes = std::mem::take(&mut report.results).into_iter();
-    let joined = owners
-        .into_iter()
-        .map(|(blank, n)| outcomes.by_ref().take(n).reduce(join).unwrap_or(blank));
+    let joined = owners.iter().filter_map(|&own| outcomes.by_ref().take(own).reduce(join));
     report.results = joined.collect();
     let clusters = surveys.iter().map(|survey| Cluster {
         context: &survey.context,
@@ -51,7 +49,7 @@ pub fn write(
         rollbacks: surveys.iter().flat_map(|survey| &survey.rollbacks).collect(),
         clusters: clusters.collect(),
     };
-    report::json::write(out, &report, suggestions.as_deref(), extra)
+    report::json::write(out, report, suggestions.as_deref(), extra)
 }
 
 /// The first of the gravest verdicts, with the findings of both.

@@ -12,6 +12,7 @@ mod plan;
 mod reader;
 mod survey;
 mod tally;
+mod verdict;
 mod workload;
 
 use std::collections::HashMap;
@@ -23,7 +24,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use picket::syntax::DNS_LABEL;
-use picket_check::{InputError, NoteKind, Options, Report, Review};
+use picket_check::{InputError, NoteKind, Options, Outcome, Report, Review};
 
 use crate::flags::PolicyFlags;
 use crate::progress::Progress;
@@ -75,6 +76,13 @@ pub struct Args {
     output: OutputFlags,
 }
 
+impl Args {
+    /// Whether the output is the table of namespaces.
+    fn is_overview(&self) -> bool {
+        self.output.format == Format::Text && !self.output.suggest_exceptions
+    }
+}
+
 /// The name goes into a URL.
 fn namespace_name(name: &str) -> Result<String, String> {
     DNS_LABEL.exact("", name).map(|()| name.to_owned()).map_err(|error| error.problem)
@@ -102,6 +110,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             options: &options,
             namespaces: &args.namespaces,
             timeout: Duration::from_secs(args.timeout),
+            keeps_findings: !args.is_overview() || !args.namespaces.is_empty(),
             progress: Mutex::new((Progress::new(), 0)),
         },
         &args.contexts,
@@ -154,41 +163,42 @@ fn settle_across_clusters(surveys: &mut [Survey], namespaces: &[String]) {
 }
 
 fn print(mut surveys: Vec<Survey>, args: &Args) -> anyhow::Result<ExitCode> {
-    let is_overview = args.output.format == Format::Text && !args.output.suggest_exceptions;
     if surveys.len() > 1 {
         surveys.iter_mut().for_each(Survey::name_context_in_notes);
     }
+    let mut report = Report::unusable(surveys.iter().flat_map(|it| it.errors.clone()).collect());
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
-    if is_overview {
-        let written = overview::write(&mut out, &surveys, !args.namespaces.is_empty());
-        report::printed(written.and_then(|()| out.flush()))?;
-    } else {
-        report::printed(overview::headings(&mut io::stderr(), &surveys))?;
+    if args.is_overview() {
+        report.summary.denied = surveys.iter().flat_map(|it| &it.rows).map(|row| row.denied).sum();
+        report::printed(overview::write(&mut out, &mut surveys, !args.namespaces.is_empty()))?;
+        return Ok(report::status(&report));
     }
-    let mut report = Report::default();
+    report::printed(overview::headings(&mut io::stderr(), &surveys))?;
     let mut owners = Vec::new();
     for survey in &mut surveys {
-        report.errors.extend(survey.errors.iter().cloned());
         report.notes.append(&mut survey.notes);
         for (policy, sets) in std::mem::take(&mut survey.exception_sets) {
             report.exception_sets.entry(policy).or_default().extend(sets);
         }
         for mut workload in std::mem::take(&mut survey.workloads) {
+            let mut outcomes = workload.take_outcomes(&survey.context);
             if workload.is_uncounted && args.output.suggest_exceptions {
-                workload.outcomes.clear();
+                outcomes.clear();
             }
-            if args.output.format == Format::Json {
-                owners.push((workload.blank_outcome(&survey.context), workload.outcomes.len()));
+            owners.push(outcomes.len().max(1));
+            let is_unjudged = outcomes.is_empty();
+            report.add(Review { outcomes, ..Review::default() });
+            if is_unjudged && args.output.format == Format::Json {
+                let passing = Outcome { allowed: true, ..Outcome::default() };
+                report.results.push(workload.about_owner(&survey.context, passing));
             }
-            report.add(Review { outcomes: workload.outcomes, ..Review::default() });
         }
     }
-    let status = report::status(&report);
     if args.output.format == Format::Json {
-        let written = json::write(&mut out, report, owners, &surveys, &args.output);
+        let written = json::write(&mut out, &mut report, &owners, &surveys, &args.output);
         report::printed(written.and_then(|()| out.flush()))?;
-    } else if !is_overview {
+    } else {
         report::print(&mut report, &args.output)?;
     }
-    Ok(status)
+    Ok(report::status(&report))
 }

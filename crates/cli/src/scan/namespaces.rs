@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::{Control, Level};
-use picket_check::{ENFORCE_LABEL, Enforcer, Judge, Outcome, Policies};
+use picket_check::{ENFORCE_LABEL, Enforcer, Judge, Policies};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::verdict::Verdict;
 use super::workload::Workload;
 
 /// One row of the table, and one entry of the JSON's `namespaces`.
@@ -54,11 +55,12 @@ impl Row {
         if workload.denials().next().is_some() {
             *if self.system { &mut self.uncounted } else { &mut self.denied } += 1;
         }
-        let is_policys = |outcome: &Outcome| outcome.enforcer == Enforcer::Policy;
         // A policy that picks objects by their labels is seen only in the workloads.
-        self.exempt &= !workload.outcomes.iter().any(|it| is_policys(it) && has_findings(it));
+        let mut of_policies =
+            workload.verdicts.iter().filter(|it| it.outcome.enforcer == Enforcer::Policy);
+        self.exempt &= !of_policies.any(Verdict::has_findings);
         self.label_is_stricter |=
-            workload.denials().any(|it| it.enforcer == Enforcer::PodSecurityAdmission);
+            workload.denials().any(|it| it.outcome.enforcer == Enforcer::PodSecurityAdmission);
         for control in controls_of(workload.denials()) {
             *self.controls.entry(control).or_default() += 1;
         }
@@ -70,12 +72,8 @@ impl Row {
     }
 }
 
-pub fn controls_of<'o>(outcomes: impl Iterator<Item = &'o Outcome>) -> BTreeSet<Control> {
-    outcomes.flat_map(|outcome| &outcome.findings).map(|finding| finding.control).collect()
-}
-
-fn has_findings(outcome: &Outcome) -> bool {
-    !(outcome.findings.is_empty() && outcome.excused.is_empty())
+pub fn controls_of<'v>(verdicts: impl Iterator<Item = &'v Verdict>) -> BTreeSet<Control> {
+    verdicts.flat_map(|verdict| &verdict.faults).map(|fault| fault.control).collect()
 }
 
 /// The strictest level that a policy enforces in a namespace. Selectors, conditions and exemptions
@@ -87,7 +85,9 @@ fn enforced_level(namespace: &str, judge: &Judge<'_>, policies: &Policies) -> Op
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {"name": "probe", "namespace": namespace}, "spec": {"containers": [container]},
     });
-    let outcomes = judge.review(pod).ok()?.outcomes;
-    let objects = |name: &str| outcomes.iter().any(|it| it.policy == name && has_findings(it));
+    let outcomes = judge.review(pod).ok()?.outcomes.into_iter();
+    let verdicts = Vec::from_iter(outcomes.map(|outcome| Verdict::new(outcome, false)));
+    let objects =
+        |name: &str| verdicts.iter().any(|it| it.outcome.policy == name && it.has_findings());
     policies.pod_security().filter(|(name, _)| objects(name)).map(|(_, it)| it.level).max()
 }

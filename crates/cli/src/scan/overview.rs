@@ -18,10 +18,10 @@ const CONTROLS_SHOWN: usize = 3;
 const NAMES_SHOWN: usize = 10;
 
 /// With `shows_findings`, each workload's findings come before the table.
-pub fn write(out: &mut impl Write, surveys: &[Survey], shows_findings: bool) -> io::Result<()> {
-    let text = Text::for_stream(&io::stdout());
+pub fn write(out: &mut impl Write, surveys: &mut [Survey], shows_findings: bool) -> io::Result<()> {
+    let (text, cures) = (Text::for_stream(&io::stdout()), count_cures(surveys));
     if shows_findings {
-        surveys.iter().try_for_each(|survey| findings(out, &text, survey))?;
+        surveys.iter_mut().try_for_each(|survey| findings(out, &text, survey))?;
     } else {
         headings(out, surveys)?;
     }
@@ -29,7 +29,7 @@ pub fn write(out: &mut impl Write, surveys: &[Survey], shows_findings: bool) -> 
         writeln!(out)?;
         table(out, surveys)?;
         writeln!(out)?;
-        totals(out, surveys, shows_findings)?;
+        totals(out, surveys, cures, shows_findings)?;
     }
     surveys.iter().try_for_each(|survey| text.notes(out, &survey.notes))?;
     if surveys.iter().any(|survey| !survey.is_complete()) {
@@ -55,9 +55,11 @@ pub fn headings(out: &mut impl Write, surveys: &[Survey]) -> io::Result<()> {
     Ok(())
 }
 
-fn findings(out: &mut impl Write, text: &Text, survey: &Survey) -> io::Result<()> {
+fn findings(out: &mut impl Write, text: &Text, survey: &mut Survey) -> io::Result<()> {
     headings(out, std::slice::from_ref(survey))?;
-    text.objections(out, survey.workloads.iter().flat_map(|workload| &workload.outcomes))?;
+    for workload in &mut survey.workloads {
+        text.objections(out, workload.take_outcomes(&survey.context).iter())?;
+    }
     for rollback in &survey.rollbacks {
         let controls = list(rollback.controls.iter().map(|control| control.name().to_owned()));
         let (namespace, name) = (&rollback.namespace, &rollback.name);
@@ -97,16 +99,17 @@ fn cells(row: &Row) -> [String; 7] {
     ]
 }
 
-fn totals(out: &mut impl Write, surveys: &[Survey], shows_findings: bool) -> io::Result<()> {
+fn totals(
+    out: &mut impl Write,
+    surveys: &[Survey],
+    mut cures: BTreeMap<Cure, usize>,
+    shows_findings: bool,
+) -> io::Result<()> {
     let rows = || surveys.iter().flat_map(|survey| &survey.rows);
     let counted = || rows().filter(|row| !row.system);
     let denied: usize = counted().map(|row| row.denied).sum();
     let workloads = count(counted().map(|row| row.workloads).sum(), "workload");
     writeln!(out, "{denied} of {workloads} would be denied.")?;
-    let mut cures = BTreeMap::<Cure, usize>::new();
-    for cure in surveys.iter().flat_map(|it| &it.workloads).filter_map(|it| it.cure()) {
-        *cures.entry(cure).or_default() += 1;
-    }
     if denied > 0 {
         cures.entry(Cure::Fix).or_default();
         cures.entry(Cure::Exception).or_default();
@@ -142,6 +145,19 @@ fn totals(out: &mut impl Write, surveys: &[Survey], shows_findings: bool) -> io:
         writeln!(out, "To see the findings, add --namespace NAME.")?;
     }
     Ok(())
+}
+
+fn count_cures(surveys: &[Survey]) -> BTreeMap<Cure, usize> {
+    let mut cures = BTreeMap::<Cure, usize>::new();
+    for cure in surveys
+        .iter()
+        .flat_map(|it| &it.workloads)
+        .filter(|it| !it.is_uncounted)
+        .filter_map(|it| it.cure())
+    {
+        *cures.entry(cure).or_default() += 1;
+    }
+    cures
 }
 
 fn advice(cure: Cure) -> &'static str {

@@ -131,6 +131,7 @@ mod tests {
                 &object,
                 false,
                 Review::default(),
+                false,
             );
         }
         owners.into_workloads().into_iter().map(|workload| workload.owner.name).collect()

@@ -17,6 +17,8 @@ pub struct Plan<'s> {
     pub options: &'s Options,
     pub namespaces: &'s [String],
     pub timeout: Duration,
+    /// Whether the output shows findings. The table alone needs far less memory.
+    pub keeps_findings: bool,
     /// The progress line, and the number of objects read so far.
     pub progress: Mutex<(Progress, usize)>,
 }

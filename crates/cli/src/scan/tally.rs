@@ -13,6 +13,7 @@ use super::owners::Owners;
 use super::plan::Plan;
 use super::reader::{Detail, Reader, Served};
 use super::survey::{Rollback, Survey};
+use super::verdict::Verdict;
 use crate::report::wording::count;
 
 /// A scan of one cluster that is under way.
@@ -23,7 +24,7 @@ pub struct Tally<'t> {
     levels: Levels,
     owners: Owners,
     /// The verdicts on each static pod.
-    static_pods: Vec<(String, Vec<Outcome>)>,
+    static_pods: Vec<(String, Vec<Verdict>)>,
     survey: &'t mut Survey,
 }
 
@@ -79,13 +80,14 @@ impl<'t> Tally<'t> {
         if self.rows.get(&namespace).is_some_and(|row| row.exempt) {
             review.notes.clear();
         }
+        let brief = |review: Review| review.outcomes.into_iter().map(|it| Verdict::new(it, false));
         match role {
-            Role::StaticPod => self.static_pods.push((namespace, review.outcomes)),
+            Role::StaticPod => self.static_pods.push((namespace, brief(review).collect())),
             Role::OldRevision => {
-                let denials = || review.outcomes.iter().filter(|outcome| !outcome.allowed);
-                if denials().next().is_some() && !self.plan.is_system(&namespace, self.survey.basis)
-                {
-                    let (context, controls) = (self.survey.context.clone(), controls_of(denials()));
+                let denials = Vec::from_iter(brief(review).filter(|it| !it.outcome.allowed));
+                if !denials.is_empty() && !self.plan.is_system(&namespace, self.survey.basis) {
+                    let (context, controls) =
+                        (self.survey.context.clone(), controls_of(denials.iter()));
                     self.survey.rollbacks.push(Rollback {
                         context,
                         namespace,
@@ -97,9 +99,8 @@ impl<'t> Tally<'t> {
             _ => {
                 self.levels.lower_for(&namespace, resource, json);
                 let is_pod = role == Role::Pod;
-                self.owners
-                    .place(&namespace, &own, owner.as_ref(), !is_pod)
-                    .add(&own, is_pod, review);
+                let workload = self.owners.place(&namespace, &own, owner.as_ref(), !is_pod);
+                workload.add(&own, is_pod, review, self.plan.keeps_findings);
             }
         }
         Ok(())
@@ -151,24 +152,25 @@ impl<'t> Tally<'t> {
         let (basis, is_complete) = (survey.basis, survey.is_complete());
         // This report only gathers the notes, for which the excuses are enough.
         let mut report = Report::default();
-        let mut add_excuses = |outcomes: &[Outcome], notes| {
-            let excuses = outcomes.iter().filter(|it| !it.excused.is_empty()).map(|it| Outcome {
+        let mut add_excuses = |verdicts: &[Verdict], notes| {
+            let outcomes = verdicts.iter().map(|verdict| &verdict.outcome);
+            let excuses = outcomes.filter(|it| !it.excused.is_empty()).map(|it| Outcome {
                 policy: it.policy.clone(),
                 excused: it.excused.clone(),
                 ..Outcome::default()
             });
             report.add(Review { outcomes: excuses.collect(), notes, ..Review::default() });
         };
+        // A cluster without any workload has been read too, and uses no exception.
         add_excuses(&[], Vec::new());
         for workload in &mut survey.workloads {
             let row = rows.entry(workload.namespace.clone()).or_default();
             row.system = plan.is_system(&workload.namespace, basis);
             row.count(workload);
             workload.is_uncounted = row.system;
-            workload.finish(&survey.context);
-            add_excuses(&workload.outcomes, std::mem::take(&mut workload.notes));
+            add_excuses(&workload.verdicts, std::mem::take(&mut workload.notes));
         }
-        static_pods.iter().for_each(|(_, outcomes)| add_excuses(outcomes, Vec::new()));
+        static_pods.iter().for_each(|(_, verdicts)| add_excuses(verdicts, Vec::new()));
         judge.finish(&mut report);
         // An exception may be in use in whatever was not read.
         let has_seen_all = is_complete && plan.namespaces.is_empty();
@@ -180,8 +182,8 @@ impl<'t> Tally<'t> {
         survey.exception_sets = report.exception_sets;
 
         if !static_pods.is_empty() {
-            let is_refused = |(namespace, outcomes): &&(String, Vec<Outcome>)| {
-                !plan.is_system(namespace, basis) && outcomes.iter().any(|it| !it.allowed)
+            let is_refused = |(namespace, verdicts): &&(String, Vec<Verdict>)| {
+                !plan.is_system(namespace, basis) && verdicts.iter().any(|it| !it.outcome.allowed)
             };
             let message = format!(
                 "{}, which kubelets run whatever admission says; {} would no longer show in the API",

@@ -1,8 +1,9 @@
 //! One top-level owner, with the verdicts on everything under it joined into one.
 
-use picket_check::{Excused, Finding, Note, Outcome, Review};
+use picket_check::{Note, Outcome, Review};
 
 use super::item::Reference;
+use super::verdict::{Fault, Verdict};
 
 /// A top-level owner in one namespace.
 #[derive(Default)]
@@ -10,7 +11,7 @@ pub struct Workload {
     pub namespace: String,
     pub owner: Reference,
     /// One for each policy that applies to anything under the owner.
-    pub outcomes: Vec<Outcome>,
+    pub verdicts: Vec<Verdict>,
     pub notes: Vec<Note>,
     /// Whether the owner, or anything under it, has been judged.
     pub is_in_use: bool,
@@ -19,8 +20,6 @@ pub struct Workload {
     /// Whether the owner itself has been judged, so that a manifest holds its pods' fields.
     is_owner_judged: bool,
     has_template: bool,
-    /// Whether its Pods have a finding that its templates lack.
-    has_injected_findings: bool,
 }
 
 /// What it takes to let a denied workload pass.
@@ -42,113 +41,71 @@ impl Workload {
     }
 
     /// Adds the verdicts on `object`, which is the owner or is under it.
-    pub fn add(&mut self, object: &Reference, is_pod: bool, review: Review) {
+    pub fn add(&mut self, object: &Reference, is_pod: bool, review: Review, keeps_findings: bool) {
         self.is_owner_judged |= object.uid == self.owner.uid;
-        self.join(review.outcomes, review.notes, is_pod && self.has_template);
-        self.has_template |= !is_pod;
+        let verdicts = review.outcomes.into_iter().map(|it| Verdict::new(it, keeps_findings));
+        self.join(verdicts, review.notes, !is_pod);
         self.is_in_use = true;
     }
 
     /// Takes over a workload whose owner has turned out to be under this one.
     pub fn adopt(&mut self, other: Self) {
-        self.join(other.outcomes, other.notes, self.has_template && !other.has_template);
+        self.join(other.verdicts.into_iter(), other.notes, other.has_template);
         self.is_in_use |= other.is_in_use;
-        self.has_template |= other.has_template;
-        self.has_injected_findings |= other.has_injected_findings;
     }
 
-    /// With `follows_template`, the outcomes are of Pods whose template has been judged.
-    fn join(&mut self, outcomes: Vec<Outcome>, mut notes: Vec<Note>, follows_template: bool) {
+    fn join(
+        &mut self,
+        verdicts: impl Iterator<Item = Verdict>,
+        mut notes: Vec<Note>,
+        has_template: bool,
+    ) {
         notes.retain(|note| self.notes.iter().all(|known| known.message != note.message));
         self.notes.extend(notes);
-        for mut new in outcomes {
-            let position = self.outcomes.iter().position(|known| known.policy == new.policy);
-            let position = position.unwrap_or_else(|| {
-                let (policy, mode, enforcer) = (new.policy.clone(), new.mode, new.enforcer);
-                self.outcomes.reserve_exact(1);
-                self.outcomes.push(Outcome {
-                    policy,
-                    mode,
-                    enforcer,
-                    allowed: true,
-                    ..Outcome::default()
-                });
-                self.outcomes.len() - 1
-            });
-            let known = &mut self.outcomes[position];
-            if !known.has_objection() || (known.allowed && !new.allowed) {
-                known.pod_message =
-                    if follows_template { new.message.clone() } else { new.pod_message };
-                known.message = new.message;
+        for mut new in verdicts {
+            let known = self.verdicts.iter_mut().find(|it| it.outcome.policy == new.outcome.policy);
+            if self.has_template && !has_template {
+                new.mark_injected(known.as_deref());
             }
-            known.allowed &= new.allowed;
-            // Each image needs its own exception, also where the field is the same.
-            new.findings.retain(|new| {
-                !known
-                    .findings
-                    .iter()
-                    .any(|it| is_same_field(it, new) && it.exception == new.exception)
-            });
-            for finding in new.findings.iter_mut().filter(|_| follows_template) {
-                let mut in_templates = known.findings.iter().filter(|it| !it.pod_only);
-                finding.pod_only = !in_templates.any(|it| is_same_field(it, finding));
-                self.has_injected_findings |= finding.pod_only;
+            if let Some(known) = known {
+                known.join(new);
+            } else {
+                // One policy is the rule, and a first push would make room for four.
+                self.verdicts.reserve_exact(1);
+                self.verdicts.push(new);
             }
-            new.excused.retain(|new| !known.excused.iter().any(|it| is_same_excuse(it, new)));
-            new.assumptions.retain(|new| !known.assumptions.contains(new));
-            known.findings.reserve_exact(new.findings.len());
-            known.findings.extend(new.findings);
-            known.excused.extend(new.excused);
-            known.assumptions.extend(new.assumptions);
         }
+        self.has_template |= has_template;
     }
 
     /// The verdicts that refuse something under the owner.
-    pub fn denials(&self) -> impl Iterator<Item = &Outcome> {
-        self.outcomes.iter().filter(|outcome| !outcome.allowed)
+    pub fn denials(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().filter(|verdict| !verdict.outcome.allowed)
     }
 
     /// The hardest thing that any of its findings takes. Absent if nothing is denied.
     pub fn cure(&self) -> Option<Cure> {
-        let is_in_manifest = self.is_owner_judged && !self.has_injected_findings;
-        let of_finding = |finding: &Finding| match finding.fix.as_ref().map(|fix| fix.class) {
+        let of_fault = |fault: &Fault| match fault.fix {
             None => Cure::Exception,
-            Some(_) if !is_in_manifest => Cure::ChangeOfOperator,
+            Some(_) if fault.is_injected || !self.is_owner_judged => Cure::ChangeOfOperator,
             Some(class) if class.is_default() => Cure::Fix,
             Some(_) => Cure::FixIfNonRoot,
         };
-        let of_denial =
-            |it: &Outcome| it.findings.iter().map(of_finding).max().unwrap_or(Cure::Other);
+        let of_denial = |it: &Verdict| it.faults.iter().map(of_fault).max().unwrap_or(Cure::Other);
         self.denials().map(of_denial).max()
     }
 
-    /// A passing verdict on the owner, by no policy.
-    pub fn blank_outcome(&self, context: &str) -> Outcome {
+    /// `outcome`, made to be about the owner. In a system namespace a denial becomes a warning.
+    pub fn about_owner(&self, context: &str, outcome: Outcome) -> Outcome {
         let Reference { api_version, kind, name, .. } = self.owner.clone();
         let (context, namespace) = (Some(context.to_owned()), self.namespace.clone());
-        Outcome { context, api_version, kind, namespace, name, allowed: true, ..Outcome::default() }
+        let allowed = outcome.allowed || self.is_uncounted;
+        Outcome { context, api_version, kind, namespace, name, allowed, ..outcome }
     }
 
-    /// Makes the outcomes name the owner. In a system namespace their denials become warnings.
-    pub fn finish(&mut self, context: &str) {
-        for outcome in &mut self.outcomes {
-            outcome.context = Some(context.to_owned());
-            outcome.api_version.clone_from(&self.owner.api_version);
-            outcome.kind.clone_from(&self.owner.kind);
-            outcome.namespace.clone_from(&self.namespace);
-            outcome.name.clone_from(&self.owner.name);
-            outcome.allowed |= self.is_uncounted;
-        }
+    /// Takes the verdicts, as one outcome for each policy.
+    pub fn take_outcomes(&mut self, context: &str) -> Vec<Outcome> {
+        let verdicts = std::mem::take(&mut self.verdicts).into_iter();
+        verdicts.map(|verdict| self.about_owner(context, verdict.into_outcome())).collect()
     }
-}
-
-/// Paths are not compared: a Pod's differ from its template's, and injection shifts the indexes.
-fn is_same_field(one: &Finding, other: &Finding) -> bool {
-    (one.control, one.field_name, &one.container, &one.value)
-        == (other.control, other.field_name, &other.container, &other.value)
-}
-
-fn is_same_excuse(one: &Excused, other: &Excused) -> bool {
-    (one.control, one.field.last(), &one.container, &one.value, &one.by)
-        == (other.control, other.field.last(), &other.container, &other.value, &other.by)
 }
