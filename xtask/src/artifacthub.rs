@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use picket::Module;
+use picket_deploy::Registry;
 use picket_testkit::files::repository;
 use serde::Serialize;
 
@@ -40,7 +41,7 @@ struct Package<'m> {
 type Fields<'m> = BTreeMap<&'m str, &'m str>;
 
 /// Writes `<module>/<version>/` for every module, as Artifact Hub reads them from a Git repository.
-pub fn write_all(folder: &Path, registry: &str) -> Result<()> {
+pub fn write_all(folder: &Path, registry: &Registry) -> Result<()> {
     for &module in Module::ALL {
         let folder = folder.join(module.name()).join(env!("CARGO_PKG_VERSION"));
         fs::create_dir_all(&folder)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use picket::Module;
+use picket_deploy::Registry;
 use picket_testkit::files::repository;
 use serde::{Deserialize, Serialize};
 use wasm_encoder::{CustomSection, RawSection};
@@ -60,7 +61,7 @@ impl Metadata {
     }
 
     /// The same metadata, with `registry` in place of the placeholder.
-    pub fn published_at(mut self, registry: &str, module: Module) -> Self {
+    pub fn published_at(mut self, registry: &Registry, module: Module) -> Self {
         self.annotations.insert(OCI_URL.into(), format!("{registry}/{module}"));
         self
     }

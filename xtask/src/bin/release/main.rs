@@ -5,22 +5,22 @@ mod artifact;
 mod chart;
 mod image;
 mod module;
-mod prefix;
 mod registry;
 mod tool;
 
 use std::fs;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use picket::Module;
+use picket_deploy::Registry;
 use picket_testkit::files::repository;
 
 use artifact::Artifact;
-use prefix::Prefix;
-use registry::Registry;
+use registry::Client;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
@@ -36,8 +36,8 @@ enum Command {
 #[derive(Args)]
 struct Destination {
     /// The registry's host and path, such as registry.example.com/picket.
-    #[arg(long)]
-    registry: Prefix,
+    #[arg(long, value_parser = qualified)]
+    registry: Registry,
     /// The folder for the files that describe the release.
     #[arg(long)]
     output: PathBuf,
@@ -76,7 +76,7 @@ fn main() -> ExitCode {
 
 impl Destination {
     fn write_artifacthub(&self) -> Result<()> {
-        xtask::artifacthub::write_all(&self.output.join("artifacthub"), &self.registry.to_string())
+        xtask::artifacthub::write_all(&self.output.join("artifacthub"), &self.registry)
     }
 }
 
@@ -87,12 +87,13 @@ impl Publish {
         }
         let artifacts = self.package()?;
         self.destination.write_artifacthub()?;
-        let Destination { registry: prefix, output } = self.destination;
-        let plain_http = self.plain_http.unwrap_or(prefix.is_loopback() && self.ca_file.is_none());
-        let registry = Registry { prefix, ca_file: self.ca_file, plain_http };
-        registry.publish(&artifacts, self.key.as_deref())?;
+        let Destination { registry, output } = self.destination;
+        let plain_http =
+            self.plain_http.unwrap_or(is_loopback(&registry) && self.ca_file.is_none());
+        let client = Client { registry, ca_file: self.ca_file, plain_http };
+        client.publish(&artifacts, self.key.as_deref())?;
 
-        let values = pinned_values(&registry, &artifacts);
+        let values = pinned_values(&client, &artifacts);
         print!("{values}");
         let file = output.join("pinned-values.yaml");
         fs::write(&file, values).with_context(|| format!("cannot write {}", file.display()))
@@ -106,16 +107,27 @@ impl Publish {
     }
 }
 
-fn pinned_values(registry: &Registry, artifacts: &[Artifact]) -> String {
+/// Some clients would push to Docker Hub if the first part did not look like a host.
+fn qualified(text: &str) -> Result<Registry, &'static str> {
+    let problem = "it must start with the registry's host, as in registry.example.com/picket";
+    Some(text.parse()?).filter(Registry::is_qualified).ok_or(problem)
+}
+
+fn is_loopback(registry: &Registry) -> bool {
+    let host = registry.host();
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn pinned_values(client: &Client, artifacts: &[Artifact]) -> String {
     let line = |artifact: &Artifact| match artifact.name.as_str() {
         chart::NAME => {
-            format!("# The chart: oci://{}@{}\n", registry.tagged(artifact), artifact.digest())
+            format!("# The chart: oci://{}@{}\n", client.tagged(artifact), artifact.digest())
         }
         name => format!("  {name}: {}\n", artifact.digest()),
     };
     format!(
         "registry: \"{}\"\ndigests:\n{}",
-        registry.prefix,
+        client.registry,
         artifacts.iter().map(line).collect::<String>()
     )
 }

@@ -5,18 +5,18 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use picket::Module;
+use picket_deploy::Registry;
 use xtask::metadata::{Metadata, dist_path};
 
 use crate::artifact::{Artifact, Blob};
-use crate::prefix::Prefix;
 use crate::{TAG, VERSION};
 
 /// Packs the module in `dist/`. Only the manifest names the registry: the module keeps the very
 /// bytes that were tested, and that anyone can build again.
-pub fn package(module: Module, prefix: &Prefix) -> Result<Artifact> {
+pub fn package(module: Module, registry: &Registry) -> Result<Artifact> {
     let path = dist_path(module);
     let wasm = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let metadata = Metadata::from_wasm(&wasm)?.published_at(&prefix.to_string(), module);
+    let metadata = Metadata::from_wasm(&wasm)?.published_at(registry, module);
     let version = metadata.annotations.get("io.kubewarden.policy.version");
     ensure!(version.is_some_and(|it| it == VERSION), "{module}'s metadata.yml is not at {VERSION}");
     let annotations = manifest_annotations(&metadata);

@@ -4,20 +4,20 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use picket_deploy::Registry;
 use picket_testkit::cluster::Scratch;
 
 use crate::artifact::{Artifact, MANIFEST_TYPE};
-use crate::prefix::Prefix;
 use crate::tool::run;
 
 /// A registry, and how to reach it.
-pub struct Registry {
-    pub prefix: Prefix,
+pub struct Client {
+    pub registry: Registry,
     pub ca_file: Option<PathBuf>,
     pub plain_http: bool,
 }
 
-impl Registry {
+impl Client {
     /// Publishes what is not there yet. Tags come last, so that a failure on the way leaves no
     /// version that is incomplete or unsigned, and the next run finishes the job.
     pub fn publish(&self, artifacts: &[Artifact], key: Option<&str>) -> Result<()> {
@@ -45,7 +45,7 @@ impl Registry {
     }
 
     fn repository(&self, artifact: &Artifact) -> String {
-        format!("{}/{}", self.prefix, artifact.name)
+        format!("{}/{}", self.registry, artifact.name)
     }
 
     /// The artifacts whose tags are free. Fails if any tag holds something else.
