@@ -4,6 +4,7 @@ use std::fs;
 
 use picket::Module;
 use picket_testkit::cluster::stdout_of;
+use picket_testkit::files::repository;
 use serde_json::{Value, json};
 use xtask::metadata::Metadata;
 
@@ -53,5 +54,7 @@ fn a_form_left_as_it_is_gives_the_default_settings() {
         assert_eq!(parsed(&settings.to_string()), parsed("{}"));
         forms.push(module);
     }
-    assert_eq!(forms, [Module::PodSecurity, Module::HelmChartBlock, Module::CaHint]);
+    let has_form = |it: &Module| repository(&format!("policies/{it}/questions-ui.yml")).exists();
+    assert_eq!(forms, Vec::from_iter(Module::ALL.iter().copied().filter(has_form)));
+    assert!(forms.contains(&Module::PodSecurity));
 }
