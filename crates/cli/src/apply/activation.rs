@@ -99,6 +99,12 @@ pub fn has_protected(live: &DynamicObject) -> bool {
         && live.metadata.deletion_timestamp.is_none()
 }
 
+/// Whether the controller says that it has not given the policy a webhook.
+pub fn lacks_webhook(live: &DynamicObject) -> bool {
+    let status = live.data["status"]["policyStatus"].as_str();
+    matches!(status, Some("unscheduled" | "scheduled" | "pending"))
+}
+
 /// Whether Kubewarden's controller has seen the policy.
 pub fn is_reconciled(live: &DynamicObject) -> bool {
     live.data["status"]["policyStatus"].is_string()

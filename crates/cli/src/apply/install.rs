@@ -11,7 +11,7 @@ use picket_cluster::Error;
 use picket_deploy::KUBEWARDEN_GROUP;
 use serde_json::Value;
 
-use super::activation::{SpecChange, has_protected, protects};
+use super::activation::{SpecChange, has_protected, lacks_webhook, protects};
 use super::report::Outcome;
 
 /// The field manager, and the value of [`MANAGED_BY`].
@@ -85,8 +85,7 @@ impl Installer {
         let has_protected = has_protected(&live);
         let must_wait_for = |own_stage| has_protected && !self.dry_run && stage < own_stage;
         if live.metadata.deletion_timestamp.is_some()
-            || (resource.group == KUBEWARDEN_GROUP
-                && must_be_replaced(&live.data["spec"], &wanted["spec"])?)
+            || (resource.group == KUBEWARDEN_GROUP && must_be_replaced(&live, &wanted["spec"])?)
         {
             if must_wait_for(Stage::Replacements) {
                 return Ok(None);
@@ -216,12 +215,13 @@ fn drop_leftover_settings(planned: &mut Value, wanted: &Value) -> bool {
 
 /// Kubewarden refuses edits from protect to monitor and of `policyServer`, and leaves the old
 /// webhook behind when `mutating` changes.
-fn must_be_replaced(live: &Value, wanted: &Value) -> anyhow::Result<bool> {
+fn must_be_replaced(policy: &DynamicObject, wanted: &Value) -> anyhow::Result<bool> {
+    let live = &policy.data["spec"];
     let fixed = |spec: &Value| {
         (spec["policyServer"].as_str().unwrap_or("default").to_owned(), spec["mutating"] == true)
     };
     let is_moved = fixed(live) != fixed(wanted);
-    if is_moved && protects(live) && protects(wanted) {
+    if is_moved && protects(live) && protects(wanted) && !lacks_webhook(policy) {
         bail!(
             "policyServer and mutating cannot be edited, and replacing the policy would leave a \
              gap in its protection; apply it under a new name, then remove the old one"

@@ -78,12 +78,14 @@ fn the_old_protection_stays_until_its_successor_is_really_active() {
     let relaxed = [policy("main", "mode: monitor"), mistyped[1].clone()];
     guarded(&cluster, &relaxed, "1").exits(1).says(&["Policy main: left as it is"]);
     assert_eq!(spec_of("main"), before);
+    // The mistyped policy has no webhook, so it can move to the right server.
+    controller.wait_until_idle();
     controller.set_delays(SLOW);
-    let split = [policy("main", narrowed), policy("rest", "{}")];
-    guarded(&cluster, &split, "120").exits(0).says(&["1 created, 1 configured, 1 pruned"]);
+    let split = [policy("main", narrowed), policy("lost", "{}")];
+    guarded(&cluster, &split, "120").exits(0).says(&["1 configured, 1 replaced"]);
 
     // In an outage nothing is active, and monitor mode is the way out.
     controller.stop_server("default");
-    let way_out = [policy("main", narrowed), policy("rest", "mode: monitor")];
+    let way_out = [policy("main", narrowed), policy("lost", "mode: monitor")];
     apply(&cluster, &way_out, &[]).exits(0).says(&["1 replaced, 1 unchanged"]);
 }
