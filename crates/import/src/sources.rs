@@ -3,7 +3,6 @@
 use picket::path;
 use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
-use picket_deploy::reservation::reserved_by;
 use picket_yaml::objects::{Fault, Input, Object, Use};
 use serde_json::Value;
 
@@ -98,12 +97,10 @@ fn convert(input: &Input, options: &Options) -> Imported {
     let converted = validating_policy::convert(&newer, &exceptions, &kinds, options.now);
     rules::add(converted, &exceptions, &system, &mut output);
     let (mut native, mut bindings) = (all(Role::AdmissionPolicy), all(Role::Binding));
-    let mut own = Vec::from_iter(native.extract_if(.., |it| reserved_by(&it.value).is_some()));
-    let is_own = |it: &mut &Object| own.iter().any(|own| own.name() == it.text("/spec/policyName"));
-    own.extend(Vec::from_iter(bindings.extract_if(.., is_own)));
+    let kyverno = [policies, newer].concat();
+    let derived = vap::take_derived(&mut native, &mut bindings, &kyverno);
     rules::add(vap::convert(&native, &bindings, &kinds), &[], &system, &mut output);
-    let skipped = |object| (located(object), Outcome::Skipped("it is one of Picket's own"));
-    output.account.entries.extend(own.into_iter().map(skipped));
+    output.account.entries.extend(derived);
     for object in all(Role::Configuration) {
         admission_config::import(object, &system, &mut output);
     }
@@ -119,7 +116,7 @@ fn convert(input: &Input, options: &Options) -> Imported {
     }
     if !output.policies.is_empty() {
         output.account.remarks.push(FOR_EVERY_POLICY);
-        output.account.remarks.extend((policies.len() + newer.len() > 0).then_some(FOR_KYVERNO));
+        output.account.remarks.extend((!kyverno.is_empty()).then_some(FOR_KYVERNO));
     }
     output.finish(&system)
 }

@@ -38,6 +38,15 @@ fn it_becomes_what_the_same_admission_policy_does() {
 }
 
 #[test]
+fn the_admission_policy_that_kyverno_made_from_it_is_not_imported_too() {
+    let owned = "metadata: {ownerReferences: [{kind: ValidatingPolicy, name: v}]}";
+    let generated = [with(vap("vpol-v", &["DELETE"], KEEP_A), owned), binding("vpol-v")];
+    let run = import(&[&generated[..], &[guard("{}")]].concat()).exits(0);
+    assert_eq!(run.says(&["skipped:", "Kyverno made it"]).spec(), import(&[guard("{}")]).spec());
+    import(&generated).exits(0).says(&["becomes: vpol-v"]);
+}
+
+#[test]
 fn its_own_fields_are_kept() {
     let spec = |overlay: &str| import(&[guard(&format!("spec: {{{overlay}}}"))]).exits(0).spec();
     for audit in ["validationActions: [Audit, Warn]", "evaluation: {admission: {enabled: false}}"] {

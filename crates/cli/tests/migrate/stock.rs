@@ -274,3 +274,21 @@ fn each_mode_has_one_policy_and_a_rule_that_fails_takes_no_other_with_it() {
         ])
     );
 }
+
+#[test]
+#[ignore = "needs PICKET_DATA"]
+fn copies_in_several_namespaces_share_a_policy() {
+    let copy = |namespace: &str| -> Vec<Value> {
+        let local = format!("{{kind: Policy, metadata: {{namespace: {namespace}}}}}");
+        stock_set("ClusterPolicy").into_iter().map(|it| with(it, &local)).collect()
+    };
+    let mut lab = copy("lab");
+    lab.retain(|policy| name(policy) != "restrict-sysctls");
+    let spec = import(&[copy("shop"), lab].concat()).exits(0).spec();
+    assert_eq!(spec["namespaceSelector"]["matchExpressions"][0]["values"], json!(["shop", "lab"]));
+    let set = &spec["settings"]["exceptionSets"]["excluded-lab"];
+    assert_eq!(
+        [&set["namespaces"], &set["exceptions"]],
+        [&json!(["lab"]), &json!([{"control": "sysctls"}])]
+    );
+}

@@ -22,7 +22,7 @@ pub struct Part<'o> {
 type Entries = IndexMap<Option<Patterns>, BTreeSet<Violation>>;
 
 /// One set for what no rule denies, one for each PolicyException, and one for each list of
-/// excluded namespaces. At most two of the parts that deny one violation may have waivers.
+/// excluded namespaces. At most two of the parts that deny one violation may have wildcards.
 pub fn exception_sets(parts: &[Part<'_>], level: Level) -> Map<String, Value> {
     let mut sets = Map::new();
     let mut names = Names::default();

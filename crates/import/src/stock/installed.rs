@@ -35,6 +35,8 @@ pub struct Excuse<'o> {
 pub(super) struct Scope<'o> {
     pub mode: Mode,
     pub calls: Vec<Call>,
+    /// The only namespaces in which it applies, if it lists them without wildcards.
+    pub namespaces: Option<Patterns>,
     /// All that no exception set can express.
     pub condition: Condition,
     pub waivers: Vec<Waiver<'o>>,
@@ -47,6 +49,12 @@ pub(super) struct Waiver<'o> {
     /// The PolicyException that says so, unless the rule itself does.
     pub exception: Option<&'o Object>,
     pub review_by: Option<String>,
+}
+
+impl Waiver<'_> {
+    pub(super) fn of_rule(namespaces: Patterns) -> Self {
+        Self { namespaces, exception: None, review_by: None }
+    }
 }
 
 impl<'o> InstalledRule<'o> {
@@ -65,7 +73,7 @@ impl<'o> InstalledRule<'o> {
         }
         let (mut waivers, mut unexcused) = (Vec::new(), Vec::new());
         for Excuse { object, condition, review_by } in excuses {
-            let (namespaces, rest) = split(&!condition.clone());
+            let (namespaces, rest) = split(&!condition.clone(), false);
             let (exception, review_by) = (Some(*object), review_by.clone());
             waivers.extend(namespaces.map(|namespaces| Waiver {
                 namespaces,
@@ -76,15 +84,24 @@ impl<'o> InstalledRule<'o> {
         }
         let unexcused = Condition::all(unexcused);
         let scopes = grouped.into_iter().filter_map(|((protects, condition), calls)| {
-            let (excluded, rest) = split(&condition);
-            let own =
-                excluded.map(|namespaces| Waiver { namespaces, exception: None, review_by: None });
+            let (excluded, rest) = split(&condition, false);
+            let (namespaces, rest) = split(&rest, true);
             let condition = rest.and(unexcused.clone());
-            (condition != Condition::FALSE).then(|| Scope {
-                mode: if protects { Mode::Protect } else { Mode::Monitor },
+            let waivers = excluded.map(Waiver::of_rule).into_iter().chain(waivers.clone());
+            let waivers = waivers.filter_map(|mut waiver| {
+                if let Some(listed) = &namespaces {
+                    waiver.namespaces = listed.filter(|name| waiver.namespaces.matches(name));
+                }
+                (!waiver.namespaces.is_empty()).then_some(waiver)
+            });
+            let waivers = waivers.collect();
+            let mode = if protects { Mode::Protect } else { Mode::Monitor };
+            (condition != Condition::FALSE).then_some(Scope {
+                mode,
                 calls,
+                namespaces,
                 condition,
-                waivers: own.into_iter().chain(waivers.clone()).collect(),
+                waivers,
             })
         });
         let scopes = scopes.collect();
@@ -92,11 +109,17 @@ impl<'o> InstalledRule<'o> {
     }
 }
 
-/// The namespaces that a condition leaves out by name, and the rest of it.
-fn split(condition: &Condition) -> (Option<Patterns>, Condition) {
-    let is_exclusion = |it: &&Condition| {
-        matches!(it, Condition::Is(Test::Matches(Attribute::Namespace, _), false))
-    };
-    let rest = condition.clauses().iter().filter(|clause| !is_exclusion(clause));
-    (condition.clause_on(Attribute::Namespace, false).cloned(), Condition::all(rest.cloned()))
+/// The namespaces that a condition leaves out, or else those that it is `limited` to, and the rest
+/// of it. A limit with a wildcard stays in the rest, since no set could list what lies outside it.
+fn split(condition: &Condition, limited: bool) -> (Option<Patterns>, Condition) {
+    let names = condition.clause_on(Attribute::Namespace, limited);
+    match names.filter(|names| !limited || names.are_literal()) {
+        Some(names) => {
+            let test = Test::Matches(Attribute::Namespace, names.clone());
+            let clause = Condition::Is(test, limited);
+            let rest = condition.clauses().iter().filter(|it| **it != clause);
+            (Some(names.clone()), Condition::all(rest.cloned()))
+        }
+        None => (None, condition.clone()),
+    }
 }

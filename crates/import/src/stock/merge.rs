@@ -1,6 +1,6 @@
 //! Joins stock rules into one pod-security policy for each mode and scope.
 //!
-//! Rules that differ only in the namespaces that they leave out share a policy, with exception
+//! Rules that differ only in the namespaces that they name share a policy, with exception
 //! sets. A rule that is narrowed in any other way needs its own, since a set cannot go by a pod's
 //! name, its labels or its creator.
 
@@ -8,7 +8,7 @@ use picket::pod_security::{Level, Profile};
 use picket_deploy::Mode;
 
 use super::exception_sets::{Part, exception_sets};
-use super::installed::{InstalledRule, Scope};
+use super::installed::{InstalledRule, Scope, Waiver};
 use super::violation::{VERSION, found_at};
 use crate::account::Changes;
 use crate::condition::{Attribute, Condition};
@@ -56,28 +56,30 @@ impl Scoped<'_, '_> {
         let (own, first) = (self.scope, group[0].scope);
         let fails_alike = own.mode == Mode::Monitor
             || self.rule.options.failure_policy == group[0].rule.options.failure_policy;
-        // A set and its entry can hold two lists of namespaces, but not a third.
+        // A set and its entry can hold two lists with wildcards, but not a third.
         let overlapping = group.iter().filter(|other| {
-            !other.scope.waivers.is_empty()
+            other.has_wildcards()
                 && other.rule.rule.denies.iter().any(|it| self.rule.rule.denies.contains(it))
         });
         (own.mode, &own.condition, &own.calls) == (first.mode, &first.condition, &first.calls)
+            && own.namespaces.is_some() == first.namespaces.is_some()
             && fails_alike
-            && (own.waivers.is_empty() || overlapping.count() < 2)
+            && (!self.has_wildcards() || overlapping.count() < 2)
+    }
+
+    fn has_wildcards(&self) -> bool {
+        self.scope.waivers.iter().any(|waiver| !waiver.namespaces.are_literal())
     }
 }
 
 fn merged(group: &[Scoped<'_, '_>]) -> Merged {
     let Scope { mode, calls, condition, .. } = group[0].scope;
     let excluded = excluded_by_all(group);
-    let parts = Vec::from_iter(group.iter().map(|Scoped { rule, scope, .. }| {
-        let mut waivers = scope.waivers.clone();
-        waivers.retain_mut(|waiver| {
-            waiver.namespaces = waiver.namespaces.filter(|it| !excluded.contains(it));
-            !waiver.namespaces.is_empty()
-        });
-        Part { denies: rule.rule.denies, waivers }
-    }));
+    let listed = group.iter().flat_map(|it| &it.scope.namespaces).flat_map(Patterns::iter);
+    let listed = Patterns::from_iter(listed);
+    let parts = parts(group, &listed, &excluded);
+    let within = |names: &Patterns| Condition::matches(Attribute::Namespace, names.iter());
+    let place = if listed.is_empty() { !within(&excluded) } else { within(&listed) };
     let baseline = found_at(Level::Baseline);
     let is_baseline = parts.iter().flat_map(|part| part.denies).all(|it| baseline.contains(it));
     let level = if is_baseline { Level::Baseline } else { Level::Restricted };
@@ -94,12 +96,37 @@ fn merged(group: &[Scoped<'_, '_>]) -> Merged {
         exception_sets: exception_sets(&parts, level),
         mode: *mode,
         calls: calls.clone(),
-        condition: condition
-            .clone()
-            .and(!Condition::matches(Attribute::Namespace, excluded.iter())),
+        condition: condition.clone().and(place),
     };
     let rules = group.iter().map(|it| it.position).collect();
     Merged { rules, options: options(group), policy, changes }
+}
+
+/// The rules' parts in a policy that is called for the `listed` namespaces, if there are any, and
+/// otherwise for all but the `excluded` ones.
+fn parts<'o>(group: &[Scoped<'_, 'o>], listed: &Patterns, excluded: &Patterns) -> Vec<Part<'o>> {
+    let mut parts: Vec<(Part<'_>, Patterns)> = Vec::new();
+    for Scoped { rule, scope, .. } in group {
+        let mut waivers = scope.waivers.clone();
+        waivers.retain_mut(|waiver| {
+            waiver.namespaces = waiver.namespaces.filter(|it| !excluded.contains(it));
+            !waiver.namespaces.is_empty()
+        });
+        let (denies, namespaces) = (rule.rule.denies, scope.namespaces.clone().unwrap_or_default());
+        // Copies of one rule in many namespaces are one part.
+        let is_copy =
+            |it: &Part<'_>| it.denies == denies && it.waivers.is_empty() && waivers.is_empty();
+        match parts.iter_mut().find(|(part, _)| is_copy(part)) {
+            Some((_, earlier)) => earlier.extend(namespaces),
+            None => parts.push((Part { denies, waivers }, namespaces)),
+        }
+    }
+    let parts = parts.into_iter().map(|(mut part, own)| {
+        let of_others = listed.filter(|name| !own.contains(name));
+        part.waivers.extend((!of_others.is_empty()).then(|| Waiver::of_rule(of_others)));
+        part
+    });
+    parts.collect()
 }
 
 /// The namespaces that every rule leaves out, for which the policy need not be called at all.

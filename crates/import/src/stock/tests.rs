@@ -62,15 +62,15 @@ fn pod(violation: Violation) -> Value {
     pod
 }
 
-/// A protecting rule that leaves out some namespaces itself, and others by an exception.
+/// A protecting rule for some namespaces. It leaves out some itself, and others by an exception.
 fn install<'o>(
     rule: &'static StockRule,
-    [excluded, excepted]: &[Patterns; 2],
+    [only, excluded, excepted]: &[Patterns; 3],
     object: &'o Object,
 ) -> InstalledRule<'o> {
     let within = |names: &Patterns| Condition::matches(Attribute::Namespace, names.iter());
     let call = Call { target: Target::new("", "v1", "pods", "Pod"), operation: Operation::Create };
-    let cases = [(Mode::Protect, Case { call, condition: !within(excluded) })];
+    let cases = [(Mode::Protect, Case { call, condition: within(only).and(!within(excluded)) })];
     let excuses = [Excuse { object, condition: within(excepted), review_by: None }];
     InstalledRule::new(rule, PolicyOptions::default(), cases, &excuses, Changes::default())
 }
@@ -97,26 +97,39 @@ fn a_violation_is_denied_just_where_one_of_its_rules_applies() {
     let together =
         Vec::from_iter((2..STOCK_RULES.len()).map(|size| rng.choose_multiple(STOCK_RULES, size)));
     for rules in alone.chain(together) {
-        let mut some = || {
-            let size = rng.usize(..3);
-            Patterns::from_iter(rng.choose_multiple(["a", "ab", "b", "a*", "*b", "x", "y*"], size))
+        let mut scope = || {
+            let only = rng.choice([&["*"][..], &["*"], &["a*"], &["a"], &["a", "b"], &["ab", "b"]]);
+            let mut some = || {
+                let size = rng.usize(..3);
+                Patterns::from_iter(
+                    rng.choose_multiple(["a", "ab", "b", "a*", "*b", "x", "y*"], size),
+                )
+            };
+            [Patterns::from_iter(only.unwrap()), some(), some()]
         };
-        let rules = Vec::from_iter(rules.into_iter().map(|rule| (rule, [some(), some()])));
+        let rules = Vec::from_iter(rules.into_iter().map(|rule| (rule, scope())));
         let installed =
             Vec::from_iter(rules.iter().map(|(rule, waived)| install(rule, waived, &exception)));
         let modules =
             Vec::from_iter(merge(installed.iter().enumerate()).into_iter().map(|merged| {
                 let draft =
                     merged.policy.draft(&Patterns::default(), &mut Changes::default()).unwrap();
-                Module::PodSecurity.configure(&draft.settings.to_string()).unwrap()
+                (
+                    Module::PodSecurity.configure(&draft.settings.to_string()).unwrap(),
+                    draft.condition,
+                )
             }));
         for (violation, namespace, request) in &probes {
-            let expected = rules.iter().any(|(rule, waived)| {
-                rule.denies.contains(violation) && !waived.iter().any(|it| it.matches(namespace))
+            let expected = rules.iter().any(|(rule, scope)| {
+                let is_in = scope.each_ref().map(|names| names.matches(namespace));
+                rule.denies.contains(violation) && is_in == [true, false, false]
             });
-            let denial = modules
-                .iter()
-                .find_map(|it| it.review(Request::from_json(request).unwrap()).denial);
+            let here = Condition::matches(Attribute::Namespace, [namespace]);
+            let called =
+                modules.iter().filter(|(_, it)| it.clone().and(here.clone()) != Condition::FALSE);
+            let mut verdicts =
+                called.map(|(it, _)| it.review(Request::from_json(request).unwrap()));
+            let denial = verdicts.find_map(|verdict| verdict.denial);
             let is_denied = denial.as_ref().map(|it| it.starts_with("violates PodSecurity"));
             assert_eq!(
                 is_denied,

@@ -1,5 +1,6 @@
 //! ValidatingAdmissionPolicies, each with its bindings.
 
+mod derived;
 mod policy;
 mod resources;
 
@@ -20,6 +21,7 @@ use crate::foreign::KEEP_AND_APPLY;
 use crate::output::located;
 use crate::rules::{Converted, SourceRule};
 use crate::target::{ANY, Call};
+pub use derived::take_derived;
 pub use policy::{CelPolicy, advised};
 pub use resources::MatchResources;
 
