@@ -1,44 +1,24 @@
 //! Times `picket scan` on a real API server, beside `kyverno apply --cluster` and beside only
 //! downloading the same pages with curl. It prints a Markdown table.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+mod timing;
 
-use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
 use picket::pod_security::WORKLOAD_KINDS;
 use picket_testkit::cluster::Cluster;
 use picket_testkit::files::recorded_request;
 use serde_json::{Value, json};
-use wait4::Wait4;
 
-/// Kyverno judges only the Pods. That is less work than a scan's, which takes the templates too.
-const KYVERNO_POLICY: &str = "
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
-metadata:
-  name: restricted
-  annotations: {pod-policies.kyverno.io/autogen-controllers: none}
-spec:
-  rules:
-    - name: restricted
-      match: {any: [{resources: {kinds: [Pod]}}]}
-      validate:
-        failureAction: Enforce
-        podSecurity: {level: restricted, version: latest}
-";
+use timing::{KYVERNO_POLICY, median, run};
+
 const REPLICAS: usize = 5;
 const DEPLOYMENTS_PER_NAMESPACE: usize = 15;
 /// One Deployment in so many is denied.
 const DENIED_EVERY: usize = 2;
 const ROUNDS: usize = 5;
 const LOADERS: usize = 6;
-
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
-}
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -68,8 +48,8 @@ fn main() -> Result<()> {
     println!("| Pods | Workloads | `picket scan` | Download | Ratio | `kyverno apply` | Speed |");
     println!("|---:|---:|---:|---:|---:|---:|---:|");
     println!(
-        "| {pods} | {deployments} | {ours} | {:.2} s | {:.2} | {theirs} | {:.0}x |",
-        download.seconds,
+        "| {pods} | {deployments} | {ours} | {:.1} ms | {:.2} | {theirs} | {:.0}x |",
+        download.seconds * 1e3,
         ours.seconds / download.seconds,
         theirs.seconds / ours.seconds,
     );
@@ -131,26 +111,4 @@ fn page_urls(cluster: &Cluster) -> Vec<String> {
         })
     });
     pages.map(|page| format!("{}{page}", cluster.url())).collect()
-}
-
-/// Each program must report `counts`, which shows that it has done the work.
-fn run(command: &mut Command, log: &Path, counts: &str) -> Result<Cost> {
-    command.stdout(File::create(log)?).stderr(Stdio::null());
-    let (program, start) = (command.get_program().to_owned(), Instant::now());
-    let ended = command.spawn().with_context(|| format!("{program:?}"))?.wait4()?;
-    let seconds = start.elapsed().as_secs_f64();
-    let is_done = std::fs::read_to_string(log)?.contains(counts);
-    ensure!(is_done && ended.status.code() <= Some(1), "{program:?} did not say {counts}");
-    Ok(Cost { seconds, megabytes: ended.rusage.maxrss as f64 / 1e6 })
-}
-
-fn median(mut costs: Vec<Cost>) -> Cost {
-    costs.sort_by(|left, right| left.seconds.total_cmp(&right.seconds));
-    costs.swap_remove(costs.len() / 2)
-}
-
-impl std::fmt::Display for Cost {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{:.2} s, {:.0} MB", self.seconds, self.megabytes)
-    }
 }
