@@ -23,7 +23,7 @@ const MOST_VOLUMES: usize = 256;
 const MOST_ANNOTATIONS: usize = 256;
 
 /// The two security contexts that most hardened containers have. They pass under every profile, and
-/// comparing with them takes a quarter of the time of looking at each field.
+/// comparing with them is much quicker than looking at each field.
 const USUAL_CONTEXTS: &str = concat!(
     r#"[{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]})},"#,
     r#"{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]}),"#,
