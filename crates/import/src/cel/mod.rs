@@ -1,8 +1,12 @@
 //! Reads CEL into conditions.
 
+mod expression;
 mod labels;
 mod read;
 mod term;
+#[cfg(test)]
+mod tests;
 
-pub use read::{Expression, Named, Reader};
+pub use expression::{Expression, Named};
+pub use read::Reader;
 pub use term::NO_OLD_OBJECT;

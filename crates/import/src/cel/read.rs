@@ -5,11 +5,9 @@ use std::collections::HashMap;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue, operators};
-use cel::parser::Parser;
 use picket::Operation;
-use picket::quote::printable;
-use serde::{Deserialize, Deserializer};
 
+use super::expression::{Expression, Named, quoted};
 use super::labels::settle;
 use super::term::{Term, is_literally};
 use crate::account::Changes;
@@ -17,49 +15,9 @@ use crate::condition::{Attribute, Condition};
 use crate::error::{Result, RuleError};
 use crate::patterns::literal;
 
-/// The limit of Kubernetes' own parser.
-const LONGEST_EXPRESSION: usize = 100_000;
 /// Variables and loops can double a formula at each step.
 const LARGEST_TERM: usize = 1000;
 const MOST_STEPS: usize = 100_000;
-
-/// An expression as it is written, and its tree.
-#[derive(Debug)]
-pub struct Expression {
-    text: String,
-    tree: Result<IdedExpr>,
-}
-
-/// A variable or a match condition.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Named {
-    name: String,
-    expression: Expression,
-}
-
-impl<'de> Deserialize<'de> for Expression {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        let tree = if text.len() > LONGEST_EXPRESSION {
-            Err(RuleError::invalid(format!(
-                "an expression is over {LONGEST_EXPRESSION} bytes long"
-            )))
-        } else {
-            Parser::new().enable_optional_syntax(true).parse(&text).map_err(|_| {
-                RuleError::invalid(format!(
-                    "{} is not valid CEL, or is nested too deeply",
-                    quoted(&text)
-                ))
-            })
-        };
-        Ok(Self { text, tree })
-    }
-}
-
-fn quoted(expression: &str) -> String {
-    format!("`{}`", printable(&expression.split_whitespace().collect::<Vec<_>>().join(" "), 200))
-}
 
 /// Why a tree cannot be read.
 enum Stop {
@@ -318,58 +276,5 @@ impl<'p> Reader<'p> {
             _ => None,
         };
         Ok(condition.map(Term::Truth))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(operation: Operation, text: &str) -> Result<Condition> {
-        Reader::new(operation, &[]).condition(&serde_json::from_value(text.into()).unwrap())
-    }
-
-    #[test]
-    fn tests_of_a_request_become_patterns() {
-        let cases = [
-            ("object.metadata.name in ['a', 'b']", Attribute::Name, &["a", "b"][..]),
-            ("request.namespace.startsWith('a')", Attribute::Namespace, &["a*"]),
-            ("request.userInfo.username.contains('a')", Attribute::User, &["*a*"]),
-            ("request.userInfo.groups.exists(g, g.endsWith('a'))", Attribute::UserGroup, &["*a"]),
-        ];
-        for (text, attribute, patterns) in cases {
-            assert_eq!(read(Operation::Create, text), Ok(Condition::matches(attribute, patterns)));
-        }
-    }
-
-    #[test]
-    fn only_an_exception_may_test_labels_and_only_in_ways_that_can_be_kept() {
-        let exception = |text: &str| {
-            let named = serde_json::json!([{"name": "c", "expression": text}]);
-            let named: Vec<Named> = serde_json::from_value(named).unwrap();
-            let reader = Reader::new(Operation::Update, &[]);
-            reader.exception(&named, &mut Changes::default()).map_err(|error| error.reason)
-        };
-        let labelled = "object.metadata.?labels.?a.orValue('') == 'b'";
-        assert!(exception(labelled).unwrap().reads_object_labels());
-        assert!(read(Operation::Create, labelled).unwrap_err().reason.contains("more than a test"));
-        let refused = [
-            ("has(object.metadata.labels)", "any labels at all"),
-            ("!('a' in object.metadata.labels)", "any labels at all"),
-            ("oldObject.metadata.labels.a == 'b'", "the old object"),
-            ("object.metadata.?labels.?a == 'b'", "more than a test"),
-            ("object.metadata.labels.a == 'no label'", "more than a test"),
-        ];
-        for (text, reason) in refused {
-            assert!(exception(text).unwrap_err().contains(reason), "{text}");
-        }
-    }
-
-    #[test]
-    fn the_operation_decides_whether_there_is_an_object() {
-        let guarded = "request.operation == 'DELETE' || object.metadata.name == 'a'";
-        assert_eq!(read(Operation::Delete, guarded), Ok(Condition::TRUE));
-        let unguarded = read(Operation::Delete, "object.metadata.name == 'a'").unwrap();
-        assert!(unguarded.infallible().unwrap_err().reason.contains("new object on DELETE"));
     }
 }
