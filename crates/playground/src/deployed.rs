@@ -62,7 +62,8 @@ impl Deployed {
     /// Points the notes about the policies at the settings, which are what the user sees of them.
     pub fn place_notes(&self, report: &mut Report) {
         if let Some(error) = &self.shortfall {
-            let message = format!("the usual plural, but nothing can be copied while {error}");
+            let message =
+                format!("each kind has its usual plural. Nothing can be copied yet: {error}");
             let note = Note::new(NoteKind::Assumed, message);
             report.notes.push(Note { setting: Some(error.path.clone()), ..note });
         }

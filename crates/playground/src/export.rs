@@ -40,7 +40,9 @@ impl Deployment {
             return Ok(with("{}".into())?);
         }
         // The user's text keeps its comments, but not every way of writing a document can nest.
-        Ok(with(self.settings.clone()).or_else(|_| with(yaml::to_string(&settings)))?)
+        let lines = self.settings.trim_start_matches('\u{feff}').lines();
+        let written = Vec::from_iter(lines.filter(|line| line.trim_end() != "---")).join("\n");
+        Ok(with(written).or_else(|_| with(yaml::to_string(&settings)))?)
     }
 
     fn read_settings(&self) -> Result<Value, JsError> {

@@ -1,5 +1,7 @@
 //! A report as the page shows it. Users' text is cleared of invisible characters.
 
+use std::collections::BTreeSet;
+
 use picket::pod_security::Control;
 use picket::quote::printable;
 use picket_check::fix::Fixed;
@@ -27,14 +29,18 @@ pub struct ReportView<'r> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Counts {
+    /// Objects, of which one can be denied twice: by the policy and by Kubernetes itself.
+    denied: usize,
     excused: usize,
+    not_judged: usize,
     /// Objects that the policy's rules do not cover.
     outside: usize,
     skipped: usize,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 enum Standing {
     Denied,
@@ -100,16 +106,26 @@ pub struct FixedView<'r> {
 impl<'r> ReportView<'r> {
     pub fn new(report: &'r Report) -> Self {
         let Report { results, unasked, summary, .. } = report;
+        let (of_policy, of_kubernetes): (Vec<_>, Vec<_>) =
+            results.iter().partition(|outcome| outcome.enforcer == Enforcer::Policy);
+        // What Kubernetes itself refuses is not shown as admitted too.
+        let refused: BTreeSet<_> = of_kubernetes.iter().map(|it| shortened(&it.object())).collect();
+        let is_shown =
+            |it: &VerdictView<'_>| it.standing == Standing::Denied || !refused.contains(&it.object);
         let judged = results.iter().enumerate().map(|(index, it)| VerdictView::judged(index, it));
-        let of_policy = results.iter().filter(|outcome| outcome.enforcer == Enforcer::Policy);
-        let mut findings = of_policy.flat_map(|outcome| &outcome.findings);
+        let unasked: Vec<_> = unasked.iter().map(VerdictView::unasked).filter(is_shown).collect();
+        let unjudged = summary.objects.saturating_sub(summary.judged + unasked.len());
+        let not_judged = summary.unread.min(unjudged);
+        let mut findings = of_policy.iter().flat_map(|outcome| &outcome.findings);
         Self {
-            results: judged.chain(unasked.iter().map(VerdictView::unasked)).collect(),
+            results: judged.filter(is_shown).chain(unasked).collect(),
             errors: report.errors.iter().map(Remark::error).collect(),
             notes: report.notes.iter().map(Remark::note).collect(),
             counts: Counts {
+                denied: summary.denied,
                 excused: summary.excused,
-                outside: summary.objects.saturating_sub(summary.judged + unasked.len()),
+                not_judged,
+                outside: unjudged - not_judged,
                 skipped: summary.skipped,
             },
             can_fix_all: findings.clone().any(is_fixed_with_all),
@@ -141,13 +157,14 @@ impl<'r> VerdictView<'r> {
         let mut findings =
             Vec::from_iter(findings.map(|(nth, it)| FindingView::new((index, nth), it)));
         if outcome.enforcer != Enforcer::Policy {
-            remarks.push(format!("{} refuses this, whatever the policy says.", outcome.policy));
+            remarks
+                .push(format!("This refusal comes from {}, not from the policy.", outcome.policy));
             // These include what an exception excuses, which is never fixed.
             findings.iter_mut().for_each(|finding| finding.fix_class = None);
         }
         Self {
             standing,
-            object: printable(&outcome.object(), LONGEST_VALUE),
+            object: shortened(&outcome.object()),
             location: outcome.source.as_ref().map(|marked| marked.location),
             message: whole(&outcome.message),
             pod_message: whole(&outcome.pod_message),
@@ -160,7 +177,7 @@ impl<'r> VerdictView<'r> {
     fn unasked(unasked: &Unasked) -> Self {
         let reason = whole(&unasked.reason);
         Self {
-            object: printable(&unasked.object(), LONGEST_VALUE),
+            object: shortened(&unasked.object()),
             location: unasked.location,
             remarks: vec![format!("The cluster does not ask the policy, since {reason}.")],
             ..Self::default()
@@ -170,13 +187,12 @@ impl<'r> VerdictView<'r> {
 
 impl<'r> FindingView<'r> {
     fn new(id: FindingId, finding: &'r Finding) -> Self {
-        let shown = |text: &Option<String>| Some(printable(text.as_ref()?, LONGEST_VALUE));
         Self {
             id,
             control: finding.control,
-            container: shown(&finding.container),
+            container: finding.container.as_deref().map(shortened),
             field: finding.field_name,
-            value: shown(&finding.value),
+            value: finding.value.as_deref().map(shortened),
             remedy: finding.remedy,
             pod_only: finding.pod_only,
             location: finding.source.as_ref().map(|marked| marked.location),
@@ -228,4 +244,8 @@ impl<'r> FixedView<'r> {
 
 fn whole(text: &str) -> String {
     printable(text, usize::MAX)
+}
+
+fn shortened(text: &str) -> String {
+    printable(text, LONGEST_VALUE)
 }

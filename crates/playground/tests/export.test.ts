@@ -146,6 +146,24 @@ test("by default a copy only warns, spares system namespaces and keeps comments"
   assert.deepEqual(picketCheck(system, "--policies", policies, "--protect").results, []);
 });
 
+test("a copy keeps compliant pods in the API server, and reserves system namespaces", async (t) => {
+  const page = await open(t);
+  await paste(page, "Settings", "\ufeff# first\n---\nlevel: baseline # second\n");
+  const values = await exported(page, "Copy chart values", "protect");
+  assert.match(values, /# first\n +level: baseline # second/);
+  const [own, charts] = [
+    await exported(page, "Copy ClusterAdmissionPolicy", "protect"),
+    helmTemplate(values),
+  ].map((text) => parseAllDocuments(text).map((it) => it.toJS()));
+  const [policy, reservation, binding] = own ?? [];
+  const conditions = policy.spec.matchConditions.map((it: { name: string }) => it.name);
+  assert.ok(conditions.includes("not-plainly-compliant"));
+  assert.match(reservation.spec.matchConditions[0].expression, /"calico-system"/);
+  assert.deepEqual(reservation.spec, charts?.find((it) => it?.kind === reservation.kind).spec);
+  const policyName = reservation.metadata.name;
+  assert.deepEqual(binding.spec, { policyName, validationActions: ["Deny"] });
+});
+
 test("settings that the chart would refuse are not copied", async (t) => {
   const page = await open(t);
   await copied(page, "Copy chart values");

@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { PAGE_URL, paste } from "../tools/browser.ts";
-import { click, exampleFile, file, open, picket, shown, summary } from "./support.ts";
+import { editor, PAGE_URL, paste } from "../tools/browser.ts";
+import { click, exampleFile, file, open, picket, pod, shown, summary } from "./support.ts";
 
 const TALL = { viewport: { width: 1280, height: 1400 } };
 
@@ -81,6 +81,20 @@ test("Fix all does what picket fix does, and leaves what depends on the image", 
   assert.deepEqual(await choices(page, "default/unknown"), [["hostNamespaces", "Add exception"]]);
   for (const _ of ["all", "one", "all"]) await page.keyboard.press("ControlOrMeta+z");
   assert.equal(await shown(page, "Manifests"), PODS);
+});
+
+test("a button that is pressed before the verdicts catch up acts on its own finding", async (t) => {
+  const page = await open(t, PAGE_URL, TALL);
+  await page.clock.install();
+  await page.clock.pauseAt(Date.now() + 3_600_000);
+  await editor(page, "Manifests").press("ControlOrMeta+Home");
+  const first = `${pod({})}\n---\n`;
+  await page.keyboard.insertText(first);
+  await page.locator('#verdicts[aria-busy="true"]').waitFor();
+  await page.locator(".finding .fix").press("Enter");
+  await page.clock.resume();
+  const text = await shown(page, "Manifests");
+  assert.ok(text.startsWith(first) && text.endsWith("drop: [ALL]\n"), text);
 });
 
 test("a fix that would change another container through an anchor is refused", async (t) => {

@@ -165,6 +165,25 @@ spec: {template: {spec: {hostPID: true, containers: [{name: app, image: app}]}}}
   await paste(page, "Manifests", rollout);
   const note = await page.locator("#verdicts > *").first().innerText();
   assert.match(note, /^manifests, line 3 Not judged: .*Rollout.*workloads/);
+  const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}}";
+  await paste(page, "Manifests", release);
+  assert.equal(await summary(page), "1 not judged");
+});
+
+test("a Namespace's own label outranks an exception", async (t) => {
+  const page = await open(t);
+  const labels = "{pod-security.kubernetes.io/enforce: baseline}";
+  const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: ${labels}}}`;
+  await paste(page, "Settings", "level: baseline");
+  await paste(page, "Manifests", `${namespace}\n---\n${pod({}, { hostPID: true })}`);
+  assert.equal(await summary(page), "1 denied, 1 outside this policy");
+  await click(page, "Add all exceptions");
+  assert.equal(await summary(page), "1 denied, 1 finding excused, 1 outside this policy");
+  const card = await page.locator("article").innerText();
+  assert.match(
+    card,
+    /comes from Pod Security Admission.*No exception is offered.*relax the label/s,
+  );
 });
 
 test("a mutation is shown as a difference", async (t) => {

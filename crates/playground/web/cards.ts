@@ -6,8 +6,8 @@ import type { Finding, Mutation, Pane, Position, Remark, Verdict } from "./engin
 
 export interface Actions {
   reveal(pane: Pane, position: Position): void;
-  fix(finding: Finding): void;
-  except(finding: Finding): void;
+  fix(finding: Finding, verdict: Verdict): void;
+  except(finding: Finding, verdict: Verdict): void;
 }
 
 const NOTE_LABELS: Record<Remark["kind"], string> = {
@@ -33,7 +33,7 @@ export function verdictCard(verdict: Verdict, findings: Finding[], actions: Acti
   ];
   const details: Child[] = [
     verdict.findings.length > 0 &&
-      element("ul", "", ...findings.map((finding) => findingRow(finding, actions))),
+      element("ul", "", ...findings.map((finding) => findingRow(finding, verdict, actions))),
     mutation?.podOnly === true && element("p", "", "It stays as it is, and its Pods get this:"),
     mutation && difference(mutation),
   ];
@@ -58,13 +58,17 @@ export function remarkCard(remark: Remark, actions: Actions): HTMLElement {
   return element("p", kind === "error" ? "error" : `note ${kind}`, ...spaced);
 }
 
-function findingRow(finding: Finding, actions: Actions): HTMLElement {
+function findingRow(finding: Finding, verdict: Verdict, actions: Actions): HTMLElement {
   const { control, container, field, value, remedy, podOnly, location } = finding;
   const { nearMisses, fixClass, noException } = finding;
   const where = container === null ? "the pod" : `container ${container}`;
   const choice = (action: "fix" | "except", text: string): HTMLElement => {
     // The second half of a double click would land on the next finding, unseen.
-    const made = button(action, text, (event) => event.detail < 2 && actions[action](finding));
+    const made = button(
+      action,
+      text,
+      (event) => event.detail < 2 && actions[action](finding, verdict),
+    );
     made.ariaLabel = `${text} for ${control} in ${where}`;
     return made;
   };

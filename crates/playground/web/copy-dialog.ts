@@ -62,16 +62,17 @@ export class CopyDialog {
     } catch (error) {
       return this.#show("", messageOf(error), "error");
     }
-    try {
-      await navigator.clipboard.writeText(this.#text.value);
-      this.#status.textContent = "Copied.";
-    } catch {
-      const advice = mayFocus ? "Copy the selected text." : "Press Enter to select the text.";
-      this.#status.textContent = `The browser keeps this page from the clipboard. ${advice}`;
-      if (!mayFocus) return;
-      this.#text.focus();
-      this.#text.select();
-    }
+    const text = this.#text.value;
+    const isCopied = await writeClipboard(text);
+    // Another key may have changed the text meanwhile, and then its own copy reports.
+    if (text !== this.#text.value) return;
+    const advice = mayFocus ? "Copy the selected text." : "Press Enter to select the text.";
+    this.#status.textContent = isCopied
+      ? "Copied."
+      : `The browser keeps this page from the clipboard. ${advice}`;
+    if (isCopied || !mayFocus) return;
+    this.#text.focus();
+    this.#text.select();
   }
 
   #show(text: string, status: string, className = ""): void {
@@ -79,5 +80,14 @@ export class CopyDialog {
     this.#text.hidden = text === "";
     this.#status.textContent = status;
     this.#status.className = className;
+  }
+}
+
+async function writeClipboard(text: string): Promise<boolean> {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -101,7 +101,7 @@ export interface Report {
   results: Verdict[];
   errors: Remark[];
   notes: Remark[];
-  counts: Record<"excused" | "outside" | "skipped", number>;
+  counts: Record<"denied" | "excused" | "notJudged" | "outside" | "skipped", number>;
   canFixAll: boolean;
   canExceptAll: boolean;
 }

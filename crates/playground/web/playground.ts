@@ -3,7 +3,7 @@
 import { CopyDialog } from "./copy-dialog.ts";
 import { byId, messageOf, tell } from "./dom.ts";
 import { onDrop, readText, withDocuments } from "./drop.ts";
-import type { Deployment, FindingId, Report, Scenario } from "./engine.ts";
+import type { Deployment, Finding, FindingId, Report, Scenario, Verdict } from "./engine.ts";
 import * as engine from "./engine.ts";
 import { example } from "./examples.ts";
 import { fromFragment, toFragment } from "./link.ts";
@@ -32,8 +32,8 @@ export class Playground {
   );
   readonly #verdicts = new Verdicts({
     reveal: (pane, position) => this.#workspace.editors[pane].reveal(position),
-    fix: ({ id }) => this.#fix(id),
-    except: ({ id }) => this.#except(id),
+    fix: (finding, verdict) => this.#edit(() => this.#fix(this.#idOf(finding, verdict))),
+    except: (finding, verdict) => this.#edit(() => this.#except(this.#idOf(finding, verdict))),
   });
   #timer: number | undefined;
   #lastCheckMs = 0;
@@ -52,8 +52,8 @@ export class Playground {
         if (event.detail < 2) action();
       });
     onClick("example", () => this.#workspace.load(example(this.#workspace.scenario.policy)));
-    onClick("fix-all", () => this.#fix());
-    onClick("except-all", () => this.#except());
+    onClick("fix-all", () => this.#edit(() => this.#fix()));
+    onClick("except-all", () => this.#edit(() => this.#except()));
     onClick("copy-values", () => this.#export("Chart values", VALUES_HINT, engine.chartValues));
     onClick("copy-policy", () => {
       const hint = "What the chart would install, for kubectl apply or picket apply.";
@@ -128,26 +128,36 @@ export class Playground {
     button.hidden = !isOffered;
   }
 
+  /** The verdicts on show can lag behind the text, and then a finding may have moved. */
+  #idOf(finding: Finding, { object }: Verdict): FindingId {
+    if (this.#list.ariaBusy === "false") return finding.id;
+    const keys = ["control", "container", "field", "value"] as const;
+    const [same, ...others] = engine
+      .review(this.#workspace.scenario)
+      .results.flatMap((verdict) => (verdict.object === object ? verdict.findings : []))
+      .filter((other) => keys.every((key) => other[key] === finding[key]));
+    if (same && others.length === 0) return same.id;
+    throw new Error("Nothing was done, because the verdicts have just changed. Choose again.");
+  }
+
   #fix(only?: FindingId): void {
-    this.#edit(() => {
-      const { text, left } = engine.fix(this.#workspace.scenario, only);
-      this.#workspace.editors.manifests.replace(text);
-      const [first] = left;
-      if (!first) return;
-      const more = left.length > 1 ? ` (and ${left.length - 1} more)` : "";
-      tell(`Line ${first.position?.line ?? 1}: ${first.message}${more}`);
-    }, only);
+    const { scenario, editors } = this.#workspace;
+    const { text, left } = engine.fix(scenario, only);
+    editors.manifests.replace(text);
+    const [first] = left;
+    if (!first) return;
+    const more = left.length > 1 ? ` (and ${left.length - 1} more)` : "";
+    tell(`Line ${first.position?.line ?? 1}: ${first.message}${more}`);
   }
 
   #except(only?: FindingId): void {
     const { scenario, editors } = this.#workspace;
-    this.#edit(() => editors.settings.replace(engine.except(scenario, only)), only);
+    editors.settings.replace(engine.except(scenario, only));
   }
 
-  /** While the verdicts lag behind the text, `finding` may name another one, so nothing is done. */
-  #edit(change: () => void, finding?: FindingId): void {
+  #edit(change: () => void): void {
     try {
-      if (!finding || this.#list.ariaBusy === "false") change();
+      change();
     } catch (error) {
       tell(error);
     }

@@ -72,10 +72,12 @@ function summaryOf({ results, errors, counts }: Report): string {
     number === 0 ? [] : [`${number} ${number === 1 ? one : many}`];
   const parts = [
     ...count(errors.length, "error", "errors"),
-    ...STANDINGS.flatMap((word) =>
+    ...count(counts.denied, "denied"),
+    ...STANDINGS.filter((word) => word !== "denied").flatMap((word) =>
       count(results.filter((it) => it.standing === word).length, word),
     ),
     ...count(counts.excused, "finding excused", "findings excused"),
+    ...count(counts.notJudged, "not judged"),
     ...count(counts.outside, "outside this policy"),
     ...count(counts.skipped, "not for a cluster"),
   ];
