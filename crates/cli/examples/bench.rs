@@ -1,30 +1,19 @@
 //! Times `picket check` beside `kyverno apply` on the same files, and alone on a long List and on
 //! many exceptions. It prints Markdown tables.
 
+mod timing;
+
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use picket_testkit::files::recorded_request;
 use picket_testkit::pods;
 use serde_json::{Value, json};
-use wait4::Wait4;
 
-const KYVERNO_POLICY: &str = "
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
-metadata: {name: restricted}
-spec:
-  rules:
-    - name: restricted
-      match: {any: [{resources: {kinds: [Pod]}}]}
-      validate:
-        failureAction: Enforce
-        podSecurity: {level: restricted, version: latest}
-";
+use timing::{Cost, KYVERNO_POLICY};
 
 #[derive(Clone, Copy)]
 enum Pods {
@@ -48,11 +37,6 @@ const CASES: [Case; 5] = [
     Case { count: 3_000, pods: Pods::Varied, picket_runs: 7, kyverno_runs: 3 },
     Case { count: 30_000, pods: Pods::Alike(10), picket_runs: 3, kyverno_runs: 0 },
 ];
-
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
-}
 
 fn main() -> Result<()> {
     let picket = PathBuf::from(std::env::args_os().nth(1).context("usage: bench PICKET")?);
@@ -140,16 +124,18 @@ impl Bench {
         Ok(())
     }
 
-    /// Deployments in one namespace, each with an image and a suggested set of its own.
+    /// Deployments in one namespace, checked with the sets that were suggested for them.
     fn many_exceptions(&self) -> Result<()> {
         let [file, settings, log] =
             ["deployments.yaml", "settings.yaml", "log"].map(|it| self.folder.join(it));
-        println!("\n| Deployments and sets | `picket check` | Per Deployment |\n|---:|---:|---:|");
-        for count in [300, 3_000, 6_000] {
+        println!(
+            "\n| Deployments | Images | `picket check` | Per Deployment |\n|---:|---:|---:|---:|"
+        );
+        for (count, images) in [(300, 300), (3_000, 3_000), (6_000, 6_000), (6_000, 1)] {
             let deployments =
                 generate(count, Pods::Alike(1)).enumerate().map(|(index, mut pod)| {
                     pod["spec"]["containers"][0]["image"] =
-                        format!("example.com/app-{index}:1").into();
+                        format!("example.com/app-{}:1", index % images).into();
                     pods::in_controller("Deployment", &pod)
                 });
             write_documents(&file, deployments)?;
@@ -161,7 +147,10 @@ impl Bench {
             check.arg("--settings").arg(&settings);
             let cost = median(&mut check, 3, &log, &format!("0 denied, {count} passed"))?
                 .context("no run")?;
-            println!("| {count} | {cost} | {:.0} µs |", cost.seconds * 1e6 / count as f64);
+            println!(
+                "| {count} | {images} | {cost} | {:.0} µs |",
+                cost.seconds * 1e6 / count as f64
+            );
         }
         Ok(())
     }
@@ -199,21 +188,6 @@ fn write_documents(path: &Path, mut objects: impl Iterator<Item = Value>) -> Res
 
 /// The run with the median time. Each must report `counts`, so that both tools do the same work.
 fn median(command: &mut Command, runs: usize, log: &Path, counts: &str) -> Result<Option<Cost>> {
-    let mut costs = Vec::new();
-    for _ in 0..runs {
-        command.stdout(File::create(log)?).stderr(Stdio::null());
-        let start = Instant::now();
-        let usage = command.spawn().with_context(|| format!("{command:?}"))?.wait4()?.rusage;
-        let seconds = start.elapsed().as_secs_f64();
-        costs.push(Cost { seconds, megabytes: usage.maxrss as f64 / 1e6 });
-        ensure!(std::fs::read_to_string(log)?.contains(counts), "{command:?} did not say {counts}");
-    }
-    costs.sort_by(|left, right| left.seconds.total_cmp(&right.seconds));
-    Ok(costs.into_iter().nth(runs / 2))
-}
-
-impl std::fmt::Display for Cost {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{:.1} ms, {:.0} MB", self.seconds * 1e3, self.megabytes)
-    }
+    let costs = (0..runs).map(|_| timing::run(command, log, counts)).collect::<Result<Vec<_>>>()?;
+    Ok((runs > 0).then(|| timing::median(costs)))
 }
