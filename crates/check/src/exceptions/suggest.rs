@@ -12,6 +12,9 @@ use crate::report::{Finding, Note, NoteKind, Outcome, Report, Scope};
 /// Leaves room for a number within the 253 characters of a set's name.
 const LONGEST_NAME: usize = 240;
 
+/// Each of several equal sets excuses all their workloads, so the work grows with their square.
+const MOST_EQUAL_SETS: usize = 8;
+
 /// The findings of one workload that an exception can excuse.
 #[derive(Default)]
 struct Needs<'r> {
@@ -57,12 +60,21 @@ impl Report {
     fn sets_of(&self, policy: &str, workloads: BTreeMap<Workload, Needs<'_>>) -> SuggestedSets {
         let mut all =
             SuggestedSets { policy: policy.into(), sets: BTreeMap::new(), findings: 0, fixable: 0 };
+        // For each list of entries, how many workloads need it, and the last set that has it.
+        let mut twins: BTreeMap<Vec<SuggestedEntry>, (usize, String)> = BTreeMap::new();
         let present = |name: &str| self.exception_sets.get(policy)?.get(name);
         for (workload, Needs { scope, chosen }) in
             workloads.into_iter().filter(|(_, it)| !it.chosen.is_empty())
         {
             let fixable = chosen.iter().filter(|(finding, _)| finding.fix.is_some()).count();
             let entries = joined(chosen.iter().map(|(_, exception)| entry(exception)));
+            all.findings += chosen.len();
+            all.fixable += fixable;
+            let (workloads, last_name) = twins.entry(entries.clone()).or_default();
+            *workloads += 1;
+            if *workloads > MOST_EQUAL_SETS {
+                continue;
+            }
             let (mut name, mut earlier) = (set_name(&workload), None);
             // A set of the same name would replace the entries of the one that is there.
             for number in 2.. {
@@ -75,10 +87,13 @@ impl Report {
                 }
                 name = format!("{}-{number}", set_name(&workload));
             }
+            last_name.clone_from(&name);
             let reason = reason(&workload, &chosen, fixable);
             all.sets.insert(name, SuggestedSet { workload, scope, reason, entries, earlier });
-            all.findings += chosen.len();
-            all.fixable += fixable;
+        }
+        for (workloads, name) in twins.into_values().filter(|it| it.0 > MOST_EQUAL_SETS) {
+            let more = format!("; also for {} more like it", workloads - MOST_EQUAL_SETS);
+            all.sets.entry(name).and_modify(|set| set.reason += &more);
         }
         all
     }

@@ -142,6 +142,17 @@ fn a_later_suggestion_does_not_replace_an_earlier_one() {
     assert_eq!(check(&folder, "web.yaml -s settings.yaml -s more.yaml", "").status, 0);
 }
 
+#[test]
+fn many_equal_workloads_share_a_few_sets() {
+    let folder = Scratch::create();
+    let pod =
+        |index| web("shop", "privileged: true").replace("name: web", &format!("name: web-{index}"));
+    folder.write("pods.yaml", Vec::from_iter((0..20).map(pod)).join("---\n"));
+    let suggested = paste(&folder, "pods.yaml");
+    assert_eq!(suggested.matches("reason: ").count(), 8);
+    assert_eq!(suggested.matches("also for 12 more like it").count(), 1);
+}
+
 /// The fleet's workloads, each in the namespace that its folder is named after.
 fn fleet() -> Vec<Value> {
     let folders = fs::read_dir(third_party("fleet")).unwrap().map(|entry| entry.unwrap().path());
