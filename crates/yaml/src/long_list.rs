@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::compose::{self, AliasBudget};
 use crate::position::{Chunk, ListType, Mark};
+use crate::split::is_blank;
 use crate::{json, list};
 
 /// A chunk for each item, if `chunk` is a sound List whose items can be read on their own.
@@ -56,7 +57,6 @@ fn json_items(text: &str) -> Option<Items> {
 /// mislead that, and then the item before the cut is an error, since its quote is not closed.
 fn yaml_items(text: &str) -> Option<Items> {
     const KEY: &str = "items:";
-    let is_blank = |line: &str| matches!(line.trim_ascii_start().bytes().next(), None | Some(b'#'));
     let mut lines =
         text.split_inclusive('\n').map(|line| (line.as_ptr().addr() - text.as_ptr().addr(), line));
     let (key, _) = lines.find(|(_, line)| line.strip_prefix(KEY).is_some_and(is_blank))?;

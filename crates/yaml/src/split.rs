@@ -31,10 +31,18 @@ fn yaml_length(text: &str) -> (usize, usize) {
         let before = text[..dashes].trim_end_matches(BYTE_ORDER_MARK);
         if before.is_empty() || before.ends_with('\n') {
             let rest = text[dashes + 3..].split_inclusive('\n').next().unwrap_or_default();
-            if rest.trim().is_empty() || rest.trim().starts_with('#') {
+            if is_blank(rest) {
                 return (before.len(), dashes + 3 + rest.len());
             }
         }
     }
     (text.len(), text.len())
+}
+
+/// Whether a line holds at most a comment. For libyaml a comment also ends at a bare CR or one of
+/// Unicode's line breaks, and what follows that must not be dropped with it.
+pub(super) fn is_blank(line: &str) -> bool {
+    let line = line.trim();
+    line.is_empty()
+        || line.starts_with('#') && !line.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}'])
 }

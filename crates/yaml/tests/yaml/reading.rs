@@ -131,3 +131,20 @@ fn a_long_list_is_read_in_parts_and_means_what_a_short_one_does() {
         assert_eq!(yaml::parts(&long).count() > 1, is_cut, "{list}");
     }
 }
+
+#[test]
+fn nothing_is_lost_behind_a_comment_that_an_odd_line_break_ends() {
+    for end in ["\r", "\u{85}", "\u{2028}"] {
+        for start in ["---\n# c\n", "--- # c\n"] {
+            let text = format!("{start}a: 1\n---\nb: 2\n").replace('\n', end);
+            assert_eq!(values(&text), [json!({"a": 1}), json!({"b": 2})], "{text:?}");
+        }
+        let items = format!("# c{end}- {{}}\n- {{a: {}}}\n", "x".repeat(PART_SIZE));
+        for gap in [" ", "\n"] {
+            assert_eq!(
+                values(&format!("apiVersion: v1\nkind: PodList\nitems:{gap}{items}")).len(),
+                2
+            );
+        }
+    }
+}
