@@ -1,12 +1,14 @@
 //! What every policy has in common.
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use std::marker::PhantomData;
+
+use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::decode;
-use crate::json::ObjectsOnly;
-use crate::{FieldError, ObjectView, Request, Verdict};
+use crate::json::{Entries, ObjectsOnly};
+use crate::{FieldError, ObjectView, Request, Text, Verdict};
 
 /// A policy: its settings, and its decision.
 pub trait Policy: DeserializeOwned + Default {
@@ -18,6 +20,15 @@ pub trait Policy: DeserializeOwned + Default {
 
     /// Decides, or names the field of the request that it cannot read.
     fn decide<'a>(&self, request: &Request<'a, Self::Object<'a>>) -> Result<Verdict, FieldError>;
+
+    /// Reads the settings that come with a request in `namespace`, and may leave out what cannot
+    /// matter there.
+    fn read_for<'de, D: Deserializer<'de>>(
+        _namespace: &str,
+        settings: D,
+    ) -> Result<Self, D::Error> {
+        Self::deserialize(settings)
+    }
 
     /// Reads and checks settings.
     fn from_json(settings: &str) -> Result<Self, FieldError> {
@@ -36,15 +47,52 @@ pub(crate) fn or_refuse(decision: Result<Verdict, FieldError>) -> Verdict {
     decision.unwrap_or_else(Verdict::unreadable)
 }
 
-#[derive(Deserialize)]
-#[serde(remote = "Self")]
-struct Payload<R, S> {
-    request: R,
-    settings: Option<S>,
+/// A payload that is read in one pass. Kubewarden sorts keys, so the request comes first.
+struct Payload<'a, P: Policy> {
+    request: Option<Request<'a, P::Object<'a>>>,
+    settings: P,
 }
 
-impl<'de, R: Deserialize<'de>, S: Deserialize<'de>> Deserialize<'de> for Payload<R, S> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+impl<P: Policy> Default for Payload<'_, P> {
+    fn default() -> Self {
+        Self { request: None, settings: P::default() }
+    }
+}
+
+impl<'a, P: Policy> Entries<'a> for Payload<'a, P> {
+    fn entry<A: MapAccess<'a>>(&mut self, key: Text<'a>, map: &mut A) -> Result<(), A::Error> {
+        match (&*key, &self.request) {
+            ("request", None) => self.request = Some(map.next_value()?),
+            ("settings", Some(request)) => {
+                self.settings =
+                    map.next_value_seed(SettingsFor(&request.namespace, PhantomData))?;
+            }
+            _ => return Err(de::Error::custom("is out of place")),
+        }
+        Ok(())
+    }
+}
+
+struct SettingsFor<'n, P>(&'n str, PhantomData<P>);
+
+impl<'de, P: Policy> DeserializeSeed<'de> for SettingsFor<'_, P> {
+    type Value = P;
+
+    fn deserialize<D: Deserializer<'de>>(self, settings: D) -> Result<P, D::Error> {
+        P::read_for(self.0, settings)
+    }
+}
+
+/// A payload in any order, with its parts still unread.
+#[derive(Deserialize)]
+#[serde(remote = "Self", bound(deserialize = "'de: 'a, 'a: 'de"))]
+struct RawPayload<'a> {
+    request: Request<'a>,
+    settings: Option<&'a RawValue>,
+}
+
+impl<'a> Deserialize<'a> for RawPayload<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
         Self::deserialize(ObjectsOnly(deserializer))
     }
 }
@@ -56,18 +104,19 @@ pub fn evaluate<P: Policy>(payload: &[u8]) -> Verdict {
     let Ok(payload) = str::from_utf8(payload) else {
         return Verdict::unreadable(FieldError::new("", "not UTF-8"));
     };
-    match serde_json::from_str::<Payload<Request<'_, P::Object<'_>>, P>>(payload) {
-        Ok(Payload { request, settings }) => {
-            or_refuse(settings.unwrap_or_default().decide(&request))
+    let mut reader = serde_json::Deserializer::from_str(payload);
+    match Payload::<P>::from_object(&mut reader) {
+        Ok(Payload { request: Some(request), settings }) if reader.end().is_ok() => {
+            or_refuse(settings.decide(&request))
         }
-        Err(_) => or_refuse(evaluate_piecewise::<P>(payload)),
+        _ => or_refuse(evaluate_piecewise::<P>(payload)),
     }
 }
 
 /// Leaves the objects unread until the policy asks: a fault may be in one that is not its business.
 #[cold]
 fn evaluate_piecewise<P: Policy>(payload: &str) -> Result<Verdict, FieldError> {
-    let Payload::<Request<'_>, &RawValue> { request, settings } = decode::parse(payload)?;
+    let RawPayload { request, settings } = decode::parse(payload)?;
     Ok(match P::from_json(settings.map_or("null", RawValue::get)) {
         Ok(policy) => policy.review(request),
         Err(error) => Verdict::deny(format!("the policy's settings are not valid: {error}")),

@@ -1,6 +1,6 @@
 //! pod-defaults: makes a pod's fixes at admission, for pods whose manifests are not yours to edit.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::fix::{Change, Fix, apply_fixes};
@@ -30,6 +30,10 @@ impl Policy for PodDefaults {
 
     fn check(&self) -> Result<(), FieldError> {
         self.0.check_settings()
+    }
+
+    fn read_for<'de, D: Deserializer<'de>>(namespace: &str, settings: D) -> Result<Self, D::Error> {
+        PodSecurity::read_for(namespace, settings).map(Self)
     }
 
     fn decide(&self, request: &Request<'_>) -> Result<Verdict, FieldError> {

@@ -15,6 +15,7 @@ mod profile;
 mod rating;
 mod review;
 mod scan;
+mod sent_settings;
 mod settings;
 mod templates;
 mod text;

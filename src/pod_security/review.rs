@@ -1,5 +1,7 @@
 //! Takes one request to its verdict.
 
+use serde::Deserializer;
+
 use super::exceptions::{Entry, Index};
 use super::finding::{self, Finding};
 use super::fixer::fixes;
@@ -7,7 +9,7 @@ use super::profile::Level;
 use super::rating::{Rating, Standing};
 use super::settings::{Controllers, PodSecurity};
 use super::templates::{Template, Workload};
-use super::{notes, text, update};
+use super::{notes, sent_settings, text, update};
 use crate::policy::or_refuse;
 use crate::request::Side;
 use crate::{FieldError, Operation, Policy, Request, Verdict};
@@ -26,6 +28,10 @@ impl Policy for PodSecurity {
 
     fn check(&self) -> Result<(), FieldError> {
         self.check_settings()
+    }
+
+    fn read_for<'de, D: Deserializer<'de>>(namespace: &str, settings: D) -> Result<Self, D::Error> {
+        sent_settings::read(namespace, settings)
     }
 
     fn decide(&self, request: &PodRequest<'_>) -> Result<Verdict, FieldError> {

@@ -42,7 +42,7 @@ pub struct PodSecurity {
         feature = "schema",
         schemars(with = "Option<std::collections::BTreeMap<String, Option<ExceptionSet>>>")
     )]
-    exception_sets: ExceptionSets,
+    pub(super) exception_sets: ExceptionSets,
     /// Built by the first call of `explain`.
     #[serde(skip)]
     pub(super) index: OnceLock<Index>,

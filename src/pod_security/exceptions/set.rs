@@ -44,6 +44,10 @@ pub struct ExceptionSet {
 from_objects_only!(ExceptionSet);
 
 impl ExceptionSet {
+    pub(in crate::pod_security) fn named(name: &str, set: Self) -> Self {
+        Self { name: name.to_owned(), ..set }
+    }
+
     /// Its entries. Unreadable ones, which make the settings invalid, excuse nothing.
     pub fn exceptions(&self) -> &[Exception] {
         self.read_exceptions().unwrap_or_default()
@@ -62,7 +66,7 @@ pub(in crate::pod_security) struct ExceptionSets(pub Vec<ExceptionSet>);
 impl<'de> Entries<'de> for ExceptionSets {
     fn entry<A: MapAccess<'de>>(&mut self, name: Text<'de>, map: &mut A) -> Result<(), A::Error> {
         let set: Option<ExceptionSet> = map.next_value()?;
-        self.0.extend(set.map(|set| ExceptionSet { name: (*name).to_owned(), ..set }));
+        self.0.extend(set.map(|set| ExceptionSet::named(&name, set)));
         Ok(())
     }
 }
