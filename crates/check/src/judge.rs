@@ -146,7 +146,8 @@ impl<'j> Judge<'j> {
             return review.note_unread(reason.into());
         }
         if unjudged::is_flux_overlay(object) {
-            return review.note(NoteKind::NotJudged, unjudged::FLUX_OVERLAY.into());
+            // It may move a workload to any namespace.
+            return review.note_unjudged_pods(unjudged::FLUX_OVERLAY.into(), "*");
         }
         let templates: Vec<_> = pods.iter().map(|pod| &pod.template).collect();
         let has_own_pod = object.gvk.is("", "Pod") || object.gvk.is("", "PodTemplate");

@@ -2,6 +2,8 @@
 
 use picket::Operation;
 
+pub(crate) const DEFAULT_NAMESPACE: &str = "default";
+
 /// How the manifests would reach the cluster.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -20,7 +22,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            namespace: "default".into(),
+            namespace: DEFAULT_NAMESPACE.into(),
             operation: Operation::Create,
             requester: Requester::default(),
             kubewarden_namespace: "kubewarden".into(),

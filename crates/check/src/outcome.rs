@@ -86,6 +86,7 @@ fn about(object: &Object) -> Outcome {
         api_version: object.value()["apiVersion"].as_str().unwrap_or_default().to_owned(),
         kind: object.gvk.kind.clone(),
         namespace: object.namespace().to_owned(),
+        is_namespace_assumed: !object.names_namespace,
         name: object.written_name.clone(),
         ..Outcome::default()
     }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use picket::pod_security::{Entry, ExceptionId, ExceptionSet};
+use picket::pod_security::{Control, Entry, ExceptionId, ExceptionSet, Place};
 use picket::{FieldPath, PodSecurity, path, syntax};
 
+use crate::options::DEFAULT_NAMESPACE;
 use crate::policy::Policy;
 use crate::report::{Finding, NoException, Note, NoteKind, Report};
 
@@ -38,10 +39,15 @@ pub(crate) fn groups<'p>(name: &str, module: &'p PodSecurity, report: &Report) -
         }
     };
     let (is_whole, unjudged) = (report.is_whole(), unjudged_namespaces(report));
+    let unplaced = unplaced_controls(report);
     let is_unused = |entry: &&Entry<'_>| {
-        is_whole
-            && !uses.contains_key(&entry.id())
-            && !unjudged.iter().any(|it| may_apply_in(entry, it))
+        // No manifest shows the container that `kubectl debug` adds.
+        let is_for_debugging = entry.exception.applies_to.as_deref() == Some(&[Place::Ephemeral]);
+        let may_be_needed = is_for_debugging
+            || unjudged.iter().any(|namespace| may_apply_in(entry, namespace))
+            || unplaced.contains(&entry.exception.control)
+                && !may_apply_in(entry, DEFAULT_NAMESPACE);
+        is_whole && !uses.contains_key(&entry.id()) && !may_be_needed
     };
     let group = |path: FieldPath, set, entries: Vec<Entry<'p>>| {
         let used = entries.iter().filter_map(|entry| uses.get(&entry.id()));
@@ -76,6 +82,16 @@ fn unjudged_namespaces(report: &Report) -> BTreeSet<&str> {
     let results = report.results.iter().filter(|it| it.findings.iter().any(has_placeholder));
     let noted = report.notes.iter().flat_map(|note| &note.unjudged_in);
     results.map(|outcome| &outcome.namespace).chain(noted).map(String::as_str).collect()
+}
+
+/// The controls that deny workloads for which nobody has named a namespace, so that they may be
+/// deployed to one where an exception excuses them.
+fn unplaced_controls(report: &Report) -> BTreeSet<Control> {
+    let results = report
+        .results
+        .iter()
+        .filter(|it| it.is_namespace_assumed && it.namespace == DEFAULT_NAMESPACE);
+    results.flat_map(|outcome| &outcome.findings).map(|finding| finding.control).collect()
 }
 
 /// A namespace that is no valid name is a placeholder, and may become any.

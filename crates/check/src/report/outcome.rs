@@ -40,6 +40,9 @@ pub struct Outcome {
     pub name: String,
     /// The policy's name, or that of the part of Kubernetes that gives this verdict.
     pub policy: String,
+    /// Whether `namespace` is only the one for objects that name none.
+    #[serde(skip)]
+    pub is_namespace_assumed: bool,
     /// The policy's module.
     #[serde(skip)]
     pub module: Option<Module>,

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use picket::Operation;
 use picket_check::{InputError, Inventory, Note, NoteKind, Options, Policies, Report, Source};
 use serde::Serialize;
 
@@ -84,6 +85,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (args.write || args.prune) && args.policies.settings.iter().any(|it| it == STDIN);
     ensure!(!edits_stdin, "--write and --prune edit files, and cannot edit standard input");
     let options = args.request.options();
+    ensure!(
+        options.operation != Operation::Delete,
+        "no exception is used when objects are deleted"
+    );
     let manifests = args.manifests.read(&args.policies, &options)?;
     let listing = match args.policies.read() {
         Ok(files) => list(&args, &manifests, &options, files)?,

@@ -158,6 +158,8 @@ fn an_exception_is_kept_for_pods_that_were_not_judged() {
     };
     for other in [
         task.into(),
+        AGENT.replace(", namespace: ops", ""),
+        "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {targetNamespace: zz}}".into(),
         AGENT.replace("ops", "'${NS}'"),
         in_zz.replace("example.com/agent:1", "${IMAGE}"),
     ] {
@@ -169,6 +171,21 @@ fn an_exception_is_kept_for_pods_that_were_not_judged() {
     folder.write("in/agent.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
     assert_eq!(picket(&folder, "exceptions in -s settings.yaml --prune", "").status, 2);
     assert_eq!(text(&folder, "settings.yaml"), settings);
+}
+
+#[test]
+fn what_no_manifest_could_use_is_not_pruned() {
+    let settings = format!(
+        "{SETTINGS}      - {{control: capabilities, values: [SYS_PTRACE], appliesTo: [ephemeral]}}\n"
+    );
+    let folder = folder(&settings);
+    for (flags, status) in [("", 0), ("--operation delete", 2)] {
+        assert_eq!(
+            picket(&folder, &format!("exceptions in -s settings.yaml --prune {flags}"), "").status,
+            status
+        );
+        assert_eq!(text(&folder, "settings.yaml"), settings);
+    }
 }
 
 #[test]
