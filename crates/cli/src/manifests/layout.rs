@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::kustomization::{Kustomization, Patch};
 use crate::input;
 
@@ -20,7 +22,7 @@ pub struct Layout {
     pub overlays: Vec<Overlay>,
 }
 
-/// A Kustomization that no other one includes. All paths are canonical.
+/// A Kustomization that is deployed: no other one includes it, or Flux or Argo CD is told to. All paths are canonical.
 pub struct Overlay {
     pub directory: PathBuf,
     pub file: PathBuf,
@@ -88,7 +90,12 @@ impl Layout {
         let included = trees.iter().flat_map(|(outer, tree)| {
             tree.iter().map(|(inner, _)| inner).filter(move |inner| !includes(inner, outer))
         });
-        let included: BTreeSet<_> = included.collect();
+        let mut included: BTreeSet<_> = included.collect();
+        if !included.is_empty() {
+            let deployed: BTreeSet<_> =
+                listed.iter().flat_map(|file| deployed_paths(file)).collect();
+            included.retain(|directory| !deployed.iter().any(|path| directory.ends_with(path)));
+        }
         let roots = trees.iter().filter(|(directory, _)| !included.contains(directory));
         let overlays =
             roots.map(|(_, tree)| Overlay::of(tree, &listed, &mut kustomizations)).collect();
@@ -133,6 +140,27 @@ fn paths(tree: &[(PathBuf, Kustomization)]) -> impl Iterator<Item = &Path> {
 fn with_parents<'p>(files: impl Iterator<Item = &'p Path>) -> BTreeSet<PathBuf> {
     let parents: BTreeSet<_> = files.filter_map(Path::parent).flat_map(Path::ancestors).collect();
     parents.into_iter().map(Path::to_owned).collect()
+}
+
+/// The directories that the Flux Kustomizations and Argo CD Applications in `file` deploy, from the
+/// top of their repository.
+fn deployed_paths(file: &Path) -> Vec<PathBuf> {
+    const GROUPS: [&str; 2] = ["kustomize.toolkit.fluxcd.io/", "argoproj.io/"];
+    let source =
+        input::source(file).ok().filter(|it| GROUPS.iter().any(|group| it.text.contains(group)));
+    let objects = source.iter().flat_map(|source| source.documents().flatten()).map(|it| it.value);
+    let is_deployer = |it: &Value| it["kind"] == "Kustomization" || it["kind"] == "Application";
+    let paths = objects.filter(is_deployer).flat_map(|object| {
+        let spec = &object["spec"];
+        let sources = [spec, &spec["source"]]
+            .into_iter()
+            .chain(spec["sources"].as_array().into_iter().flatten());
+        let paths = sources.filter_map(|source| source["path"].as_str());
+        Vec::from_iter(
+            paths.map(|path| PathBuf::from(path.trim_start_matches("./").trim_start_matches('/'))),
+        )
+    });
+    paths.filter(|path| path.file_name().is_some()).collect()
 }
 
 /// The outermost chart that reads `file`.

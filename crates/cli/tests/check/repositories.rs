@@ -94,6 +94,25 @@ fn a_directory_is_rendered_by_its_parent_and_reported_alone() {
 }
 
 #[test]
+fn an_included_base_is_judged_too_if_flux_or_argo_deploys_it() {
+    let folder = Scratch::create();
+    write(&folder, "base/kustomization.yaml", "resources: [pod.yaml]");
+    write(&folder, "base/pod.yaml", &privileged());
+    let patch =
+        "{target: {kind: Pod}, patch: '- {op: remove, path: /spec/containers/0/securityContext}'}";
+    write(&folder, "dev/kustomization.yaml", &format!("resources: [../base]\npatches: [{patch}]"));
+    assert_eq!(check(&folder, ". -l baseline", "").status, 0);
+    for deployer in [
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {path: ./base}",
+        "apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {source: {path: base/}}",
+    ] {
+        folder.write("prod.yaml", format!("{{{deployer}, metadata: {{name: a}}}}"));
+        let results = check(&folder, ". -l baseline --format json", "").results();
+        assert_eq!(places(&results), ["base/pod.yaml:9"], "{deployer}");
+    }
+}
+
+#[test]
 fn a_finding_points_at_the_base_or_the_patch_that_has_the_field() {
     let folder = Scratch::create();
     write(&folder, "base/kustomization.yaml", "resources: [pod.yaml]");
