@@ -166,5 +166,7 @@ fn review(
             finding.source = Some(marked);
         }
     }
+    // All reviews are held until the last is done, and a vector starts with room for four.
+    review.outcomes.shrink_to_fit();
     Ok(Some(review))
 }
