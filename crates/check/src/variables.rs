@@ -15,6 +15,7 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is valid")
 });
 
+const DEEPEST_DEFAULT: usize = 4;
 /// No policy reads what is under these keys, and a shell's variables in there look the same.
 const UNREAD_KEYS: [&str; 6] = ["args", "command", "data", "env", "stringData", "values"];
 /// Under these keys, a default such as `1` or `true` stays text.
@@ -60,28 +61,31 @@ impl Variables {
     }
 
     fn replace(&mut self, field: &mut Value, path: &[Step<&str>]) {
-        let text =
-            VARIABLE.replace_all(field.as_str().unwrap_or_default(), |found: &Captures<'_>| {
-                match (found[1].is_empty(), found.get(3)) {
-                    (true, Some(default)) => {
-                        self.defaulted.push(found[2].to_owned());
-                        return default.as_str().to_owned();
-                    }
-                    (true, None) => {
-                        let path = FieldPath(path.iter().cloned().map(Step::from).collect());
-                        self.unset.push((path, found[2].to_owned()));
-                    }
-                    (false, _) => {}
-                }
-                found[0].to_owned()
-            });
+        let mut text = field.as_str().unwrap_or_default().to_owned();
+        // A default may hold a variable itself, and each round fills in the innermost.
+        for _ in 0..DEEPEST_DEFAULT {
+            text = self.with_defaults(&text);
+        }
+        let unset = VARIABLE.captures_iter(&text).filter(|found| found[1].is_empty());
+        let own_path = || FieldPath(path.iter().cloned().map(Step::from).collect());
+        self.unset.extend(unset.map(|found| (own_path(), found[2].to_owned())));
         // The variables are filled into the YAML's text, so a default is read as YAML.
         let stays_text =
             path.iter().any(|step| matches!(step, Step::Key(key) if TEXT_KEYS.contains(key)));
         *field = match picket_yaml::single(&text).map(|document| document.value) {
             Ok(value @ (Value::Bool(_) | Value::Number(_))) if !stays_text => value,
+            _ if text.is_empty() => Value::Null,
             _ => text.into(),
         };
+    }
+
+    fn with_defaults(&mut self, text: &str) -> String {
+        let filled = VARIABLE.replace_all(text, |found: &Captures<'_>| {
+            let default = found.get(3).filter(|_| found[1].is_empty());
+            self.defaulted.extend(default.map(|_| found[2].to_owned()));
+            default.map_or(&found[0], |default| default.as_str()).to_owned()
+        });
+        filled.into_owned()
     }
 
     /// Notes the defaults that a verdict rests on. It is an error if a verdict rests on a variable

@@ -22,13 +22,18 @@ fn pod(fields: &str) -> String {
 
 #[test]
 fn a_default_can_be_denied_too() {
-    for default in [":=true", ":-yes", "=true"] {
+    for default in [":=true", ":-yes", "=true", ":=${Q:=true}"] {
         let run = piped(
             "-l baseline",
             &pod(&format!("securityContext: {{privileged: '${{P{default}}}'}}")),
         );
         assert!(run.status == 1 && run.stdout.contains("privileged is true"), "{}", run.stdout);
     }
+}
+
+#[test]
+fn an_empty_default_leaves_the_field_unset() {
+    assert_eq!(piped("-l baseline", &pod("securityContext: {privileged: '${P:=}'}")).status, 0);
 }
 
 #[test]
