@@ -71,11 +71,17 @@ impl Kustomization {
             Some(Patch { file: file.clone(), inline, target })
         });
         let others = OTHER_KEYS.into_iter().flat_map(|key| file_names(&fields[key]));
+        // A transformer's configuration can name patch files in turn.
+        let transformers =
+            list("transformers").filter_map(|it| input::source(&existing(it.as_str()?)?).ok());
+        let configurations =
+            transformers.flat_map(|it| Vec::from_iter(it.documents().flatten().map(|it| it.value)));
+        let configurations = Value::from_iter(configurations);
         Some(Self {
             is_component: fields["kind"] == "Component",
             resources: resources.filter_map(existing).collect(),
             patches: patches.collect(),
-            others: others.filter_map(existing).collect(),
+            others: others.chain(file_names(&configurations)).filter_map(existing).collect(),
             file: file.canonicalize().ok()?,
         })
     }
@@ -92,9 +98,10 @@ fn file_names(value: &Value) -> Vec<&str> {
         // A generator's file may be given as `key=path`.
         Value::String(name) => vec![name.split_once('=').map_or(name, |(_, path)| path)],
         Value::Array(items) => items.iter().flat_map(file_names).collect(),
-        Value::Object(_) => {
-            ["path", "files", "envs"].iter().flat_map(|key| file_names(&value[key])).collect()
-        }
+        Value::Object(_) => ["path", "paths", "files", "envs"]
+            .iter()
+            .flat_map(|key| file_names(&value[key]))
+            .collect(),
         _ => Vec::new(),
     }
 }

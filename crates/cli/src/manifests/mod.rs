@@ -63,7 +63,7 @@ impl ManifestFlags {
             !(paths.iter().any(is_stdin) && policies.paths().any(is_stdin)),
             "standard input can hold the manifests or the policies, not both"
         );
-        let excluded = Excluded::new(&self.exclude).context("--exclude")?;
+        let excluded = Excluded::new(&self.exclude, &paths).context("--exclude")?;
         let names = Names::like(&paths);
         let skip = |path: &Path| excluded.contains(path);
         let (files, mut errors) = partition(input::files(&paths, &skip));

@@ -21,25 +21,40 @@ impl Names {
 }
 
 /// The patterns of `--exclude`.
-pub struct Excluded(GlobSet);
+pub struct Excluded {
+    /// Those that match the end of a path.
+    relative: GlobSet,
+    absolute: GlobSet,
+    /// The directories above the input, whose own names no relative pattern should match.
+    bases: Vec<PathBuf>,
+}
 
 impl Excluded {
-    /// A pattern matches the end of a path, and with a directory it takes all that is in it.
-    pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-            let start = if pattern.starts_with('/') { "" } else { "**/" };
-            for end in ["", "/**"] {
-                let glob = [start, pattern, end].concat();
-                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
-            }
-        }
-        set.build().map(Self)
+    pub fn new(patterns: &[String], arguments: &[PathBuf]) -> Result<Self, globset::Error> {
+        let (absolute, relative): (Vec<_>, Vec<_>) =
+            patterns.iter().partition(|it| it.starts_with('/'));
+        let parents = arguments.iter().filter(|it| it.is_absolute()).filter_map(|it| it.parent());
+        let bases =
+            std::env::current_dir().into_iter().chain(parents.map(Path::to_owned)).collect();
+        Ok(Self { relative: globs("**/", &relative)?, absolute: globs("", &absolute)?, bases })
     }
 
     pub fn contains(&self, path: &Path) -> bool {
-        let parts = path.components().filter(|part| *part != Component::CurDir);
-        self.0.is_match(PathBuf::from_iter(parts))
+        let below = self.bases.iter().find_map(|base| path.strip_prefix(base).ok()).unwrap_or(path);
+        let parts = below.components().filter(|part| *part != Component::CurDir);
+        self.absolute.is_match(path) || self.relative.is_match(PathBuf::from_iter(parts))
     }
+}
+
+/// With a directory, a pattern takes all that is in it.
+fn globs(start: &str, patterns: &[&String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        for end in ["", "/**"] {
+            let glob =
+                [start, pattern.trim_start_matches("./").trim_end_matches('/'), end].concat();
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+        }
+    }
+    set.build()
 }

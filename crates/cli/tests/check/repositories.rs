@@ -70,6 +70,21 @@ fn a_patch_is_not_judged_as_an_object_even_if_it_is_named_alone() {
 }
 
 #[test]
+fn a_transformers_patch_is_not_judged_as_an_object() {
+    let folder = case("overlay-sets-memory");
+    let transformer =
+        "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: memory.yaml}";
+    folder.write("deploy/prod/transformer.yaml", transformer);
+    folder.write(
+        "deploy/prod/kustomization.yaml",
+        "resources: [../base]\ntransformers: [transformer.yaml]",
+    );
+    for path in ["deploy", "deploy/prod/memory.yaml"] {
+        assert_eq!(check(&folder, path, "").stdout, "1 object in 1 file: 0 denied, 1 passed\n");
+    }
+}
+
+#[test]
 fn a_base_file_that_is_named_alone_is_judged_in_the_repositorys_overlays() {
     let folder = case("overlay-adds-hostpid");
     fs::create_dir(folder.path(".git")).unwrap();
@@ -281,5 +296,7 @@ fn excluded_files_and_directories_are_left_out() {
         let results = check(&folder, &format!("{args} --format json"), "").results();
         assert_eq!(Vec::from_iter(results.iter().map(|it| it["file"].as_str().unwrap())), expected);
     }
+    let above = format!("{} --exclude b", folder.path("b/a").display());
+    assert_eq!(piped(&above, "").status, 1);
     assert!(check(&folder, ". --exclude [", "").stderr.contains("--exclude: "));
 }
