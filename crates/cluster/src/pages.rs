@@ -26,6 +26,7 @@ pub struct Pages {
 #[derive(Deserialize)]
 struct List {
     metadata: ListMetadata,
+    /// Kubernetes 1.30 leaves this out of some empty lists.
     items: Option<Page>,
 }
 
@@ -49,6 +50,11 @@ impl Pages {
     /// Keeps only the objects that a field selector picks.
     pub fn fields(self, selector: &str) -> Self {
         Self { next: self.next.map(|parameters| parameters.fields(selector)), ..self }
+    }
+
+    /// Keeps only the objects that a label selector picks.
+    pub fn labels(self, selector: &str) -> Self {
+        Self { next: self.next.map(|parameters| parameters.labels(selector)), ..self }
     }
 
     /// Asks for nothing but each object's `metadata`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject};
-use picket_cluster::{Error, Target, Timeouts, served_kinds};
+use picket_cluster::{Error, Pages, Target, Timeouts, served_kinds};
 use picket_deploy::{KUBEWARDEN_GROUP, kinds::ADMISSION_GROUP};
 
 use super::kinds::{KINDS, Kind};
@@ -35,6 +35,22 @@ impl Cluster {
 
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// The objects in the whole cluster that a label selector picks.
+    pub async fn list(
+        &self,
+        resource: &ApiResource,
+        labels: &str,
+    ) -> Result<Vec<DynamicObject>, Error> {
+        let (mut pages, mut all) =
+            (Pages::new(&self.client, resource, None).labels(labels), Vec::new());
+        while let Some(page) = pages.next().await {
+            for json in page? {
+                all.push(serde_json::from_str(json.get())?);
+            }
+        }
+        Ok(all)
     }
 
     /// An empty `namespace` stands for the whole cluster.

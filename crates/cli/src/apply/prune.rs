@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, ensure};
 use kube::ResourceExt;
-use kube::api::{Api, DynamicObject, ListParams};
-use picket_cluster::Error;
+use kube::api::{Api, DynamicObject};
 use picket_deploy::KUBEWARDEN_GROUP;
 use picket_yaml::objects::{Object, title};
 
@@ -68,11 +67,11 @@ impl Session<'_> {
     }
 
     async fn members(&self, set: &str) -> anyhow::Result<Vec<Applied>> {
-        let labelled = ListParams::default().labels(&format!("{MANAGED_BY}={MANAGER},{SET}={set}"));
+        let labelled = format!("{MANAGED_BY}={MANAGER},{SET}={set}");
         let mut members = Vec::new();
         for kind in KINDS.iter().rev() {
             let Some(resource) = self.cluster.resource(kind) else { continue };
-            let listed = self.cluster.api(resource, "").list(&labelled).await.map_err(Error::from);
+            let listed = self.cluster.list(resource, &labelled).await;
             for live in listed.with_context(|| format!("the list of {} failed", kind.name))? {
                 let namespace = live.namespace().unwrap_or_default();
                 if was_applied(&live) && live.metadata.deletion_timestamp.is_none() {

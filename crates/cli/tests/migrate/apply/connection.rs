@@ -214,3 +214,18 @@ fn a_throttled_request_is_repeated_after_the_time_asked_for() {
     assert!(refused.was_intercepted && refused.line == repeat.line, "{seen:?}");
     assert!((repeat.at - refused.at).as_secs() >= 1);
 }
+
+#[test]
+fn pruning_takes_an_empty_list_as_kubernetes_1_30_writes_it() {
+    let gateway = Relay::gateway(&PLAIN, PLAIN.kubeconfig(), |line| {
+        let body = r#"{"kind": "ValidatingAdmissionPolicyBindingList", "metadata": {}}"#.into();
+        line.contains("bindings?").then_some(Reply { status: 200, headers: vec![], body })
+    });
+    apply(&PLAIN, &[vap("unbound", &["DELETE"], "true")], &["--set=unbound"]).exits(0);
+    let config = gateway.kubeconfig(&PLAIN, "default");
+    let flags = ["apply", "--dry-run", "input.yaml", "--set=unbound", "--prune"];
+
+    let run = Client::new().run(PICKET, &flags, &[("KUBECONFIG", config.to_str().unwrap())]);
+
+    run.exits(0).says(&["1 created, 1 pruned"]);
+}
