@@ -61,13 +61,13 @@ JSON, and policy-server reads that as YAML, which cannot hold these characters. 
 {{- define "picket.neverSent" -}}
   {{- $table := first . -}}
   {{- $rule := last . -}}
-  {{- $isAimed := or (hasPrefix "admissionregistration" $rule.group) (has $rule.kind $table.kinds) -}}
+  {{- $namesWebhooks := false -}}
+  {{- range $table.webhookKinds -}}
+    {{- $namesWebhooks = or $namesWebhooks (regexMatch (include "picket.regex" (list $rule.kind)) .) -}}
+  {{- end -}}
+  {{- $isAimed := or (hasPrefix "admissionregistration" $rule.group) (has $rule.kind $table.kinds) (and $namesWebhooks (contains "WebhookConfig" $rule.kind)) -}}
   {{- if and $isAimed (regexMatch (include "picket.regex" (list $rule.group)) $table.group) -}}
-    {{- $reason := $table.noPolicySees -}}
-    {{- range $table.webhookKinds -}}
-      {{- if regexMatch (include "picket.regex" (list $rule.kind)) . }}{{ $reason = $table.noWebhookSees }}{{ end -}}
-    {{- end -}}
-    {{- $reason -}}
+    {{- $namesWebhooks | ternary $table.noWebhookSees $table.noPolicySees -}}
   {{- end -}}
 {{- end -}}
 

@@ -164,14 +164,13 @@ pub(crate) const NO_POLICY_SEES: &str = "the API server never calls a webhook or
 /// Why no webhook is ever sent what a rule with these patterns is aimed at, if that is so. The API
 /// server keeps that group away from webhooks, so that a broken one can always be removed.
 pub(crate) fn never_sent(group: &str, kind: &str) -> Option<&'static str> {
-    let is_aimed =
-        group.starts_with("admissionregistration") || admission_kinds().any(|known| known == kind);
-    if !is_aimed || !Pattern::from(group).matches(ADMISSION_GROUP) {
-        return None;
-    }
-    let kind = Pattern::from(kind);
-    let names_webhooks = WEBHOOK_KINDS.iter().any(|webhook| kind.matches(webhook));
-    Some(if names_webhooks { NO_WEBHOOK_SEES } else { NO_POLICY_SEES })
+    let names_webhooks = WEBHOOK_KINDS.iter().any(|webhook| Pattern::from(kind).matches(webhook));
+    // A wider pattern, such as `Validating*`, may be meant for the kinds of other groups.
+    let is_aimed = group.starts_with("admissionregistration")
+        || admission_kinds().any(|known| known == kind)
+        || (names_webhooks && kind.contains("WebhookConfig"));
+    let reason = if names_webhooks { NO_WEBHOOK_SEES } else { NO_POLICY_SEES };
+    (is_aimed && Pattern::from(group).matches(ADMISSION_GROUP)).then_some(reason)
 }
 
 pub(crate) fn admission_kinds() -> impl Iterator<Item = &'static str> {
