@@ -23,7 +23,14 @@ pub fn error(group: &str, kind: &str, object: &Value) -> Option<RuleError> {
         (ADMISSION_GROUP, "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => {
             KEEP_AND_APPLY
         }
-        (ADMISSION_GROUP, _) => "keep it for as long as its webhook is needed",
+        (ADMISSION_GROUP, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => {
+            "keep it for as long as its webhook is needed"
+        }
+        (ADMISSION_GROUP, _)
+        | ("kyverno.io", "ValidatingPolicy" | "NamespacedValidatingPolicy")
+        | ("policies.kyverno.io", "ClusterPolicy" | "Policy") => {
+            return Some(RuleError::invalid(format!("the group {group} has no kind {kind}")));
+        }
         ("policy", "PodSecurityPolicy") => {
             "use pod-security, with `picket check --suggest-exceptions`"
         }

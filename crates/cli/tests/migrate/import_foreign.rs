@@ -72,3 +72,17 @@ fn kyvernos_other_kinds_have_their_own_advice() {
         is_advised(object("policies.kyverno.io/v1", kind, "k", json!({})), advice);
     }
 }
+
+#[test]
+fn a_kind_in_the_wrong_group_is_told_so() {
+    for (group, kind) in [
+        ("kyverno.io", "ValidatingPolicy"),
+        ("policies.kyverno.io", "ClusterPolicy"),
+        ("admissionregistration.k8s.io", "ValidatingPolicy"),
+    ] {
+        import(&[object(&format!("{group}/v1"), kind, "k", json!({}))])
+            .refuses(&format!("the group {group} has no kind {kind}"));
+    }
+    let kind = "ValidatingWebhookConfiguration";
+    is_advised(object("admissionregistration.k8s.io/v1", kind, "k", json!({})), "its webhook");
+}
