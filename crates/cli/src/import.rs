@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::ensure;
-use picket::Module;
+use picket::FieldError;
+use picket::syntax::{DNS_LABEL, DNS_SUBDOMAIN};
 use picket_deploy::Registry;
 use picket_import::{Imported, Options};
 use picket_yaml::objects::Input;
 use picket_yaml::to_string;
-use serde_json::json;
 
 use crate::input;
 
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "PREFIX", value_parser = registry)]
     registry: Registry,
     /// The Kubewarden PolicyServer that runs the policies [default: default]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = server_name)]
     policy_server: Option<String>,
     /// A further namespace for pod-security to leave out; may hold * and be repeated
     #[arg(long, value_name = "PATTERN", value_parser = namespace_pattern)]
@@ -66,8 +66,10 @@ fn registry(text: &str) -> Result<Registry, String> {
     text.parse().map_err(|problem| format!("must be a host and a path: {problem}"))
 }
 
-fn namespace_pattern(pattern: &str) -> anyhow::Result<String> {
-    let settings = json!({"exempt": {"namespaces": [pattern]}}).to_string();
-    Module::PodSecurity.configure(&settings).map_err(|error| anyhow::anyhow!(error.problem))?;
-    Ok(pattern.to_owned())
+fn server_name(name: &str) -> Result<String, FieldError> {
+    DNS_SUBDOMAIN.exact("", name).map(|()| name.to_owned())
+}
+
+fn namespace_pattern(pattern: &str) -> Result<String, FieldError> {
+    DNS_LABEL.pattern(&pattern.into()).map(|()| pattern.to_owned())
 }

@@ -9,6 +9,7 @@ use picket_yaml::objects::Object;
 use serde_json::Value;
 
 use crate::account::{Account, Outcome};
+use crate::condition::{Condition, Test};
 use crate::draft::{Conversion, Draft, PolicyOptions};
 use crate::error::{Result, RuleError};
 use crate::filters::{MOST_POLICIES, narrowed, selectable, too_many_policies};
@@ -101,6 +102,7 @@ impl<'o> Output<'o> {
         let mut specs = Vec::new();
         for draft in drafts {
             let Draft { module, mode, .. } = *draft;
+            refuse_placeholders(&draft.condition)?;
             check_settings(module, &draft.settings).map_err(|error| {
                 RuleError::unsupported(format!("{module} would refuse the settings: {error}"))
             })?;
@@ -128,4 +130,17 @@ impl<'o> Output<'o> {
         }
         Ok(specs)
     }
+}
+
+/// Flux and Helm fill in such a name before a cluster sees it. Taken as text it matches nothing, so
+/// the new policy would have another scope than the rule that is in force.
+fn refuse_placeholders(condition: &Condition) -> Result<()> {
+    let placeholder = condition.tests().find_map(|(test, _)| match test {
+        Test::Matches(_, names) => names.iter().find(|it| it.contains("${") || it.contains("{{")),
+        _ => None,
+    });
+    placeholder.map_or(Ok(()), |name| {
+        let advice = "fill it in, or export the rule from the cluster, and import again";
+        Err(RuleError::new(format!("it goes by {name:?}, which is a placeholder"), advice))
+    })
 }

@@ -91,6 +91,9 @@ fn flags_are_checked_and_used() {
     assert_eq!(spec["policyServer"], "edge");
     assert!(spec["matchConditions"][0]["expression"].as_str().unwrap().contains("openshift-.*"));
     import_path(&input, &["--system-namespace", "No"]).exits(2).says(&["could never match"]);
+    import_path(&input, &["--policy-server", "${SERVER}"])
+        .exits(2)
+        .says(&["--policy-server", "must be"]);
 
     let with_registry = |prefix| {
         Run::of(
@@ -211,4 +214,33 @@ fn no_shape_of_a_field_crashes_it() {
             [' ', '\n'].iter().any(|end| run.stderr.contains(&format!("n{number}{end}")));
         assert!(is_named, "{object} is not in the account");
     }
+}
+
+#[test]
+fn a_placeholder_is_not_taken_for_a_name() {
+    let pods = |block: &str| {
+        let rule = "match: {resources: {kinds: [Pod]}}\nvalidate: {podSecurity: {level: baseline}}";
+        kyverno("p", &with(yaml(rule), block).to_string())
+    };
+    let local = with(pods("{}"), "{kind: Policy, metadata: {namespace: '${TENANT}'}}");
+    let sources = [
+        (vec![pods("match: {resources: {namespaces: [shop, '${NS}']}}")], "${NS}"),
+        (vec![pods("exclude: {subjects: [{kind: Group, name: '{{ .Values.admins }}'}]}")], "{{ ."),
+        (vec![local], "${TENANT}"),
+        (
+            vec![vap("v", &["DELETE"], "oldObject.metadata.name != '${CNI}'"), binding("v")],
+            "${CNI}",
+        ),
+    ];
+    for (objects, placeholder) in sources {
+        let run = import(&objects);
+        run.says(&["because:", placeholder]);
+        run.refuses("which is a placeholder");
+    }
+    let exclude = yaml("[{controlName: Capabilities, images: ['${REGISTRY}/agent*']}]");
+    import(&[pod_rule("p", &json!({"level": "baseline", "exclude": exclude}))]).exits(0).says(&[
+        "stricter:",
+        "${REGISTRY}/agent*",
+        "is dropped",
+    ]);
 }

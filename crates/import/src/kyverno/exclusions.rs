@@ -119,19 +119,20 @@ pub fn convert(
     let host_path_types = Condition::any(host_path_types);
     let mut exceptions = indexmap::IndexSet::new();
     for ScopedExclusion { entry, place, source } in entries {
-        let mut own = Changes::default();
+        let (mut own, mut of_images) = (Changes::default(), Changes::default());
         let mut place = place.clone();
         if entry.control.1 == Control::HostPathVolumes && profile.level == Level::Restricted {
             place = place.and(host_path_types.clone());
         }
-        let images = images::patterns(&entry.images, is_image, &mut own);
+        let images = images::patterns(&entry.images, is_image, &mut of_images);
         let mut made: Vec<Value> =
             entry.exceptions(profile, &mut own).iter().map(|it| json!(it)).collect();
         made.retain(can_match);
-        if made.is_empty()
-            || place == Condition::FALSE
-            || images.is_empty() != entry.images.is_empty()
-        {
+        let can_excuse = !made.is_empty() && place != Condition::FALSE;
+        if can_excuse {
+            changes.0.extend(of_images.0);
+        }
+        if !can_excuse || images.is_empty() != entry.images.is_empty() {
             entry.report_unused(profile, place == Condition::FALSE, changes);
             continue;
         }
