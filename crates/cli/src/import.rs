@@ -1,7 +1,7 @@
 //! `picket import`: reads the input, has `picket_import` convert it, and prints the result.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
@@ -10,8 +10,8 @@ use picket::FieldError;
 use picket::syntax::{DNS_LABEL, DNS_SUBDOMAIN};
 use picket_deploy::Registry;
 use picket_import::{Imported, Options};
-use picket_yaml::objects::Input;
-use picket_yaml::to_string;
+use picket_yaml::objects::{Input, Object};
+use picket_yaml::{Class, Source, to_string};
 
 use crate::input;
 
@@ -47,7 +47,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let input = Input::read(input::read(&args.paths), picket_import::inspect);
+    let files = input::read(&args.paths);
+    let kustomizations = Vec::from_iter(files.iter().flatten().filter_map(untyped_kustomization));
+    let mut input = Input::read(files, picket_import::inspect);
+    input.others.extend(kustomizations);
     input.errors().for_each(|error| eprintln!("error: {error}"));
     // An exception or a binding that was not read would change what the others mean.
     ensure!(input.errors().next().is_none(), "nothing was imported");
@@ -60,6 +63,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let yaml = String::from_iter(documents.map(|document| format!("---\n{document}")));
     io::stdout().write_all(yaml.as_bytes())?;
     Ok(if account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Kustomize knows its file by the name, so the file may lack `apiVersion` and `kind`.
+fn untyped_kustomization(source: &Source) -> Option<Object> {
+    Path::new(&source.name).file_stem().filter(|stem| *stem == "kustomization")?;
+    let document = source.documents().next()?.ok().filter(|it| it.class() == Class::Foreign)?;
+    let place = format!("{}:{}", source.name, document.position().line);
+    let mut value = document.value;
+    value.as_object_mut()?.insert("kind".into(), "Kustomization".into());
+    Some(Object { value, place })
 }
 
 fn registry(text: &str) -> Result<Registry, String> {

@@ -20,6 +20,7 @@ mod labels;
 mod match_conditions;
 mod names;
 mod output;
+mod overlays;
 mod patterns;
 mod pod_security;
 mod replacements;

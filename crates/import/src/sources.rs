@@ -1,5 +1,7 @@
 //! Sorts the input by the engine that each object is for, and has each converted.
 
+use std::collections::HashSet;
+
 use picket::path;
 use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
@@ -12,7 +14,7 @@ use crate::fields::items;
 use crate::kyverno::{cluster_policy, validating_policy};
 use crate::output::{Imported, Options, Output, located};
 use crate::patterns::Patterns;
-use crate::{admission_config, foreign, rules, vap};
+use crate::{admission_config, foreign, overlays, rules, vap};
 
 /// The CEL parser recurses, with large frames, up to its limit of nesting.
 const STACK_SIZE: usize = 256 << 20;
@@ -104,14 +106,16 @@ fn convert(input: &Input, options: &Options) -> Imported {
     for object in all(Role::Configuration) {
         admission_config::import(object, &system, &mut output);
     }
+    let mut read_kinds = HashSet::new();
     for object in &input.wanted {
-        if let Some(Role::Foreign(error)) = role(&object.value) {
-            output.account.fail(located(object), error);
+        match role(&object.value) {
+            Some(Role::Foreign(error)) => output.account.fail(located(object), error),
+            _ => drop(read_kinds.insert(object.kind())),
         }
     }
     for object in &input.others {
-        let skipped = Outcome::Skipped("not a rule to import");
-        let outcome = hidden_rule(object).map_or(skipped, Outcome::Failed);
+        let error = hidden_rule(object).or_else(|| overlays::error(object, &read_kinds));
+        let outcome = error.map_or(Outcome::Skipped("not a rule to import"), Outcome::Failed);
         output.account.entries.push((located(object), outcome));
     }
     if !output.policies.is_empty() {

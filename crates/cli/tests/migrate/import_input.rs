@@ -244,3 +244,35 @@ fn a_placeholder_is_not_taken_for_a_name() {
         "is dropped",
     ]);
 }
+
+#[test]
+fn a_kustomization_that_patches_the_rules_is_not_skipped() {
+    let run = |name: &str, text: &str| {
+        let folder = Scratch::create();
+        folder.write("rule.yaml", stream(&[pod_rule("p", &json!({"level": "baseline"}))]));
+        folder.write(name, text);
+        import_path(&folder.path(""), &[])
+    };
+    let targeting = |target: &str| format!("patches: [{{path: enforce.json, target: {target}}}]");
+    let of_rules = targeting("{kind: ClusterPolicy}");
+    let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization";
+    for (name, text) in [
+        ("kustomization.yaml", of_rules.clone()),
+        ("kustomization.yml", targeting("{labelSelector: a=b}")),
+        ("kustomization.yaml", targeting("{kind: .*Policy}")),
+        ("kustomization.yaml", r#"patches: [{patch: "kind: ClusterPolicy\nspec: {}"}]"#.into()),
+        (
+            "kustomization.yaml",
+            format!("apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n{of_rules}"),
+        ),
+        ("sync.yaml", format!("{flux}\nmetadata: {{name: k}}\nspec: {{{of_rules}}}")),
+    ] {
+        let run = run(name, &text).exits(1);
+        run.says(&["not carried over:", name]).says(&["because:", "read unpatched"]);
+        assert_eq!(run.says(&["instead:", "kustomize build"]).policies().len(), 1);
+    }
+    for text in ["resources: [rule.yaml]".into(), targeting("{kind: NetworkPolicy}")] {
+        run("kustomization.yaml", &text).exits(0).says(&["skipped: Kustomization"]);
+    }
+    run("values.yaml", &of_rules).exits(0);
+}
