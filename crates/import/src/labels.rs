@@ -7,6 +7,10 @@ use crate::condition::{Condition, Test};
 use crate::error::{Result, RuleError};
 use crate::fields::parse;
 
+/// The API server calls a webhook if its selector picks either the old object or the new one.
+pub const OLD_LABELS_COUNT: &str =
+    "an UPDATE may be excused by its labels only if the old ones match too";
+
 /// The requirement itself if it is `wanted`, and otherwise its opposite.
 pub fn requirement(test: &Requirement, wanted: bool) -> Requirement {
     let operator = match (test.operator, wanted) {

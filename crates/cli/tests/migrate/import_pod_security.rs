@@ -181,3 +181,26 @@ fn kubernetes_defaults_become_a_policy_for_each_level() {
         .exits(1)
         .says(&["because: defaults.enforce"]);
 }
+
+#[test]
+fn only_an_exception_may_go_by_a_label_in_its_conditions() {
+    let test = |key: &str, value: &str| {
+        let key = format!("{{{{ request.object.metadata.labels.{key} }}}}");
+        json!({"any": [{"key": key, "operator": "Equals", "value": value}]})
+    };
+    let rule = pod_rule("p", &json!({"level": "baseline"}));
+    let excepted = |conditions| {
+        let spec =
+            json!({"match": {"any": [{"resources": {"names": ["*"]}}]}, "conditions": conditions});
+        import(&[rule.clone(), exception("e", "p", &spec.to_string())])
+    };
+    let run = excepted(test("app || ''", "tool")).exits(0);
+    let selector = &run.says(&["stricter:", "only if the old ones match"]).spec()["objectSelector"];
+    assert_eq!(*selector, yaml("matchExpressions: [{key: app, operator: NotIn, values: [tool]}]"));
+    excepted(test("app || ''", "tool*")).refuses("label selector");
+    excepted(test("app", "tool")).refuses("is more than a test");
+
+    let mut narrowed = rule.clone();
+    narrowed["spec"]["rules"][0]["preconditions"] = test("app || ''", "tool");
+    import(&[narrowed]).refuses("is more than a test");
+}

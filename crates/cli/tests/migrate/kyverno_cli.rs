@@ -151,7 +151,18 @@ fn the_same_objects_are_in_scope() {
 exclude: {resources: {namespaceSelector: {matchExpressions: [{key: env, operator: NotIn, values: [prod]}]}}}"
             .into(),
     ];
+    let by_label = |key: &str, test: &str| {
+        let key = json!(format!("{{{{ request.object.metadata.labels.{key} || '' }}}}"));
+        format!(
+            "match: {{any: [{{resources: {{kinds: [Pod, Deployment], namespaces: [lab, core]}}}}]}}\n\
+             conditions: {{any: [{{key: {key}, {test}}}]}}"
+        )
+    };
     let exceptions = [
+        by_label("tier", "operator: Equals, value: tool"),
+        by_label(r#""tier""#, "operator: AllNotIn, value: [tool, other]"),
+        by_label(r#""example.com/absent""#, "operator: Equals, value: ''"),
+        "match: {any: [{resources: {kinds: [Pod, Deployment], namespaces: [lab]}}]}\nconditions: {any: []}".into(),
         "match: {any: [{resources: {kinds: [Pod, Deployment], namespaces: [lab], names: [tool*]}}]}".to_owned(),
         "match: {any: [{resources: {kinds: [Pod, Deployment], names: [tool*]}}]}\npodSecurity: [{controlName: Host Namespaces}]".into(),
         "match: {any: [{resources: {names: [tool*]}}]}\npodSecurity: [{controlName: Sysctls}]".into(),

@@ -13,6 +13,7 @@ use super::term::{Term, is_literally};
 use crate::account::Changes;
 use crate::condition::{Attribute, Condition};
 use crate::error::{Result, RuleError};
+use crate::labels::OLD_LABELS_COUNT;
 use crate::patterns::literal;
 
 /// Variables and loops can double a formula at each step.
@@ -88,8 +89,7 @@ impl<'p> Reader<'p> {
             if self.reads_old_object.get() {
                 return Err(RuleError::unsupported("it tests labels, and reads the old object"));
             }
-            changes
-                .stricter("an UPDATE may be excused by its labels only if the old ones match too");
+            changes.stricter(OLD_LABELS_COUNT);
         }
         condition.infallible()
     }

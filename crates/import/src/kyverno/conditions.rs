@@ -2,13 +2,14 @@
 
 use picket::Operation;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::account::Changes;
 use crate::cel::NO_OLD_OBJECT;
-use crate::condition::{Attribute, Condition};
+use crate::condition::{Attribute, Condition, Test};
 use crate::error::{Result, RuleError};
 use crate::fields::parse;
+use crate::labels::selected;
 use crate::patterns::{Patterns, literal};
 use crate::validations::{COLLECTION_DELETE, note_placeholder};
 
@@ -39,15 +40,41 @@ enum Variable {
     /// A field of `request.oldObject`.
     Old(Attribute),
     RequestName,
+    /// The value of one of the object's labels, or `""`.
+    Label(String),
 }
 
 impl Conditions {
+    /// When a rule's conditions hold. These may not test labels, since Kyverno's copies of the rule
+    /// for controllers would read the pod template's.
     pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
-        let AnyAll { any, all } = match &self.0 {
-            None => AnyAll::default(),
-            Some(list @ Value::Array(_)) => AnyAll { any: None, all: parse(list)? },
-            Some(map) => parse(map)?,
-        };
+        let lists = self.lists()?;
+        let mut comparisons = lists.any.iter().flatten().chain(&lists.all);
+        match comparisons.find(|it| matches!(it.parts(), Ok((Variable::Label(_), ..)))) {
+            Some(of_label) => Err(of_label.unsupported()),
+            None => lists.condition(operation, changes),
+        }
+    }
+
+    /// When a PolicyException's conditions hold. Unlike a rule's, they do with an empty `any`.
+    pub fn of_exception(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
+        let mut lists = self.lists()?;
+        lists.any.take_if(|any| any.is_empty());
+        lists.condition(operation, changes)
+    }
+
+    fn lists(&self) -> Result<AnyAll> {
+        match &self.0 {
+            None => Ok(AnyAll::default()),
+            Some(list @ Value::Array(_)) => Ok(AnyAll { any: None, all: parse(list)? }),
+            Some(map) => parse(map),
+        }
+    }
+}
+
+impl AnyAll {
+    fn condition(self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
+        let Self { any, all } = self;
         let mut each = |comparisons: &[Comparison]| -> Result<Vec<Condition>> {
             comparisons.iter().map(|comparison| comparison.condition(operation, changes)).collect()
         };
@@ -93,8 +120,25 @@ fn named(expression: &str) -> Option<Variable> {
         "request.oldObject.metadata.namespace" => Variable::Old(Attribute::Namespace),
         "request.userInfo.username" => Variable::Attribute(Attribute::User),
         "request.userInfo.groups" => Variable::Attribute(Attribute::UserGroup),
-        _ => return None,
+        _ => Variable::Label(label_key(&expression)?.into()),
     })
+}
+
+/// The key in `request.object.metadata.labels.KEY||''`. JMESPath wants quotes around most keys.
+fn label_key(expression: &str) -> Option<&str> {
+    let key = expression.strip_prefix("request.object.metadata.labels.")?.strip_suffix("||''")?;
+    let is_bare = key.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if is_bare { Some(key) } else { key.strip_prefix('"')?.strip_suffix('"') }
+}
+
+/// When a label has one of `values`. An absent label counts as empty.
+fn has_label(key: &str, values: &Patterns) -> Result<Condition> {
+    let meets = |requirement: Value| {
+        selected(Some(&json!({"matchExpressions": [requirement]})), Test::ObjectLabel)
+    };
+    let is_listed = meets(json!({"key": key, "operator": "In", "values": values}))?;
+    let is_absent = meets(json!({"key": key, "operator": "DoesNotExist"}))?;
+    Ok(Condition::any([is_listed, is_absent.and(Condition::constant(values.contains("")))]))
 }
 
 /// Strings that hold no variable or reference, and no list in JSON.
@@ -121,19 +165,23 @@ impl Comparison {
                 }
                 Condition::matches(Attribute::Name, patterns.iter())
             }
+            Variable::Label(key) => has_label(&key, &patterns)?,
         };
         Ok(if wanted { condition } else { !condition })
+    }
+
+    fn unsupported(&self) -> RuleError {
+        let Self { key, operator, value, .. } = self;
+        RuleError::unsupported(format!(
+            "the condition {key} {operator} {value} is more than a test of the name, namespace, \
+             user or operation against fixed text"
+        ))
     }
 
     /// What is compared with what, and whether it must match.
     fn parts(&self) -> Result<(Variable, Patterns, bool)> {
         let Self { key, operator, value, .. } = self;
-        let unsupported = || {
-            RuleError::unsupported(format!(
-                "the condition {key} {operator} {value} is more than a test of the name, \
-                 namespace, user or operation against fixed text"
-            ))
-        };
+        let unsupported = || self.unsupported();
         let (variable, other, is_mirrored) = match (variable(key), variable(value)) {
             (Some(variable), None) => (variable, value, false),
             (None, Some(variable)) => (variable, key, true),

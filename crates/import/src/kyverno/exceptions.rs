@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use picket::Operation;
 use picket_yaml::objects::Object;
 
 use super::conditions::in_order;
@@ -11,6 +12,7 @@ use crate::account::Changes;
 use crate::condition::Condition;
 use crate::error::{Result, RuleError};
 use crate::fields::{items, parse, without};
+use crate::labels::OLD_LABELS_COUNT;
 use crate::patterns::Patterns;
 use crate::target::Call;
 
@@ -104,9 +106,12 @@ impl<'e> Exception<'e, '_> {
             usize::from(is_generated) + usize::from(is_generated && call.target.kind == "CronJob");
         let context = MatchContext { call, is_generated: false, checks_operations: false };
         let matched = blame(self.object, spec.r#match.matches(context))?;
-        let holds = blame(self.object, spec.conditions.condition(call.operation, changes))?;
-        let parts = [Condition::constant(self.names[copy]), matched, holds];
-        blame(self.object, in_order(parts).infallible())
+        let holds = blame(self.object, spec.conditions.of_exception(call.operation, changes))?;
+        let scope = in_order([Condition::constant(self.names[copy]), matched, holds]);
+        if call.operation == Operation::Update && scope.reads_object_labels() {
+            changes.stricter(OLD_LABELS_COUNT);
+        }
+        blame(self.object, scope.infallible())
     }
 }
 
