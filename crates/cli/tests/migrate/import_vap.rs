@@ -199,3 +199,9 @@ fn versions_that_may_stand_for_each_other_are_not_told_apart() {
     assert_eq!(narrowed("resourceRules", "v1", "Exact").spec()["matchPolicy"], "Exact");
     assert_eq!(narrowed("resourceRules", "*", "Exact").spec()["matchPolicy"], Value::Null);
 }
+
+#[test]
+fn the_namespace_object_is_named_as_the_obstacle() {
+    let policy = vap("v", &["DELETE"], "namespaceObject.metadata.name != 'prod'");
+    import(&[policy, binding("v")]).refuses("it reads namespaceObject");
+}

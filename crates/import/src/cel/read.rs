@@ -130,6 +130,11 @@ impl<'p> Reader<'p> {
                 Some(Term::Truth(Condition::constant(**value)))
             }
             Expr::Literal(LiteralValue::Null) => Some(Term::Null),
+            Expr::Ident(name) if name == "namespaceObject" => {
+                let reason = "it reads namespaceObject, which is not understood; request.namespace and a \
+                              namespaceSelector are";
+                return Err(RuleError::unsupported(reason).into());
+            }
             Expr::Ident(name) => {
                 self.reads_old_object.update(|before| before || name == "oldObject");
                 locals.get(name.as_str()).cloned().or_else(|| Term::root(name, self.operation))
