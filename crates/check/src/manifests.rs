@@ -13,7 +13,7 @@ use crate::judge::Judge;
 use crate::options::Options;
 use crate::parallel::{self, NOT_POISONED};
 use crate::policies::Policies;
-use crate::report::{Origin, Report, Review};
+use crate::report::{Origin, Outcome, Report, Review};
 use crate::server::pod_security_label::ENFORCE_LABEL;
 use crate::variables::{self, Variables};
 
@@ -52,12 +52,16 @@ pub fn check_with_progress(
         let (source, judge) = (sources[index], own_judges.get(&index).unwrap_or(&judge));
         let reviews = part.documents().map(|document| {
             count.lock().expect(NOT_POISONED)(index);
-            review(
+            let mut review = review(
                 judge,
                 source,
                 document.map_err(|error| source.broken(error))?,
                 has_variables[index],
-            )
+            )?;
+            if let Some(review) = review.as_mut().filter(|_| options.is_brief) {
+                review.outcomes.iter_mut().for_each(Outcome::abridge);
+            }
+            Ok(review)
         });
         reviews.collect::<Vec<_>>()
     });

@@ -17,6 +17,9 @@ pub struct Options {
     pub kubewarden_namespace: String,
     /// Whether input without any object is fine. By default it is an error.
     pub allows_empty_input: bool,
+    /// Whether the report on some files is only printed. It then keeps no suggestions and no
+    /// warnings, which are much of its memory.
+    pub is_brief: bool,
 }
 
 impl Default for Options {
@@ -27,6 +30,7 @@ impl Default for Options {
             requester: Requester::default(),
             kubewarden_namespace: "kubewarden".into(),
             allows_empty_input: false,
+            is_brief: false,
         }
     }
 }

@@ -132,7 +132,7 @@ impl RequestFlags {
             },
             requester: Requester::new(&self.user, &self.groups),
             kubewarden_namespace: self.kubewarden_namespace.clone(),
-            allows_empty_input: false,
+            ..Options::default()
         }
     }
 }

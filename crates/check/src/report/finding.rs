@@ -74,11 +74,14 @@ pub enum NoException {
     PodSecurityLabel,
     /// The finding is in a namespace that an installed policy never judges.
     SystemNamespace(String),
+    /// The report is a brief one.
+    NotAsked,
 }
 
 impl fmt::Display for NoException {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NotAsked => formatter.write_str("no exception was asked for"),
             Self::Unnameable(part) => part.fmt(formatter),
             Self::SystemNamespace(name) => write!(
                 formatter,

@@ -7,7 +7,7 @@ use picket_yaml::{Location, Marked};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::finding::{Excused, Finding};
+use super::finding::{Excused, Finding, NoException};
 use super::note::Origin;
 
 /// What one policy says of one object, and of the Pods that it would produce.
@@ -82,6 +82,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Frees what no format prints.
+    pub(crate) fn abridge(&mut self) {
+        self.warnings = Vec::new();
+        self.source = self.source.take().filter(|_| self.has_objection());
+        for finding in self.findings.iter_mut().filter(|finding| finding.exception.is_ok()) {
+            finding.exception = Err(NoException::NotAsked);
+        }
+    }
+
     /// Whether the policy changes the object or its Pods.
     pub fn has_change(&self) -> bool {
         self.change.is_some() || self.pod_change.is_some()

@@ -44,7 +44,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let options = Options { allows_empty_input: args.allow_empty, ..args.request.options() };
+    let options = Options {
+        allows_empty_input: args.allow_empty,
+        is_brief: !args.output.suggest_exceptions,
+        ..args.request.options()
+    };
     let manifests = args.manifests.read(&args.policies, &options)?;
     let policies = args.policies.load(&options.namespace);
     let mut report = policies.map_or_else(Report::unusable, |it| manifests.judge(&it, &options));
