@@ -1,6 +1,7 @@
 //! `picket fix`: makes the fixes that `picket check` finds, as a diff, in place, in a stream or as
 //! patches.
 
+mod bases;
 mod component;
 mod diff;
 mod images;

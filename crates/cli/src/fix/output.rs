@@ -1,6 +1,6 @@
 //! Prints or writes the fixes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -8,10 +8,10 @@ use std::thread;
 use picket_check::Source;
 use picket_check::fix::{self, Plan};
 
-use super::{component, diff};
+use super::{bases, component, diff};
 use crate::manifests::Manifests;
 use crate::report::printed;
-use crate::{input, rewrite};
+use crate::rewrite;
 
 /// So many files are written at once, since each waits for the disk.
 const WRITERS: usize = 8;
@@ -37,7 +37,7 @@ pub fn deliver(
         component::write(folder, &fix::patches(manifests.sources.iter().chain(rendered), plans))?;
         return Ok(true);
     }
-    let bases = bases(manifests, paths, plans);
+    let bases = bases::editable(manifests, paths, plans);
     let sources = Vec::from_iter(manifests.sources.iter().chain(&bases));
     let fixed = fix::edit(&sources, plans);
     let changed = Vec::from_iter(
@@ -55,21 +55,6 @@ pub fn deliver(
         _ => return Ok(write_files(&changed, plans)),
     };
     printed(written.and_then(|()| out.flush())).map(|()| true)
-}
-
-/// The files to edit for rendered objects. A base outside `paths` is not among them, since overlays
-/// that were not judged may use it too.
-fn bases(manifests: &Manifests, paths: &[PathBuf], plans: &[Plan<'_>]) -> Vec<Source> {
-    let rendered =
-        plans.iter().filter(|plan| plan.rendered_from().is_some() && !plan.fixes.is_empty());
-    let mut names =
-        BTreeSet::from_iter(rendered.filter_map(|plan| Some(&*plan.written_at()?.file)));
-    manifests.sources.iter().for_each(|source| _ = names.remove(&*source.name));
-    let given = Vec::from_iter(paths.iter().flat_map(|path| path.canonicalize()));
-    let is_given = |file: &&Path| {
-        file.canonicalize().is_ok_and(|file| given.iter().any(|it| file.starts_with(it)))
-    };
-    names.into_iter().map(Path::new).filter(is_given).flat_map(input::source).collect()
 }
 
 /// The plans for a file that cannot be written are refused, so that they do not count as done.

@@ -12,6 +12,8 @@ use super::output::Output;
 use crate::report::wording::{self, count, safe};
 
 const CLASSES: [FixClass; 3] = [FixClass::Safe, FixClass::NeedsTest, FixClass::DependsOnImage];
+const PATCHES_COME_LAST: &str = "the patches name objects as they are after rendering, so use them in \
+    a second Kustomization that has the rendered output among its resources";
 
 pub struct Summary<'s> {
     pub report: &'s Report,
@@ -37,6 +39,11 @@ impl Summary<'_> {
         for plan in self.plans {
             plan.refusal.iter().try_for_each(|refusal| writeln!(out, "not fixed: {refusal}"))?;
             left_for_a_person(out, plan)?;
+        }
+        let patches_rendered =
+            |plan: &Plan<'_>| plan.rendered_from().is_some() && !plan.fixes.is_empty();
+        if matches!(self.output, Output::Patches(_)) && self.plans.iter().any(patches_rendered) {
+            writeln!(out, "note: {PATCHES_COME_LAST}")?;
         }
         self.classes(out)?;
         writeln!(out, "{}", self.conclusion())?;
@@ -104,12 +111,7 @@ fn left_for_a_person(out: &mut impl Write, plan: &Plan<'_>) -> io::Result<()> {
             && (outcome.findings.is_empty()
                 || outcome.enforcer != Enforcer::Policy && has_open_finding())
     };
-    reasons.extend(
-        plan.outcomes
-            .iter()
-            .filter(is_beyond_exceptions)
-            .map(|it| format!("denied by {}", it.policy)),
-    );
+    reasons.extend(plan.outcomes.iter().filter(is_beyond_exceptions).map(|it| denial(it)));
     let outcome = &plan.outcomes[0];
     let Some(origin) = outcome.origin.as_ref().filter(|_| !reasons.is_empty()) else {
         return Ok(());
@@ -122,4 +124,11 @@ fn left_for_a_person(out: &mut impl Write, plan: &Plan<'_>) -> io::Result<()> {
         reasons.join(", ")
     );
     writeln!(out, "left: {}", safe(&line))
+}
+
+/// Without findings, only the message tells the cause, such as a field that cannot be read.
+fn denial(outcome: &Outcome) -> String {
+    let cause =
+        if outcome.findings.is_empty() { format!(" ({})", outcome.message) } else { String::new() };
+    format!("denied by {}{cause}", outcome.policy)
 }

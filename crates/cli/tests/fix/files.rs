@@ -108,6 +108,8 @@ fn the_summary_says_what_is_left_and_why() {
     assert!(
         run.status == 0 && !run.stdout.contains("runAsNonRoot") && !run.stdout.contains("drop")
     );
+    piped("fix -", &pod("a", &["yes"]))
+        .assert_says(0, &["denied by pod-security (", "image: must be a string"]);
     piped("fix - --assume-non-root", &text).assert_says(0, &["runAsNonRoot: true", "1 with them"]);
 }
 

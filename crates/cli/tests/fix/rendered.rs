@@ -45,9 +45,38 @@ fn a_base_is_left_if_any_overlay_might_not_want_the_edit() {
 }
 
 #[test]
+fn a_base_is_left_if_an_overlay_in_its_repository_was_not_judged() {
+    let folder = overlays("");
+    fs::create_dir(folder.path(".git")).unwrap();
+    for args in ["base", "base test", ". --exclude prod"] {
+        picket(&folder, &format!("fix --write {args}")).assert_says(1, &["use --patches"]);
+        assert_eq!(read(&folder, "base/web.yaml"), DEPLOYMENT, "{args}");
+    }
+    picket(&folder, "fix --write .").assert_says(0, &["changed 2"]);
+    assert_eq!(read(&folder, "base/web.yaml"), FIXED);
+}
+
+#[test]
+fn a_base_is_left_if_a_patch_could_undo_the_fix_or_was_not_seen() {
+    let replaced = "patches:\n- target: {kind: Deployment}\n  patch: |\n    - op: replace\n      \
+        path: /spec/template/spec/containers/0\n      value: {name: app, image: 'example.com/web:1'}";
+    let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n\
+        metadata: {name: prod}\nspec: {path: ./prod, patches: [{patch: unseen}]}";
+    for (more, beside, status) in
+        [(replaced, "", 1), ("", flux, 1), ("components: [absent]", "", 2)]
+    {
+        let folder = overlays(more);
+        folder.write("flux.yaml", beside);
+        picket(&folder, "fix . --write").assert_says(status, &["use --patches"]);
+        assert_eq!(read(&folder, "base/web.yaml"), DEPLOYMENT, "{more}{beside}");
+    }
+}
+
+#[test]
 fn the_patches_for_an_overlay_make_it_pass() {
     let folder = overlays("");
-    picket(&folder, "fix prod --patches fixed/patches").assert_says(0, &["patches for 1"]);
+    picket(&folder, "fix prod --patches fixed/patches")
+        .assert_says(0, &["patches for 1", "a second Kustomization"]);
     folder.write("fixed/kustomization.yaml", "resources: [../prod]\ncomponents: [patches]");
     picket(&folder, "check fixed").assert_says(0, &["0 denied, 1 passed"]);
 }
