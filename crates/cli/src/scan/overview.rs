@@ -108,8 +108,14 @@ fn totals(
     let rows = || surveys.iter().flat_map(|survey| &survey.rows);
     let counted = || rows().filter(|row| !row.system);
     let denied: usize = counted().map(|row| row.denied).sum();
-    let workloads = count(counted().map(|row| row.workloads).sum(), "workload");
-    writeln!(out, "{denied} of {workloads} would be denied.")?;
+    let is_spared = |row: &&Row| row.exempt && row.denied == 0;
+    let spared: usize = counted().filter(is_spared).map(|row| row.workloads).sum();
+    let judged = counted().map(|row| row.workloads).sum::<usize>() - spared;
+    write!(out, "{denied} of {} would be denied.", count(judged, "workload"))?;
+    match spared {
+        0 => writeln!(out)?,
+        _ => writeln!(out, " No pod-security policy applies to {spared} more.")?,
+    }
     if denied > 0 {
         cures.entry(Cure::Fix).or_default();
         cures.entry(Cure::Exception).or_default();

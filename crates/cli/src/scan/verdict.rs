@@ -45,17 +45,16 @@ impl Fault {
 
 impl Verdict {
     /// Without `keeps_findings`, it is good only for counting.
-    pub fn new(outcome: Outcome, keeps_findings: bool) -> Self {
-        let Outcome { policy, enforcer, mode, allowed, excused, assumptions, .. } = outcome;
-        let mut kept =
-            Outcome { policy, enforcer, mode, allowed, excused, assumptions, ..Outcome::default() };
-        if keeps_findings {
-            (kept.message, kept.pod_message) = (outcome.message, outcome.pod_message);
+    pub fn new(mut outcome: Outcome, keeps_findings: bool) -> Self {
+        (outcome.change, outcome.pod_change, outcome.warnings) = Default::default();
+        if !keeps_findings {
+            (outcome.message, outcome.pod_message) = Default::default();
         }
+        let findings = std::mem::take(&mut outcome.findings);
         // Collecting would reuse the findings' far larger buffer.
-        let mut faults = Vec::with_capacity(outcome.findings.len());
-        faults.extend(outcome.findings.into_iter().map(|it| Fault::new(it, keeps_findings)));
-        Self { outcome: kept, faults }
+        let mut faults = Vec::with_capacity(findings.len());
+        faults.extend(findings.into_iter().map(|it| Fault::new(it, keeps_findings)));
+        Self { outcome, faults }
     }
 
     /// For a verdict on Pods. `template` is the same policy's verdict so far, if it has one.

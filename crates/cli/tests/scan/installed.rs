@@ -76,6 +76,7 @@ fn installed_policies_judge_as_if_they_protected() {
     assert_eq!(result("kube-system/Pod/pid")["allowed"], true);
     let run = scan(GUARDED.kubeconfig(), &[], 1);
     run.says("judged by the installed picket-pod-security-monitor at baseline:");
+    run.says("of 505 workloads would be denied. No pod-security policy applies to 2 more.");
     run.says("legacy 1 exempt privileged").says("kube-system 1 exempt privileged");
     run.says("exceptions[1] (sysctls) excused nothing").says("Ready: default, oracle.");
 

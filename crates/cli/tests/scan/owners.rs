@@ -159,5 +159,6 @@ fn the_other_formats_hold_the_same_verdicts() {
     let sarif = scan(SHOP.kubeconfig(), &["--format=sarif", "-n=mesh"], 1).stdout;
     let sarif: Value = serde_json::from_str(&sarif).unwrap();
     let [result] = list(&sarif["runs"][0], "results") else { panic!("{sarif}") };
+    assert_eq!(result["ruleId"], "pod-security/capabilities");
     assert!(result.to_string().contains("mesh/meshed"), "{result}");
 }
