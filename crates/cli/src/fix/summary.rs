@@ -111,7 +111,7 @@ fn left_for_a_person(out: &mut impl Write, plan: &Plan<'_>) -> io::Result<()> {
             && (outcome.findings.is_empty()
                 || outcome.enforcer != Enforcer::Policy && has_open_finding())
     };
-    reasons.extend(plan.outcomes.iter().filter(is_beyond_exceptions).map(|it| denial(it)));
+    reasons.extend(plan.outcomes.iter().filter(is_beyond_exceptions).map(denial));
     let outcome = &plan.outcomes[0];
     let Some(origin) = outcome.origin.as_ref().filter(|_| !reasons.is_empty()) else {
         return Ok(());
