@@ -5,10 +5,16 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::{Enforcer, Finding, InputError, NoException, Note, Outcome, Report, Summary};
+use picket_check::{
+    Enforcer, Finding, InputError, NoException, Note, Outcome, Report, Summary, parallel,
+};
 use picket_yaml::Excerpt;
 
 use super::wording::{self, count, safe};
+
+/// How many objections are held as text at once.
+const BATCH: usize = 512;
+const LEAST_PER_THREAD: usize = 64;
 
 pub struct Text(Renderer);
 
@@ -24,9 +30,14 @@ impl Text {
         out: &mut impl Write,
         outcomes: impl Iterator<Item = &'o Outcome>,
     ) -> io::Result<()> {
-        let mut objections = outcomes.filter(|outcome| outcome.has_objection());
-        objections
-            .try_for_each(|outcome| writeln!(out, "{}\n", self.0.render(&[objection(outcome)])))
+        let objections: Vec<_> = outcomes.filter(|outcome| outcome.has_objection()).collect();
+        // Drawing the excerpts is slow, so threads share that too.
+        objections.chunks(BATCH).try_for_each(|batch| {
+            let threads = batch.len().div_ceil(LEAST_PER_THREAD);
+            let mut texts =
+                parallel::map(batch.iter(), threads, |it| self.0.render(&[objection(it)]));
+            texts.try_for_each(|text| writeln!(out, "{text}\n"))
+        })
     }
 
     pub fn errors(&self, out: &mut impl Write, errors: &[InputError]) -> io::Result<()> {
