@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::CaHint;
+use super::settings::CaHint;
 use crate::edit::{Edit, edit, quoted};
 use crate::json::Map;
 use crate::metadata::Metadata;

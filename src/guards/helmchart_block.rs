@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Kinds, Message, Rule, enforce, shown};
+use super::rule::{Kinds, Message, Rule, enforce, shown};
 use crate::error::alternatives;
 use crate::metadata::Metadata;
 use crate::pattern::any_matches;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Kinds, Message, Rule, enforce, shown};
+use super::rule::{Kinds, Message, Rule, enforce, shown};
 use crate::error::{alternatives, each, require};
 use crate::json::never_null;
 use crate::metadata::Metadata;

@@ -65,9 +65,9 @@ impl PodDefaults {
         let mut findings = Rating::new(&self.0, &templates, Standing::Denies, &entries).findings;
         if is_debugging {
             let new = new_ephemeral_containers(templates[0].pod.spec(), read(Side::Old)?.spec());
-            let position = |it: &Container<'_>| (it.place, it.index);
-            let is_new =
-                |it: Container<'_>| new.binary_search_by_key(&position(&it), position).is_ok();
+            let is_new = |it: Container<'_>| {
+                new.binary_search_by_key(&it.position(), Container::position).is_ok()
+            };
             findings.retain(|it| it.violation.container.is_some_and(is_new));
         }
         let mut fixes: Vec<Fix> = fixes(&findings, !is_debugging).into_iter().flatten().collect();

@@ -107,9 +107,11 @@ impl<'p> Fixer<'p> {
 
     fn user(&self, container: Container<'_>, of_pod: Option<&SecurityContext<'_>>) -> User {
         let contexts = || container.context().into_iter().chain(of_pod);
-        let position = |it: &Container<'_>| (it.place, it.index);
-        let is_excused =
-            || self.excused_as_root.binary_search_by_key(&position(&container), position).is_ok();
+        let is_excused = || {
+            self.excused_as_root
+                .binary_search_by_key(&container.position(), Container::position)
+                .is_ok()
+        };
         match (
             contexts().find_map(|it| it.run_as_user),
             contexts().find_map(|it| it.run_as_non_root),

@@ -152,6 +152,11 @@ impl<'p> Container<'p> {
         self.spec.volume_mounts.is_some_and(|mounts| mounts.get().contains("\"Bidirectional\""))
     }
 
+    /// Orders the containers of one pod as [`PodSpec::all_containers`] does.
+    pub fn position(&self) -> (Place, usize) {
+        (self.place, self.index)
+    }
+
     pub fn list_key(self) -> &'static str {
         match self.place {
             Place::Init => "initContainers",

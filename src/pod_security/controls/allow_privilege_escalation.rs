@@ -1,6 +1,6 @@
 //! Restricted: every container turns privilege escalation off. Windows pods are spared from v1.25.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 
 static FIELD: Field = Field::new(
     Control::AllowPrivilegeEscalation,

@@ -1,6 +1,6 @@
 //! Baseline: AppArmor stays on, by the field and by the legacy annotation.
 
-use super::{CONFINE, Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use super::check::{CONFINE, Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
 use crate::pod_security::allowed::APPARMOR_PREFIX;
 use crate::pod_security::field::ANNOTATIONS;
 

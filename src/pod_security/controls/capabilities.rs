@@ -1,7 +1,7 @@
 //! Baseline: containers add only capabilities that a runtime grants by default. Restricted, from
 //! v1.22: they drop `ALL` and add only `NET_BIND_SERVICE`; Windows pods are spared from v1.25.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::allowed::{BASELINE_CAPABILITIES, RESTRICTED_CAPABILITIES};
 
 static ADD: Field = Field::new(

@@ -1,6 +1,6 @@
 //! Baseline: a pod shares no namespace with its node.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
 
 static NETWORK: Field = namespace("hostNetwork");
 static PID: Field = namespace("hostPID");

@@ -1,6 +1,6 @@
 //! Baseline: no volume is a path on the node. At restricted, `restrictedVolumes` reports these.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::volume::Volume;
 
 pub(super) static FIELD: Field = Field::new(

@@ -1,6 +1,6 @@
 //! Baseline: no container binds a port on the node. Zero means "unset".
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::field::Values;
 
 static FIELD: Field = Field::new(

@@ -1,6 +1,6 @@
 //! Baseline, from v1.34: probes and lifecycle hooks do not send the kubelet to another host.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 
 /// For each handler in turn, its `httpGet` and its `tcpSocket`.
 static FIELDS: [&Field; 10] = [

@@ -3,6 +3,7 @@
 mod allow_privilege_escalation;
 mod app_armor_profile;
 mod capabilities;
+mod check;
 mod host_namespaces;
 mod host_path_volumes;
 mod host_ports;
@@ -17,16 +18,13 @@ mod seccomp_profile;
 mod sysctls;
 mod windows_host_process;
 
-use super::control::{Control, Reason};
-use super::field::{Field, Owner, Value};
-use super::pod::{SecurityContext, Typed};
-use super::profile::{Level, Profile};
+use super::control::Control;
+use super::field::Field;
+use super::profile::Profile;
 use super::scan::{Scan, scan};
 use super::templates::Template;
 use super::violation::Violation;
-
-const CONFINE: &str = "set it to RuntimeDefault or Localhost (with a localhostProfile)";
-const TURN_OFF: &str = "remove it, or set it to false";
+use check::Check;
 
 macro_rules! checks {
     ($($check:path,)+) => {
@@ -76,49 +74,6 @@ pub(super) fn active_checks(profile: Profile) -> impl Iterator<Item = &'static C
     CHECKS.iter().copied().filter(move |check| check.runs_at(profile))
 }
 
-/// One revision of a control.
-pub(super) struct Check {
-    pub reason: Reason,
-    pub fields: &'static [&'static Field],
-    find: Find,
-    level: Level,
-    since: u8,
-    until: u8,
-    /// From this version a restricted check stands in for it, even for pods which that one spares.
-    replaced_since: u8,
-}
-
-type Find = fn(&mut Scan<'_, '_>);
-
-impl Check {
-    const fn baseline(reason: Reason, fields: &'static [&'static Field], find: Find) -> Self {
-        let (since, until, replaced_since) = (0, u8::MAX, u8::MAX);
-        Self { reason, fields, find, level: Level::Baseline, since, until, replaced_since }
-    }
-
-    const fn restricted(reason: Reason, fields: &'static [&'static Field], find: Find) -> Self {
-        Self { level: Level::Restricted, ..Self::baseline(reason, fields, find) }
-    }
-
-    const fn since(self, since: u8) -> Self {
-        Self { since, ..self }
-    }
-
-    const fn until(self, until: u8) -> Self {
-        Self { until, ..self }
-    }
-
-    const fn replaced_since(self, replaced_since: u8) -> Self {
-        Self { replaced_since, ..self }
-    }
-
-    #[inline(always)]
-    fn runs_at(&self, Profile { level, version }: Profile) -> bool {
-        let is_replaced = level == Level::Restricted && version.minor() >= self.replaced_since;
-        self.level <= level && (self.since..self.until).contains(&version.minor()) && !is_replaced
-    }
-}
-
 impl Control {
     /// The fields in which it finds fault at any level and version. Some are given more than once.
     pub fn all_fields(self) -> impl Iterator<Item = &'static Field> {
@@ -131,20 +86,4 @@ impl Control {
         let fields = active_checks(profile).flat_map(|check| check.fields);
         fields.copied().filter(move |field| field.control == self)
     }
-}
-
-/// AppArmor and seccomp profiles have the same types. Returns what it has reported.
-fn find_unconfined<'s, 'p>(
-    scan: &'s mut Scan<'_, 'p>,
-    field: &'static Field,
-    profile: fn(&'p SecurityContext<'p>) -> Option<&'p Typed<'p>>,
-) -> &'s mut [Violation<'p>] {
-    let earlier = scan.violations.len();
-    for (container, context) in scan.contexts() {
-        let Some(Typed { r#type }) = profile(context) else { continue };
-        if !matches!(&**r#type, "RuntimeDefault" | "Localhost") {
-            scan.report(field, container, Value::Text(r#type));
-        }
-    }
-    &mut scan.violations[earlier..]
 }

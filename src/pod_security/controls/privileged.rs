@@ -1,6 +1,6 @@
 //! Baseline: no container is privileged.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
 
 static FIELD: Field =
     Field::new(Control::Privileged, Owner::Container, "securityContext.privileged", TURN_OFF)

@@ -1,7 +1,7 @@
 //! Baseline: `/proc` keeps its default masks. From v1.35 a pod in a user namespace may lift them at
 //! baseline, but not at restricted.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 
 static FIELD: Field = Field::new(
     Control::ProcMount,

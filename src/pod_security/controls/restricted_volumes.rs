@@ -1,7 +1,7 @@
 //! Restricted: every volume has one of nine safe sources. One is enough, whatever else it has.
 
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use super::host_path_volumes::{self, report_host_path};
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::volume::{RESTRICTED_VOLUME_SOURCES, with_restricted_sources};
 
 const UNKNOWN: &str = "unknown";

@@ -1,7 +1,7 @@
 //! Restricted: every container refuses to run as root, by its own setting or the pod's. Pods in a
 //! user namespace are spared from v1.35.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 
 static FIELD: Field = Field::new(
     Control::RunAsNonRoot,

@@ -1,6 +1,6 @@
 //! Restricted, from v1.23: nothing asks for user 0. Pods in a user namespace are spared from v1.35.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 
 static FIELD: Field = Field::new(
     Control::RunAsUser,

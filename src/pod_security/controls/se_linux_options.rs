@@ -1,6 +1,6 @@
 //! Baseline: SELinux options name no user or role, and only a container's type. The level is free.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::allowed::SELINUX_TYPES;
 
 static TYPE: Field =

@@ -1,7 +1,7 @@
 //! Baseline: seccomp is not turned off, by the annotations before v1.19 and by the field since.
 //! Restricted, from v1.19: every container has a profile; Windows pods are spared from v1.25.
 
-use super::{CONFINE, Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
+use super::check::{CONFINE, Check, Control, Field, Owner, Reason, Scan, Value, find_unconfined};
 use crate::pod_security::allowed::{SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use crate::pod_security::field::ANNOTATIONS;
 

@@ -1,6 +1,6 @@
 //! Baseline: a pod sets only sysctls that cannot affect its neighbours.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, Value};
 use crate::pod_security::allowed::SYSCTLS;
 
 static FIELD: Field =

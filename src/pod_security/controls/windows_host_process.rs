@@ -1,6 +1,6 @@
 //! Baseline: no Windows container runs as a process of its node.
 
-use super::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
+use super::check::{Check, Control, Field, Owner, Reason, Scan, TURN_OFF, Value};
 
 static FIELD: Field = Field::new(
     Control::WindowsHostProcess,

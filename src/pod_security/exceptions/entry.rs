@@ -107,11 +107,6 @@ impl<'e> Entry<'e> {
         self.images().any(narrows)
     }
 
-    /// Whether some container name is left out.
-    pub fn narrows_containers(&self) -> bool {
-        self.containers().any(narrows)
-    }
-
     pub(in crate::pod_security) fn applies_in(&self, namespace: &str) -> bool {
         self.namespaces().all(|patterns| admits(Some(patterns), namespace))
     }
