@@ -157,10 +157,9 @@ impl Bench {
             check.arg("--settings").arg(&settings);
             let cost = median(&mut check, 3, &log, &format!("0 denied, {count} passed"))?
                 .context("no run")?;
-            println!(
-                "| {count} | {images} | {cost} | {:.0} µs |",
-                cost.seconds * 1e6 / count as f64
-            );
+            // Not the memory: a child's peak starts at this program's, which is higher by now.
+            let (all, each) = (cost.seconds * 1e3, cost.seconds * 1e6 / count as f64);
+            println!("| {count} | {images} | {all:.1} ms | {each:.0} µs |");
         }
         Ok(())
     }
