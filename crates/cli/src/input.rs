@@ -14,25 +14,37 @@ use walkdir::{DirEntry, WalkDir};
 pub const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// Reads each of the [`files`].
+/// Reads each file that [`find`] finds.
 pub fn read(paths: &[PathBuf]) -> Vec<Result<Source, InputError>> {
-    files(paths, &|_| false).into_iter().map(|file| source(&file?)).collect()
+    find(paths, &|_| false).files.into_iter().map(|file| source(&file?)).collect()
+}
+
+pub struct Found {
+    pub files: Vec<Result<PathBuf, InputError>>,
+    /// The hidden directories that were passed over, and hold further manifests.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// Each file once, in the order given and then by name. A named file counts whatever it is called.
 /// A directory gives its YAML and JSON files, but nothing from a hidden directory within it.
 /// A file or a directory for which `skip` holds is left out, even if it is named.
-pub fn files(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Vec<Result<PathBuf, InputError>> {
+pub fn find(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Found {
     let mut seen = HashSet::new();
     // Links can lead to one directory in very many ways.
     let mut is_wanted = |path: &Path| {
         !skip(path) && seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     };
-    let mut files = Vec::new();
+    let (mut files, mut hidden) = (Vec::new(), Vec::new());
     for path in paths {
         if path != STDIN && path.is_dir() {
             let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-            let walk = walk.filter_entry(|entry| is_input(entry) && is_wanted(entry.path()));
+            let walk = walk.filter_entry(|entry| {
+                if is_hidden_directory(entry) {
+                    hidden.push(entry.path().to_owned());
+                    return false;
+                }
+                (entry.file_type().is_dir() || is_manifest(entry.path())) && is_wanted(entry.path())
+            });
             files.extend(walk.filter_map(|entry| match entry {
                 Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
                 Err(error) if error.path().is_some_and(skip) => None,
@@ -42,15 +54,23 @@ pub fn files(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Vec<Result<Path
             files.push(Ok(path.clone()));
         }
     }
-    files
+    hidden.retain(|directory| is_wanted(directory) && holds_manifests(directory, &mut is_wanted));
+    Found { files, hidden }
 }
 
-fn is_input(entry: &DirEntry) -> bool {
-    if entry.file_type().is_dir() {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    } else {
-        is_manifest(entry.path())
-    }
+fn is_hidden_directory(entry: &DirEntry) -> bool {
+    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+    is_hidden && entry.depth() > 0 && entry.file_type().is_dir()
+}
+
+/// Only a glance, since hidden directories are mostly tools' caches, which can be huge.
+fn holds_manifests(directory: &Path, is_wanted: &mut impl FnMut(&Path) -> bool) -> bool {
+    const DEPTH: usize = 4;
+    let entries = WalkDir::new(directory).max_depth(DEPTH).into_iter().flatten();
+    let mut files = entries.filter(|it| it.file_type().is_file() && is_manifest(it.path()));
+    files.any(|file| {
+        is_wanted(file.path()) && source(file.path()).is_ok_and(|it| it.text.contains("apiVersion"))
+    })
 }
 
 fn unreadable(error: &walkdir::Error) -> Option<InputError> {

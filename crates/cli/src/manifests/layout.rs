@@ -80,7 +80,7 @@ impl Layout {
         let named =
             named.filter(|file| trees.values().flat_map(|tree| paths(tree)).any(|it| it == file));
         let repositories: BTreeSet<_> = named.filter_map(|file| repository_of(&file)).collect();
-        let elsewhere = input::files(&Vec::from_iter(repositories), skip);
+        let elsewhere = input::find(&Vec::from_iter(repositories), skip).files;
         trees.extend(using(with_parents(elsewhere.iter().flatten().map(PathBuf::as_path))));
 
         // Kustomizations that include each other are all rendered, so that Kustomize says what is wrong.

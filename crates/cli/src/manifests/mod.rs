@@ -18,7 +18,7 @@ use picket_check::{
 };
 
 use crate::flags::{PolicyFlags, partition};
-use crate::input::{self, STDIN};
+use crate::input::{self, Found, STDIN};
 use crate::progress::Progress;
 use layout::Layout;
 use names::{Excluded, Names};
@@ -66,7 +66,8 @@ impl ManifestFlags {
         let excluded = Excluded::new(&self.exclude, &paths).context("--exclude")?;
         let names = Names::like(&paths);
         let skip = |path: &Path| excluded.contains(path);
-        let (files, mut errors) = partition(input::files(&paths, &skip));
+        let Found { files, hidden } = input::find(&paths, &skip);
+        let (files, mut errors) = partition(files);
         let Layout { plain, charts, overlays } = match self.no_render {
             true => Layout { plain: files, ..Layout::default() },
             false => Layout::of(&paths, files, &|path| skip(Path::new(&names.of(path)))),
@@ -77,7 +78,8 @@ impl ManifestFlags {
                 .inspect(|it| piped = piped.take().or(is_stdin(path).then(|| it.name.clone())))
         }));
         errors.extend(unreadable);
-        let (mut rendered, mut notes) = (Vec::new(), Vec::new());
+        let mut rendered = Vec::new();
+        let mut notes: Vec<_> = hidden.iter().map(|path| note_of_hidden(path)).collect();
         for result in rendered::all(overlays, charts.into_iter(), &options.namespace, &names) {
             match result {
                 Ok(output) => rendered.push(output),
@@ -87,6 +89,14 @@ impl ManifestFlags {
         }
         Ok(Manifests { sources, rendered, errors, notes, names, piped })
     }
+}
+
+fn note_of_hidden(directory: &Path) -> Note {
+    let message = format!(
+        "the hidden directory {} holds manifests, and was not searched; name it to check them",
+        directory.display()
+    );
+    Note::new(NoteKind::NotJudged, message)
 }
 
 impl Manifests {

@@ -54,6 +54,26 @@ fn a_directory_gives_each_manifest_once_and_none_from_hidden_directories() {
 }
 
 #[test]
+fn a_hidden_directory_that_holds_manifests_is_noted() {
+    let folder = Scratch::create();
+    for directory in [".deploy/shop", ".github"] {
+        fs::create_dir_all(folder.path(directory)).unwrap();
+    }
+    folder.write("pod.yaml", BAD_POD);
+    folder.write(".deploy/shop/pod.yaml", BAD_POD);
+    folder.write(".github/dependabot.yml", "version: 2\n");
+    let notes = |arguments: &str| {
+        let text = check(&folder, arguments, "").stdout;
+        Vec::from_iter(text.lines().filter(|line| line.contains("hidden")).map(String::from))
+    };
+    let [note] = &notes(".")[..] else { panic!("not one note") };
+    assert!(note.contains("directory ./.deploy holds manifests, and was not searched"), "{note}");
+    for arguments in [". .deploy", ". .deploy/shop", ". --exclude .deploy"] {
+        assert_eq!(notes(arguments), [""; 0], "{arguments}");
+    }
+}
+
+#[test]
 fn a_hidden_file_is_read_as_kubectl_reads_it() {
     let folder = Scratch::create();
     fs::create_dir(folder.path("in")).unwrap();
