@@ -8,7 +8,7 @@ use crate::{Class, Document, Error, Position, class, list, long_list, split};
 /// The most text that is read as one file, in bytes.
 pub const LARGEST_TEXT: usize = 256 << 20;
 /// A part ends with the document that brings it to so many bytes.
-pub const PART_SIZE: usize = 256 << 10;
+pub const PART_SIZE: usize = 64 << 10;
 
 /// Documents that follow each other in a file, or items that do so in a long List.
 pub struct Part<'t> {

@@ -1,5 +1,6 @@
 //! `picket check`: reads the input, has `picket_check` judge it, and prints the report.
 
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use picket_check::{Options, Report};
@@ -51,7 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let manifests = args.manifests.read(&args.policies, &options)?;
     let policies = args.policies.load(&options.namespace);
-    let mut report = policies.map_or_else(Report::unusable, |it| manifests.judge(&it, &options));
+    let report = policies.map_or_else(Report::unusable, |it| manifests.judge(&it, &options));
+    // The process is about to end, which frees a large report far more quickly.
+    let mut report = ManuallyDrop::new(report);
     report::print(&mut report, &args.output)?;
     Ok(report::status(&report))
 }
