@@ -16,6 +16,16 @@ pub fn map<T, R: Send>(
     threads: usize,
     work: impl Fn(T) -> R + Sync,
 ) -> impl Iterator<Item = R> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    map_blocking(items, threads.min(cores).min(MOST_THREADS), work)
+}
+
+/// As [`map`], for work that waits for a disk or a server, and so gains from more threads than cores.
+pub fn map_blocking<T, R: Send>(
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    work: impl Fn(T) -> R + Sync,
+) -> impl Iterator<Item = R> {
     let (queue, results) = (Mutex::new(items.enumerate()), Mutex::new(BTreeMap::new()));
     let next = || queue.lock().expect(NOT_POISONED).next();
     let drain = || {
@@ -24,9 +34,8 @@ pub fn map<T, R: Send>(
             results.lock().expect(NOT_POISONED).insert(index, result);
         }
     };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
-        for _ in 1..threads.min(cores).min(MOST_THREADS) {
+        for _ in 1..threads {
             // If it cannot start, the others do its share.
             let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, drain);
         }

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::thread;
 
-use picket_check::Source;
 use picket_check::fix::{self, Plan};
+use picket_check::{Source, parallel};
 
 use super::{bases, component, diff};
 use crate::manifests::Manifests;
@@ -63,15 +62,8 @@ fn write_files(files: &[(&Source, &str)], plans: &mut [Plan<'_>]) -> bool {
         let error = rewrite::file(Path::new(&source.name), &source.text, text).err()?;
         Some((source.name.clone(), format!("{error:#}")))
     };
-    let failures: HashMap<_, _> = thread::scope(|scope| {
-        let shares = files.chunks(files.len().div_ceil(WRITERS).max(1));
-        let writers =
-            shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().filter_map(failure))));
-        Vec::from_iter(writers)
-            .into_iter()
-            .flat_map(|it| it.join().expect("no writer panics"))
-            .collect()
-    });
+    let failures: HashMap<_, _> =
+        parallel::map_blocking(files.iter(), files.len().min(WRITERS), failure).flatten().collect();
     for plan in plans.iter_mut().filter(|plan| !plan.fixes.is_empty()) {
         if let Some(problem) = plan.written_at().and_then(|origin| failures.get(&*origin.file)) {
             plan.refuse(problem);

@@ -19,12 +19,11 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::Mutex;
-use std::thread;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use picket::syntax::DNS_LABEL;
-use picket_check::{InputError, NoteKind, Options, Outcome, Report, Review};
+use picket_check::{InputError, NoteKind, Options, Outcome, Report, Review, parallel};
 
 use crate::flags::PolicyFlags;
 use crate::progress::Progress;
@@ -34,8 +33,6 @@ use survey::Survey;
 
 /// Each cluster holds a few pages in memory while it is read.
 const CLUSTERS_AT_ONCE: usize = 8;
-/// As much as a main thread has, since match conditions recurse.
-const STACK_SIZE: usize = 8 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -122,18 +119,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 fn survey_all(plan: &Plan<'_>, contexts: &[String]) -> Vec<Survey> {
     let current = contexts.is_empty().then_some(None);
     let contexts: Vec<_> = contexts.iter().map(|name| Some(name.as_str())).chain(current).collect();
-    let queue = Mutex::new(contexts.iter());
-    let next = || queue.lock().expect("no other thread has panicked").next();
-    let drain =
-        || Vec::from_iter(std::iter::from_fn(next).map(|&context| cluster::survey(plan, context)));
-    let mut surveys: Vec<Survey> = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, drain);
-        let threads: Vec<_> = (0..contexts.len().min(CLUSTERS_AT_ONCE)).map(spawn).collect();
-        let join = |thread: io::Result<thread::ScopedJoinHandle<'_, _>>| {
-            thread.expect("a thread can start").join().expect("a scan does not panic")
-        };
-        threads.into_iter().flat_map(join).collect()
-    });
+    let threads = contexts.len().min(CLUSTERS_AT_ONCE);
+    let survey = |&context: &_| cluster::survey(plan, context);
+    let mut surveys = Vec::from_iter(parallel::map_blocking(contexts.iter(), threads, survey));
     surveys.sort_by(|left, right| left.context.cmp(&right.context));
     surveys
 }
