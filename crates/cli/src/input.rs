@@ -21,19 +21,36 @@ pub fn read(paths: &[PathBuf]) -> Vec<Result<Source, InputError>> {
 
 pub struct Found {
     pub files: Vec<Result<PathBuf, InputError>>,
-    /// The hidden directories that were passed over, and hold further manifests.
-    pub hidden: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    seen: Seen,
+}
+
+impl Found {
+    /// The hidden directories that were passed over, and hold further manifests. It reads their files.
+    pub fn hidden_with_manifests(&mut self, skip: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let mut is_wanted = |path: &Path| !skip(path) && self.seen.insert(path);
+        let hidden = self.hidden.drain(..);
+        hidden.filter(|it| is_wanted(it) && holds_manifests(it, &mut is_wanted)).collect()
+    }
+}
+
+/// Links can lead to one directory in very many ways.
+#[derive(Default)]
+struct Seen(HashSet<PathBuf>);
+
+impl Seen {
+    /// Whether `path` leads to something new.
+    fn insert(&mut self, path: &Path) -> bool {
+        self.0.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    }
 }
 
 /// Each file once, in the order given and then by name. A named file counts whatever it is called.
 /// A directory gives its YAML and JSON files, but nothing from a hidden directory within it.
 /// A file or a directory for which `skip` holds is left out, even if it is named.
 pub fn find(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Found {
-    let mut seen = HashSet::new();
-    // Links can lead to one directory in very many ways.
-    let mut is_wanted = |path: &Path| {
-        !skip(path) && seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
-    };
+    let mut seen = Seen::default();
+    let mut is_wanted = |path: &Path| !skip(path) && seen.insert(path);
     let (mut files, mut hidden) = (Vec::new(), Vec::new());
     for path in paths {
         if path != STDIN && path.is_dir() {
@@ -54,8 +71,7 @@ pub fn find(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Found {
             files.push(Ok(path.clone()));
         }
     }
-    hidden.retain(|directory| is_wanted(directory) && holds_manifests(directory, &mut is_wanted));
-    Found { files, hidden }
+    Found { files, hidden, seen }
 }
 
 fn is_hidden_directory(entry: &DirEntry) -> bool {

@@ -18,7 +18,7 @@ use picket_check::{
 };
 
 use crate::flags::{PolicyFlags, partition};
-use crate::input::{self, Found, STDIN};
+use crate::input::{self, STDIN};
 use crate::progress::Progress;
 use layout::Layout;
 use names::{Excluded, Names};
@@ -66,8 +66,9 @@ impl ManifestFlags {
         let excluded = Excluded::new(&self.exclude, &paths).context("--exclude")?;
         let names = Names::like(&paths);
         let skip = |path: &Path| excluded.contains(path);
-        let Found { files, hidden } = input::find(&paths, &skip);
-        let (files, mut errors) = partition(files);
+        let mut found = input::find(&paths, &skip);
+        let hidden = found.hidden_with_manifests(&skip);
+        let (files, mut errors) = partition(found.files);
         let Layout { plain, charts, overlays } = match self.no_render {
             true => Layout { plain: files, ..Layout::default() },
             false => Layout::of(&paths, files, &|path| skip(Path::new(&names.of(path)))),
