@@ -1,17 +1,19 @@
 //! Takes one request to its verdict.
 
+use std::cell::Cell;
+
 use serde::Deserializer;
 use serde_json::value::RawValue;
 
 use super::exceptions::{Entry, Index};
-use super::finding::{self, Finding};
+use super::finding::{self, Explanation, Finding};
 use super::fixer::fixes;
 use super::profile::Level;
 use super::rating::{Rating, Standing};
 use super::sender::{Sender, repeats_judged};
 use super::settings::{Controllers, PodSecurity};
 use super::templates::{Template, WorkloadView};
-use super::{exec, notes, sent_settings, text, unknown, update};
+use super::{exec, ignored, notes, sent_settings, text, update};
 use crate::cluster::Offline;
 use crate::request::Side;
 use crate::{Cluster, FieldError, Operation, Policy, Request, Verdict};
@@ -22,7 +24,7 @@ const HARMLESS_SUBRESOURCES: [&str; 8] =
 
 type PodRequest<'a> = Request<'a, WorkloadView<'a>>;
 /// Picks the exceptions to try on some pods in a namespace.
-type Select = for<'p> fn(&'p PodSecurity, &str, &[Template<'_>]) -> Vec<Entry<'p>>;
+type Select<'s, 'p> = &'s dyn Fn(&[Template<'_>]) -> Vec<Entry<'p>>;
 
 impl Policy for PodSecurity {
     type Object<'a> = WorkloadView<'a>;
@@ -40,7 +42,7 @@ impl Policy for PodSecurity {
         request: &PodRequest<'_>,
         cluster: &impl Cluster,
     ) -> Result<Verdict, FieldError> {
-        let select: Select = |policy, namespace, _| policy.entries_in(namespace);
+        let select: Select<'_, '_> = &|_| self.entries_in(&request.namespace);
         self.decide_and_rate(request, select, Some(cluster), &mut Vec::new()).map(|it| it.0)
     }
 }
@@ -48,36 +50,51 @@ impl Policy for PodSecurity {
 impl PodSecurity {
     /// The verdict of [`Policy::review`], and every finding behind it, excused ones included.
     pub fn explain(&self, request: Request<'_>) -> (Verdict, Vec<Finding>) {
-        self.explain_in(request, Some(&Offline))
+        let Explanation { verdict, findings, .. } = self.explain_with(request, false, false);
+        (verdict, findings)
     }
 
     /// The same, as if the sender were a deployer of every set.
     pub fn explain_for_deployer(&self, request: Request<'_>) -> (Verdict, Vec<Finding>) {
-        self.explain_in(request, None)
+        let Explanation { verdict, findings, .. } = self.explain_with(request, true, false);
+        (verdict, findings)
     }
 
-    fn explain_in(
+    /// With `is_deployer`, the sender counts as a deployer of every set. With `may_abridge`, a request
+    /// that very many entries excuse is explained by some of them.
+    pub fn explain_with(
         &self,
         request: Request<'_>,
-        cluster: Option<&dyn Cluster>,
-    ) -> (Verdict, Vec<Finding>) {
-        let request: PodRequest<'_> = request.into_view();
-        let select: Select = |policy, namespace, templates| {
-            policy.index.get_or_init(|| Index::new(policy)).entries(policy, namespace, templates)
+        is_deployer: bool,
+        may_abridge: bool,
+    ) -> Explanation {
+        let (view, is_abridged): (PodRequest<'_>, _) =
+            (request.clone().into_view(), Cell::new(false));
+        let select: Select<'_, '_> = &|templates| {
+            let index = self.index.get_or_init(|| Index::new(self));
+            let (entries, is_cut) = index.entries(self, &view.namespace, templates, may_abridge);
+            is_abridged.set(is_cut);
+            entries
         };
-        match self.decide_and_rate(&request, select, cluster, &mut Vec::new()) {
-            Ok((verdict, mut rating)) => {
-                (verdict, finding::all(&mut rating, &request, &self.registry_mirrors))
-            }
-            Err(error) => (Verdict::unreadable(error), Vec::new()),
+        let (cluster, store) =
+            ((!is_deployer).then_some(&Offline as &dyn Cluster), &mut Vec::new());
+        let (verdict, mut rating) = self
+            .decide_and_rate(&view, select, cluster, store)
+            .unwrap_or_else(|error| (Verdict::unreadable(error), Rating::default()));
+        let is_settled = |standing| matches!(standing, Standing::Excused | Standing::Exempt);
+        if is_abridged.get() && !rating.findings.iter().all(|it| is_settled(it.standing)) {
+            return self.explain_with(request, is_deployer, false);
         }
+        let findings = finding::all(&mut rating, &view, &self.registry_mirrors);
+        let (ignored_fields, is_abridged) = (rating.ignored_fields, is_abridged.get());
+        Explanation { verdict, findings, ignored_fields, is_abridged }
     }
 
     /// Without a `cluster`, every sender is a deployer. `store` holds what the rating borrows from.
     fn decide_and_rate<'p, 'a>(
         &'p self,
         request: &'p PodRequest<'a>,
-        select: Select,
+        select: Select<'_, 'p>,
         cluster: Option<&'p dyn Cluster>,
         store: &'p mut Vec<Template<'a>>,
     ) -> Result<(Verdict, Rating<'p>), FieldError> {
@@ -112,10 +129,7 @@ impl PodSecurity {
             (Ok(templates), _) => {
                 let mut rating = case.rate(templates, select);
                 let refusals = cluster.map(|cluster| case.withhold(&mut rating, cluster));
-                return Ok((
-                    case.verdict(templates, &rating, refusals.unwrap_or_default()),
-                    rating,
-                ));
+                return Ok((case.verdict(&rating, refusals.unwrap_or_default()), rating));
             }
             (Err(_), Some(ground)) => {
                 Verdict { audit_annotation: exemption(ground), ..Verdict::allow() }
@@ -172,9 +186,9 @@ impl<'r, 'a> Case<'r, 'a> {
         Ok(new)
     }
 
-    fn rate(&self, templates: &'r [Template<'r>], select: Select) -> Rating<'r> {
+    fn rate(&self, templates: &'r [Template<'r>], select: Select<'_, 'r>) -> Rating<'r> {
         let unexcused = if self.exempt.is_some() { Standing::Exempt } else { self.objection() };
-        let entries = || select(self.policy, &self.request.namespace, templates);
+        let entries = || select(templates);
         let mut rating = Rating::new(self.policy, templates, unexcused, false, &entries);
         if self.policy.pod_defaults
             && !self.is_pod
@@ -235,16 +249,8 @@ impl<'r, 'a> Case<'r, 'a> {
         })
     }
 
-    fn verdict(
-        &self,
-        templates: &[Template<'_>],
-        rating: &Rating<'_>,
-        refusals: Vec<String>,
-    ) -> Verdict {
-        let unknown = unknown::warnings(templates.iter().filter(|it| {
-            let runtime_class = &it.pod.spec().runtime_class_name;
-            self.exempt.is_none() && !self.policy.exempt.runtime_class(runtime_class)
-        }));
+    fn verdict(&self, rating: &Rating<'_>, refusals: Vec<String>) -> Verdict {
+        let unknown = ignored::warnings(&rating.ignored_fields);
         if rating.findings.is_empty() {
             return Verdict { warnings: unknown, ..Verdict::allow() };
         }

@@ -10,8 +10,21 @@ use super::fixer::{FixOrReason, fixes};
 use super::rating::{Rated, Rating, Standing};
 use super::sender::refusal;
 use super::templates::Template;
-use super::{Control, Place, Platform};
-use crate::{FieldPath, Request};
+use super::{Control, IgnoredField, Place, Platform};
+use crate::{FieldPath, Request, Verdict};
+
+/// A verdict, and what is behind it.
+#[derive(Clone, Debug, Default)]
+pub struct Explanation {
+    /// What the module would answer.
+    pub verdict: Verdict,
+    /// Every finding, excused ones included.
+    pub findings: Vec<Finding>,
+    /// The fields that have no effect, but for those of exempt pods.
+    pub ignored_fields: Vec<IgnoredField>,
+    /// Whether further entries may excuse the findings, beside those that they name.
+    pub is_abridged: bool,
+}
 
 /// One value of one field that a control objects to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +69,7 @@ pub(super) fn all<'p, O>(
     request: &Request<'_, O>,
     mirrors: &RegistryMirrors,
 ) -> Vec<Finding> {
-    let Rating { findings, matcher } = rating;
+    let Rating { findings, matcher, .. } = rating;
     let mut last_pod: Option<(&Template<'_>, Arc<Platform>)> = None;
     let finding =
         |(rated @ &Rated { ref violation, standing, .. }, fix): (&Rated<'p>, FixOrReason)| {

@@ -13,6 +13,7 @@ mod field;
 mod finding;
 mod fix;
 mod fixer;
+mod ignored;
 mod notes;
 mod platform;
 mod pod;
@@ -23,7 +24,6 @@ mod sent_settings;
 mod settings;
 mod templates;
 mod text;
-mod unknown;
 mod update;
 mod violation;
 mod volume;
@@ -36,8 +36,9 @@ pub use exceptions::{
     RegistryMirrors, Suggestion, Unnameable, ValuePattern, clean_path,
 };
 pub use field::{Field, Owner, Values};
-pub use finding::Finding;
+pub use finding::{Explanation, Finding};
 pub use fix::{Change, Fix, FixClass, Scalar, apply_fixes};
+pub use ignored::IgnoredField;
 pub use platform::Platform;
 pub use pod::{CONTAINER_LISTS, Place};
 pub use profile::{Level, Profile, Version};

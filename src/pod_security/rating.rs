@@ -2,6 +2,7 @@
 
 use super::controls::violations;
 use super::exceptions::{Entry, Leeway, Matcher};
+use super::ignored::{self, IgnoredField};
 use super::sender::Sender;
 use super::settings::PodSecurity;
 use super::templates::Template;
@@ -49,6 +50,7 @@ pub(super) struct Rating<'p> {
     pub findings: Vec<Rated<'p>>,
     /// Absent if no finding needed the exceptions, which are then never parsed.
     pub matcher: Option<Matcher<'p>>,
+    pub ignored_fields: Vec<IgnoredField>,
 }
 
 impl<'p> Rating<'p> {
@@ -61,10 +63,13 @@ impl<'p> Rating<'p> {
         is_exec: bool,
         entries: &dyn Fn() -> Vec<Entry<'p>>,
     ) -> Self {
-        let (mut findings, mut matcher) = (Vec::new(), None);
+        let (mut findings, mut matcher, mut ignored_fields) = (Vec::new(), None, Vec::new());
         for template in templates {
             let is_exempt = unexcused == Standing::Exempt
                 || policy.exempt.runtime_class(&template.pod.spec().runtime_class_name);
+            if !is_exempt {
+                ignored_fields.extend(ignored::fields(template));
+            }
             let violations = violations(policy.profile(), template);
             let leeway = || match templates {
                 _ if is_exec => Leeway::Exec,
@@ -82,7 +87,7 @@ impl<'p> Rating<'p> {
                 findings.push(Rated { violation, standing, entries });
             }
         }
-        Self { findings, matcher }
+        Self { findings, matcher, ignored_fields }
     }
 
     /// Gives the standing `refused` to the findings whose sets are not for this sender.

@@ -136,3 +136,23 @@ fn the_index_finds_a_set_by_any_pattern_for_its_image() {
         assert!(verdict.denial.is_none() && findings.len() == 1, "{pattern}");
     }
 }
+
+#[test]
+fn an_explanation_is_abridged_only_if_that_cannot_change_the_verdict() {
+    let set = |index: usize| {
+        let field = if index == 199 { "hostIPC" } else { "hostPID" };
+        let set = json!({"exceptions": [{"control": "hostNamespaces", "fields": [field]}]});
+        (format!("s{index:03}"), set)
+    };
+    let settings = json!({"exceptionSets": serde_json::Value::from_iter((0..200).map(set))});
+    let policy = PodSecurity::from_json(&settings.to_string()).unwrap();
+    let explain = |spec: &str, may_abridge: bool| {
+        let request = create(&pod(spec)).to_string();
+        let it = policy.explain_with(Request::from_json(&request).unwrap(), true, may_abridge);
+        assert_eq!(it.verdict.denial, None);
+        (it.findings[0].excusing.len(), it.is_abridged)
+    };
+    assert_eq!(explain("hostPID: true", false), (199, false));
+    assert_eq!(explain("hostPID: true", true), (64, true));
+    assert_eq!(explain("hostIPC: true", true), (1, false));
+}

@@ -1,5 +1,6 @@
 //! Fields of a security context that Kubernetes' rules do not know.
 
+use picket::{PodSecurity, Request};
 use serde_json::{Value, json};
 
 use crate::support::{create, deployment, findings, judge, pod, yaml};
@@ -99,4 +100,19 @@ fn many_long_unknown_keys_give_a_few_short_warnings() {
     let warnings = judge("{}", &create(&object)).allowed().warnings;
     assert_eq!(warnings[4..], ["unknown or misplaced fields left out: 996"]);
     assert!(warnings.iter().all(|it| it.len() <= 256 && !it.contains('\x1b')), "{warnings:?}");
+}
+
+#[test]
+fn tools_are_told_which_fields_are_misplaced_beside_any_finding() {
+    let object = pod("{hostPID: true, securityContext: {privileged: true, misplaced: 1}}");
+    let request = create(&object).to_string();
+    let request = Request::from_json(&request).unwrap();
+    let fields = PodSecurity::default().explain_with(request, true, false).ignored_fields;
+    assert_eq!(
+        Vec::from_iter(fields.iter().map(|it| (it.path.to_string(), it.is_misplaced()))),
+        [
+            ("spec.securityContext.privileged".to_owned(), true),
+            ("spec.securityContext.misplaced".to_owned(), false)
+        ]
+    );
 }

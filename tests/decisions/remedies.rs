@@ -124,3 +124,13 @@ fn a_containers_field_on_the_pod_is_called_misplaced() {
         assert!(remedy("{}", &object, field).starts_with("it is misplaced on the pod"), "{field}");
     }
 }
+
+#[test]
+fn an_explicit_escalation_is_not_blamed_on_the_capability_that_a_fix_adds() {
+    let adding = |added: &str| {
+        let context = format!("{{allowPrivilegeEscalation: true, capabilities: {{add: {added}}}}}");
+        remedy("{}", &pod(&format!("containers: [{{securityContext: {context}}}]")), "Escalation")
+    };
+    assert_eq!(adding("[NET_BIND_SERVICE]"), adding("[]"));
+    assert!(adding("[NET_BIND_SERVICE, NET_RAW]").starts_with("false can void the capability"));
+}

@@ -1,6 +1,7 @@
 //! Restricted: every container turns privilege escalation off. Windows pods are spared from v1.25.
 
 use super::check::{Check, Checker, Control, Field, MISPLACED, Obstacle, Owner, Reason, Value};
+use crate::pod_security::allowed::NET_BIND_SERVICE;
 
 static FIELD: Field = Field::new(
     Control::AllowPrivilegeEscalation,
@@ -39,10 +40,13 @@ fn find(checker: &mut Checker<'_, '_>) {
                 setting.is_none() && checker.pod_sets(|it| it.allow_privilege_escalation.is_some());
             let remedy = if is_misplaced { MISPLACED } else { FIELD.remedy };
             let is_root = checker.spec.inherited(container, |it| it.run_as_user) == Some(0);
+            // The fix that drops `ALL` adds `NET_BIND_SERVICE`, which is no reason for an explicit `true`.
+            let is_asked_for = |name: &str| setting.is_none() || name != NET_BIND_SERVICE;
+            let adds_capability = container.added().any(|name| is_asked_for(name));
             checker
                 .report_linux_only(&FIELD, container, value, remedy)
                 .leave_if(container.is_all_powerful(), &ALL_POWERFUL)
-                .leave_if(!is_root && container.added().next().is_some(), &ADDS_CAPABILITY);
+                .leave_if(!is_root && adds_capability, &ADDS_CAPABILITY);
         }
     }
 }

@@ -100,7 +100,8 @@ impl Index {
         policy: &'e PodSecurity,
         namespace: &str,
         templates: &[Template<'_>],
-    ) -> Vec<Entry<'e>> {
+        may_abridge: bool,
+    ) -> (Vec<Entry<'e>>, bool) {
         let (sets, list, mirrors) =
             (policy.exception_sets(), policy.exceptions(), &policy.registry_mirrors);
         let mut keys = vec![Key::Any.hashed(), Key::Namespace(namespace).hashed()];
@@ -118,8 +119,10 @@ impl Index {
         }
         keys.sort_unstable();
         keys.dedup();
+        let most = if may_abridge { FEW } else { usize::MAX };
+        let is_cut = keys.iter().any(|&key| self.with(key).len() > most);
         let mut positions: Vec<_> =
-            keys.iter().flat_map(|&key| self.with(key)).map(|it| it.1).collect();
+            keys.iter().flat_map(|&key| self.with(key).iter().take(most)).map(|it| it.1).collect();
         positions.sort_unstable();
         positions.dedup();
         let entries = positions.into_iter().map(|(set, index)| {
@@ -131,7 +134,7 @@ impl Index {
                 mirrors,
             }
         });
-        entries.filter(|entry| entry.applies_in(namespace)).collect()
+        (entries.filter(|entry| entry.applies_in(namespace)).collect(), is_cut)
     }
 }
 
