@@ -4,18 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use kube::ResourceExt;
-use kube::api::{
-    Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions,
-};
-use picket_cluster::Error;
-use picket_deploy::KUBEWARDEN_GROUP;
+use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::activation::{SpecChange, has_protected, lacks_webhook, protects};
+use crate::cluster::{Address, Cluster, MANAGER};
 use crate::report::Effect;
 
-/// The field manager, and the value of [`MANAGED_BY`].
-pub const MANAGER: &str = "picket";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const SET: &str = "picket/set";
 /// The name of an object that is only ever created in a dry run.
@@ -66,35 +61,31 @@ pub struct Options {
     pub timeout: Duration,
 }
 
-/// Writes objects of one kind, in one namespace.
+/// Writes one object.
 pub struct Installer<'r> {
-    pub api: &'r Api<DynamicObject>,
+    pub cluster: &'r Cluster,
     pub options: &'r Options,
+    pub address: &'r Address,
 }
 
 impl Installer<'_> {
     /// Returns `None`, and writes nothing, if the object belongs to a later stage.
-    pub async fn install(
-        &self,
-        resource: &ApiResource,
-        name: &str,
-        written: &Value,
-        stage: Stage,
-    ) -> anyhow::Result<Option<Installed>> {
+    pub async fn install(self, written: &Value, stage: Stage) -> anyhow::Result<Option<Installed>> {
+        let Self { cluster, address, options: &Options { dry_run, .. } } = self;
         let fresh =
             |effect| Installed { effect, change: SpecChange::Rollout, has_protected: false };
-        let Some(live) = self.api.get_opt(name).await.map_err(Error::from)? else {
-            self.apply(name, &self.wanted(written, resource, None), self.options.dry_run).await?;
+        let Some(live) = cluster.get(address).await? else {
+            cluster.apply(address, &self.wanted(written, None), dry_run).await?;
             return Ok(Some(fresh(Effect::Created)));
         };
         if let Some(manager) = live.labels().get(MANAGED_BY).filter(|&tool| tool != MANAGER) {
             bail!("{manager} manages it; remove its {MANAGED_BY} label to hand it over");
         }
-        let wanted = self.wanted(written, resource, live.labels().get(SET));
+        let wanted = self.wanted(written, live.labels().get(SET));
         let has_protected = has_protected(&live);
-        let must_wait_for = |own_stage| has_protected && !self.options.dry_run && stage < own_stage;
+        let must_wait_for = |own_stage| has_protected && !dry_run && stage < own_stage;
         if live.metadata.deletion_timestamp.is_some()
-            || (resource.group == KUBEWARDEN_GROUP && must_be_replaced(&live, &wanted["spec"])?)
+            || (address.kind.is_kubewardens() && must_be_replaced(&live, &wanted["spec"])?)
         {
             if must_wait_for(Stage::Replacements) {
                 return Ok(None);
@@ -103,7 +94,7 @@ impl Installer<'_> {
             return Ok(Some(fresh(Effect::Replaced)));
         }
         // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
-        let mut planned = self.apply(name, &wanted, true).await?;
+        let mut planned = cluster.apply(address, &wanted, true).await?;
         let had_leftovers = drop_leftover_settings(&mut planned.data["spec"], &wanted["spec"]);
         let has_same_spec = planned.data["spec"] == live.data["spec"];
         if !has_same_spec && must_wait_for(Stage::Edits) {
@@ -118,44 +109,19 @@ impl Installer<'_> {
         {
             return done(Effect::Unchanged);
         }
-        if !self.options.dry_run {
+        if !dry_run {
             if had_leftovers {
-                let parameters = PostParams { dry_run: false, field_manager: Some(MANAGER.into()) };
-                self.api.replace(name, &parameters, &planned).await.map_err(Error::from)?;
+                cluster.update(address, &planned).await?;
             }
-            self.apply(name, &wanted, false).await?;
+            cluster.apply(address, &wanted, false).await?;
         }
         done(Effect::Configured)
     }
 
-    /// Deletes the object that was seen, and not one that has taken its name since.
-    pub async fn delete(&self, live: &DynamicObject) -> anyhow::Result<()> {
-        let parameters = DeleteParams {
-            dry_run: self.options.dry_run,
-            preconditions: Some(Preconditions { uid: live.uid(), resource_version: None }),
-            ..DeleteParams::default()
-        };
-        match self.api.delete(&live.name_any(), &parameters).await {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            answer => Ok(answer.map(drop).map_err(Error::from)?),
-        }
-    }
-
-    async fn apply(
-        &self,
-        name: &str,
-        object: &Value,
-        dry_run: bool,
-    ) -> anyhow::Result<DynamicObject> {
-        // The files are the truth: a field that was edited by hand is taken back.
-        let parameters = PatchParams { dry_run, ..PatchParams::apply(MANAGER).force() };
-        Ok(self.api.patch(name, &parameters, &Patch::Apply(object)).await.map_err(Error::from)?)
-    }
-
     /// A run without `--set` leaves an object in the set that it is in.
-    fn wanted(&self, written: &Value, resource: &ApiResource, live_set: Option<&String>) -> Value {
+    fn wanted(&self, written: &Value, live_set: Option<&String>) -> Value {
         let mut object = written.clone();
-        object["apiVersion"] = resource.api_version.as_str().into();
+        object["apiVersion"] = self.cluster.served[self.address.kind].api_version.as_str().into();
         object["metadata"]["labels"][MANAGED_BY] = MANAGER.into();
         remove(&mut object, &["status"]);
         // The request's path holds the namespace, if the kind has one.
@@ -169,33 +135,29 @@ impl Installer<'_> {
     }
 
     async fn replace(&self, live: &DynamicObject, wanted: &Value) -> anyhow::Result<()> {
+        let Self { cluster, address, options: &Options { dry_run, timeout, .. } } = *self;
         // Learns whether the server would take the new object, while the old one is still there.
         let mut stand_in = wanted.clone();
         stand_in["metadata"]["name"] = STAND_IN.into();
-        let rehearsal = self.apply(STAND_IN, &stand_in, true).await;
+        let elsewhere = Address { name: STAND_IN.into(), ..address.clone() };
+        let rehearsal = cluster.apply(&elsewhere, &stand_in, true).await;
         rehearsal.context("it was left as it is, because a dry run of its replacement failed")?;
-        self.delete(live).await?;
-        if self.options.dry_run {
+        cluster.delete(address, live, dry_run).await?;
+        if dry_run {
             return Ok(());
         }
-        let (name, start) = (live.name_any(), Instant::now());
-        while self
-            .api
-            .get_opt(&name)
-            .await
-            .map_err(Error::from)?
-            .is_some_and(|now| now.uid() == live.uid())
-        {
-            if start.elapsed() > self.options.timeout {
+        let start = Instant::now();
+        while cluster.get(address).await?.is_some_and(|now| now.uid() == live.uid()) {
+            if start.elapsed() > timeout {
                 bail!(
                     "it was deleted to be created anew, but a finalizer still holds it after {} s; \
                      check that Kubewarden's controller runs, then apply again",
-                    self.options.timeout.as_secs()
+                    timeout.as_secs()
                 );
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        let created = self.apply(&name, wanted, false).await;
+        let created = cluster.apply(address, wanted, false).await;
         created.map(drop).context("it was deleted but not created anew; apply again")
     }
 }

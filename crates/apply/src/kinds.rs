@@ -31,8 +31,12 @@ impl Kind {
         Self { group, name, is_namespaced: false }
     }
 
-    pub fn of(object: &Object) -> Option<&'static Self> {
-        KINDS.iter().find(|kind| kind.name == object.kind() && kind.group == object.group())
+    pub fn find(group: &str, name: &str) -> Option<&'static Self> {
+        KINDS.iter().find(|kind| kind.name == name && kind.group == group)
+    }
+
+    pub fn is_kubewardens(&self) -> bool {
+        self.group == KUBEWARDEN_GROUP
     }
 
     /// For a binding, the kind of its policy.
@@ -48,38 +52,31 @@ pub fn is_near_miss(object: &Object) -> bool {
 
 /// Wants admission objects, and refuses those that must not reach a cluster.
 pub fn inspect(object: &Object) -> Result<Use, Fault> {
-    let Some(kind) = Kind::of(object) else {
-        return Ok(Use::Other);
+    let Some(kind) = Kind::find(object.group(), object.kind()) else { return Ok(Use::Other) };
+    let require = |holds: bool, path: FieldPath, problem: &str| match holds {
+        true => Ok(()),
+        false => Err((path.clone(), format!("{path} {problem}"))),
     };
-    // Both go into a URL.
-    let is_dns_name = |name: &str| DNS_SUBDOMAIN.exact("", name).is_ok();
-    if !is_dns_name(object.name()) {
-        return Err(fault(
-            path!["metadata", "name"],
-            "must be lower-case letters, digits, dashes and dots",
-        ));
-    }
-    let namespace = &object.value["metadata"]["namespace"];
-    if !(namespace.is_null() || namespace == "" || is_dns_name(object.namespace())) {
-        return Err(fault(path!["metadata", "namespace"], "is not the name of a namespace"));
-    }
+    let metadata = &object.value["metadata"];
+    // The name and the namespace go into a URL.
+    let is_name =
+        |name: &Value| name.as_str().is_some_and(|it| DNS_SUBDOMAIN.exact("", it).is_ok());
+    let problem = "must be lower-case letters, digits, dashes and dots";
+    require(is_name(&metadata["name"]), path!["metadata", "name"], problem)?;
+    let namespace = &metadata["namespace"];
+    let is_usable = namespace.is_null() || namespace == "" || is_name(namespace);
+    require(is_usable, path!["metadata", "namespace"], "is not the name of a namespace")?;
     for key in ["labels", "annotations"] {
-        let map = &object.value["metadata"][key];
-        if !map.is_null() && !map.as_object().is_some_and(|map| map.values().all(Value::is_string))
-        {
-            return Err(fault(path!["metadata", key], "must be a map of strings"));
-        }
+        let is_map = metadata[key].as_object().is_some_and(|it| it.values().all(Value::is_string));
+        require(
+            is_map || metadata[key].is_null(),
+            path!["metadata", key],
+            "must be a map of strings",
+        )?;
     }
-    if !object.value["spec"].is_object() {
-        return Err(fault(path!["spec"], "must be a map"));
-    }
-    if kind.group == KUBEWARDEN_GROUP {
+    require(object.value["spec"].is_object(), path!["spec"], "must be a map")?;
+    if kind.is_kubewardens() {
         picket_deploy::validate(&object.value).map_err(|it| (it.path.clone(), it.to_string()))?;
     }
     Ok(Use::Wanted)
-}
-
-fn fault(path: FieldPath, problem: &str) -> Fault {
-    let problem = format!("{path} {problem}");
-    (path, problem)
 }

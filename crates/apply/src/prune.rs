@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::Context;
-use kube::ResourceExt;
 use picket_yaml::objects::Object;
 
 use crate::activation::is_reconciled;
-use crate::cluster::Listed;
-use crate::install::{Installer, MANAGED_BY, MANAGER, SET, was_applied};
+use crate::cluster::MANAGER;
+use crate::install::{MANAGED_BY, SET, was_applied};
 use crate::kinds::{KINDS, is_near_miss};
 use crate::report::Effect;
 use crate::session::Session;
@@ -18,31 +17,30 @@ impl Session<'_> {
     /// nothing was removed: the cluster could have had neither an old policy nor its successor.
     pub async fn prune(&mut self, set: &str) -> anyhow::Result<()> {
         self.check_all_arrived()?;
-        let labelled = format!("{MANAGED_BY}={MANAGER},{SET}={set}");
-        let mut members = Vec::new();
+        let (labelled, mut members) = (format!("{MANAGED_BY}={MANAGER},{SET}={set}"), Vec::new());
         for kind in KINDS.iter().rev() {
             let listed = self.cluster.list(kind, &labelled).await;
-            let listed = listed.with_context(|| format!("the list of {} failed", kind.name))?;
-            members.extend(listed.into_iter().filter(|member| was_applied(&member.live)));
+            members.extend(listed.with_context(|| format!("the list of {} failed", kind.name))?);
         }
+        members.retain(|(_, live)| was_applied(live));
         // With the CRDs alone no policy is ever active, so there is nothing to wait for.
-        let has_controller = members.iter().any(|member| is_reconciled(&member.live));
-        let kept: HashSet<&String> = self.objects.iter().map(|placed| &placed.title).collect();
-        members.retain(|member| !kept.contains(&member.title));
+        let has_controller = members.iter().any(|(_, live)| is_reconciled(live));
+        let kept: HashSet<_> = self.objects.iter().map(|(address, _)| address).collect();
+        members.retain(|(address, _)| !kept.contains(address));
         if !members.is_empty() && !self.options.dry_run {
             self.wait_for_successors(|_| has_controller).await?;
         }
         let near_misses: HashSet<&str> =
             self.input.others.iter().filter(|it| is_near_miss(it)).map(Object::name).collect();
-        for Listed { title, api, live } in members {
-            if near_misses.contains(live.name_any().as_str()) {
+        for (address, live) in members {
+            if near_misses.contains(&*address.name) {
                 let why = "not pruned, since a skipped object with this name may be meant as it";
-                self.report.add(Effect::Skipped, &format!("{title}: {why}"));
+                self.report.add(Effect::Skipped, &format!("{address}: {why}"));
                 continue;
             }
-            match (Installer { api: &api, options: self.options }).delete(&live).await {
-                Ok(()) => self.report.add(Effect::Pruned, &title),
-                Err(error) => self.report.add(Effect::Failed, &format!("{title}: {error:#}")),
+            match self.cluster.delete(&address, &live, self.options.dry_run).await {
+                Ok(()) => self.report.add(Effect::Pruned, &address.to_string()),
+                Err(error) => self.report.add(Effect::Failed, &format!("{address}: {error}")),
             }
         }
         Ok(())

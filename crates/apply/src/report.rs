@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 /// What happened to an object, or would in a dry run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Effect {
     /// It was not in the cluster before.
     Created,
@@ -18,6 +19,7 @@ pub enum Effect {
     /// It was left alone on purpose.
     Skipped,
     /// The cluster has no version of its kind.
+    #[strum(to_string = "not served")]
     NotServed,
     /// It was refused or held back.
     Failed,

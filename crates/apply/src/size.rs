@@ -3,45 +3,41 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, anyhow};
-use kube::ResourceExt;
-use picket_deploy::{KUBEWARDEN_GROUP, PolicySpec, check_size};
+use picket_deploy::{PolicySpec, check_size};
+use picket_yaml::objects::Object;
 use serde_json::{Value, json};
 
 use crate::activation::has_protected;
-use crate::cluster::{Cluster, Listed, Placed};
-use crate::kinds::{KINDS, Kind};
+use crate::cluster::{Address, Cluster};
+use crate::kinds::KINDS;
 
 /// Specs by the name that [`check_size`] takes.
 type Specs = BTreeMap<String, PolicySpec>;
 
 /// Checks the servers on which something grows, so that an overfull one can still be repaired.
 /// Returns a warning for whatever could not be counted.
-pub async fn check(cluster: &Cluster, objects: &[Placed<'_>]) -> anyhow::Result<Vec<String>> {
-    let wanted: Specs = (objects.iter().filter(|it| it.kind.group == KUBEWARDEN_GROUP))
-        .filter_map(|it| entry(it.kind, &it.namespace, it.object.name(), &it.object.value["spec"]))
-        .collect();
+pub async fn check(cluster: &Cluster, input: &[(Address, &Object)]) -> anyhow::Result<Vec<String>> {
+    let wanted = input.iter().filter(|(address, _)| address.kind.is_kubewardens());
+    let wanted: Specs =
+        wanted.filter_map(|(at, object)| entry(at, &object.value["spec"])).collect();
     let (mut installed, mut protecting, mut uncounted) = (Specs::new(), Specs::new(), Vec::new());
-    for kind in KINDS.iter().filter(|kind| kind.group == KUBEWARDEN_GROUP && !wanted.is_empty()) {
+    for kind in KINDS.iter().filter(|kind| kind.is_kubewardens() && !wanted.is_empty()) {
         let listed = cluster.list(kind, "").await;
         if listed.as_ref().is_err_and(|error| error.is_forbidden()) {
             uncounted.push(format!("{} objects, which you may not list", kind.name));
             continue;
         }
-        for Listed { title, live, .. } in listed.context("cannot list the installed policies")? {
-            let namespace = live.namespace().unwrap_or_default();
-            let entry = entry(kind, &namespace, &live.name_any(), &live.data["spec"]);
-            uncounted.extend(entry.is_none().then(|| format!("{title}, which is malformed")));
+        for (address, live) in listed.context("cannot list the installed policies")? {
+            let entry = entry(&address, &live.data["spec"]);
+            uncounted.extend(entry.is_none().then(|| format!("{address}, which is malformed")));
             protecting.extend(entry.clone().filter(|_| has_protected(&live)));
             installed.extend(entry);
         }
     }
     let length =
         |it: &PolicySpec| json!([it.settings, it.others.get("policies")]).to_string().len();
-    let growing = wanted.iter().filter(|&(name, new)| {
-        installed
-            .get(name)
-            .is_none_or(|old| server(old) != server(new) || length(old) < length(new))
-    });
+    let grows = |old, new| server(old) != server(new) || length(old) < length(new);
+    let growing = wanted.iter().filter(|it| installed.get(it.0).is_none_or(|old| grows(old, it.1)));
     let growing: HashSet<&str> = growing.map(|(_, spec)| server(spec)).collect();
     let fits = |all: &BTreeMap<&String, &PolicySpec>| {
         let all = all.iter().filter(|(_, spec)| growing.contains(server(spec)));
@@ -51,11 +47,8 @@ pub async fn check(cluster: &Cluster, objects: &[Placed<'_>]) -> anyhow::Result<
     let mut all: BTreeMap<_, _> = installed.iter().chain(&wanted).collect();
     fits(&all).map_err(|why| anyhow!("nothing was sent: with those installed, {why}"))?;
     all.extend(&protecting);
-    fits(&all).map_err(|why| {
-        anyhow!(
-            "nothing was sent: new policies go in before protecting ones shrink, and then {why}"
-        )
-    })?;
+    let order = "new policies go in before protecting ones shrink";
+    fits(&all).map_err(|why| anyhow!("nothing was sent: {order}, and then {why}"))?;
     Ok(uncounted.iter().map(|what| format!("the size check leaves out {what}")).collect())
 }
 
@@ -63,7 +56,10 @@ fn server(spec: &PolicySpec) -> &str {
     spec.policy_server.as_deref().unwrap_or("default")
 }
 
-fn entry(kind: &Kind, namespace: &str, name: &str, spec: &Value) -> Option<(String, PolicySpec)> {
+fn entry(
+    Address { kind, namespace, name }: &Address,
+    spec: &Value,
+) -> Option<(String, PolicySpec)> {
     let mut spec = spec.as_object()?.clone();
     // A group has no module, and may have the name of a single policy.
     spec.entry("module").or_insert("".into());

@@ -6,11 +6,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use futures_util::future::try_join_all;
-use kube::api::{Api, DynamicObject};
-use picket_cluster::Error;
+use futures_util::future::join_all;
+use serde_json::Value;
 
-use crate::activation::Activation;
+use crate::activation::{Activation, SpecChange, protects};
+use crate::cluster::{Address, Cluster};
+use crate::install::Installed;
+use crate::report::Effect;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// An API server recompiles its own admission policies once a second, and reports nothing.
@@ -26,54 +28,50 @@ pub struct Successors {
 
 /// One of Kubewarden's policies, in protect mode.
 pub struct Successor {
-    pub title: String,
-    pub api: Api<DynamicObject>,
-    pub name: String,
+    address: Address,
     /// Whether it protected before this run, with the same spec.
     pub is_established: bool,
-    pub activation: Activation,
-}
-
-impl Successor {
-    async fn is_active(&mut self) -> anyhow::Result<bool> {
-        let live = self.api.get(&self.name).await.map_err(Error::from);
-        let live = live.with_context(|| format!("{} cannot be read", self.title))?;
-        Ok(self.activation.is_complete(&live, Instant::now()))
-    }
+    activation: Activation,
 }
 
 impl Successors {
-    pub fn add(&mut self, successor: Successor) {
-        self.pending.push(successor);
-    }
-
-    pub fn add_native(&mut self) {
-        self.native_deadline = Some(Instant::now() + NATIVE_DELAY);
+    pub fn add(&mut self, address: &Address, spec: &Value, installed: &Installed) {
+        if address.kind.is_kubewardens() && protects(spec) {
+            self.pending.push(Successor {
+                address: address.clone(),
+                is_established: installed.has_protected && installed.change == SpecChange::None,
+                activation: Activation::after(installed.change),
+            });
+        } else if !address.kind.is_kubewardens() && installed.effect != Effect::Unchanged {
+            self.native_deadline = Some(Instant::now() + NATIVE_DELAY);
+        }
     }
 
     /// Returns once each successor that `is_needed` has been seen to protect.
     pub async fn wait(
         &mut self,
+        cluster: &Cluster,
         is_needed: impl Fn(&Successor) -> bool,
         timeout: Duration,
     ) -> anyhow::Result<()> {
         let start = Instant::now();
-        loop {
-            let needed = self.pending.iter_mut().filter(|successor| is_needed(successor));
-            let mut answers = try_join_all(needed.map(Successor::is_active)).await?.into_iter();
-            self.pending.retain(|successor| !is_needed(successor) || answers.next() != Some(true));
-            let Some(late) = self.pending.iter().find(|successor| is_needed(successor)) else {
-                break;
-            };
+        let watch = async |Successor { address, mut activation, .. }| loop {
+            let live = cluster.get(&address).await;
+            let live = live.with_context(|| format!("{address} cannot be read"))?;
+            let live = live.with_context(|| format!("{address} has been deleted"))?;
+            if activation.is_complete(&live, Instant::now()) {
+                return Ok(());
+            }
             ensure!(
                 start.elapsed() < timeout,
-                "{} does not protect yet after {} s; check its policy server and Kubewarden's \
-                 controller, then apply again",
-                late.title,
+                "{address} does not protect yet after {} s; check its policy server and \
+                 Kubewarden's controller, then apply again",
                 timeout.as_secs()
             );
             tokio::time::sleep(POLL_INTERVAL).await;
-        }
+        };
+        let needed = self.pending.extract_if(.., |successor| is_needed(successor));
+        join_all(needed.map(watch)).await.into_iter().collect::<anyhow::Result<()>>()?;
         if let Some(deadline) = self.native_deadline.take() {
             tokio::time::sleep_until(deadline.into()).await;
         }

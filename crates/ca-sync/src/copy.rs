@@ -68,8 +68,9 @@ impl Existing {
     pub fn of(config_map: &ConfigMap, values_key: &str) -> Self {
         let is_our_work = (config_map.managed_fields().iter())
             .any(|entry| entry.manager.as_deref() == Some(MANAGER));
-        let owner = match config_map.labels().get(MANAGED_BY) {
-            Some(manager) if manager == MANAGER => Owner::Us,
+        let label = |key: &str| config_map.labels().get(key).map(String::as_str);
+        let owner = match label(MANAGED_BY) {
+            Some(MANAGER) => Owner::Us,
             Some(_) => Owner::Other,
             None if is_our_work => Owner::UsUnlabelled,
             None if config_map.owner_references().is_empty() => Owner::Unknown,
@@ -83,10 +84,7 @@ impl Existing {
             uid: config_map.uid().unwrap_or_default().into(),
             owner,
             values: values.map(|text| Digest::of(text)),
-            is_watched_by_flux: config_map
-                .labels()
-                .get(FLUX_WATCH.0)
-                .is_some_and(|it| it == FLUX_WATCH.1),
+            is_watched_by_flux: label(FLUX_WATCH.0) == Some(FLUX_WATCH.1),
             has_other_data: text_keys.chain(binary_keys()).any(|key| key != values_key),
             refuses_apply: config_map.immutable == Some(true)
                 || binary_keys().any(|key| key == values_key),

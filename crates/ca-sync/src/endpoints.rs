@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -18,14 +17,14 @@ const PLAIN: &str = "text/plain; charset=utf-8";
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
 
 /// It shares the controller's one thread, so `/healthz` also goes quiet if that is stuck.
-pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
+pub async fn serve(listener: TcpListener, metrics: Metrics) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             tokio::time::sleep(backoff::delay(1)).await;
             continue;
         };
-        let metrics = Arc::clone(&metrics);
+        let metrics = metrics.clone();
         let service =
             service_fn(move |request| std::future::ready(answer(request.uri().path(), &metrics)));
         let connection =
@@ -37,7 +36,7 @@ pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>) {
 fn answer(path: &str, metrics: &Metrics) -> hyper::http::Result<Response<String>> {
     let (status, content_type, body) = match path {
         "/metrics" => (StatusCode::OK, OPEN_METRICS, metrics.encode()),
-        "/readyz" if !metrics.is_ready() => {
+        "/readyz" if metrics.ready.get() == 0 => {
             (StatusCode::SERVICE_UNAVAILABLE, PLAIN, "not in step with the API server\n".into())
         }
         "/healthz" | "/readyz" => (StatusCode::OK, PLAIN, "ok\n".into()),

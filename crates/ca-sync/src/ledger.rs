@@ -24,6 +24,9 @@ pub struct Job {
     pub values: Option<Rc<Values>>,
 }
 
+/// What the namespace holds after a write.
+pub type Answer = Result<Option<Existing>, picket_cluster::Error>;
+
 #[derive(Default)]
 struct Entry {
     coverage: Option<Coverage>,
@@ -98,14 +101,14 @@ impl<'a> Ledger<'a> {
         Self { entries, values: None, queue, postponed, prune, gives_up, metrics }
     }
 
-    /// Sets what the copies should hold, and says whether that is news.
-    pub fn publish(&mut self, values: Rc<Values>) -> bool {
-        let is_new = self.values.as_ref() != Some(&values);
-        if is_new {
-            self.values = Some(values);
+    /// Sets what the copies should hold.
+    pub fn publish(&mut self, values: Values) {
+        if self.values.as_deref() != Some(&values) {
+            tracing::info!(certificates = values.certificates, "publishing a bundle");
+            self.metrics.certificates.set(values.certificates as i64);
+            self.values = Some(Rc::new(values));
             self.sweep([], |_, _| {});
         }
-        is_new
     }
 
     pub fn set_namespace(&mut self, name: &str, coverage: Option<Coverage>) {
@@ -152,12 +155,7 @@ impl<'a> Ledger<'a> {
         None
     }
 
-    pub fn finish<E>(
-        &mut self,
-        namespace: &str,
-        answer: Result<Option<Existing>, E>,
-        now: Instant,
-    ) {
+    pub fn finish(&mut self, namespace: &str, answer: Answer, now: Instant) {
         self.edit(namespace, Priority::Single, |entry| {
             entry.pace.record(answer.is_ok(), now);
             if answer.is_ok() && entry.pace.repairs == PROMPT_REPAIRS + 1 {
@@ -205,7 +203,8 @@ impl<'a> Ledger<'a> {
         let wanted = entry.wanted(self.values.as_ref()).map(|values| values.digest);
         let need = Need::of(entry.coverage, entry.existing.as_ref(), wanted, self.prune);
         let before = std::mem::replace(&mut entry.need, need);
-        self.metrics.need_changed(before, need);
+        self.metrics.count(before, -1);
+        self.metrics.count(need, 1);
         match need {
             Need::Write(_) => drop(self.queue.insert((priority, Rc::clone(&name)))),
             Need::Blocked(reason) if need != before => {

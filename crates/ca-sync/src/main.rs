@@ -19,12 +19,11 @@ mod watch;
 mod writer;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use picket_cluster::{Target, Timeouts};
+use picket_cluster::Target;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::Targets;
@@ -34,10 +33,8 @@ use crate::metrics::Metrics;
 use crate::options::{LogFormat, Options};
 
 const UNUSABLE: u8 = 2;
-const TIMEOUTS: Timeouts = Timeouts {
-    answer: Duration::from_secs(30),
-    silence: Duration::from_secs(watch::WATCH_SECONDS as u64 + 30),
-};
+/// How long to wait for each answer of the API server.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -58,13 +55,13 @@ async fn run(options: &Options) -> anyhow::Result<bool> {
     let stop = stop_signal().context("cannot listen for signals")?;
     let settings = options.read_settings()?;
     let target = Target::find(None)?;
-    let client = target.connect(TIMEOUTS).with_context(|| format!("cannot use {target}"))?;
-    let metrics = Arc::new(Metrics::default());
+    let client = target.connect(TIMEOUT).await.with_context(|| format!("cannot use {target}"))?;
+    let metrics = Metrics::default();
     if let Some(port) = options.port {
         let listener = TcpListener::bind((options.bind, port)).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {} port {port}", options.bind))?;
-        tokio::spawn(endpoints::serve(listener, Arc::clone(&metrics)));
+        tokio::spawn(endpoints::serve(listener, metrics.clone()));
     }
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),

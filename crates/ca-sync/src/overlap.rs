@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
@@ -10,7 +11,7 @@ use kube::{Api, Client, ResourceExt};
 use picket::CaHint;
 use picket_cluster::Error;
 
-use crate::bundle::{BundleError, Certificate};
+use crate::bundle::Certificate;
 use crate::history::{self, History};
 use crate::values::Values;
 use crate::watch::PAGE_SIZE;
@@ -20,16 +21,7 @@ use crate::{copy, writer};
 pub const HISTORY_PAUSE: Duration = Duration::from_secs(1);
 /// How often a run without `--overlap` looks whether someone else's overlap has ended.
 const FOLLOWING_PAUSE: Duration = Duration::from_secs(5);
-
-#[derive(Debug, thiserror::Error)]
-pub enum HistoryError {
-    #[error(transparent)]
-    Call(#[from] Error),
-    #[error("the ConfigMap holds no readable history; delete it to start a new one")]
-    Unreadable,
-    #[error("with the certificates that still overlap, the bundle {0}")]
-    Bundle(#[from] BundleError),
-}
+const UNREADABLE: &str = "the ConfigMap holds no readable history; delete it to start a new one";
 
 /// What to publish, if anything good is known, and how soon that may change by itself.
 type Publication = (Option<Values>, Option<Duration>);
@@ -39,7 +31,7 @@ pub struct Overlap<'a> {
     /// The value of `--overlap`.
     length: Option<Duration>,
     values_path: &'a str,
-    pub history_name: String,
+    history_name: String,
     /// The history that this process last kept. Without an overlap, it is the last good source.
     remembered: Option<History>,
     /// The namespaces of the histories whose overlaps a run without `--overlap` leaves alone.
@@ -59,10 +51,7 @@ impl<'a> Overlap<'a> {
     }
 
     /// `source` is absent while the Secret is unusable.
-    pub async fn advance(
-        &mut self,
-        source: Option<&[Certificate]>,
-    ) -> Result<Publication, HistoryError> {
+    pub async fn advance(&mut self, source: Option<&[Certificate]>) -> Result<Publication> {
         if let Some(length) = self.length.filter(|length| !length.is_zero()) {
             return self.keep(source, length).await;
         }
@@ -81,12 +70,12 @@ impl<'a> Overlap<'a> {
         &mut self,
         source: Option<&[Certificate]>,
         length: Duration,
-    ) -> Result<Publication, HistoryError> {
+    ) -> Result<Publication> {
         let stored = self.own().await?;
         let stored_history = stored.as_ref().and_then(History::stored_in);
         let before = match stored_history.as_ref().or(self.remembered.as_ref()) {
             Some(history) => history,
-            None if stored.is_some() => return Err(HistoryError::Unreadable),
+            None if stored.is_some() => bail!(UNREADABLE),
             None => &History::default(),
         };
         let now = Timestamp::now();
@@ -99,7 +88,7 @@ impl<'a> Overlap<'a> {
     }
 
     /// Leaves every overlap as it is, since only its keeper knows how long it lasts.
-    async fn follow(&mut self, mirror: &History) -> Result<Publication, HistoryError> {
+    async fn follow(&mut self, mirror: &History) -> Result<Publication> {
         let continued = |stored: &History| {
             stored.advance(mirror.last_good_source(), Duration::MAX, Timestamp::now())
         };
@@ -111,7 +100,7 @@ impl<'a> Overlap<'a> {
                 keepers.push(namespace.clone());
             }
             if namespace == self.client.default_namespace() {
-                own = history.ok_or(HistoryError::Unreadable)?;
+                own = history.context(UNREADABLE)?;
             } else if let Some(history) = history.filter(History::has_retired) {
                 // A tenant could have written this one, so it never adds a root to a copy.
                 alternatives.extend(self.values(&history).ok().flatten().map(Rc::new));
@@ -127,7 +116,7 @@ impl<'a> Overlap<'a> {
     }
 
     /// Empties each history. A controller that keeps one would restore it if it were deleted.
-    async fn end(&self) -> Result<(), HistoryError> {
+    async fn end(&self) -> Result<()> {
         let mut has_ended_any = false;
         for stored in self.visible().await?.iter().filter(|it| copy::has_our_label(it)) {
             if History::stored_in(stored) == Some(History::default()) {
@@ -148,9 +137,11 @@ impl<'a> Overlap<'a> {
         Ok(())
     }
 
-    fn values(&self, history: &History) -> Result<Option<Values>, BundleError> {
+    fn values(&self, history: &History) -> Result<Option<Values>> {
         let published = history.published();
-        (!published.is_empty()).then(|| Values::new(self.values_path, &published)).transpose()
+        let values = (!published.is_empty()).then(|| Values::new(self.values_path, &published));
+        let too_large = |why| anyhow!("with the certificates that still overlap, the bundle {why}");
+        values.transpose().map_err(too_large)
     }
 
     async fn own(&self) -> Result<Option<ConfigMap>, Error> {

@@ -1,17 +1,18 @@
 //! Follows the Secret, and says what the copies should hold.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use async_stream::stream;
+use futures::stream::{LocalBoxStream, StreamExt, pending};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 use picket::CaHint;
 
-use crate::bundle::{self, BundleError, Certificate};
+use crate::bundle::{self, Certificate};
 use crate::options::Options;
 use crate::overlap::{HISTORY_PAUSE, Overlap};
 use crate::values::Values;
-use crate::watch::{Update, Watch};
+use crate::watch::{Update, watch};
 use crate::{backoff, history};
 
 /// Overlaps end by the wall clock, which timers do not follow.
@@ -22,7 +23,7 @@ pub enum Report {
     /// The Secret has been read.
     Read {
         /// What to publish, if anything good is known.
-        values: Option<Rc<Values>>,
+        values: Option<Values>,
         /// Whether that reflects the Secret as it is now, and not only as it last was good.
         /// Unknown when an overlap ends while the Secret is out of reach.
         is_current: Option<bool>,
@@ -31,99 +32,69 @@ pub enum Report {
     Failed(u32),
 }
 
-#[derive(Debug, thiserror::Error)]
-enum SecretError {
-    #[error("the Secret does not exist")]
-    Missing,
-    #[error("the Secret has no such key")]
-    NoKey,
-    #[error("the key {0}")]
-    Content(#[from] BundleError),
-}
+/// The certificates in the Secret, or why there are none.
+type Content = Result<Vec<Certificate>, String>;
 
-type Content = Result<Vec<Certificate>, SecretError>;
-
-pub struct Source<'a> {
+/// Reports whenever the Secret or the history changes, or an overlap ends.
+pub fn reports<'a>(
+    client: &Client,
     options: &'a Options,
-    secret: Watch<'a, Secret, Content>,
-    /// Absent until the Secret has been listed.
-    content: Option<Content>,
-    overlap: Overlap<'a>,
-    /// Only wakes us, so that a history that is deleted or damaged is written again.
-    history_watch: Option<Watch<'a, ConfigMap, ()>>,
-    failures: u32,
-    wake_at: Option<Instant>,
-}
-
-impl<'a> Source<'a> {
-    pub fn new(client: &Client, options: &'a Options, settings: &'a CaHint) -> Self {
-        let secrets = Api::namespaced(client.clone(), &options.secret.namespace);
-        // The private key beside the certificates is dropped here.
-        let certificates = |secret: Secret| {
-            let data = secret.data.unwrap_or_default();
-            Ok(bundle::parse(&data.get(&options.key).ok_or(SecretError::NoKey)?.0)?)
-        };
-        let history_name = history::name(&settings.config_map);
-        let watch_history =
-            |_| Watch::new(Api::default_namespaced(client.clone()), Some(&history_name), drop);
-        Self {
-            options,
-            secret: Watch::new(secrets, Some(&options.secret.name), certificates),
-            content: None,
-            history_watch: options.overlap.filter(|it| !it.is_zero()).map(watch_history),
-            overlap: Overlap::new(client, options.overlap, settings),
-            failures: 0,
-            wake_at: None,
-        }
-    }
-
-    /// Waits for the next news. The future must be run to its end.
-    pub async fn next(&mut self) -> Report {
-        loop {
-            tokio::select! {
-                update = self.secret.next() => match update {
-                    Update::Listed(found) => self.take(found.into_values().next()),
-                    Update::Changed(_, content) => self.take(content),
-                    Update::Failed(times) => return Report::Failed(times),
-                },
-                Some(_) = async { Some(self.history_watch.as_mut()?.next().await) } => {
-                    let soon = Instant::now() + HISTORY_PAUSE;
-                    self.wake_at = Some(self.wake_at.map_or(soon, |planned| planned.min(soon)));
-                    continue;
+    settings: &'a CaHint,
+) -> LocalBoxStream<'a, Report> {
+    let Options { secret, key, .. } = options;
+    // The private key beside the certificates is dropped here.
+    let certificates = move |found: Secret| -> Content {
+        let pem = found.data.unwrap_or_default().remove(key).ok_or("the Secret has no such key")?;
+        bundle::parse(&pem.0).map_err(|error| format!("the key {error}"))
+    };
+    let secrets = Api::namespaced(client.clone(), &secret.namespace);
+    let mut secrets = watch(secrets, Some(&secret.name), certificates);
+    let history = history::name(&settings.config_map);
+    // This only wakes us, so that a history that is deleted or damaged is written again.
+    let mut histories = match options.overlap.is_some_and(|length| !length.is_zero()) {
+        true => watch(Api::<ConfigMap>::default_namespaced(client.clone()), Some(&history), drop),
+        false => pending().boxed_local(),
+    };
+    let mut overlap = Overlap::new(client, options.overlap, settings);
+    let (mut content, mut is_live, mut failures) = (None::<Content>, false, 0_u32);
+    let mut wake_at = None::<Instant>;
+    Box::pin(stream!(loop {
+        tokio::select! {
+            Some(update) = secrets.next() => {
+                let found = match update {
+                    Update::Listed(all) => all.into_values().next(),
+                    Update::Changed(_, found) => found,
+                    Update::Failed(times) => {
+                        is_live = false;
+                        yield Report::Failed(times);
+                        continue;
+                    }
+                };
+                is_live = true;
+                content = found.or_else(|| Some(Err("the Secret does not exist".into())));
+                if let Some(Err(error)) = &content {
+                    tracing::error!(%secret, key, error, "unusable source; keeping the last good CA");
                 }
-                () = backoff::sleep_until(self.wake_at) => self.wake_at = None,
             }
-            if self.content.is_some() {
-                return self.report().await;
+            _ = histories.next() => {
+                wake_at = wake_at.into_iter().chain([Instant::now() + HISTORY_PAUSE]).min();
+                continue;
             }
+            () = backoff::sleep_until(wake_at) => wake_at = None,
         }
-    }
-
-    fn take(&mut self, content: Option<Content>) {
-        let content = content.unwrap_or(Err(SecretError::Missing));
-        if let Err(error) = &content {
-            let (secret, key) = (&self.options.secret, &self.options.key);
-            tracing::error!(%secret, key, %error, "unusable source; keeping the last good CA");
-        }
-        self.content = Some(content);
-    }
-
-    async fn report(&mut self) -> Report {
-        let source = self.content.as_ref().and_then(|content| content.as_deref().ok());
-        match self.overlap.advance(source).await {
+        let Some(content) = &content else { continue };
+        match overlap.advance(content.as_deref().ok()).await {
             Ok((values, pause)) => {
-                self.failures = 0;
-                self.wake_at = pause.map(|pause| Instant::now() + pause.min(LONGEST_SLEEP));
-                let is_current = self.secret.is_live().then_some(source.is_some());
-                Report::Read { values: values.map(Rc::new), is_current }
+                failures = 0;
+                wake_at = pause.map(|pause| Instant::now() + pause.min(LONGEST_SLEEP));
+                yield Report::Read { values, is_current: is_live.then_some(content.is_ok()) };
             }
             Err(error) => {
-                let history = &self.overlap.history_name;
                 tracing::error!(history, %error, "cannot keep the history; not rotating");
-                self.failures = self.failures.saturating_add(1);
-                self.wake_at = Some(Instant::now() + backoff::delay(self.failures));
-                Report::Failed(self.failures)
+                failures = failures.saturating_add(1);
+                wake_at = Some(Instant::now() + backoff::delay(failures));
+                yield Report::Failed(failures);
             }
         }
-    }
+    }))
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+use async_stream::stream;
 use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::LocalBoxStream;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Resource};
 use picket_cluster::Error;
@@ -14,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::backoff;
 
 /// How long the server keeps a watch open. A dead connection is noticed soon after this.
-pub const WATCH_SECONDS: u32 = 60;
+const WATCH_SECONDS: u32 = 60;
 /// Bounds the memory of a list: a ConfigMap may hold 1 MiB, and a page is held about three times.
 pub const PAGE_SIZE: u32 = 40;
 /// Namespaces are small, and each page is a request that the server may throttle.
@@ -32,81 +33,46 @@ pub enum Update<T> {
     Failed(u32),
 }
 
-type Events<K> = BoxStream<'static, watcher::Result<Event<K>>>;
-
-pub struct Watch<'a, K, T> {
+/// Watches every object, or those of one name, which is what RBAC can narrow a list to. It never ends.
+pub fn watch<'a, K, T: 'a>(
     api: Api<K>,
-    config: watcher::Config,
-    summarise: Box<dyn Fn(K) -> T + 'a>,
-    events: Events<K>,
-    listing: HashMap<String, T>,
-    failures: u32,
-    /// When the list that the watch follows was complete.
-    live_since: Option<Instant>,
-}
-
-impl<'a, K, T> Watch<'a, K, T>
+    name: Option<&str>,
+    summarise: impl Fn(K) -> T + 'a,
+) -> LocalBoxStream<'a, Update<T>>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    /// Watches every object, or those of one name, which is what RBAC can narrow a list to.
-    pub fn new(api: Api<K>, name: Option<&str>, summarise: impl Fn(K) -> T + 'a) -> Self {
-        let page_size = if K::kind(&()) == "Namespace" { NAMESPACE_PAGE_SIZE } else { PAGE_SIZE };
-        let mut config = watcher::Config::default().page_size(page_size).timeout(WATCH_SECONDS);
-        config.field_selector = name.map(|name| format!("metadata.name={name}"));
-        Self {
-            events: watcher(api.clone(), config.clone()).boxed(),
-            api,
-            config,
-            summarise: Box::new(summarise),
-            listing: HashMap::new(),
-            failures: 0,
-            live_since: None,
-        }
-    }
-
-    /// Whether what it has said so far is up to date.
-    pub fn is_live(&self) -> bool {
-        self.live_since.is_some()
-    }
-
-    /// The next update. Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Update<T> {
-        loop {
-            match self.events.next().await.expect("a watcher never ends") {
-                Ok(Event::Init) => self.listing.clear(),
-                Ok(Event::InitApply(object)) => {
-                    self.listing.insert(key(&object), (self.summarise)(object));
-                }
+    let page_size = if K::kind(&()) == "Namespace" { NAMESPACE_PAGE_SIZE } else { PAGE_SIZE };
+    let mut config = watcher::Config::default().page_size(page_size).timeout(WATCH_SECONDS);
+    config.field_selector = name.map(|name| format!("metadata.name={name}"));
+    let mut failures = 0_u32;
+    // It lists again after a failure, since no old version can be resumed once etcd is restored.
+    Box::pin(stream!(loop {
+        let mut events = watcher(api.clone(), config.clone()).boxed();
+        let (mut listing, mut live_since) = (HashMap::new(), None);
+        let error = loop {
+            match events.next().await.expect("a watcher never ends") {
+                Ok(Event::Init) => listing.clear(),
+                Ok(Event::InitApply(it)) => drop(listing.insert(key(&it), summarise(it))),
                 Ok(Event::InitDone) => {
-                    self.live_since = Some(Instant::now());
-                    return Update::Listed(std::mem::take(&mut self.listing));
+                    live_since = Some(Instant::now());
+                    yield Update::Listed(std::mem::take(&mut listing));
                 }
-                Ok(Event::Apply(object)) => {
-                    return Update::Changed(key(&object), Some((self.summarise)(object)));
-                }
-                Ok(Event::Delete(object)) => return Update::Changed(key(&object), None),
-                Err(error) => return self.start_over(&cause(error)),
+                Ok(Event::Apply(it)) => yield Update::Changed(key(&it), Some(summarise(it))),
+                Ok(Event::Delete(it)) => yield Update::Changed(key(&it), None),
+                Err(error) => break cause(error),
             }
-        }
-    }
-
-    /// Lists again rather than resume: after etcd is restored, no old version can be resumed from.
-    fn start_over(&mut self, error: &Error) -> Update<T> {
-        let was_healthy = self.live_since.take().is_some_and(|at| at.elapsed() > HEALTHY_AFTER);
-        self.failures = if was_healthy { 1 } else { self.failures.saturating_add(1) };
+        };
+        let was_healthy = live_since.is_some_and(|start| start.elapsed() > HEALTHY_AFTER);
+        failures = if was_healthy { 1 } else { failures.saturating_add(1) };
         let resource = &*K::plural(&());
-        if error.is_expired() {
-            tracing::debug!(resource, "the watch expired");
-        } else {
-            tracing::warn!(resource, %error, "cannot watch");
+        match error.code {
+            Some(410) => tracing::debug!(resource, "the watch expired"),
+            _ => tracing::warn!(resource, %error, "cannot watch"),
         }
-        let pause = tokio::time::sleep(backoff::delay(self.failures));
-        let (api, config) = (self.api.clone(), self.config.clone());
-        let later = futures::FutureExt::map(pause, |()| watcher(api, config));
-        self.events = futures::stream::once(later).flatten().boxed();
-        Update::Failed(self.failures)
-    }
+        yield Update::Failed(failures);
+        tokio::time::sleep(backoff::delay(failures)).await;
+    }))
 }
 
 fn key(object: &impl Resource) -> String {
@@ -115,9 +81,7 @@ fn key(object: &impl Resource) -> String {
 }
 
 fn cause(error: watcher::Error) -> Error {
-    use watcher::Error::{
-        InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
-    };
+    use watcher::Error::*;
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         WatchError(status) => kube::Error::Api(status).into(),

@@ -11,19 +11,42 @@ use picket_cluster::Error;
 use serde_json::json;
 
 use crate::copy::{Action, Existing, FLUX_WATCH, MANAGED_BY, MANAGER};
-use crate::ledger::Job;
+use crate::ledger::{Answer, Job};
+use crate::metrics::Metrics;
 
 /// A version that no ConfigMap has: it is that of an empty etcd. The API server's `Store.Update`
 /// compares versions only if the object exists, so an apply with it creates or else conflicts.
 /// A POST would do as well, but RBAC cannot limit a POST to one name.
 const ONLY_IF_ABSENT: &str = "1";
 
-/// Carries out a job, and returns what the namespace holds afterwards.
-pub async fn perform(
-    client: &Client,
-    settings: &CaHint,
-    job: &Job,
-) -> Result<Option<Existing>, Error> {
+/// Carries out a job, and logs and counts how it went.
+pub async fn perform(client: &Client, settings: &CaHint, job: &Job, metrics: &Metrics) -> Answer {
+    let (namespace, answer) = (&*job.namespace, write(client, settings, job).await);
+    let action = match job.action {
+        Action::Apply if job.version.is_none() => "create",
+        Action::Apply => "update",
+        Action::Delete => "delete",
+        Action::Withdraw => "withdraw",
+    };
+    let result = match &answer {
+        Ok(_) => {
+            tracing::info!(namespace, action, "wrote the copy");
+            "ok"
+        }
+        Err(Error { code: Some(409), .. }) => {
+            tracing::debug!(namespace, action, "the copy changed meanwhile");
+            "conflict"
+        }
+        Err(error) => {
+            tracing::warn!(namespace, action, %error, "cannot write the copy");
+            "error"
+        }
+    };
+    metrics.writes.get_or_create(&[("action", action), ("result", result)]).inc();
+    answer
+}
+
+async fn write(client: &Client, settings: &CaHint, job: &Job) -> Answer {
     let api = Api::namespaced(client.clone(), &job.namespace);
     let (name, key, version) = (&settings.config_map, &settings.values_key, job.version.as_deref());
     let after = match job.action {
@@ -31,7 +54,14 @@ pub async fn perform(
             let values = job.values.as_ref().expect("nothing is applied without values");
             Some(apply(&api, name, version, Some(FLUX_WATCH), key, &values.text).await?)
         }
-        Action::Delete => delete(&api, name, version.unwrap_or(ONLY_IF_ABSENT)).await?,
+        Action::Delete => {
+            let unchanged = Preconditions { resource_version: version.map(Into::into), uid: None };
+            match api.delete(name, &DeleteParams::default().preconditions(unchanged)).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => None,
+                // It is still there if a finalizer holds it.
+                answer => answer?.left(),
+            }
+        }
         Action::Withdraw => {
             let labels = json!({MANAGED_BY: null, FLUX_WATCH.0: null});
             let metadata = json!({"resourceVersion": version, "labels": labels});
@@ -52,30 +82,12 @@ pub async fn apply(
     text: &str,
 ) -> Result<ConfigMap, Error> {
     let labels = BTreeMap::from_iter([(MANAGED_BY, MANAGER)].into_iter().chain(label));
+    let version = version.unwrap_or(ONLY_IF_ABSENT);
     let patch = Patch::Apply(json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": {
-            "name": name,
-            "resourceVersion": version.unwrap_or(ONLY_IF_ABSENT),
-            "labels": labels,
-        },
+        "metadata": {"name": name, "resourceVersion": version, "labels": labels},
         "data": {key: text},
     }));
     Ok(api.patch(name, &PatchParams::apply(MANAGER).force(), &patch).await?)
-}
-
-/// Returns the ConfigMap if a finalizer holds it.
-async fn delete(
-    api: &Api<ConfigMap>,
-    name: &str,
-    version: &str,
-) -> Result<Option<ConfigMap>, Error> {
-    let unchanged = Preconditions { resource_version: Some(version.to_owned()), uid: None };
-    let parameters = DeleteParams::default().preconditions(unchanged);
-    match api.delete(name, &parameters).await.map_err(Error::from) {
-        Ok(answer) => Ok(answer.left()),
-        Err(error) if error.is_not_found() => Ok(None),
-        Err(error) => Err(error),
-    }
 }

@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     input.errors().for_each(|error| eprintln!("error: {error}"));
     // Bad settings stop a policy-server for every policy on it.
     ensure!(input.invalid.is_empty(), "nothing was sent to the cluster");
-    let mut report = Report::new(|effect, line| say(&format!("{:<10}  {line}", word(effect))));
+    let mut report = Report::new(|effect, line| say(&format!("{effect:<10}  {line}")));
     for other in &input.others {
         report.add(Effect::Skipped, &format!("{other} ({}): not an admission policy", other.place));
     }
@@ -67,23 +67,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = Options { set, prune, dry_run, timeout: Duration::from_secs(timeout) };
     let is_complete = picket_apply::apply(&target, &input, &options, &mut report)?;
     report.warnings.iter().for_each(|warning| eprintln!("warning: {}", terminal_safe(warning)));
-    let counts = report.counts.iter().map(|(&effect, count)| format!("{count} {}", word(effect)));
+    let counts = report.counts.iter().map(|(effect, count)| format!("{count} {effect}"));
     let mode = if dry_run { " (dry run: nothing was changed)" } else { "" };
     say(&format!("{}{mode}", counts.collect::<Vec<_>>().join(", ")));
     Ok(if input.unreadable.is_empty() { u8::from(!is_complete) } else { crate::UNUSABLE }.into())
-}
-
-fn word(effect: Effect) -> &'static str {
-    match effect {
-        Effect::Created => "created",
-        Effect::Configured => "configured",
-        Effect::Replaced => "replaced",
-        Effect::Unchanged => "unchanged",
-        Effect::Pruned => "pruned",
-        Effect::Skipped => "skipped",
-        Effect::NotServed => "not served",
-        Effect::Failed => "failed",
-    }
 }
 
 /// A closed pipe must not stop a run halfway.

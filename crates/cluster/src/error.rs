@@ -1,7 +1,6 @@
 //! Words the client's errors so that they quote no object and no credential.
 
 use std::error::Error as StdError;
-use std::fmt;
 
 use kube::client::AuthError;
 use kube::config::KubeconfigError;
@@ -10,9 +9,11 @@ use picket::quote::printable;
 const LONGEST_MESSAGE: usize = 1500;
 
 /// A failure to find or to call an API server. It is safe to print and to log.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
-    code: Option<u16>,
+    /// The HTTP status, if the server has refused a request.
+    pub code: Option<u16>,
     message: String,
 }
 
@@ -26,30 +27,7 @@ impl Error {
     pub fn is_forbidden(&self) -> bool {
         self.code == Some(403)
     }
-
-    /// Whether the object, or its kind, does not exist.
-    pub fn is_not_found(&self) -> bool {
-        self.code == Some(404)
-    }
-
-    /// Whether the object has changed since the version that a write named.
-    pub fn is_conflict(&self) -> bool {
-        self.code == Some(409)
-    }
-
-    /// Whether the server no longer has the version that a watch or a page asked for.
-    pub fn is_expired(&self) -> bool {
-        self.code == Some(410)
-    }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl StdError for Error {}
 
 impl From<KubeconfigError> for Error {
     fn from(error: KubeconfigError) -> Self {

@@ -1,11 +1,11 @@
 //! Reads and merges kubeconfig files by kubectl's rules, where kube's own differ.
 
-use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::{Itertools, chain};
 use kube::config::{Kubeconfig, KubeconfigError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,9 +17,8 @@ use crate::error::Error;
 /// fault is an error. The first file that sets something wins.
 pub fn read() -> Result<Kubeconfig, Error> {
     paths().iter().try_fold(Kubeconfig::default(), |merged, path| {
-        let file = read_file(path);
-        Ok(merged
-            .merge(file.map_err(|error| Error::new(format!("{}: {error}", path.display())))?)?)
+        let in_file = |error| Error::new(format!("{}: {error}", path.display()));
+        Ok(merged.merge(read_file(path).map_err(in_file)?)?)
     })
 }
 
@@ -66,22 +65,16 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
             return Err(Error::new("this is not a kubeconfig, which has kind Config at v1"));
         }
     }
-    refuse_repeats("cluster", file.clusters.iter().map(|entry| &entry.name))?;
-    refuse_repeats("context", file.contexts.iter().map(|entry| &entry.name))?;
-    refuse_repeats("user", file.auth_infos.iter().map(|entry| &entry.name))?;
+    let names = chain!(
+        file.clusters.iter().map(|entry| ("cluster", &entry.name)),
+        file.contexts.iter().map(|entry| ("context", &entry.name)),
+        file.auth_infos.iter().map(|entry| ("user", &entry.name)),
+    );
+    if let Some((noun, name)) = names.duplicates().next() {
+        return Err(Error::new(format!("the {noun} {name:?} is defined twice")));
+    }
     file.current_context.take_if(|name| name.is_empty());
     Ok(file)
-}
-
-fn refuse_repeats<'a>(
-    noun: &str,
-    mut names: impl Iterator<Item = &'a String>,
-) -> Result<(), Error> {
-    let mut seen = HashSet::new();
-    match names.find(|&name| !seen.insert(name)) {
-        Some(name) => Err(Error::new(format!("the {noun} {name:?} is defined twice"))),
-        None => Ok(()),
-    }
 }
 
 /// A cluster or a user as kubectl reads it: an empty text is not set, and base64 may be wrapped.

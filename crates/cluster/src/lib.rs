@@ -15,9 +15,9 @@ mod retry;
 mod target;
 mod tls;
 mod transport;
+mod trust;
 
 pub use discovery::served_kinds;
 pub use error::Error;
 pub use pages::{Page, Pages};
-pub use retry::Timeouts;
 pub use target::Target;

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 use std::io::{Read, Seek, Write};
-use std::{env, fs, thread};
+use std::time::Duration;
+use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use form_urlencoded::{Serializer, byte_serialize};
@@ -16,11 +17,11 @@ use kube::Config;
 use picket::path;
 use picket_yaml::{Edit, edit, to_flow};
 use serde_json::Value;
+use tokio::runtime::Handle;
 use tower::BoxError;
 
 use crate::error::Error;
-use crate::retry::Timeouts;
-use crate::{kubeconfig, proxy, tls, transport};
+use crate::{kubeconfig, proxy, retry, transport, trust};
 
 /// The `config` of the auth-provider.
 type Provider = HashMap<String, String>;
@@ -28,9 +29,9 @@ type Provider = HashMap<String, String>;
 /// A token is renewed this many seconds early, in case the clocks differ.
 const MARGIN: i64 = 10;
 
-/// The token of the kubeconfig's `user`, renewed if it has expired.
-pub fn id_token(provider: &Provider, user: &str, timeouts: Timeouts) -> Result<String, Error> {
-    valid_token(provider).map_or_else(|| renew(user, timeouts), Ok).map_err(|cause| {
+/// The token of the kubeconfig's `user`, renewed if it has expired. It blocks the thread.
+pub fn id_token(provider: &Provider, user: &str, timeout: Duration) -> Result<String, Error> {
+    valid_token(provider).map_or_else(|| renew(user, timeout), Ok).map_err(|cause| {
         Error::new(format!("the OIDC token of {user:?} has expired and was not renewed: {cause}"))
     })
 }
@@ -53,7 +54,7 @@ fn setting<'p>(provider: &'p Provider, key: &str) -> Option<&'p str> {
 
 /// A refresh token may work only once. So the file is read afresh under a lock, and the issuer is
 /// asked only if its answer can be saved.
-fn renew(user: &str, timeouts: Timeouts) -> Result<String, BoxError> {
+fn renew(user: &str, timeout: Duration) -> Result<String, BoxError> {
     let path = kubeconfig::file_of(user).ok_or("the kubeconfig is not a file")?;
     let unsaved = |cause: &dyn ToString| {
         format!("a new one cannot be saved in {}: {}", path.display(), cause.to_string())
@@ -81,12 +82,7 @@ fn renew(user: &str, timeouts: Timeouts) -> Result<String, BoxError> {
     with_tokens("trial", "trial")?;
 
     let old = setting(&provider, "refresh-token").ok_or("there is no refresh-token")?;
-    // The caller may be within a runtime, which cannot wait for another on the same thread.
-    let ask = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(refresh(&provider, old, timeouts))
-    };
-    let answer = thread::scope(|scope| scope.spawn(ask).join()).expect("no panic")?;
+    let answer = Handle::current().block_on(refresh(&provider, old, timeout))?;
     let given = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
     let token = given("id_token").ok_or("the issuer gave no id_token")?;
     let text = with_tokens(token, given("refresh_token").unwrap_or(old))?;
@@ -96,11 +92,11 @@ fn renew(user: &str, timeouts: Timeouts) -> Result<String, BoxError> {
     Ok(token.to_owned())
 }
 
-async fn refresh(provider: &Provider, token: &str, timeouts: Timeouts) -> Result<Value, BoxError> {
+async fn refresh(provider: &Provider, token: &str, timeout: Duration) -> Result<Value, BoxError> {
     let issuer = setting(provider, "idp-issuer-url").ok_or("there is no idp-issuer-url")?;
     let id = setting(provider, "client-id").ok_or("there is no client-id")?;
     let secret = setting(provider, "client-secret");
-    let call = async |head, body| call(provider, head, body, timeouts).await;
+    let call = async |head, body| call(provider, head, body, timeout).await;
     let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
     let metadata = call(Request::get(url), String::new()).await?;
     let metadata = metadata.map_err(|status| format!("the issuer answered {status}"))?;
@@ -128,7 +124,7 @@ async fn call(
     provider: &Provider,
     head: request::Builder,
     body: String,
-    timeouts: Timeouts,
+    timeout: Duration,
 ) -> Result<Result<Value, http::StatusCode>, BoxError> {
     let request = head.body(body.into_bytes().into())?;
     let mut origin = request.uri().clone().into_parts();
@@ -143,9 +139,9 @@ async fn call(
     let data = setting(provider, "idp-certificate-authority-data");
     let pem = kubeconfig::data_or_file(key, data, setting(provider, key))?;
     config.root_cert =
-        pem.map(|pem| tls::certificates(&pem).iter().map(|it| it.to_vec()).collect());
-    let response =
-        transport::client(&config, timeouts)?.send(request).await.map_err(Error::from)?;
+        pem.map(|pem| trust::certificates(&pem).iter().map(|it| it.to_vec()).collect());
+    let response = retry::send(&transport::client(&config)?, request, timeout).await;
+    let response = response.map_err(|error| Error::from(kube::Error::Service(error)))?;
     if !response.status().is_success() {
         return Ok(Err(response.status()));
     }

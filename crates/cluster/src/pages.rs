@@ -65,11 +65,6 @@ impl Pages {
         }
     }
 
-    /// Keeps only the objects that a field selector picks.
-    pub fn fields(self, selector: &str) -> Self {
-        Self { next: self.next.map(|parameters| parameters.fields(selector)), ..self }
-    }
-
     /// Keeps only the objects that a label selector picks.
     pub fn labels(self, selector: &str) -> Self {
         Self { next: self.next.map(|parameters| parameters.labels(selector)), ..self }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use http::Uri;
 use ipnet::IpNet;
+use percent_encoding::percent_decode_str;
 
 use crate::error::Error;
 
@@ -40,6 +41,13 @@ pub fn choose(
         _ => return Err(unusable()),
     };
     url.parse().map(Some).map_err(|_| unusable())
+}
+
+/// The user and the password in a proxy's URL.
+pub fn login(proxy: &Uri) -> Option<[String; 2]> {
+    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    Some([user, password].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()))
 }
 
 pub fn is_loopback(server: &Uri) -> bool {

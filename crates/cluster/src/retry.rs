@@ -21,25 +21,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// A page of 500 objects fits if they have half a MiB each.
 const LARGEST_ANSWER_MIB: usize = 256;
 
-/// How long a client waits for the server.
-#[derive(Clone, Copy)]
-pub struct Timeouts {
-    /// The limit for the start of an answer, counted afresh for each retry. Except in a watch, the
-    /// rest may take four times as long.
-    pub answer: Duration,
-    /// The limit for silence within an answer. It must be longer than any watch.
-    pub silence: Duration,
-}
-
-/// The same client, with retries and limits.
-pub fn patient(client: Client, timeouts: Timeouts) -> Client {
-    let namespace = client.default_namespace().to_owned();
-    let service = tower::service_fn(move |request| send(client.clone(), request, timeouts.answer));
-    Client::new(service, namespace)
-}
-
-async fn send(
-    client: Client,
+/// `timeout` is for the start of an answer, and is counted afresh for each retry. The rest may take
+/// four times as long, except in a watch, which kube's watcher ends if it falls silent.
+pub async fn send(
+    client: &Client,
     request: Request<Body>,
     timeout: Duration,
 ) -> Result<Response<Body>, BoxError> {
@@ -61,7 +46,7 @@ async fn send(
     }
 }
 
-/// The limit on silence alone would let an answer trickle or grow for ever.
+/// An answer must neither trickle nor grow for ever.
 async fn read_whole(
     response: Response<Body>,
     timeout: Duration,

@@ -1,5 +1,6 @@
 //! Decides which cluster a program talks to.
 
+use std::time::Duration;
 use std::{env, fmt};
 
 use kube::config::Kubeconfig;
@@ -7,7 +8,6 @@ use kube::{Client, Config};
 
 use crate::error::Error;
 use crate::login::Login;
-use crate::retry::Timeouts;
 use crate::{kubeconfig, proxy};
 
 /// A cluster, and the way to it. It displays as its context and its server.
@@ -49,10 +49,10 @@ impl Target {
         format!("{scheme}://{}{}", authority.unwrap_or_default(), path.trim_end_matches('/'))
     }
 
-    /// Makes a client, which repeats throttled requests. It needs a Tokio runtime. It sends
-    /// the cluster nothing yet, but it runs the credential plugin or renews an OIDC token.
-    pub fn connect(&self, timeouts: Timeouts) -> Result<Client, Error> {
-        Login { config: self.config.clone(), user: self.user.clone(), timeouts }.client()
+    /// Makes a client, which repeats throttled requests and waits `timeout` for each answer. It
+    /// sends the cluster nothing yet, but it runs the credential plugin or renews an OIDC token.
+    pub async fn connect(&self, timeout: Duration) -> Result<Client, Error> {
+        Login { config: self.config.clone(), user: self.user.clone(), timeout }.client().await
     }
 }
 

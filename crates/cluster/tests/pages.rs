@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use kube::api::{ApiResource, GroupVersionKind};
-use picket_cluster::{Pages, Target, Timeouts};
+use picket_cluster::{Pages, Target};
 use picket_testkit::cluster::Scratch;
 use serde_json::json;
 
@@ -60,9 +60,8 @@ fn serve(socket: &TcpStream) -> io::Result<()> {
 fn count(case: &str, seconds: u64) -> Result<usize, String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let timeouts =
-            Timeouts { answer: Duration::from_secs(seconds), silence: Duration::from_secs(60) };
-        let client = Target::find(Some("faulty")).unwrap().connect(timeouts).unwrap();
+        let target = Target::find(Some("faulty")).unwrap();
+        let client = target.connect(Duration::from_secs(seconds)).await.unwrap();
         let pods = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Pod"));
         let (mut pages, mut count) = (Pages::new(&client, &pods, Some(case)), 0);
         while let Some(page) = pages.next().await {

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use picket::pod_security::Control;
 use picket_check::exceptions::Usage;
 use picket_check::{
-    ANYWHERE, Coverage, Gap, GapKind, InputError, Judge, Judged, Judgement, Note, Options, Origin,
-    Policies,
+    ANYWHERE, Coverage, Gap, GapKind, InputError, Judge, Judged, Judgement, Note, ObjectName,
+    Options, Origin, Policies,
 };
 use picket_cluster::{Error, Target};
 use rayon::prelude::*;
@@ -45,8 +45,8 @@ pub struct Cluster<'c> {
     pub rollbacks: Vec<Rollback>,
     /// What each caveat is about. The texts are not yet safe to print.
     pub caveats: BTreeMap<Caveat, BTreeSet<String>>,
-    /// The exceptions that anything uses or could use again, by owner. That takes in old ReplicaSets,
-    /// finished Jobs and Pods, suspended CronJobs and static pods.
+    /// The exceptions that anything uses or could use again, by owner. That takes in old
+    /// ReplicaSets and ControllerRevisions, finished Jobs and Pods, and static pods.
     pub usage: Usage,
     /// What was not read. Its errors are why the scan is incomplete.
     pub coverage: Coverage,
@@ -58,15 +58,8 @@ pub struct Cluster<'c> {
     namespace_objects: Vec<Value>,
 }
 
-/// A ReplicaSet that is scaled to zero, and would be refused if it were used again.
-pub struct Rollback {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-    /// The controls that would refuse it.
-    pub controls: BTreeSet<Control>,
-}
+/// A ReplicaSet that is scaled to zero, and the controls that would refuse it if it were used again.
+pub type Rollback = (ObjectName, BTreeSet<Control>);
 
 impl<'c> Cluster<'c> {
     /// Scans the cluster of a context, or else the current one.
@@ -97,16 +90,15 @@ impl<'c> Cluster<'c> {
         cluster.notes = cluster.coverage.notes().to_vec();
         // The user has asked for this gap, and needs no note on it.
         if !options.namespaces.is_empty() {
-            cluster
-                .coverage
-                .add(Gap::new(GapKind::NotJudged, "other namespaces").hiding(ANYWHERE), None);
+            let gap = Gap::new(GapKind::NotJudged, "other namespaces");
+            cluster.coverage.add(gap.hiding(ANYWHERE), None);
         }
         cluster
     }
 
     /// The error is for a cluster that gives no answer at all.
     fn fill(&mut self, target: &Target, options: &ScanOptions<'_>) -> Result<(), Error> {
-        let reader = Reader::new(target, options.timeout, options.namespaces)?;
+        let reader = Reader::new(target, options)?;
         let namespaces = match reader.namespaces() {
             Err(error) if error.is_forbidden() => {
                 self.fail(format!("cannot list namespaces: {error}"));
@@ -140,13 +132,8 @@ impl<'c> Cluster<'c> {
         });
         let (policies, of_judge) = (installed.as_ref().unwrap_or(self.given), self.options.clone());
         let judge = judge_of(policies, &of_judge, &namespaces);
-        for object in &namespaces {
-            let known = self
-                .namespaces
-                .entry(object::text(&object["metadata"]["name"]).into())
-                .or_default();
-            let caveats = std::mem::take(&mut known.caveats);
-            *known = Namespace { caveats, ..Namespace::new(object, &judge, policies) };
+        for metadata in namespaces.iter().map(|namespace| &namespace["metadata"]) {
+            self.namespace(object::text(&metadata["name"])).describe(metadata, &judge, policies);
         }
         scanner::scan(&reader, (&judge, policies), options, self);
         (self.installed, self.namespace_objects) = (installed, namespaces);
@@ -175,24 +162,19 @@ impl<'c> Cluster<'c> {
             let parts = workload.spooled.iter().map(|range| {
                 let mut json = vec![0; (range.end - range.start) as usize];
                 let mut spool = self.spool.lock().expect("no thread has panicked");
-                spool
-                    .seek(SeekFrom::Start(range.start))
-                    .and_then(|_| spool.read_exact(&mut json))?;
+                spool.seek(SeekFrom::Start(range.start))?;
+                spool.read_exact(&mut json)?;
                 drop(spool);
                 scanner::judge(&judge, serde_json::from_slice(&json)?).map_err(io::Error::other)
             });
             let parts = parts.collect::<io::Result<_>>()?;
-            let judgement = Judgement::of_owner(workload.name(), parts, !workload.is_system);
+            let name = workload.owner.name_in(&workload.namespace);
+            let judgement = Judgement::of_owner(name, parts, !workload.is_system);
             Ok(Judged { judgement, origin: Origin::in_cluster(&self.context) })
         };
         self.workloads.chunks(BATCH).try_for_each(|batch| {
-            take(
-                batch
-                    .par_iter()
-                    .filter(|it| is_wanted(it))
-                    .map(of_workload)
-                    .collect::<io::Result<_>>()?,
-            )
+            let wanted = batch.par_iter().filter(|it| is_wanted(it));
+            take(wanted.map(of_workload).collect::<io::Result<_>>()?)
         })
     }
 
@@ -207,8 +189,12 @@ impl<'c> Cluster<'c> {
     pub(crate) fn warn(&mut self, caveat: Caveat, namespace: Option<&str>, subject: String) {
         self.caveats.entry(caveat).or_default().insert(subject);
         if let Some(name) = namespace {
-            self.namespaces.entry(name.to_owned()).or_default().caveats.insert(caveat);
+            self.namespace(name).caveats.insert(caveat);
         }
+    }
+
+    pub(crate) fn namespace(&mut self, name: &str) -> &mut Namespace {
+        self.namespaces.entry(name.to_owned()).or_default()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::convert::identity;
 
+use itertools::Itertools;
 use picket::{LabelSelector, Module};
 use picket_check::{Gap, GapKind};
 use picket_cluster::{Error, Pages};
@@ -30,17 +31,12 @@ pub struct Kubewarden {
 
 impl Kubewarden {
     pub fn find(reader: &Reader<'_>) -> Result<Self, Error> {
-        let is_policy = |kind: &str| matches!(kind, "ClusterAdmissionPolicy" | "AdmissionPolicy");
-        let kinds = reader.served(KUBEWARDEN_GROUP, is_policy)?;
-        let list = |kind: &&str| {
-            let kind = format!("{kind}WebhookConfiguration");
-            reader.objects(
-                &Served::built_in(ADMISSION_GROUP, &kind, &(kind.to_lowercase() + "s")),
-                identity,
-            )
-        };
-        let lists = ["Validating", "Mutating"].iter().filter(|_| !kinds.is_empty()).map(list);
-        let configurations = lists.collect::<Result<Vec<_>, _>>().map(|lists| lists.concat());
+        let kinds =
+            reader.served(KUBEWARDEN_GROUP, &["ClusterAdmissionPolicy", "AdmissionPolicy"])?;
+        let lists = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
+            .map(|kind| Served::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
+        let lists = lists.iter().filter(|_| !kinds.is_empty());
+        let configurations = lists.flat_map(|kind| reader.objects(kind, identity)).collect();
         Ok(Self { kinds, configurations })
     }
 
@@ -56,8 +52,8 @@ impl Kubewarden {
             name.clone_into(known);
         } else if !self.kinds.is_empty() {
             let kind = Served::built_in("apps", "Deployment", "deployments");
-            let servers =
-                reader.objects(&kind, |it| Pages::labels(it, SERVER_LABEL)).unwrap_or_default();
+            let servers = reader.objects(&kind, |it| Pages::labels(it, SERVER_LABEL));
+            let servers: Vec<_> = servers.try_collect().unwrap_or_default();
             let names =
                 BTreeSet::from_iter(servers.iter().map(|it| text(&it["metadata"]["namespace"])));
             if names.is_empty() || names.contains(&**known) {
@@ -85,10 +81,8 @@ impl Kubewarden {
         namespaces: &[Value],
         cluster: &mut Cluster<'_>,
     ) -> Result<Vec<Value>, Error> {
-        let mut all = Vec::new();
-        for kind in &self.kinds {
-            all.extend(reader.objects(kind, identity)?);
-        }
+        let all = self.kinds.iter().flat_map(|kind| reader.objects(kind, identity));
+        let mut all: Vec<_> = all.try_collect()?;
         all.retain(|it| module(it).is_some() && it["metadata"]["deletionTimestamp"].is_null());
         for leftover in all.iter().filter(|one| all.iter().any(|other| is_twin(one, other))) {
             cluster.warn(Caveat::LeftoverPolicy, None, title(leftover));
@@ -144,11 +138,8 @@ fn compare(policy: &mut Value, live: &[Value], namespaces: &[Value], cluster: &m
         let is_meant = (own_namespace.is_empty() || own_namespace == namespace)
             && namespace != cluster.options.kubewarden_namespace;
         if is_meant && selects(&asked) && !live.iter().any(selects) {
-            cluster.warn(
-                Caveat::SkippedByWebhook,
-                Some(namespace),
-                format!("{namespace} ({name})"),
-            );
+            let subject = format!("{namespace} ({name})");
+            cluster.warn(Caveat::SkippedByWebhook, Some(namespace), subject);
         }
     }
 }

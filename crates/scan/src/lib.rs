@@ -19,6 +19,7 @@ mod workload;
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use picket::pod_security::{Level, Version};
 use picket_check::exceptions::{Evidence, Inventory};
 use picket_check::{InputError, Note, Policies};
@@ -31,6 +32,8 @@ pub use workload::{Cure, Workload};
 
 /// Each cluster holds a few pages in memory while it is read.
 const CLUSTERS_AT_ONCE: usize = 8;
+/// As much as a main thread has, since match conditions recurse.
+const STACK_SIZE: usize = 8 << 20;
 
 /// What to read in each cluster, and what to judge it by.
 pub struct ScanOptions<'o> {
@@ -71,19 +74,22 @@ impl<'o> ScanOptions<'o> {
 /// Scans the cluster of each context, or else the current one. They are sorted by context, and never
 /// none. What goes wrong is in each one's coverage.
 pub fn scan<'o>(contexts: &[String], options: &ScanOptions<'o>) -> Vec<Cluster<'o>> {
-    let mut contexts = Vec::from_iter(contexts.iter().map(|name| Some(name.as_str())));
+    let mut contexts = contexts.iter().map(|name| Some(&**name)).sorted().dedup().collect_vec();
     contexts.extend(contexts.is_empty().then_some(None));
-    contexts.sort_unstable();
-    contexts.dedup();
     // These threads mostly wait, so their number does not follow the cores.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(contexts.len().min(CLUSTERS_AT_ONCE));
-    let read =
-        || contexts.par_iter().with_max_len(1).map(|it| Cluster::read(*it, options)).collect();
-    let mut clusters: Vec<Cluster<'o>> = pool.build().expect("threads can start").install(read);
+    let pool = pool.stack_size(STACK_SIZE).build().expect("threads can start");
+    let clusters = contexts.par_iter().with_max_len(1).map(|it| Cluster::read(*it, options));
+    let mut clusters: Vec<_> = pool.install(|| clusters.collect());
     for name in options.namespaces {
         if clusters.iter().all(|it| it.is_complete() && !it.namespaces.contains_key(name)) {
             let error = InputError::of_file("", format!("there is no namespace {name}"));
             clusters[0].coverage.errors.push(error);
+        }
+    }
+    for cluster in clusters.iter_mut().filter(|it| it.is_complete()) {
+        for namespace in cluster.namespaces.values_mut() {
+            namespace.level = namespace.passed.or(Some(Level::Restricted));
         }
     }
     clusters

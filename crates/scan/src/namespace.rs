@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::{Control, Level};
-use picket_check::{Coverage, ENFORCE_LABEL, Judge, Policies, Requester};
+use picket_check::{ENFORCE_LABEL, Enforcer, Judge, Judgement, Policies, Requester};
 use serde_json::{Value, json};
 
 use crate::caveat::Caveat;
@@ -31,48 +31,47 @@ pub struct Namespace {
     pub is_exempt: bool,
     /// Why it is not ready even if nothing is denied.
     pub caveats: BTreeSet<Caveat>,
+    /// The strictest level that all workloads pass. Unknown after an incomplete scan.
+    pub level: Option<Level>,
     /// The strictest level that everything in use passes, once anything has been judged.
     pub(crate) passed: Option<Level>,
 }
 
 impl Namespace {
-    /// A Namespace that `judge` has learned, before any workload is known.
-    pub(crate) fn new(object: &Value, judge: &Judge<'_>, policies: &Policies) -> Self {
-        let (name, labels) = (text(&object["metadata"]["name"]), &object["metadata"]["labels"]);
+    /// Fills in what holds before any workload is known. `judge` must have learned the Namespace.
+    pub(crate) fn describe(&mut self, metadata: &Value, judge: &Judge<'_>, policies: &Policies) {
+        let name = text(&metadata["name"]);
         let enforced = enforced_level(name, judge, policies);
         let label = judge.pod_security_label(name).map(|profile| profile.level);
-        Self {
-            label: labels[ENFORCE_LABEL].as_str().map(String::from),
-            label_is_stricter: enforced.is_some() && label > enforced,
-            is_system: judge.is_system(name),
-            is_exempt: enforced.is_none(),
-            ..Self::default()
-        }
+        self.label = metadata["labels"][ENFORCE_LABEL].as_str().map(String::from);
+        self.label_is_stricter = enforced.is_some() && label > enforced;
+        (self.is_system, self.is_exempt) = (judge.is_system(name), enforced.is_none());
+    }
+
+    /// Takes note of the judgement on something in use.
+    pub(crate) fn add(&mut self, judgement: &Judgement) {
+        // A policy that picks objects by their labels is seen only in the workloads.
+        self.is_exempt &=
+            judgement.of_policies().all(|it| it.objections.is_empty() && it.excused.is_empty());
+        let mut denials = judgement.answers().iter().filter(|it| !it.allowed);
+        self.label_is_stricter |= denials.any(|it| it.enforcer == Enforcer::PodSecurityAdmission);
     }
 
     pub(crate) fn count(&mut self, workload: &Workload) {
         self.workloads += 1;
         self.denied += usize::from(workload.is_denied);
         self.excused += usize::from(workload.is_excused);
-        // A policy that picks objects by their labels is seen only in the workloads.
-        self.is_exempt &= !workload.has_findings;
-        self.label_is_stricter |= workload.is_denied_by_label;
         workload.controls().into_iter().for_each(|it| *self.controls.entry(it).or_default() += 1);
     }
 
-    /// The strictest level that all workloads pass. Unknown after an incomplete scan.
-    pub fn level(&self, coverage: &Coverage) -> Option<Level> {
-        coverage.errors.is_empty().then(|| self.passed.unwrap_or(Level::Restricted))
-    }
-
     /// Whether it was read completely, a policy applies to it, and nothing in use would be denied.
-    pub fn passes(&self, coverage: &Coverage) -> bool {
-        coverage.errors.is_empty() && self.denied == 0 && !self.is_system && !self.is_exempt
+    pub fn passes(&self) -> bool {
+        self.level.is_some() && self.denied == 0 && !self.is_system && !self.is_exempt
     }
 
     /// Whether it passes, and has no caveat.
-    pub fn is_ready(&self, coverage: &Coverage) -> bool {
-        self.passes(coverage) && self.caveats.is_empty()
+    pub fn is_ready(&self) -> bool {
+        self.passes() && self.caveats.is_empty()
     }
 }
 

@@ -1,66 +1,40 @@
 //! Reads the objects of a page.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
 use kube::api::ApiResource;
 use picket::syntax::split_api_version;
-use picket_check::{Requester, pod_creator};
-use serde::Deserialize;
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
+use picket_check::{ObjectName, Requester, pod_creator};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Value, from_str};
 
 /// The kubelet puts this on the Pod by which it shows a static pod in the API.
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
-/// The object as a client would send it: with its type, and without `status` and `managedFields`.
-/// Those two are half of a Pod's size.
-pub fn read(json: &RawValue, resource: &ApiResource) -> serde_json::Result<Value> {
-    let Trimmed(mut object) = serde_json::from_str(json.get())?;
-    if !object.contains_key("metadata") {
-        return Err(de::Error::missing_field("metadata"));
-    }
-    object.insert("apiVersion".into(), resource.api_version.as_str().into());
-    object.insert("kind".into(), resource.kind.as_str().into());
-    Ok(object.into())
-}
-
-struct Trimmed(Map<String, Value>);
-
-impl<'de> Deserialize<'de> for Trimmed {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Map::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Trimmed {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            let value = match key.as_str() {
-                "status" | "managedFields" => map.next_value::<IgnoredAny>().map(|_| None)?,
-                "metadata" => Some(map.next_value::<Self>()?.0.into()),
-                _ => Some(map.next_value()?),
-            };
-            self.0.extend(value.map(|value| (key, value)));
-        }
-        Ok(self)
-    }
+/// The object as a client would send it, and apart from that its `status`. The `managedFields` are
+/// skipped unparsed, since they are a third of a Pod.
+pub fn read(json: &RawValue, resource: &ApiResource) -> serde_json::Result<(Value, Value)> {
+    type Fields<'j> = BTreeMap<String, &'j RawValue>;
+    let parse = |fields: Fields<'_>| -> serde_json::Result<Value> {
+        fields.into_iter().map(|(key, json)| Ok((key, from_str::<Value>(json.get())?))).collect()
+    };
+    let mut fields: Fields<'_> = from_str(json.get())?;
+    let status = from_str(fields.remove("status").map_or("null", RawValue::get))?;
+    let mut metadata: Fields<'_> = from_str(fields.remove("metadata").map_or("", RawValue::get))?;
+    metadata.remove("managedFields");
+    let mut object = parse(fields)?;
+    object["apiVersion"] = resource.api_version.as_str().into();
+    object["kind"] = resource.kind.as_str().into();
+    object["metadata"] = parse(metadata)?;
+    Ok((object, status))
 }
 
 /// Who would create the object again, if that is not an ordinary user.
 pub fn creator(object: &Value) -> Option<Requester> {
     let owner = Reference::to_owner_of(object).filter(|_| object["kind"] == "Pod")?;
     if is_static_pod(object) {
-        return Some(Requester::new(
-            &format!("system:node:{}", owner.name),
-            &["system:nodes".into()],
-        ));
+        let node = format!("system:node:{}", owner.name);
+        return Some(Requester::new(&node, &["system:nodes".into()]));
     }
     pod_creator(&owner.kind)
 }
@@ -73,7 +47,7 @@ pub fn is_static_pod(object: &Value) -> bool {
 /// Names an object, as an owner reference does.
 #[derive(Clone, Debug, Default)]
 pub struct Reference {
-    pub api_version: String,
+    pub group: String,
     pub kind: String,
     pub name: String,
     pub uid: String,
@@ -92,19 +66,15 @@ impl Reference {
         Some(Self::new(owner, owner))
     }
 
-    fn new(type_: &Value, metadata: &Value) -> Self {
-        let text = |value| text(value).to_owned();
-        Self {
-            api_version: text(&type_["apiVersion"]),
-            kind: text(&type_["kind"]),
-            name: text(&metadata["name"]),
-            uid: text(&metadata["uid"]),
-        }
+    pub fn name_in(&self, namespace: &str) -> ObjectName {
+        ObjectName { namespace: namespace.into(), kind: self.kind.clone(), name: self.name.clone() }
     }
 
-    /// Empty for the core group.
-    pub fn group(&self) -> &str {
-        split_api_version(&self.api_version).0
+    fn new(type_: &Value, metadata: &Value) -> Self {
+        let group = split_api_version(text(&type_["apiVersion"])).0.to_owned();
+        let [kind, name, uid] =
+            [&type_["kind"], &metadata["name"], &metadata["uid"]].map(|it| text(it).to_owned());
+        Self { group, kind, name, uid }
     }
 }
 

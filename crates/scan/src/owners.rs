@@ -1,115 +1,64 @@
 //! Finds the top-level owner of each object, in whichever order the objects arrive.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
+use std::iter::successors;
+
+use itertools::Itertools;
 
 use crate::object::Reference;
 use crate::workload::Workload;
 
+/// A chain of owners that is longer than this is taken for a cycle.
+const LONGEST_CHAIN: usize = 32;
+
 /// The workloads of one cluster. A Pod leaves nothing here unless it is at the top.
 #[derive(Default)]
 pub struct Owners {
-    slots: Vec<Slot>,
-    /// The slot of each known owner, by UID and then by namespace. An owner outside namespaces
-    /// gets a workload in each namespace where it has something.
-    known: BTreeMap<String, Vec<(String, usize)>>,
-}
-
-enum Slot {
-    Top {
-        workload: Box<Workload>,
-        /// Whether the owner has been read, and is not only known from a reference to it.
-        is_read: bool,
-    },
-    /// It has turned out to be under the owner in this slot.
-    Under(usize),
+    /// By UID, the owner of each object that may have dependents.
+    above: HashMap<String, Option<Reference>>,
+    /// By namespace, and by the UID that was at the top when the first object arrived. An owner
+    /// outside namespaces gets a workload in each namespace where it has something.
+    workloads: HashMap<(String, String), Box<Workload>>,
 }
 
 impl Owners {
-    /// The workload that `object` belongs to. With `may_own`, it is remembered for its dependents.
-    pub fn place(
-        &mut self,
-        namespace: &str,
-        object: &Reference,
-        owner: Option<&Reference>,
-        may_own: bool,
-    ) -> &mut Workload {
-        let own = self.find(namespace, &object.uid);
-        let top = owner.unwrap_or(object);
-        let slot = self.find(namespace, &top.uid).unwrap_or_else(|| {
-            let workload = Box::new(Workload::new(namespace, top.clone()));
-            self.slots.push(Slot::Top { workload, is_read: false });
-            self.remember(namespace, &top.uid, self.slots.len() - 1)
-        });
-        // An object can be at the top although it has an owner, if the references form a cycle.
-        let is_top = owner.is_none() || own == Some(slot);
-        match own.filter(|&own| own != slot) {
-            Some(own) => self.merge(own, slot, &object.uid),
-            None if own.is_none() && owner.is_some() && may_own => {
-                self.remember(namespace, &object.uid, slot);
-            }
-            None => {}
-        }
-        let Slot::Top { workload, is_read } = &mut self.slots[slot] else { unreachable!() };
-        *is_read |= is_top && workload.owner.uid == object.uid;
-        workload
-    }
-
-    /// Takes note of the owner of an object that is read only for that, if anything is under it.
+    /// Takes note of an object's owner. One that changes between two readings keeps the first.
     pub fn link(&mut self, object: &Reference, owner: Option<&Reference>) {
-        for (namespace, _) in self.known.get(&object.uid).cloned().unwrap_or_default() {
-            self.place(&namespace, object, owner, true);
+        self.above.entry(object.uid.clone()).or_insert_with(|| owner.cloned());
+    }
+
+    /// The highest known owner of `object`, which may be itself.
+    pub fn top<'o>(&'o self, object: &'o Reference) -> &'o Reference {
+        let chain = || successors(Some(object), |it| self.above.get(&it.uid)?.as_ref());
+        let of_cycle = chain().skip(LONGEST_CHAIN).take(LONGEST_CHAIN).min_by_key(|it| &it.uid);
+        of_cycle.or_else(|| chain().last()).unwrap_or(object)
+    }
+
+    /// The workload that `object` belongs to. Only what is in use should ask for one.
+    pub fn workload(&mut self, namespace: &str, object: &Reference) -> &mut Workload {
+        let top = self.top(object).clone();
+        let entry = self.workloads.entry((namespace.to_owned(), top.uid.clone()));
+        entry.or_insert_with(|| Box::new(Workload::new(namespace, top)))
+    }
+
+    /// The owners that have not been read, and so may have an owner too.
+    pub fn unread(&self) -> impl Iterator<Item = &Reference> {
+        let unjudged = self.workloads.values().filter(|it| !it.is_owner_judged);
+        unjudged.map(|it| self.top(&it.owner)).filter(|top| !self.above.contains_key(&top.uid))
+    }
+
+    /// The workloads by namespace, kind and name, each with those that turned out to be under it.
+    pub fn into_workloads(mut self) -> Vec<Workload> {
+        let lower = self.workloads.iter().filter(|(key, it)| self.top(&it.owner).uid != key.1);
+        for key in lower.map(|(key, _)| key.clone()).sorted() {
+            let lower = self.workloads.remove(&key).expect("it was just found");
+            self.workload(&key.0, &lower.owner.clone()).adopt(*lower);
         }
-    }
-
-    /// The group, kind and UID of each owner that has not been read, and so may have an owner too.
-    pub fn unread(&self) -> BTreeSet<(String, String, String)> {
-        let unread = self.slots.iter().filter_map(|slot| match slot {
-            Slot::Top { workload, is_read: false } if workload.is_in_use => Some(&workload.owner),
-            _ => None,
-        });
-        unread
-            .map(|owner| (owner.group().to_owned(), owner.kind.clone(), owner.uid.clone()))
-            .collect()
-    }
-
-    /// The workloads that have something in use, by namespace, kind and name.
-    pub fn into_workloads(self) -> Vec<Workload> {
-        let tops = self.slots.into_iter().filter_map(|slot| match slot {
-            Slot::Top { workload, .. } if workload.is_in_use => Some(*workload),
-            _ => None,
-        });
-        let mut all: Vec<Workload> = tops.collect();
-        fn order(it: &Workload) -> [&str; 3] {
-            [&it.namespace, &it.owner.kind, &it.owner.name]
+        fn order(Workload { namespace, owner, .. }: &Workload) -> [&str; 4] {
+            [namespace, &owner.kind, &owner.name, &owner.uid]
         }
-        all.sort_by(|left, right| order(left).cmp(&order(right)));
-        all
-    }
-
-    /// The slot at the top of a known object.
-    fn find(&self, namespace: &str, uid: &str) -> Option<usize> {
-        let &(_, mut slot) = self.known.get(uid)?.iter().find(|(known, _)| known == namespace)?;
-        while let Slot::Under(above) = self.slots[slot] {
-            slot = above;
-        }
-        Some(slot)
-    }
-
-    fn remember(&mut self, namespace: &str, uid: &str, slot: usize) -> usize {
-        let places = self.known.entry(uid.to_owned()).or_insert_with(|| Vec::with_capacity(1));
-        places.push((namespace.to_owned(), slot));
-        slot
-    }
-
-    /// An object that changed owners between two readings stays with the first.
-    fn merge(&mut self, from: usize, into: usize, uid: &str) {
-        if matches!(&self.slots[from], Slot::Top { workload, .. } if workload.owner.uid == uid)
-            && let Slot::Top { workload: lower, .. } =
-                std::mem::replace(&mut self.slots[from], Slot::Under(into))
-            && let Slot::Top { workload, .. } = &mut self.slots[into]
-        {
-            workload.adopt(*lower);
-        }
+        let all = self.workloads.into_values().sorted_by(|a, b| order(a).cmp(&order(b)));
+        all.map(|workload| *workload).collect()
     }
 }
 
@@ -125,7 +74,8 @@ mod tests {
         for entry in entries {
             let (object, owner) =
                 (entry.chars().map(reference).next().unwrap(), entry.chars().map(reference).nth(1));
-            owners.place("shop", &object, owner.as_ref(), true).is_in_use = true;
+            owners.link(&object, owner.as_ref());
+            owners.workload("shop", &object);
         }
         owners.into_workloads().into_iter().map(|workload| workload.owner.name).collect()
     }

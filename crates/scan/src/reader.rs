@@ -3,16 +3,16 @@
 use std::convert::identity;
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
 
+use itertools::Itertools;
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-use picket_cluster::{Error, Page, Pages, Target, Timeouts, served_kinds};
+use picket_cluster::{Error, Page, Pages, Target, served_kinds};
 use picket_deploy::kinds::ADMISSION_GROUP;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::object;
+use crate::{ScanOptions, object};
 
 /// These core kinds are never looked up, not even as the owner of a Pod.
 const NEVER_READ: [&str; 3] = ["ConfigMap", "Node", "Secret"];
@@ -45,27 +45,18 @@ impl Served {
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(
-        target: &Target,
-        timeout: Duration,
-        namespaces: &'r [String],
-    ) -> Result<Self, Error> {
+    pub fn new(target: &Target, options: &ScanOptions<'r>) -> Result<Self, Error> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::new(error.to_string()))?;
-        let timeouts = Timeouts { answer: timeout, silence: timeout };
-        let client = runtime.block_on(async { target.connect(timeouts) })?;
-        Ok(Self { client, runtime, namespaces })
+        let client = runtime.block_on(target.connect(options.timeout))?;
+        Ok(Self { client, runtime, namespaces: options.namespaces })
     }
 
-    /// The kinds of one API group that `is_wanted` picks by name.
-    pub fn served(
-        &self,
-        group: &str,
-        is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Served>, Error> {
+    /// Those of the named kinds that the cluster serves in an API group.
+    pub fn served(&self, group: &str, kinds: &[&str]) -> Result<Vec<Served>, Error> {
         let all = self.runtime.block_on(served_kinds(&self.client, group))?.into_iter();
         let is_readable = |kind: &str| !(group.is_empty() && NEVER_READ.contains(&kind));
-        let wanted = all.filter(|(it, _)| is_wanted(&it.kind) && is_readable(&it.kind));
+        let wanted = all.filter(|(it, _)| kinds.contains(&&*it.kind) && is_readable(&it.kind));
         let served = wanted.map(|(resource, capabilities)| Served {
             resource,
             is_namespaced: capabilities.scope == kube::core::discovery::Scope::Namespaced,
@@ -77,30 +68,26 @@ impl<'r> Reader<'r> {
     pub fn namespaces(&self) -> Result<Vec<Value>, Error> {
         let kind = Served::built_in("", "Namespace", "namespaces");
         if self.namespaces.is_empty() {
-            return self.objects(&kind, identity);
+            return self.objects(&kind, identity).collect();
         }
         let api = Api::<DynamicObject>::all_with(self.client.clone(), &kind.resource);
-        let mut found = Vec::new();
-        for name in self.namespaces {
-            let namespace = self.runtime.block_on(api.get_opt(name))?;
-            found.extend(namespace.map(serde_json::to_value).transpose()?);
-        }
-        Ok(found)
+        let found = self.namespaces.iter().map(|name| self.runtime.block_on(api.get_opt(name)));
+        found.flatten_ok().map(|namespace| Ok(serde_json::to_value(namespace?)?)).collect()
     }
 
-    /// All objects of a kind of which there are few.
-    pub fn objects(&self, kind: &Served, narrow: fn(Pages) -> Pages) -> Result<Vec<Value>, Error> {
-        let mut all = Vec::new();
-        for page in self.pages(kind, narrow) {
-            for json in page? {
-                all.push(object::read(&json, &kind.resource)?);
-            }
-        }
-        Ok(all)
+    /// The objects of a kind in the scan's namespaces, without their status.
+    pub fn objects(
+        &self,
+        kind: &Served,
+        narrow: fn(Pages) -> Pages,
+    ) -> impl Iterator<Item = Result<Value, Error>> {
+        self.pages(kind, narrow)
+            .flatten_ok()
+            .map(|json| Ok(object::read(&json?, &kind.resource)?.0))
     }
 
-    /// The pages of a kind in the scan's namespaces. A list that fails ends with its error.
-    pub fn pages(
+    /// A list that fails ends with its error.
+    fn pages(
         &self,
         kind: &Served,
         narrow: fn(Pages) -> Pages,
@@ -113,15 +100,19 @@ impl<'r> Reader<'r> {
         })
     }
 
-    /// Gives `take` the pages of each kind in turn, and downloads the next one meanwhile.
+    /// Gives `take` the pages of each kind in turn, and downloads the next ones meanwhile. The last
+    /// kind should be the largest. Its list starts at once, beside that of the first.
     pub fn stream(&self, kinds: &[Served], mut take: impl FnMut(&Served, Result<Page, Error>)) {
-        let (sender, receiver) = mpsc::sync_channel(1);
         thread::scope(|scope| {
-            scope.spawn(move || {
-                let of_kind = |kind| self.pages(kind, identity).map(move |page| (kind, page));
-                kinds.iter().flat_map(of_kind).try_for_each(|page| sender.send(page)).is_ok()
+            let lanes = <[_; 2]>::from(kinds.split_at(kinds.len() - 1)).map(|kinds| {
+                let (sender, receiver) = mpsc::sync_channel(1);
+                scope.spawn(move || {
+                    let of_kind = |kind| self.pages(kind, identity).map(move |page| (kind, page));
+                    kinds.iter().flat_map(of_kind).try_for_each(|page| sender.send(page)).is_ok()
+                });
+                receiver
             });
-            receiver.into_iter().for_each(|(kind, page)| take(kind, page));
+            lanes.into_iter().flatten().for_each(|(kind, page)| take(kind, page));
         });
     }
 }

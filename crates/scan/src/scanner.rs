@@ -1,26 +1,29 @@
 //! Judges the objects of one cluster as they arrive, and keeps only what the report needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Seek, Write};
 
+use itertools::Itertools;
 use picket::FieldError;
 use picket::pod_security::{Level, WORKLOAD_KINDS};
 use picket_check::{Gap, GapKind, Judge, Judgement, Origin, Policies};
 use picket_cluster::{Error, Page, Pages};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::ScanOptions;
 use crate::caveat::Caveat;
-use crate::cluster::{Cluster, Rollback};
+use crate::cluster::Cluster;
 use crate::levels::{self, Levels};
 use crate::object::{self, Reference, text};
 use crate::owners::Owners;
 use crate::reader::{Reader, Served};
 use crate::stage::{self, Rollouts, Stage};
 
-/// Owners are followed this far up.
-const LONGEST_CHAIN: usize = 8;
+/// Owners that have no pod template are followed this far up.
+const MOST_ROUNDS: usize = 8;
+/// The kind in which DaemonSets and StatefulSets keep their old templates.
+const REVISION: &str = "ControllerRevision";
 
 /// A scan of one cluster that is under way.
 struct Scanner<'s, 'c> {
@@ -32,6 +35,8 @@ struct Scanner<'s, 'c> {
     rollouts: Rollouts,
     /// Whether each static pod would be refused.
     static_pods: Vec<bool>,
+    /// The namespaces that have a DaemonSet or a StatefulSet.
+    with_revisions: BTreeSet<String>,
 }
 
 /// Adds the workloads to a cluster that has its namespaces.
@@ -42,8 +47,16 @@ pub fn scan(
     cluster: &mut Cluster<'_>,
 ) {
     let kinds = kinds_to_list(reader, policies, cluster);
-    let (levels, (owners, rollouts, static_pods)) = (Levels::new(policies), Default::default());
-    let mut scanner = Scanner { options, judge, cluster, levels, owners, rollouts, static_pods };
+    let mut scanner = Scanner {
+        options,
+        judge,
+        cluster,
+        levels: Levels::new(policies),
+        owners: Owners::default(),
+        rollouts: Rollouts::default(),
+        static_pods: Vec::new(),
+        with_revisions: BTreeSet::new(),
+    };
     reader.stream(&kinds, |kind, page| scanner.add_page(kind, page));
     scanner.follow_owners(reader);
     scanner.finish();
@@ -63,8 +76,8 @@ fn kinds_to_list(
 ) -> Vec<Served> {
     let custom = policies.pod_security().flat_map(|(_, module)| module.workloads.iter());
     let mut kinds = Vec::new();
-    for (group, kind) in custom.map(|it| (&it.group, &it.kind)).collect::<BTreeSet<_>>() {
-        match reader.served(group, |name| name == kind) {
+    for (group, kind) in custom.map(|it| (&it.group, &it.kind)).sorted().dedup() {
+        match reader.served(group, &[kind]) {
             Ok(served) if served.is_empty() => {
                 cluster.warn(Caveat::UnservedKind, None, format!("{kind} in {group}"))
             }
@@ -75,20 +88,26 @@ fn kinds_to_list(
     // A PodTemplate runs nothing, and the view role may not list it.
     let built_in = WORKLOAD_KINDS.iter().filter(|it| it.kind != "PodTemplate");
     kinds.extend(built_in.map(|it| Served::built_in(it.group, it.kind, it.resource)));
-    kinds
-        .sort_by_key(|it| (it.is("", "Pod"), it.is("apps", "ReplicaSet") || it.is("batch", "Job")));
+    // Revisions matter only for the exceptions that a rollback would need.
+    if policies.pod_security().any(|(_, module)| module.entries().next().is_some()) {
+        kinds.push(Served::built_in("apps", REVISION, "controllerrevisions"));
+    }
+    let is_owned = |it: &Served| it.is("apps", "ReplicaSet") || it.is("batch", "Job");
+    kinds.sort_by_key(|it| (it.is("", "Pod"), is_owned(it)));
     kinds
 }
 
 impl Scanner<'_, '_> {
     fn add_page(&mut self, kind: &Served, page: Result<Page, Error>) {
-        let plural = &kind.resource.plural;
+        let (plural, is_revision) = (&kind.resource.plural, kind.is("apps", REVISION));
         let page = match page {
             Ok(page) => page,
+            Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };
+        let add = if is_revision { Self::add_revision } else { Self::add };
         for json in &page {
-            if let Err(error) = self.add(kind, json) {
+            if let Err(error) = add(self, kind, json) {
                 self.cluster.fail(format!("cannot judge one of the {plural}: {error}"));
             }
         }
@@ -96,19 +115,24 @@ impl Scanner<'_, '_> {
     }
 
     fn add(&mut self, Served { resource, .. }: &Served, json: &RawValue) -> Result<(), Error> {
-        let Self { cluster, levels, .. } = self;
-        let object = object::read(json, resource)?;
-        let (own, owner) = (Reference::to(&object), Reference::to_owner_of(&object));
+        let Self { cluster, levels, owners, .. } = self;
+        let (object, status) = object::read(json, resource)?;
+        let (own, mut owner) = (Reference::to(&object), Reference::to_owner_of(&object));
         let name = &*text(&object["metadata"]["namespace"]).to_owned();
-        let stage = self.rollouts.stage(&object, json, owner.as_ref());
-        if stage::crashes_with_defaults(&object, json) {
+        let stage = self.rollouts.stage(&object, &status, owner.as_ref());
+        // A static pod's owner is its Node.
+        owner.take_if(|_| stage == Stage::Static);
+        if own.kind != "Pod" {
+            owners.link(&own, owner.as_ref());
+        } else if stage::crashes_with_defaults(&object, &status) {
             cluster.warn(Caveat::CrashingPods, Some(name), format!("{name}/{}", own.name));
+        }
+        if matches!(&*own.kind, "DaemonSet" | "StatefulSet") {
+            self.with_revisions.insert(name.to_owned());
         }
         let judgement = judge(self.judge, object)
             .map_err(|error| Error::new(format!("{name}/{}: {error}", own.name)))?;
-        // A static pod's owner is its Node.
-        let owner = owner.filter(|_| stage != Stage::Static);
-        let workload = self.owners.place(name, &own, owner.as_ref(), own.kind != "Pod");
+        let top = owners.top(owner.as_ref().unwrap_or(&own)).clone();
         let namespace = cluster.namespaces.entry(name.to_owned()).or_default();
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;
@@ -119,9 +143,11 @@ impl Scanner<'_, '_> {
                 let request = levels::request(name, resource, json);
                 let before = namespace.passed.unwrap_or(Level::Restricted);
                 namespace.passed = Some(levels.passed(&request, &judgement, before));
+                let workload = owners.workload(name, &top);
                 if !workload.add(&own, &judgement) {
                     return Ok(());
                 }
+                namespace.add(&judgement);
                 let has_no_label = namespace.label.is_none() && !namespace.is_system;
                 if is_excused && has_no_label && levels.is_excused_beyond_baseline(&request) {
                     caveat = Some(Caveat::BeyondBaseline);
@@ -131,7 +157,7 @@ impl Scanner<'_, '_> {
                     cluster.coverage.add_object(&judgement, &Origin::default());
                 }
                 if self.options.keeps_findings {
-                    let object = serde_json::to_vec(&object::read(json, resource)?)?;
+                    let object = serde_json::to_vec(&object::read(json, resource)?.0)?;
                     let spool = cluster.spool.get_mut().expect("no thread has panicked");
                     let unwritable = |error: io::Error| {
                         Error::new(format!("cannot write a temporary file: {error}"))
@@ -148,38 +174,62 @@ impl Scanner<'_, '_> {
             Stage::ScaledToZero => {
                 let denials = judgement.answers().iter().filter(|it| !it.allowed);
                 let controls = denials.flat_map(|it| &it.objections).map(|it| it.control).collect();
-                cluster.rollbacks.push(Rollback {
-                    namespace: name.into(),
-                    name: own.name,
-                    controls,
-                });
+                cluster.rollbacks.push((own.name_in(name), controls));
             }
         }
         if let Some(caveat) = caveat {
-            cluster.warn(caveat, Some(name), workload.name().to_string());
+            cluster.warn(caveat, Some(name), top.name_in(name).to_string());
         }
         if is_excused {
-            cluster.usage.add(&Judgement::of_owner(workload.name(), vec![judgement], true));
+            cluster.usage.add(&Judgement::of_owner(top.name_in(name), vec![judgement], true));
         }
         Ok(())
+    }
+
+    /// Counts the exceptions that a rollback to a revision would need. Other controllers keep
+    /// whatever they like in theirs, so one that cannot be judged is no error.
+    fn add_revision(&mut self, kind: &Served, json: &RawValue) -> Result<(), Error> {
+        let (revision, _) = object::read(json, &kind.resource)?;
+        let owner = Reference::to_owner_of(&revision).unwrap_or_else(|| Reference::to(&revision));
+        let (metadata, spec) = (&revision["metadata"], &revision["data"]["spec"]);
+        let name = self.owners.top(&owner).name_in(text(&metadata["namespace"]));
+        let restored = json!({
+            "apiVersion": "apps/v1",
+            "kind": if owner.kind == "DaemonSet" { "DaemonSet" } else { "StatefulSet" },
+            "metadata": {"name": owner.name, "namespace": name.namespace, "labels": metadata["labels"]},
+            "spec": spec,
+        });
+        let judgement = Vec::from_iter(judge(self.judge, restored));
+        self.cluster.usage.add(&Judgement::of_owner(name, judgement, true));
+        Ok(())
+    }
+
+    /// No verdict depends on the revisions, but without them no exception is known to be unused.
+    fn miss_revisions(&mut self) {
+        let message = "the old revisions of DaemonSets and StatefulSets, since you may not list \
+                       controllerrevisions; no exception in their namespaces is called unused";
+        for namespace in &self.with_revisions {
+            self.cluster
+                .coverage
+                .add(Gap::new(GapKind::NotJudged, message).hiding(namespace), None);
+        }
     }
 
     /// Reads the metadata of owners that have no pod template, since they may have owners too.
     /// Every Pod has been judged by now, so a refusal only makes the grouping less complete.
     fn follow_owners(&mut self, reader: &Reader<'_>) {
-        let (mut refused, mut before) = (BTreeSet::new(), BTreeSet::new());
-        for _ in 0..LONGEST_CHAIN {
-            let unread = self.owners.unread();
-            let kinds = unread.difference(&before).map(|(group, kind, _)| (group, kind));
-            for (group, kind) in BTreeSet::from_iter(kinds) {
-                if self.link_owners(reader, group, kind).is_err() {
-                    refused.insert(kind.clone());
+        let (mut refused, mut sought) = (BTreeSet::new(), HashSet::new());
+        for _ in 0..MOST_ROUNDS {
+            let unread = self.owners.unread().filter(|it| sought.insert(it.uid.clone()));
+            let kinds = BTreeSet::from_iter(unread.map(|it| (it.group.clone(), it.kind.clone())));
+            for (group, kind) in kinds {
+                if self.link_owners(reader, (&group, &kind), &sought).is_err() {
+                    refused.insert(kind);
                 }
             }
-            before = unread;
         }
         if !refused.is_empty() {
-            let kinds = Vec::from_iter(refused).join(", ");
+            let kinds = refused.iter().join(", ");
             let message = format!(
                 "owners of these kinds cannot be listed, and are taken to be top-level: {kinds}"
             );
@@ -187,33 +237,35 @@ impl Scanner<'_, '_> {
         }
     }
 
-    fn link_owners(&mut self, reader: &Reader<'_>, group: &str, kind: &str) -> Result<(), Error> {
-        for served in reader.served(group, |name| name == kind)? {
-            for page in reader.pages(&served, Pages::metadata_only) {
-                for json in page? {
-                    let object = object::read(&json, &served.resource)?;
-                    self.owners
-                        .link(&Reference::to(&object), Reference::to_owner_of(&object).as_ref());
-                }
-            }
+    fn link_owners(
+        &mut self,
+        reader: &Reader<'_>,
+        (group, kind): (&str, &str),
+        sought: &HashSet<String>,
+    ) -> Result<(), Error> {
+        let served = reader.served(group, &[kind])?;
+        let all = served.iter().flat_map(|it| reader.objects(it, Pages::metadata_only));
+        for object in all.filter_ok(|it| sought.contains(text(&it["metadata"]["uid"]))) {
+            let object = object?;
+            self.owners.link(&Reference::to(&object), Reference::to_owner_of(&object).as_ref());
         }
         Ok(())
     }
 
     fn finish(self) {
         let Self { cluster, owners, static_pods, .. } = self;
-        cluster.workloads = owners.into_workloads();
-        for workload in &mut cluster.workloads {
-            let namespace = cluster.namespaces.entry(workload.namespace.clone()).or_default();
+        let mut workloads = owners.into_workloads();
+        for workload in &mut workloads {
+            let namespace = cluster.namespace(&workload.namespace);
             namespace.count(workload);
             workload.is_system = namespace.is_system;
         }
+        cluster.workloads = workloads;
         // If the kind is misspelt, its objects may be anywhere.
         if cluster.caveats.contains_key(&Caveat::UnservedKind) {
-            cluster
-                .namespaces
-                .values_mut()
-                .for_each(|it| it.caveats.extend([Caveat::UnservedKind]));
+            for namespace in cluster.namespaces.values_mut() {
+                namespace.caveats.insert(Caveat::UnservedKind);
+            }
         }
         if !static_pods.is_empty() {
             let message = format!(

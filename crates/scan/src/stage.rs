@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 
 use picket::pod_security::DEFAULTED_ANNOTATION;
-use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::object::{self, Reference, items, text};
 
@@ -37,8 +35,7 @@ pub struct Rollouts {
 }
 
 impl Rollouts {
-    /// `object` is what [`object::read`] made of `json`.
-    pub fn stage(&mut self, object: &Value, json: &RawValue, owner: Option<&Reference>) -> Stage {
+    pub fn stage(&mut self, object: &Value, status: &Value, owner: Option<&Reference>) -> Stage {
         let (metadata, spec) = (&object["metadata"], &object["spec"]);
         let (uid, labels) = (text(&metadata["uid"]), &metadata["labels"]);
         let hasher = self.targets.hasher().clone();
@@ -58,7 +55,7 @@ impl Rollouts {
                 };
                 let is_old = label.zip(target).is_some_and(|(it, to)| hasher.hash_one(it) != to)
                     || owner.is_some_and(|owner| self.old_sets.contains(&owner.uid));
-                return match status::<Phase>(json).phase.as_str() {
+                return match text(&status["phase"]) {
                     _ if object::is_static_pod(object) => Stage::Static,
                     "Succeeded" | "Failed" => Stage::Finished,
                     _ if is_old => Stage::Outgoing,
@@ -72,27 +69,23 @@ impl Rollouts {
                 return if spec["replicas"] == 0 { Stage::ScaledToZero } else { Stage::Outgoing };
             }
             ("batch/v1", "Job") => {
-                let is_end = |it: &Value| {
-                    matches!(text(&it["type"]), "Complete" | "Failed") && it["status"] == "True"
-                };
-                let has_ended = items(&status::<Value>(json)["conditions"]).iter().any(is_end);
+                let met = items(&status["conditions"]).iter().filter(|it| it["status"] == "True");
+                let has_ended =
+                    met.map(|it| &it["type"]).any(|it| it == "Complete" || it == "Failed");
                 return if has_ended { Stage::Finished } else { Stage::InUse };
             }
             // The old pods of a rollout that is paused or stuck are there to stay.
             ("apps/v1", "Deployment") if spec["paused"] != true => {
                 let is_stuck = |it: &Value| it["reason"] == "ProgressDeadlineExceeded";
-                (!items(&status::<Value>(json)["conditions"]).iter().any(is_stuck))
-                    .then(of_template)
+                (!items(&status["conditions"]).iter().any(is_stuck)).then(of_template)
             }
             ("apps/v1", "StatefulSet") => {
                 let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64();
-                let revision =
-                    status::<Value>(json).get("updateRevision").map(|it| hasher.hash_one(it));
+                let revision = status.get("updateRevision").map(|it| hasher.hash_one(it));
                 revision.filter(|_| partition.unwrap_or(0) == 0)
             }
             // A rollback raises the generation and keeps the pods, so the counts must agree.
             ("apps/v1", "DaemonSet") => {
-                let status = status::<Value>(json);
                 let count = |key: &str| status[key].as_u64().unwrap_or(0);
                 let is_rolling = count("updatedNumberScheduled") < count("desiredNumberScheduled");
                 let generation =
@@ -107,13 +100,8 @@ impl Rollouts {
 }
 
 /// Whether it is a Pod that pod-defaults has changed, and one of whose containers does not stay up.
-pub fn crashes_with_defaults(object: &Value, json: &RawValue) -> bool {
-    if object["kind"] != "Pod"
-        || object["metadata"]["annotations"].get(DEFAULTED_ANNOTATION).is_none()
-    {
-        return false;
-    }
-    let status = status::<Value>(json);
+pub fn crashes_with_defaults(object: &Value, status: &Value) -> bool {
+    let is_defaulted = object["metadata"]["annotations"].get(DEFAULTED_ANNOTATION).is_some();
     let has_failed =
         |state: &Value| state["terminated"]["exitCode"].as_i64().is_some_and(|it| it != 0);
     let crashes = |it: &Value| {
@@ -127,18 +115,5 @@ pub fn crashes_with_defaults(object: &Value, json: &RawValue) -> bool {
     let is_stopped = status.get("reason").or(object["metadata"].get("deletionTimestamp")).is_some();
     let mut containers =
         ["initContainerStatuses", "containerStatuses"].iter().flat_map(|key| items(&status[key]));
-    !is_stopped && containers.any(crashes)
-}
-
-#[derive(Default, Deserialize)]
-struct Phase {
-    phase: String,
-}
-
-fn status<T: Default + for<'de> Deserialize<'de>>(json: &RawValue) -> T {
-    #[derive(Deserialize)]
-    struct Object<T> {
-        status: T,
-    }
-    serde_json::from_str(json.get()).map(|it: Object<T>| it.status).unwrap_or_default()
+    is_defaulted && !is_stopped && containers.any(crashes)
 }

@@ -4,26 +4,21 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use picket::pod_security::{Control, FixClass};
-use picket_check::{Enforcer, Judgement, ObjectName};
+use picket_check::Judgement;
 
 use crate::object::Reference;
 
-/// A top-level owner in one namespace.
+/// A top-level owner in one namespace, with something in use.
 #[derive(Default)]
 pub struct Workload {
     pub(crate) namespace: String,
     pub(crate) owner: Reference,
-    /// Whether the owner, or anything under it, is in use.
-    pub(crate) is_in_use: bool,
     /// Whether it is in a system namespace, and so does not count.
     pub is_system: bool,
     /// Whether anything under the owner would be refused.
     pub is_denied: bool,
     /// Whether an exception excuses anything under the owner.
     pub(crate) is_excused: bool,
-    /// Whether a policy has found anything, be it excused.
-    pub(crate) has_findings: bool,
-    pub(crate) is_denied_by_label: bool,
     /// Where the spool has the objects whose judgements together say all that there is to say.
     pub(crate) spooled: Vec<Range<u64>>,
     fingerprints: BTreeSet<u64>,
@@ -31,7 +26,7 @@ pub struct Workload {
     /// Whether a denial is not about a field of a pod.
     has_other_denial: bool,
     /// Whether the owner itself has been judged, so that a manifest holds its pods' fields.
-    is_owner_judged: bool,
+    pub(crate) is_owner_judged: bool,
     has_template: bool,
 }
 
@@ -63,15 +58,9 @@ impl Workload {
         Self { namespace: namespace.to_owned(), owner, ..Self::default() }
     }
 
-    pub(crate) fn name(&self) -> ObjectName {
-        let Reference { kind, name, .. } = &self.owner;
-        ObjectName { namespace: self.namespace.clone(), kind: kind.clone(), name: name.clone() }
-    }
-
     /// Adds the judgement on `object`, which is the owner or is under it. True if it says anything new.
     pub(crate) fn add(&mut self, object: &Reference, judgement: &Judgement) -> bool {
         let (is_in_pod, known) = (object.kind == "Pod", self.fingerprints.len());
-        self.is_in_use = true;
         self.is_owner_judged |= object.uid == self.owner.uid;
         self.has_template |= !is_in_pod;
         self.fingerprints.extend(judgement.fingerprints());
@@ -80,10 +69,7 @@ impl Workload {
         }
         self.is_denied |= judgement.is_denied();
         self.is_excused |= judgement.answers().iter().any(|it| !it.excused.is_empty());
-        self.has_findings |=
-            self.is_excused || judgement.of_policies().any(|it| !it.objections.is_empty());
         for denial in judgement.answers().iter().filter(|it| !it.allowed) {
-            self.is_denied_by_label |= denial.enforcer == Enforcer::PodSecurityAdmission;
             self.has_other_denial |= denial.objections.is_empty();
             self.faults.extend(denial.objections.iter().map(|it| Fault {
                 control: it.control,
@@ -97,11 +83,8 @@ impl Workload {
 
     /// Takes over a workload whose owner has turned out to be under this one.
     pub(crate) fn adopt(&mut self, other: Self) {
-        self.is_in_use |= other.is_in_use;
         self.is_denied |= other.is_denied;
         self.is_excused |= other.is_excused;
-        self.has_findings |= other.has_findings;
-        self.is_denied_by_label |= other.is_denied_by_label;
         self.has_other_denial |= other.has_other_denial;
         self.has_template |= other.has_template;
         self.spooled.extend(other.spooled);

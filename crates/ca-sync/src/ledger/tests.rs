@@ -6,8 +6,8 @@ use super::*;
 use crate::bundle::tests::certificate;
 use crate::copy::{FLUX_WATCH, MANAGED_BY, MANAGER};
 
-fn values() -> Rc<Values> {
-    Rc::new(Values::new("ca", &[&certificate()]).unwrap())
+fn values() -> Values {
+    Values::new("ca", &[&certificate()]).unwrap()
 }
 
 fn copy(text: &str) -> Option<Existing> {
@@ -24,7 +24,7 @@ fn serving<'a>(names: &[&str], metrics: &'a Metrics) -> Ledger<'a> {
 }
 
 fn succeed(ledger: &mut Ledger<'_>, job: &Job, now: Instant) {
-    ledger.finish::<()>(&job.namespace, Ok(copy(&job.values.as_ref().unwrap().text)), now);
+    ledger.finish(&job.namespace, Ok(copy(&job.values.as_ref().unwrap().text)), now);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn news_during_a_write_is_not_lost() {
     let edited = |ledger: &mut Ledger<'_>| ledger.set_copy("a", copy("edited"));
     let deleted = |ledger: &mut Ledger<'_>| ledger.set_copy("a", None);
     let relisted = |ledger: &mut Ledger<'_>| ledger.set_all_copies(&HashMap::new());
-    let rotated = |ledger: &mut Ledger<'_>| assert!(ledger.publish(values()));
+    let rotated = |ledger: &mut Ledger<'_>| ledger.publish(values());
     for news in [edited, deleted, relisted, rotated] {
         let (metrics, now) = (Metrics::default(), Instant::now());
         let mut ledger = serving(&["a"], &metrics);

@@ -1,12 +1,11 @@
 //! The scan as JSON: the document of `picket check`, with one result for each top-level owner.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
-use picket::pod_security::{Control, Level};
 use picket_check::exceptions::{SuggestedSet, SuggestedSets};
 use picket_check::{InputError, Judged, Report, Summary};
-use picket_scan::{Caveat, Cluster, Namespace};
+use picket_scan::{Cluster, Namespace};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -14,14 +13,14 @@ use crate::report::Printout;
 use crate::report::json::{NoteJson, ResultJson, summary};
 
 /// Everything after the results.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Rest<'r> {
     errors: &'r [InputError],
     notes: Vec<NoteJson<'r>>,
     summary: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     suggestions: Option<Vec<SuggestionJson<'r>>>,
-    namespaces: Vec<NamespaceJson<'r>>,
+    namespaces: Vec<Value>,
     rollbacks: Vec<Value>,
     caveats: Vec<Value>,
     clusters: Vec<Value>,
@@ -42,25 +41,6 @@ fn set_by_set<S: Serializer>(
     to: S,
 ) -> Result<S::Ok, S::Error> {
     to.collect_map(sets.iter().map(|(name, set)| (name, set.to_json())))
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NamespaceJson<'n> {
-    context: &'n str,
-    name: &'n str,
-    workloads: usize,
-    denied: usize,
-    excused: usize,
-    level: Option<Level>,
-    pod_security_label: Option<&'n str>,
-    controls: &'n BTreeMap<Control, usize>,
-    system: bool,
-    uncounted: usize,
-    exempt: bool,
-    label_is_stricter: bool,
-    ready: bool,
-    caveats: &'n BTreeSet<Caveat>,
 }
 
 /// The results are written as they are made, since there can be very many.
@@ -92,16 +72,12 @@ pub fn write(
         notes: printout.notes.iter().map(NoteJson::from).collect(),
         summary: summary(total, 0, 0),
         suggestions: printout.suggestions.as_ref().map(|all| all.iter().map(suggestion).collect()),
-        namespaces: Vec::new(),
-        rollbacks: Vec::new(),
-        caveats: Vec::new(),
-        clusters: Vec::new(),
+        ..Rest::default()
     };
     for cluster @ Cluster { context, server, .. } in clusters {
-        rest.namespaces
-            .extend(cluster.namespaces.iter().map(|(name, it)| namespace(cluster, name, it)));
-        rest.rollbacks.extend(cluster.rollbacks.iter().map(|it| {
-            json!({"context": context, "namespace": it.namespace, "name": it.name, "controls": it.controls})
+        rest.namespaces.extend(cluster.namespaces.iter().map(|it| namespace(context, it)));
+        rest.rollbacks.extend(cluster.rollbacks.iter().map(|(set, controls)| {
+            json!({"context": context, "namespace": set.namespace, "name": set.name, "controls": controls})
         }));
         rest.caveats.extend(cluster.caveats.iter().map(|(kind, subjects)| {
             json!({"context": context, "kind": kind, "message": kind.message(), "subjects": subjects})
@@ -122,21 +98,22 @@ fn suggestion(
     SuggestionJson { policy, exception_sets: sets, findings: *findings, fixable: *fixable }
 }
 
-fn namespace<'n>(cluster: &'n Cluster<'_>, name: &'n str, it: &'n Namespace) -> NamespaceJson<'n> {
-    NamespaceJson {
-        context: &cluster.context,
-        name,
-        workloads: it.workloads,
-        denied: if it.is_system { 0 } else { it.denied },
-        excused: it.excused,
-        level: it.level(&cluster.coverage),
-        pod_security_label: it.label.as_deref(),
-        controls: &it.controls,
-        system: it.is_system,
-        uncounted: if it.is_system { it.denied } else { 0 },
-        exempt: it.is_exempt,
-        label_is_stricter: it.label_is_stricter,
-        ready: it.is_ready(&cluster.coverage),
-        caveats: &it.caveats,
-    }
+fn namespace(context: &str, (name, it): (&String, &Namespace)) -> Value {
+    let (denied, uncounted) = if it.is_system { (0, it.denied) } else { (it.denied, 0) };
+    json!({
+        "context": context,
+        "name": name,
+        "workloads": it.workloads,
+        "denied": denied,
+        "excused": it.excused,
+        "level": it.level,
+        "podSecurityLabel": it.label,
+        "controls": it.controls,
+        "system": it.is_system,
+        "uncounted": uncounted,
+        "exempt": it.is_exempt,
+        "labelIsStricter": it.label_is_stricter,
+        "ready": it.is_ready(),
+        "caveats": it.caveats,
+    })
 }

@@ -3,7 +3,7 @@
 mod json;
 mod overview;
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,6 +17,9 @@ use picket_scan::{Cluster, ScanOptions, Workload};
 use crate::flags::PolicyFlags;
 use crate::progress;
 use crate::report::{self, Format, OutputFlags, Printout};
+
+/// A log gets a line of progress this often.
+const LOG_PAUSE: Duration = Duration::from_secs(5);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -88,16 +91,19 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         progress: &|objects, resource| {
             counter.inc(objects as u64);
             counter.set_message(resource.to_owned());
+            if counter.is_hidden() && counter.elapsed() >= LOG_PAUSE {
+                counter.reset_elapsed();
+                let read = counter.position();
+                let _ = writeln!(io::stderr(), "read {read} objects; now at {resource}");
+            }
         },
     };
     let clusters = picket_scan::scan(&args.contexts, &options);
     counter.finish_and_clear();
     let errors =
         Coverage::unusable(clusters.iter().flat_map(|it| it.coverage.errors.clone()).collect());
-    let status = report::status(
-        &errors,
-        clusters.iter().flat_map(|it| &it.workloads).any(|it| it.is_denied && !it.is_system),
-    );
+    let mut workloads = clusters.iter().flat_map(|it| &it.workloads);
+    let status = report::status(&errors, workloads.any(|it| it.is_denied && !it.is_system));
     report::printed(match is_table {
         true => {
             overview::write(&mut BufWriter::new(io::stdout()), &clusters, options.keeps_findings)

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use picket_check::Judged;
@@ -11,13 +12,15 @@ use crate::report::text::Text;
 use crate::report::wording::{count, safe};
 use crate::report::write_table;
 
+const HEADER: [&str; 8] =
+    ["CONTEXT", "NAMESPACE", "WORKLOADS", "DENIED", "PASSES", "LABEL", "EXCUSED", "BLOCKED BY"];
 /// A row names this many controls, those that deny the most workloads first.
 const CONTROLS_SHOWN: usize = 3;
 /// A line of the totals names this many namespaces.
 const NAMES_SHOWN: usize = 10;
 
-/// A namespace, with its cluster and its name.
-type TableRow<'r> = (&'r Cluster<'r>, &'r str, &'r Namespace);
+/// A namespace, with its context and its name.
+type TableRow<'r> = (&'r str, &'r str, &'r Namespace);
 
 /// With `shows_findings`, each workload's findings come before the table.
 pub fn write(
@@ -31,22 +34,12 @@ pub fn write(
     } else {
         headings(out, clusters)?;
     }
-    let rows = clusters.iter().flat_map(|cluster| {
-        cluster.namespaces.iter().map(move |(name, it)| (cluster, &**name, it))
+    let rows = clusters.iter().flat_map(|Cluster { context, namespaces, .. }| {
+        namespaces.iter().map(|(name, it)| (&**context, &**name, it))
     });
     let rows = Vec::from_iter(rows);
     if !rows.is_empty() {
-        let header = [
-            "CONTEXT",
-            "NAMESPACE",
-            "WORKLOADS",
-            "DENIED",
-            "PASSES",
-            "LABEL",
-            "EXCUSED",
-            "BLOCKED BY",
-        ];
-        let lines = [header.map(String::from)].into_iter().chain(rows.iter().map(cells));
+        let lines = [HEADER.map(String::from)].into_iter().chain(rows.iter().map(cells));
         // With one cluster, the heading has named the context.
         let first_column = usize::from(clusters.len() == 1);
         writeln!(out)?;
@@ -85,8 +78,7 @@ pub fn caveats(out: &mut impl Write, clusters: &[Cluster<'_>]) -> io::Result<()>
         let place =
             if clusters.len() > 1 { format!(" in {}", cluster.context) } else { String::new() };
         for (caveat, subjects) in &cluster.caveats {
-            let line =
-                format!("Caveat{place}: {}: {}.", caveat.message(), list(subjects.iter().cloned()));
+            let line = format!("Caveat{place}: {}: {}.", caveat.message(), list(subjects));
             writeln!(out, "{}", safe(&line))?;
         }
     }
@@ -96,34 +88,32 @@ pub fn caveats(out: &mut impl Write, clusters: &[Cluster<'_>]) -> io::Result<()>
 fn findings(out: &mut impl Write, text: &Text, cluster: &Cluster<'_>) -> io::Result<()> {
     headings(out, std::slice::from_ref(cluster))?;
     cluster.judged(|_| true, |batch| text.objections(out, batch.iter().flat_map(Judged::rows)))?;
-    for rollback in &cluster.rollbacks {
-        let controls = list(rollback.controls.iter().map(|control| control.name().to_owned()));
-        let (namespace, name) = (&rollback.namespace, &rollback.name);
-        let line =
-            format!("A rollback to ReplicaSet {namespace}/{name} would be refused: {controls}");
+    for (set, controls) in &cluster.rollbacks {
+        let controls = list(controls.iter().map(|control| control.name()));
+        let line = format!("A rollback to {set} would be refused: {controls}");
         writeln!(out, "{}", safe(&line))?;
     }
     Ok(())
 }
 
-fn cells(&(cluster, name, namespace): &TableRow<'_>) -> [String; 8] {
+fn cells(&(context, name, namespace): &TableRow<'_>) -> [String; 8] {
     let denied = match namespace {
         Namespace { is_system: true, denied, .. } => format!("({denied})"),
         Namespace { is_exempt: true, denied: 0, .. } => "exempt".into(),
-        Namespace { denied, .. } if !cluster.is_complete() => format!("{denied}+"),
+        Namespace { level: None, denied, .. } => format!("{denied}+"),
         Namespace { denied, .. } => denied.to_string(),
     };
     let mut controls: Vec<_> = namespace.controls.iter().collect();
     controls.sort_by_key(|&(_, workloads)| Reverse(workloads));
     [
-        safe(&cluster.context),
+        safe(context),
         safe(name),
         namespace.workloads.to_string(),
         denied,
-        namespace.level(&cluster.coverage).map_or("unknown", |level| level.name()).into(),
+        namespace.level.map_or("unknown", |level| level.name()).into(),
         safe(namespace.label.as_deref().unwrap_or("-")),
         namespace.excused.to_string(),
-        first_of(CONTROLS_SHOWN, controls.iter().map(|(control, _)| control.name().to_owned())),
+        first_of(CONTROLS_SHOWN, controls.iter().map(|(control, _)| control.name())),
     ]
 }
 
@@ -149,21 +139,20 @@ fn totals(
     for (cure, workloads) in cures.into_iter().filter(|_| denied > 0) {
         writeln!(out, "{workloads:>5} {}", advice(cure))?;
     }
-    let names = |is_picked: fn(&TableRow<'_>) -> bool| {
-        list(rows.iter().filter(|row| is_picked(row)).map(
-            |(cluster, name, _)| match clusters.len() {
-                1 => safe(name),
-                _ => safe(&format!("{}/{name}", cluster.context)),
-            },
-        ))
+    let names = |is_picked: fn(&Namespace) -> bool| {
+        let picked = rows.iter().filter(|row| is_picked(row.2));
+        list(picked.map(|(context, name, _)| match clusters.len() {
+            1 => safe(name),
+            _ => safe(&format!("{context}/{name}")),
+        }))
     };
-    let ready = names(|(cluster, _, it)| it.is_ready(&cluster.coverage));
+    let ready = names(Namespace::is_ready);
     writeln!(out, "Ready: {}.", if ready.is_empty() { "no namespace" } else { &ready })?;
-    let doubtful = names(|(cluster, _, it)| it.passes(&cluster.coverage) && !it.caveats.is_empty());
+    let doubtful = names(|it| it.passes() && !it.is_ready());
     if !doubtful.is_empty() {
         writeln!(out, "Nothing in use is denied, but see the caveats, in: {doubtful}.")?;
     }
-    let stricter = names(|row| row.2.label_is_stricter);
+    let stricter = names(|it| it.label_is_stricter);
     if !stricter.is_empty() {
         let label = "The Pod Security label is stricter than the policy";
         writeln!(out, "{label}, so no exception could work, in: {stricter}.")?;
@@ -192,12 +181,12 @@ fn advice(cure: Cure) -> &'static str {
     }
 }
 
-fn list(names: impl Iterator<Item = String>) -> String {
-    first_of(NAMES_SHOWN, names)
+fn list(names: impl IntoIterator<Item: Display>) -> String {
+    first_of(NAMES_SHOWN, names.into_iter())
 }
 
-fn first_of(limit: usize, mut names: impl Iterator<Item = String>) -> String {
-    let shown = Vec::from_iter(names.by_ref().take(limit)).join(", ");
+fn first_of(limit: usize, mut names: impl Iterator<Item: Display>) -> String {
+    let shown = Vec::from_iter(names.by_ref().take(limit).map(|name| name.to_string())).join(", ");
     match names.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

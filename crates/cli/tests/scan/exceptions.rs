@@ -3,10 +3,12 @@
 use std::fs;
 use std::process::Command;
 
-use picket_testkit::cluster::Cluster;
+use picket_testkit::cluster::{Cluster, wait_for};
+use picket_testkit::relay::Relay;
 use serde_json::{Value, json};
 
-use crate::fixture::{create, pod};
+use crate::fixture::{Running, controller, create, items, pod, scan};
+use crate::incomplete::refusal;
 
 #[test]
 fn only_a_set_that_no_cluster_uses_is_pruned_and_only_if_all_were_read() {
@@ -35,4 +37,64 @@ fn only_a_set_that_no_cluster_uses_is_pruned_and_only_if_all_were_read() {
     let (status, text, left) = prune(&[]);
     assert!(status == 0 && text.contains("Pod ops/agent"), "{text}");
     assert_eq!(left, json!({"exceptionSets": {"agent": set("ops")}}));
+}
+
+#[test]
+fn an_exception_that_only_a_rollback_needs_is_kept() {
+    let cluster = Running::start();
+    // Neither has a Pod, so only the revision is left of the first template.
+    let unplaced = json!({"hostPID": true, "nodeSelector": {"absent": "true"}});
+    for (kind, spec) in [("DaemonSet", json!({})), ("StatefulSet", json!({"replicas": 0}))] {
+        let name = kind.to_lowercase();
+        let path = format!("/apis/apps/v1/namespaces/{name}");
+        let revisions = || items(&cluster, &format!("{path}/controllerrevisions")).len();
+        cluster.create_namespace(&name, &[]);
+        create(&cluster, &name, &controller(kind, &pod("app", unplaced.clone()), spec));
+        wait_for("the first revision", || revisions() == 1);
+        let fixed = json!({"spec": {"template": {"spec": {"hostPID": false}}}});
+        cluster.patch(&format!("{path}/{name}s/app"), &fixed).ok();
+        wait_for("the second revision", || revisions() == 2);
+    }
+    let foreign =
+        json!({"kind": "ControllerRevision", "metadata": {"name": "a"}, "data": {"spec": 1}});
+    create(&cluster, "default", &foreign);
+    let sets = |entries: &[(&str, &str)]| {
+        let entry = |&(name, control): &(&str, &str)| {
+            let set = json!({"namespaces": [name], "exceptions": [{"control": control}]});
+            (format!("{name}-{}", control.to_lowercase()), set)
+        };
+        json!({"exceptionSets": Value::from_iter(entries.iter().map(entry))})
+    };
+    let all = [
+        ("daemonset", "hostNamespaces"),
+        ("statefulset", "hostNamespaces"),
+        ("daemonset", "sysctls"),
+        ("default", "hostNamespaces"),
+    ];
+    let viewer = cluster.viewer("pruner", None);
+    let prune = |code: Option<u16>| {
+        let gateway = Relay::gateway(&cluster, &viewer, move |line| {
+            refusal(code?, "refused", json!({})).filter(|_| line.contains("controllerrevisions"))
+        });
+        let config = gateway.kubeconfig(&cluster, "default");
+        let settings = cluster.scratch().write("settings.json", sets(&all).to_string());
+        let flag = format!("--settings={}", settings.display());
+        let scanned = scan(&config, &[&flag], if code == Some(500) { 2 } else { 0 });
+        let mut command = cluster.command(env!("CARGO_BIN_EXE_picket"));
+        command.env("KUBECONFIG", config).args(["exceptions", "--prune", "--context=relay", &flag]);
+        let text = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        (scanned, text, serde_json::from_slice::<Value>(&fs::read(settings).unwrap()).unwrap())
+    };
+
+    let (_, text, left) = prune(None);
+    assert_eq!(left, sets(&all[..2]), "{text}");
+    assert!(text.contains("DaemonSet daemonset/app"), "{text}");
+
+    let (scanned, text, left) = prune(Some(403));
+    scanned.says("you may not list controllerrevisions").says("Ready: daemonset, default");
+    assert_eq!(left, sets(&all[..3]), "{text}");
+
+    let (scanned, text, left) = prune(Some(500));
+    scanned.says("cannot list controllerrevisions: refused");
+    assert_eq!(left, sets(&all), "{text}");
 }

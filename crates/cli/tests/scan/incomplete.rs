@@ -5,14 +5,14 @@ use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use picket_testkit::cluster::{Cluster, free_port};
+use picket_testkit::cluster::{Cluster, free_port, wait_for};
 use picket_testkit::relay::{Relay, Reply, throttle_every};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
 use crate::installed::{GENERATED, GUARDED};
 
-fn refusal(code: u16, message: &str, metadata: Value) -> Option<Reply> {
+pub fn refusal(code: u16, message: &str, metadata: Value) -> Option<Reply> {
     let status = json!({"kind": "Status", "code": code, "message": message, "metadata": metadata});
     let headers = vec!["Content-Type: application/json".into()];
     Some(Reply { status: code, headers, body: status.to_string() })
@@ -74,6 +74,33 @@ fn throttling_changes_nothing() {
 
     run.says("4 of 4 workloads");
     assert!(gateway.take_seen().iter().any(|request| request.was_intercepted));
+}
+
+#[test]
+fn a_long_scan_shows_its_progress_in_a_log() {
+    let is_first = AtomicBool::new(true);
+    let gateway = Relay::gateway(&SHOP, SHOP.kubeconfig(), move |line| {
+        let later = Reply { status: 429, headers: vec!["Retry-After: 5".into()], body: "".into() };
+        (line.contains("/pods?") && is_first.swap(false, Ordering::Relaxed)).then_some(later)
+    });
+
+    let run = scan(&gateway.kubeconfig(&SHOP, "default"), &["-n=clean"], 0);
+
+    assert!(run.stderr.starts_with("read ") && run.stderr.contains(" objects; now at "));
+}
+
+#[test]
+fn the_list_of_pods_does_not_wait_for_the_other_lists() {
+    let has_asked = AtomicBool::new(false);
+    let gateway = Relay::gateway(&SHOP, SHOP.kubeconfig(), move |line| {
+        has_asked.fetch_or(line.contains("/pods?"), Ordering::Relaxed);
+        if line.contains("/deployments?") {
+            wait_for("the list of Pods", || has_asked.load(Ordering::Relaxed));
+        }
+        None
+    });
+
+    scan(&gateway.kubeconfig(&SHOP, "default"), &["-n=shop"], 1).says("4 of 4 workloads");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::support::*;
 
 mod certificates;
 mod credentials;
+mod proxies;
 
 const CONFIG: &[(&str, &str)] = &[("KUBECONFIG", "config")];
 

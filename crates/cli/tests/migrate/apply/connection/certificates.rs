@@ -1,9 +1,9 @@
 //! Certificates that kubectl takes although rustls does not, and ones that neither may take.
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose,
-    GeneralSubtree, IsCa, KeyPair, NameConstraints, PKCS_ECDSA_P256_SHA256, SigningKey,
-    date_time_ymd,
+    BasicConstraints, CertificateParams, CertifiedIssuer, CustomExtension, DnType,
+    ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, KeyPair, KeyUsagePurpose, NameConstraints,
+    PKCS_ECDSA_P256_SHA256, SigningKey, date_time_ymd,
 };
 
 use super::*;
@@ -21,6 +21,15 @@ const CONSTRAINED: Tweak = |it| {
     let permitted_subtrees = vec![GeneralSubtree::DnsName("other.test".into())];
     it.name_constraints = Some(NameConstraints { permitted_subtrees, excluded_subtrees: vec![] });
 };
+const FOR_SERVERS: Tweak = |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+const FOR_ANYTHING: Tweak = |it| it.extended_key_usages = vec![ExtendedKeyUsagePurpose::Any];
+const AS_LEAF: Tweak = |it| it.is_ca = IsCa::ExplicitNoCa;
+const SIGNS: Tweak = |it| it.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+const ONLY_SERVES: Tweak = |it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+const EXTENDED: Tweak = |it| {
+    it.custom_extensions.push(CustomExtension::from_oid_content(&[1, 2, 3, 4], vec![5, 0]));
+};
+const CRITICALLY: Tweak = |it| it.custom_extensions[0].set_criticality(true);
 
 fn named(name: &str) -> CertificateParams {
     let mut parameters = CertificateParams::new([name.to_owned()]).unwrap();
@@ -64,6 +73,22 @@ fn version_1(issuer: &Issuer) -> (String, String) {
     )
 }
 
+/// Has both programs ask for the server `NAME.test`, and trust the file `NAME.trusted`.
+fn compare(client: &Client, cluster: &Cluster, name: &str, user: Value, refusal: Option<&str>) {
+    let fields = json!({
+        "server": cluster.url(), "tls-server-name": format!("{name}.test"),
+        "certificate-authority": format!("{name}.trusted"), "certificate-authority-data": null,
+    });
+    let mut config = kubeconfig(name, &fields.to_string());
+    config["users"][0]["user"] = user;
+    client.write("config", &config);
+    assert_eq!(client.kubectl_connects(CONFIG), refusal.is_none(), "kubectl with {name}");
+    match refusal {
+        None => client.picket(CONFIG).exits(0).says(&["1 created"]),
+        Some(reason) => client.picket(CONFIG).exits(2).says(&[reason]),
+    };
+}
+
 #[test]
 fn it_takes_the_certificates_that_kubectl_takes_and_no_others() {
     let client = Client::new();
@@ -104,20 +129,7 @@ fn it_takes_the_certificates_that_kubectl_takes_and_no_others() {
         flags.push(format!("--tls-sni-cert-key={chain},{key}:{name}.test"));
     }
     let cluster = Cluster::start_with(&Vec::from_iter(flags.iter().map(String::as_str)));
-    let compare = |name: &str, user: Value, refusal: Option<&str>| {
-        let fields = json!({
-            "server": cluster.url(), "tls-server-name": format!("{name}.test"),
-            "certificate-authority": format!("{name}.trusted"), "certificate-authority-data": null,
-        });
-        let mut config = kubeconfig(name, &fields.to_string());
-        config["users"][0]["user"] = user;
-        client.write("config", &config);
-        assert_eq!(client.kubectl_connects(CONFIG), refusal.is_none(), "kubectl with {name}");
-        match refusal {
-            None => client.picket(CONFIG).exits(0).says(&["1 created"]),
-            Some(reason) => client.picket(CONFIG).exits(2).says(&[reason]),
-        };
-    };
+    let compare = |name: &str, user, refusal| compare(&client, &cluster, name, user, refusal);
 
     let (certificate, key) = version_1(&root);
     let status = json!({"clientCertificateData": certificate, "clientKeyData": key});
@@ -127,5 +139,58 @@ fn it_takes_the_certificates_that_kubectl_takes_and_no_others() {
     compare("plain", with(files, "client-key: plain.key"), Some("is not that of the client key"));
     for (name, .., refusal) in cases {
         compare(name, json!({"token": cluster.token()}), refusal);
+    }
+}
+
+#[test]
+fn it_takes_the_issuers_that_kubectl_takes_and_no_others() {
+    let (client, other) = (Client::new(), issue("root.test", &[AS_CA, EXPIRED], None));
+    // The tweaks of the root and of an intermediate, if any, and why the chain is refused.
+    let cases: [(&[Tweak], &[Tweak], _); 19] = [
+        (&[AS_CA, SIGNS, FOR_SERVERS, EXTENDED], &[AS_CA, SIGNS], None),
+        (&[AS_CA, FOR_ANYTHING], &[], None),
+        (&[SHORT_PATH], &[], None),
+        (&[|it| it.is_ca = IsCa::Ca(BasicConstraints::Constrained(1))], &[SHORT_PATH], None),
+        (&[SHORT_PATH], &[AS_CA], Some("UnknownIssuer")),
+        (&[AS_CA, EXPIRED], &[], Some("authority has expired")),
+        (&[AS_CA, EARLY], &[], Some("authority is not valid yet")),
+        (&[], &[], Some("may not sign")),
+        (&[AS_LEAF], &[], Some("may not sign")),
+        (&[AS_CA, ONLY_SERVES], &[], Some("may not sign")),
+        (&[AS_CA, FOR_CLIENTS], &[], Some("extended key usage")),
+        (&[AS_CA, EXTENDED, CRITICALLY], &[], Some("unknown critical extension")),
+        (&[AS_CA, EXTENDED, EXTENDED], &[], Some("invalid peer certificate")),
+        (&[AS_CA, CONSTRAINED], &[], Some("NameConstraintViolation")),
+        (&[AS_CA], &[AS_CA, ONLY_SERVES], Some("UnknownIssuer")),
+        (&[AS_CA], &[AS_LEAF], Some("UnknownIssuer")),
+        (&[AS_CA], &[AS_CA, EXPIRED], Some("expired")),
+        (&[AS_CA], &[AS_CA, FOR_CLIENTS], Some("extended key usage")),
+        (&[AS_CA], &[AS_CA, EXTENDED, CRITICALLY], Some("UnsupportedCriticalExtension")),
+    ];
+    let write = |name: String, text: String| client.home.write(&name, text).display().to_string();
+    let mut flags = Vec::new();
+    for (index, (of_root, of_middle, refusal)) in cases.into_iter().enumerate() {
+        let (name, root) = (format!("case-{index}.test"), issue("root.test", of_root, None));
+        let middle = (!of_middle.is_empty()).then(|| issue("middle.test", of_middle, Some(&root)));
+        let issuer = middle.as_ref().unwrap_or(&root);
+        let served = issue(&name, &[], Some(issuer));
+        // After a rotation, a bundle has an old root of the same name as well.
+        let old = if refusal.is_none() { other.pem() } else { String::new() };
+        write(format!("case-{index}.trusted"), old + &root.pem());
+        let chain = served.pem() + &middle.as_ref().map(Issuer::pem).unwrap_or_default();
+        let chain = write(format!("{name}.pem"), chain);
+        let key = write(format!("{name}.key"), served.key().serialize_pem());
+        flags.push(format!("--tls-sni-cert-key={chain},{key}:{name}"));
+    }
+    let cluster = Cluster::start_with(&Vec::from_iter(flags.iter().map(String::as_str)));
+
+    for (index, (.., refusal)) in cases.into_iter().enumerate() {
+        compare(
+            &client,
+            &cluster,
+            &format!("case-{index}"),
+            json!({"token": cluster.token()}),
+            refusal,
+        );
     }
 }
