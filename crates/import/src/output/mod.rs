@@ -7,9 +7,8 @@ pub mod rules;
 use std::time::SystemTime;
 
 use picket::syntax::has_placeholder;
-use picket_deploy::{
-    ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings, reservation,
-};
+use picket_deploy::reservation::Reservation;
+use picket_deploy::{ClusterAdmissionPolicy, Mode, PolicySpec, Registry, check_settings};
 use picket_yaml::to_string;
 
 use crate::account::{Account, Fate};
@@ -80,7 +79,8 @@ impl<'o> Output<'o> {
         let patterns = Vec::from_iter(system.iter().map(String::from));
         let strictest = self.reserving.iter().min_by_key(|(_, mode)| *mode != Mode::Protect);
         let reservation = strictest.map(|(name, mode)| {
-            reservation::objects(&format!("{name}-system-namespaces"), &patterns, *mode)
+            Reservation { names: patterns.clone(), system: patterns, aks_labels: true }
+                .objects(&format!("{name}-system-namespaces"), *mode)
         });
         let reservation = reservation.iter().flatten().map(to_string);
         let documents = self.policies.iter().map(to_string).chain(reservation);
