@@ -8,7 +8,7 @@ use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::activation::{SpecChange, has_protected, lacks_webhook, protects};
-use crate::cluster::{Address, Cluster, MANAGER};
+use crate::cluster::{Handle, MANAGER};
 use crate::report::Effect;
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -61,105 +61,104 @@ pub struct Options {
     pub timeout: Duration,
 }
 
-/// Writes one object.
-pub struct Installer<'r> {
-    pub cluster: &'r Cluster,
-    pub options: &'r Options,
-    pub address: &'r Address,
-}
-
-impl Installer<'_> {
-    /// Returns `None`, and writes nothing, if the object belongs to a later stage.
-    pub async fn install(self, written: &Value, stage: Stage) -> anyhow::Result<Option<Installed>> {
-        let Self { cluster, address, options: &Options { dry_run, .. } } = self;
-        let fresh =
-            |effect| Installed { effect, change: SpecChange::Rollout, has_protected: false };
-        let Some(live) = cluster.get(address).await? else {
-            cluster.apply(address, &self.wanted(written, None), dry_run).await?;
-            return Ok(Some(fresh(Effect::Created)));
-        };
-        if let Some(manager) = live.labels().get(MANAGED_BY).filter(|&tool| tool != MANAGER) {
-            bail!("{manager} manages it; remove its {MANAGED_BY} label to hand it over");
-        }
-        let wanted = self.wanted(written, live.labels().get(SET));
-        let has_protected = has_protected(&live);
-        let must_wait_for = |own_stage| has_protected && !dry_run && stage < own_stage;
-        if live.metadata.deletion_timestamp.is_some()
-            || (address.kind.is_kubewardens() && must_be_replaced(&live, &wanted["spec"])?)
-        {
-            if must_wait_for(Stage::Replacements) {
-                return Ok(None);
-            }
-            self.replace(&live, &wanted).await?;
-            return Ok(Some(fresh(Effect::Replaced)));
-        }
-        // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
-        let mut planned = cluster.apply(address, &wanted, true).await?;
-        let had_leftovers = drop_leftover_settings(&mut planned.data["spec"], &wanted["spec"]);
-        let has_same_spec = planned.data["spec"] == live.data["spec"];
-        if !has_same_spec && must_wait_for(Stage::Edits) {
+/// Returns `None`, and writes nothing, if the object belongs to a later stage.
+pub async fn install(
+    handle: &Handle,
+    written: &Value,
+    options: &Options,
+    stage: Stage,
+) -> anyhow::Result<Option<Installed>> {
+    let (set, dry_run) = (options.set.as_ref(), options.dry_run);
+    let fresh = |effect| Installed { effect, change: SpecChange::Rollout, has_protected: false };
+    let Some(live) = handle.get().await? else {
+        handle.apply(&wanted(written, handle, set), dry_run).await?;
+        return Ok(Some(fresh(Effect::Created)));
+    };
+    if let Some(manager) = live.labels().get(MANAGED_BY).filter(|&tool| tool != MANAGER) {
+        bail!("{manager} manages it; remove its {MANAGED_BY} label to hand it over");
+    }
+    // A run without `--set` leaves an object in the set that it is in.
+    let wanted = wanted(written, handle, set.or(live.labels().get(SET)));
+    let has_protected = has_protected(&live);
+    let must_wait_for = |own_stage| has_protected && !dry_run && stage < own_stage;
+    if live.metadata.deletion_timestamp.is_some()
+        || (handle.kind.is_kubewardens() && must_be_replaced(&live, &wanted["spec"])?)
+    {
+        if must_wait_for(Stage::Replacements) {
             return Ok(None);
         }
-        let change = SpecChange::between(&live, &planned.data["spec"]);
-        let done = |effect| Ok(Some(Installed { effect, change, has_protected }));
-        if was_applied(&live)
-            && has_same_spec
-            && planned.labels() == live.labels()
-            && planned.annotations() == live.annotations()
-        {
-            return done(Effect::Unchanged);
-        }
-        if !dry_run {
-            if had_leftovers {
-                cluster.update(address, &planned).await?;
-            }
-            cluster.apply(address, &wanted, false).await?;
-        }
-        done(Effect::Configured)
+        replace(handle, &live, &wanted, options).await?;
+        return Ok(Some(fresh(Effect::Replaced)));
     }
-
-    /// A run without `--set` leaves an object in the set that it is in.
-    fn wanted(&self, written: &Value, live_set: Option<&String>) -> Value {
-        let mut object = written.clone();
-        object["apiVersion"] = self.cluster.served[self.address.kind].api_version.as_str().into();
-        object["metadata"]["labels"][MANAGED_BY] = MANAGER.into();
-        remove(&mut object, &["status"]);
-        // The request's path holds the namespace, if the kind has one.
-        remove(&mut object["metadata"], &["namespace"]);
-        remove(&mut object["metadata"], &SERVER_FIELDS);
-        remove(&mut object["metadata"]["labels"], &[SET]);
-        if let Some(set) = self.options.set.as_ref().or(live_set) {
-            object["metadata"]["labels"][SET] = set.as_str().into();
-        }
-        object
+    // Applying the same content can still rewrite `managedFields`, which wakes every watcher.
+    let mut planned = handle.apply(&wanted, true).await?;
+    let had_leftovers = drop_leftover_settings(&mut planned.data["spec"], &wanted["spec"]);
+    let has_same_spec = planned.data["spec"] == live.data["spec"];
+    if !has_same_spec && must_wait_for(Stage::Edits) {
+        return Ok(None);
     }
-
-    async fn replace(&self, live: &DynamicObject, wanted: &Value) -> anyhow::Result<()> {
-        let Self { cluster, address, options: &Options { dry_run, timeout, .. } } = *self;
-        // Learns whether the server would take the new object, while the old one is still there.
-        let mut stand_in = wanted.clone();
-        stand_in["metadata"]["name"] = STAND_IN.into();
-        let elsewhere = Address { name: STAND_IN.into(), ..address.clone() };
-        let rehearsal = cluster.apply(&elsewhere, &stand_in, true).await;
-        rehearsal.context("it was left as it is, because a dry run of its replacement failed")?;
-        cluster.delete(address, live, dry_run).await?;
-        if dry_run {
-            return Ok(());
+    let change = SpecChange::between(&live, &planned.data["spec"]);
+    let done = |effect| Ok(Some(Installed { effect, change, has_protected }));
+    if was_applied(&live)
+        && has_same_spec
+        && planned.labels() == live.labels()
+        && planned.annotations() == live.annotations()
+    {
+        return done(Effect::Unchanged);
+    }
+    if !dry_run {
+        if had_leftovers {
+            handle.update(&planned).await?;
         }
-        let start = Instant::now();
-        while cluster.get(address).await?.is_some_and(|now| now.uid() == live.uid()) {
-            if start.elapsed() > timeout {
-                bail!(
-                    "it was deleted to be created anew, but a finalizer still holds it after {} s; \
+        handle.apply(&wanted, false).await?;
+    }
+    done(Effect::Configured)
+}
+
+/// The object as it is sent.
+fn wanted(written: &Value, handle: &Handle, set: Option<&String>) -> Value {
+    let mut object = written.clone();
+    object["apiVersion"] = handle.api_version.as_str().into();
+    object["metadata"]["labels"][MANAGED_BY] = MANAGER.into();
+    remove(&mut object, &["status"]);
+    // The request's path holds the namespace, if the kind has one.
+    remove(&mut object["metadata"], &["namespace"]);
+    remove(&mut object["metadata"], &SERVER_FIELDS);
+    remove(&mut object["metadata"]["labels"], &[SET]);
+    if let Some(set) = set {
+        object["metadata"]["labels"][SET] = set.as_str().into();
+    }
+    object
+}
+
+async fn replace(
+    handle: &Handle,
+    live: &DynamicObject,
+    wanted: &Value,
+    &Options { dry_run, timeout, .. }: &Options,
+) -> anyhow::Result<()> {
+    // Learns whether the server would take the new object, while the old one is still there.
+    let mut stand_in = wanted.clone();
+    stand_in["metadata"]["name"] = STAND_IN.into();
+    let rehearsal = Handle { name: STAND_IN.into(), ..handle.clone() }.apply(&stand_in, true).await;
+    rehearsal.context("it was left as it is, because a dry run of its replacement failed")?;
+    handle.delete(live, dry_run).await?;
+    if dry_run {
+        return Ok(());
+    }
+    let start = Instant::now();
+    while handle.get().await?.is_some_and(|now| now.uid() == live.uid()) {
+        if start.elapsed() > timeout {
+            bail!(
+                "it was deleted to be created anew, but a finalizer still holds it after {} s; \
                      check that Kubewarden's controller runs, then apply again",
-                    timeout.as_secs()
-                );
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+                timeout.as_secs()
+            );
         }
-        let created = cluster.apply(address, wanted, false).await;
-        created.map(drop).context("it was deleted but not created anew; apply again")
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
+    let created = handle.apply(wanted, false).await;
+    created.map(drop).context("it was deleted but not created anew; apply again")
 }
 
 /// Whether Picket wrote the object. Its labels alone could have been copied.

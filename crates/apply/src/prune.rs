@@ -6,7 +6,7 @@ use anyhow::Context;
 use picket_yaml::objects::Object;
 
 use crate::activation::is_reconciled;
-use crate::cluster::MANAGER;
+use crate::cluster::{Handle, MANAGER};
 use crate::install::{MANAGED_BY, SET, was_applied};
 use crate::kinds::{KINDS, is_near_miss};
 use crate::report::Effect;
@@ -25,22 +25,22 @@ impl Session<'_> {
         members.retain(|(_, live)| was_applied(live));
         // With the CRDs alone no policy is ever active, so there is nothing to wait for.
         let has_controller = members.iter().any(|(_, live)| is_reconciled(live));
-        let kept: HashSet<_> = self.objects.iter().map(|(address, _)| address).collect();
-        members.retain(|(address, _)| !kept.contains(address));
+        let kept: HashSet<_> = self.objects.iter().map(|(handle, _)| &handle.title).collect();
+        members.retain(|(handle, _)| !kept.contains(&handle.title));
         if !members.is_empty() && !self.options.dry_run {
             self.wait_for_successors(|_| has_controller).await?;
         }
         let near_misses: HashSet<&str> =
             self.input.others.iter().filter(|it| is_near_miss(it)).map(Object::name).collect();
-        for (address, live) in members {
-            if near_misses.contains(&*address.name) {
+        for (handle @ Handle { name, title, .. }, live) in &members {
+            if near_misses.contains(name.as_str()) {
                 let why = "not pruned, since a skipped object with this name may be meant as it";
-                self.report.add(Effect::Skipped, &format!("{address}: {why}"));
+                self.report.add(Effect::Skipped, &format!("{title}: {why}"));
                 continue;
             }
-            match self.cluster.delete(&address, &live, self.options.dry_run).await {
-                Ok(()) => self.report.add(Effect::Pruned, &address.to_string()),
-                Err(error) => self.report.add(Effect::Failed, &format!("{address}: {error}")),
+            match handle.delete(live, self.options.dry_run).await {
+                Ok(()) => self.report.add(Effect::Pruned, title),
+                Err(error) => self.report.add(Effect::Failed, &format!("{title}: {error}")),
             }
         }
         Ok(())

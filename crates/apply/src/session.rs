@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use futures_util::{StreamExt, stream};
-use itertools::Itertools;
+use picket::syntax::split_api_version;
 use picket_cluster::Target;
-use picket_yaml::objects::{Input, Object};
+use picket_yaml::objects::{Input, Object, title};
 
-use crate::cluster::{Address, Cluster};
-use crate::install::{Installer, Options, Stage};
+use crate::cluster::{Cluster, Handle};
+use crate::install::{Options, Stage, install};
+use crate::kinds::Kind;
 use crate::report::{Effect, Report};
 use crate::size;
 use crate::successors::{Successor, Successors};
@@ -18,7 +19,7 @@ use crate::successors::{Successor, Successors};
 const CONCURRENCY: usize = 8;
 
 /// An object of the input, with its place in the cluster.
-pub type Placed<'o> = (Address, &'o Object);
+pub type Placed<'o> = (Handle, &'o Object);
 
 /// Installs the input's wanted objects, and prunes if asked to. Returns whether all of that was
 /// done. After an error nothing has been written.
@@ -31,18 +32,31 @@ pub async fn apply(
 ) -> anyhow::Result<bool> {
     let cluster = Cluster::connect(target, options.timeout).await;
     let cluster = &cluster.with_context(|| format!("cannot connect to {}", target.server()))?;
-    let objects = input.wanted.iter().filter_map(|it| Some((cluster.address(it)?, it)));
-    let objects = &objects.collect_vec();
-    if let Some(address) = objects.iter().map(|(address, _)| address).duplicates().next() {
-        bail!("{address} is defined twice; nothing was sent");
+    let (mut objects, mut unserved, mut titles) = (Vec::new(), Vec::new(), HashSet::new());
+    for object in &input.wanted {
+        let Some(kind) = Kind::find(object.group(), object.kind()) else { continue };
+        let namespace = cluster.namespace(kind, object);
+        let title = title(kind.name, namespace, object.name());
+        ensure!(titles.insert(title.clone()), "{title} is defined twice; nothing was sent");
+        match cluster.handle(kind, namespace, object.name()) {
+            Some(handle) => objects.push((handle, object)),
+            None => unserved.push((kind, title)),
+        }
     }
-    report.warnings = size::check(cluster, objects).await?;
+    report.warnings = size::check(cluster, &objects).await?;
     report.warnings.extend(input.wanted.iter().filter_map(|object| {
         let policy = picket_deploy::validate(&object.value).ok()?;
         picket_deploy::exec::missing_guard(&object.to_string(), &policy)
     }));
-    let (successors, failed) = Default::default();
-    let mut session = Session { cluster, options, input, objects, report, successors, failed };
+    for (kind, title) in &unserved {
+        let hint = if kind.is_kubewardens() { "; is Kubewarden installed?" } else { "" };
+        let line = format!("{title}: the cluster has no version of this kind{hint}");
+        report.add(Effect::NotServed, &line);
+    }
+    let is_served = !objects.is_empty() && !unserved.iter().any(|(kind, _)| kind.is_kubewardens());
+    let (objects, (successors, failed)) = (&objects, Default::default());
+    let mut session =
+        Session { cluster, options, input, objects, report, is_served, successors, failed };
     session.install().await;
     if let Some(set) = options.set.as_deref().filter(|_| options.prune)
         && let Err(obstacle) = session.prune(set).await
@@ -57,8 +71,11 @@ pub struct Session<'r> {
     pub cluster: &'r Cluster,
     pub options: &'r Options,
     pub input: &'r Input,
+    /// Those of the input whose kinds are served.
     pub objects: &'r [Placed<'r>],
     pub report: &'r mut Report,
+    /// Kubernetes' own kinds may be missing, so that one folder serves clusters of several versions.
+    is_served: bool,
     successors: Successors,
     /// The kind and the name of each object that has failed.
     failed: HashSet<(&'r str, &'r str)>,
@@ -66,79 +83,60 @@ pub struct Session<'r> {
 
 impl<'r> Session<'r> {
     async fn install(&mut self) {
-        let (bindings, policies) = self.objects.iter().partition(|it| it.0.kind.binds().is_some());
+        let (bindings, policies): (Vec<_>, _) =
+            self.objects.iter().partition(|it| it.0.kind.binds().is_some());
         let mut postponed = self.install_all(policies, Stage::Additions).await;
+        // Such a binding would bind whichever older policy has that name.
+        let (unbound, bindings) = bindings.into_iter().partition(|(handle, binding)| {
+            let policy = handle.kind.binds().zip(Some(binding.text("/spec/policyName")));
+            policy.is_some_and(|policy| self.failed.contains(&policy))
+        });
+        self.hold_back(unbound, "not sent, because its policy failed");
         self.install_all(bindings, Stage::Additions).await;
         for stage in [Stage::Edits, Stage::Replacements] {
             // During an outage no policy is active, and monitor mode must still be within reach.
             if !postponed.is_empty()
                 && let Err(obstacle) = self.wait_for_successors(|it| !it.is_established).await
             {
-                for (address, _) in postponed {
-                    let line =
-                        format!("{address}: left as it is to avoid a gap, because {obstacle:#}");
-                    self.report.add(Effect::Failed, &line);
-                }
-                return;
+                let why = format!("left as it is to avoid a gap, because {obstacle:#}");
+                return self.hold_back(postponed, &why);
             }
             postponed = self.install_all(postponed, stage).await;
         }
     }
 
+    fn hold_back(&mut self, all: Vec<&Placed<'_>>, why: &str) {
+        for (handle, _) in all {
+            self.report.add(Effect::Failed, &format!("{}: {why}", handle.title));
+        }
+    }
+
     /// Returns the objects of later stages.
-    async fn install_all(
-        &mut self,
-        mut all: Vec<&'r Placed<'r>>,
-        stage: Stage,
-    ) -> Vec<&'r Placed<'r>> {
-        all.retain(|placed| {
-            let why_not = self.why_not_sent(placed);
-            why_not
-                .map(|(effect, why)| self.report.add(effect, &format!("{}: {why}", placed.0)))
-                .is_none()
-        });
-        let (cluster, options) = (self.cluster, self.options);
-        let install = async |placed @ (address, object): &'r Placed<'r>| {
-            (placed, Installer { cluster, options, address }.install(&object.value, stage).await)
-        };
-        let (mut results, mut postponed) =
-            (stream::iter(all).map(install).buffered(CONCURRENCY), Vec::new());
-        while let Some((placed @ (address, object), result)) = results.next().await {
+    async fn install_all(&mut self, all: Vec<&'r Placed<'r>>, stage: Stage) -> Vec<&'r Placed<'r>> {
+        let (options, mut postponed) = (self.options, Vec::new());
+        let send =
+            async |it: &'r Placed<'r>| (it, install(&it.0, &it.1.value, options, stage).await);
+        let mut results = stream::iter(all).map(send).buffered(CONCURRENCY);
+        while let Some((placed @ (handle, object), result)) = results.next().await {
+            let Handle { kind, name, title, api_version, .. } = handle;
             match result {
                 Ok(None) => postponed.push(placed),
                 Ok(Some(installed)) => {
-                    let served = &cluster.served[address.kind];
-                    let line = match object.text("/apiVersion") == served.api_version {
-                        true => address.to_string(),
-                        false => format!("{address} (as {})", served.version),
+                    let line = match object.text("/apiVersion") == api_version {
+                        true => title.clone(),
+                        false => format!("{title} (as {})", split_api_version(api_version).1),
                     };
                     self.report.add(installed.effect, &line);
-                    self.successors.add(address, &object.value["spec"], &installed);
+                    self.successors.add(handle, &object.value["spec"], &installed);
                 }
                 Err(error) => {
-                    self.report
-                        .add(Effect::Failed, &format!("{address} ({}): {error:#}", object.place));
-                    self.failed.insert((address.kind.name, &address.name));
+                    let line = format!("{title} ({}): {error:#}", object.place);
+                    self.report.add(Effect::Failed, &line);
+                    self.failed.insert((kind.name, name));
                 }
             }
         }
         postponed
-    }
-
-    fn why_not_sent(
-        &self,
-        (Address { kind, .. }, object): &Placed<'_>,
-    ) -> Option<(Effect, String)> {
-        if !self.cluster.served.contains_key(kind) {
-            let hint = if kind.is_kubewardens() { "; is Kubewarden installed?" } else { "" };
-            return Some((
-                Effect::NotServed,
-                format!("the cluster has no version of this kind{hint}"),
-            ));
-        }
-        // It would bind whichever older policy has that name.
-        let has_failed = self.failed.contains(&(kind.binds()?, object.text("/spec/policyName")));
-        has_failed.then(|| (Effect::Failed, "not sent, because its policy failed".into()))
     }
 
     /// An error says why an older protection may still be needed.
@@ -147,21 +145,14 @@ impl<'r> Session<'r> {
         is_needed: impl Fn(&Successor) -> bool,
     ) -> anyhow::Result<()> {
         self.check_all_arrived()?;
-        self.successors.wait(self.cluster, is_needed, self.options.timeout).await
+        self.successors.wait(is_needed, self.options.timeout).await
     }
 
-    /// Whatever did not arrive could be the successor of anything. One of Kubernetes' own kinds
-    /// may be missing, so that one folder serves clusters of several versions.
+    /// Whatever did not arrive could be the successor of anything.
     pub fn check_all_arrived(&self) -> anyhow::Result<()> {
         ensure!(self.input.unreadable.is_empty(), "some input failed to load");
         ensure!(!self.report.counts.contains_key(&Effect::Failed), "an object failed");
-        let kinds = self.objects.iter().map(|(address, _)| address.kind);
-        let (served, unserved): (Vec<_>, Vec<_>) =
-            kinds.partition(|it| self.cluster.served.contains_key(it));
-        ensure!(
-            !served.is_empty() && !unserved.iter().any(|kind| kind.is_kubewardens()),
-            "the cluster does not serve the policies that would remain"
-        );
+        ensure!(self.is_served, "the cluster does not serve the policies that would remain");
         Ok(())
     }
 }

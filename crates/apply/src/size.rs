@@ -8,7 +8,7 @@ use picket_yaml::objects::Object;
 use serde_json::{Value, json};
 
 use crate::activation::has_protected;
-use crate::cluster::{Address, Cluster};
+use crate::cluster::{Cluster, Handle};
 use crate::kinds::KINDS;
 
 /// Specs by the name that [`check_size`] takes.
@@ -16,8 +16,8 @@ type Specs = BTreeMap<String, PolicySpec>;
 
 /// Checks the servers on which something grows, so that an overfull one can still be repaired.
 /// Returns a warning for whatever could not be counted.
-pub async fn check(cluster: &Cluster, input: &[(Address, &Object)]) -> anyhow::Result<Vec<String>> {
-    let wanted = input.iter().filter(|(address, _)| address.kind.is_kubewardens());
+pub async fn check(cluster: &Cluster, input: &[(Handle, &Object)]) -> anyhow::Result<Vec<String>> {
+    let wanted = input.iter().filter(|(handle, _)| handle.kind.is_kubewardens());
     let wanted: Specs =
         wanted.filter_map(|(at, object)| entry(at, &object.value["spec"])).collect();
     let (mut installed, mut protecting, mut uncounted) = (Specs::new(), Specs::new(), Vec::new());
@@ -27,10 +27,12 @@ pub async fn check(cluster: &Cluster, input: &[(Address, &Object)]) -> anyhow::R
             uncounted.push(format!("{} objects, which you may not list", kind.name));
             continue;
         }
-        for (address, live) in listed.context("cannot list the installed policies")? {
-            let entry = entry(&address, &live.data["spec"]);
-            uncounted.extend(entry.is_none().then(|| format!("{address}, which is malformed")));
-            protecting.extend(entry.clone().filter(|_| has_protected(&live)));
+        for (handle @ Handle { title, .. }, live) in
+            &listed.context("cannot list the installed policies")?
+        {
+            let entry = entry(handle, &live.data["spec"]);
+            uncounted.extend(entry.is_none().then(|| format!("{title}, which is malformed")));
+            protecting.extend(entry.clone().filter(|_| has_protected(live)));
             installed.extend(entry);
         }
     }
@@ -56,13 +58,11 @@ fn server(spec: &PolicySpec) -> &str {
     spec.policy_server.as_deref().unwrap_or("default")
 }
 
-fn entry(
-    Address { kind, namespace, name }: &Address,
-    spec: &Value,
-) -> Option<(String, PolicySpec)> {
+fn entry(handle: &Handle, spec: &Value) -> Option<(String, PolicySpec)> {
     let mut spec = spec.as_object()?.clone();
     // A group has no module, and may have the name of a single policy.
     spec.entry("module").or_insert("".into());
-    let prefix = if kind.name.ends_with("Group") { "group-" } else { "" };
-    Some((format!("{namespace}/{prefix}{name}"), PolicySpec::read(&spec.into()).ok()?))
+    let prefix = if handle.kind.name.ends_with("Group") { "group-" } else { "" };
+    let name = format!("{}/{prefix}{}", handle.namespace, handle.name);
+    Some((name, PolicySpec::read(&spec.into()).ok()?))
 }

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::activation::{Activation, SpecChange, protects};
-use crate::cluster::{Address, Cluster};
+use crate::cluster::Handle;
 use crate::install::Installed;
 use crate::report::Effect;
 
@@ -28,21 +28,21 @@ pub struct Successors {
 
 /// One of Kubewarden's policies, in protect mode.
 pub struct Successor {
-    address: Address,
+    handle: Handle,
     /// Whether it protected before this run, with the same spec.
     pub is_established: bool,
     activation: Activation,
 }
 
 impl Successors {
-    pub fn add(&mut self, address: &Address, spec: &Value, installed: &Installed) {
-        if address.kind.is_kubewardens() && protects(spec) {
+    pub fn add(&mut self, handle: &Handle, spec: &Value, installed: &Installed) {
+        if handle.kind.is_kubewardens() && protects(spec) {
             self.pending.push(Successor {
-                address: address.clone(),
+                handle: handle.clone(),
                 is_established: installed.has_protected && installed.change == SpecChange::None,
                 activation: Activation::after(installed.change),
             });
-        } else if !address.kind.is_kubewardens() && installed.effect != Effect::Unchanged {
+        } else if !handle.kind.is_kubewardens() && installed.effect != Effect::Unchanged {
             self.native_deadline = Some(Instant::now() + NATIVE_DELAY);
         }
     }
@@ -50,21 +50,20 @@ impl Successors {
     /// Returns once each successor that `is_needed` has been seen to protect.
     pub async fn wait(
         &mut self,
-        cluster: &Cluster,
         is_needed: impl Fn(&Successor) -> bool,
         timeout: Duration,
     ) -> anyhow::Result<()> {
         let start = Instant::now();
-        let watch = async |Successor { address, mut activation, .. }| loop {
-            let live = cluster.get(&address).await;
-            let live = live.with_context(|| format!("{address} cannot be read"))?;
-            let live = live.with_context(|| format!("{address} has been deleted"))?;
+        let watch = async |Successor { handle, mut activation, .. }| loop {
+            let title = &handle.title;
+            let live = handle.get().await.with_context(|| format!("{title} cannot be read"))?;
+            let live = live.with_context(|| format!("{title} has been deleted"))?;
             if activation.is_complete(&live, Instant::now()) {
                 return Ok(());
             }
             ensure!(
                 start.elapsed() < timeout,
-                "{address} does not protect yet after {} s; check its policy server and \
+                "{title} does not protect yet after {} s; check its policy server and \
                  Kubewarden's controller, then apply again",
                 timeout.as_secs()
             );

@@ -33,6 +33,7 @@ pub async fn run(
     let mut copies = watch(Api::all(client.clone()), Some(&settings.config_map), summarise);
     let (mut reports, mut stop) = (reports(client, options, settings), pin!(stop));
     let mut ledger = Ledger::new(options.prune, options.once, metrics);
+    let perform = async |job| (writer::perform(client, settings, &job, metrics).await, job);
     let mut writes = FuturesUnordered::new();
     let (mut sees_namespaces, mut sees_copies) = (false, false);
     // Absent while the source is out of reach.
@@ -45,8 +46,7 @@ pub async fn run(
         while has_room(writes.len())
             && let Some(job) = ledger.next_job(Instant::now())
         {
-            writes
-                .push(async move { (writer::perform(client, settings, &job, metrics).await, job) });
+            writes.push(perform(job));
         }
         let is_ready = is_live && source_is_current.is_some();
         metrics.ready.set(is_ready.into());

@@ -77,19 +77,20 @@ impl Entry {
     }
 }
 
-/// A namespace's own news goes ahead of a rotation, so that a new one never waits for thousands.
+/// A place in the queue. A namespace's own news goes ahead of a rotation, so that a new one never
+/// waits for thousands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Priority {
+enum Turn {
     Single,
     Sweep,
+    Postponed(Instant),
 }
 
 pub struct Ledger<'a> {
     entries: HashMap<Rc<str>, Entry>,
     values: Option<Rc<Values>>,
     /// Namespaces that may need a write. Each is judged again when its turn comes.
-    queue: BTreeSet<(Priority, Rc<str>)>,
-    postponed: BTreeSet<(Instant, Rc<str>)>,
+    queue: BTreeSet<(Turn, Rc<str>)>,
     prune: bool,
     gives_up: bool,
     metrics: &'a Metrics,
@@ -97,8 +98,8 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(prune: bool, gives_up: bool, metrics: &'a Metrics) -> Self {
-        let (entries, queue, postponed) = Default::default();
-        Self { entries, values: None, queue, postponed, prune, gives_up, metrics }
+        let (entries, values, queue) = Default::default();
+        Self { entries, values, queue, prune, gives_up, metrics }
     }
 
     /// Sets what the copies should hold.
@@ -112,7 +113,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn set_namespace(&mut self, name: &str, coverage: Option<Coverage>) {
-        self.edit(name, Priority::Single, |entry| {
+        self.edit(name, Turn::Single, |entry| {
             if std::mem::replace(&mut entry.coverage, coverage) != coverage {
                 entry.pace = Pace::default();
             }
@@ -120,7 +121,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn set_copy(&mut self, namespace: &str, existing: Option<Existing>) {
-        self.edit(namespace, Priority::Single, |entry| entry.observe(existing));
+        self.edit(namespace, Turn::Single, |entry| entry.observe(existing));
     }
 
     pub fn set_all_namespaces(&mut self, all: &HashMap<String, Coverage>) {
@@ -133,10 +134,8 @@ impl<'a> Ledger<'a> {
 
     /// The next write that is due. Its end must be reported to [`Self::finish`].
     pub fn next_job(&mut self, now: Instant) -> Option<Job> {
-        while self.next_due().is_some_and(|due| due <= now) {
-            self.queue.extend(self.postponed.pop_first().map(|(_, name)| (Priority::Sweep, name)));
-        }
-        while let Some((_, namespace)) = self.queue.pop_first() {
+        while self.queue.first()?.0 <= Turn::Postponed(now) {
+            let (_, namespace) = self.queue.pop_first()?;
             let Some(entry) = self.entries.get_mut(&namespace) else { continue };
             let (Need::Write(action), None) = (entry.need, entry.writing) else { continue };
             let Pace { failures, repairs, not_before } = entry.pace;
@@ -144,7 +143,7 @@ impl<'a> Ledger<'a> {
                 continue;
             }
             if let Some(due) = not_before.filter(|&due| due > now) {
-                self.postponed.insert((due, namespace));
+                self.queue.insert((Turn::Postponed(due), namespace));
                 continue;
             }
             entry.writing = Some(Writing::Undisturbed);
@@ -156,7 +155,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn finish(&mut self, namespace: &str, answer: Answer, now: Instant) {
-        self.edit(namespace, Priority::Single, |entry| {
+        self.edit(namespace, Turn::Single, |entry| {
             entry.pace.record(answer.is_ok(), now);
             if answer.is_ok() && entry.pace.repairs == PROMPT_REPAIRS + 1 {
                 tracing::warn!(namespace, "something keeps changing the copy; slowing down");
@@ -167,9 +166,9 @@ impl<'a> Ledger<'a> {
         });
     }
 
-    /// When a postponed write is next due.
+    /// When a postponed write is next due, once [`Self::next_job`] has no more.
     pub fn next_due(&self) -> Option<Instant> {
-        self.postponed.first().map(|&(due, _)| due)
+        if let Some(&(Turn::Postponed(due), _)) = self.queue.first() { Some(due) } else { None }
     }
 
     /// How many namespaces are up to date, and how many are not.
@@ -188,7 +187,7 @@ impl<'a> Ledger<'a> {
         let unknown = also.into_iter().filter(|name| !self.entries.contains_key(name.as_str()));
         let unknown = unknown.map(|name| Rc::from(name.as_str()));
         for name in Vec::from_iter(self.entries.keys().cloned().chain(unknown)) {
-            self.edit(&name, Priority::Sweep, |entry| {
+            self.edit(&name, Turn::Sweep, |entry| {
                 entry.pace = Pace::default();
                 change(&name, entry);
             });
@@ -196,7 +195,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The one way in which an entry changes, so that its need, the queue and the metrics follow.
-    fn edit(&mut self, namespace: &str, priority: Priority, change: impl FnOnce(&mut Entry)) {
+    fn edit(&mut self, namespace: &str, turn: Turn, change: impl FnOnce(&mut Entry)) {
         let known = self.entries.remove_entry(namespace);
         let (name, mut entry) = known.unwrap_or_else(|| (namespace.into(), Entry::default()));
         change(&mut entry);
@@ -206,7 +205,7 @@ impl<'a> Ledger<'a> {
         self.metrics.count(before, -1);
         self.metrics.count(need, 1);
         match need {
-            Need::Write(_) => drop(self.queue.insert((priority, Rc::clone(&name)))),
+            Need::Write(_) => drop(self.queue.insert((turn, Rc::clone(&name)))),
             Need::Blocked(reason) if need != before => {
                 tracing::warn!(namespace, %reason, "leaving the ConfigMap as it is");
             }

@@ -1,8 +1,7 @@
 //! One cluster: its namespaces, its policies, and then its workloads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Mutex;
+use std::io;
 
 use picket::pod_security::Control;
 use picket_check::exceptions::Usage;
@@ -13,21 +12,19 @@ use picket_check::{
 use picket_cluster::{Error, Target};
 use rayon::prelude::*;
 use serde_json::Value;
-use tempfile::SpooledTempFile;
 
 use crate::caveat::Caveat;
-use crate::kubewarden::Kubewarden;
 use crate::namespace::Namespace;
 use crate::reader::Reader;
+use crate::spool::Spool;
 use crate::workload::Workload;
-use crate::{ScanOptions, object, scanner};
+use crate::{ScanOptions, kubewarden, object, scanner};
 
-/// Past this many bytes, the spool moves to a file that has no name.
-const SPOOL_IN_MEMORY: usize = 16 << 20;
 /// How many workloads have their findings in memory at once.
 const BATCH: usize = 512;
 
 /// What a scan has found in one cluster.
+#[derive(Default)]
 pub struct Cluster<'c> {
     /// The name of the kubeconfig context.
     pub context: String,
@@ -52,9 +49,8 @@ pub struct Cluster<'c> {
     pub coverage: Coverage,
     pub(crate) notes: Vec<Note>,
     pub(crate) options: Options,
-    /// Objects to judge again, since they take far less room than their findings.
-    pub(crate) spool: Mutex<SpooledTempFile>,
-    given: &'c Policies,
+    pub(crate) spool: Spool,
+    given: Option<&'c Policies>,
     namespace_objects: Vec<Value>,
 }
 
@@ -64,23 +60,8 @@ pub type Rollback = (ObjectName, BTreeSet<Control>);
 impl<'c> Cluster<'c> {
     /// Scans the cluster of a context, or else the current one.
     pub(crate) fn read(context: Option<&str>, options: &ScanOptions<'c>) -> Self {
-        let mut cluster = Self {
-            context: context.unwrap_or_default().to_owned(),
-            server: None,
-            has_answered: false,
-            installed: None,
-            namespaces: BTreeMap::new(),
-            workloads: Vec::new(),
-            rollbacks: Vec::new(),
-            caveats: BTreeMap::new(),
-            usage: Usage::default(),
-            coverage: Coverage::default(),
-            notes: Vec::new(),
-            options: Options::default(),
-            spool: Mutex::new(SpooledTempFile::new(SPOOL_IN_MEMORY)),
-            given: options.policies,
-            namespace_objects: Vec::new(),
-        };
+        let mut cluster = Self { given: Some(options.policies), ..Self::default() };
+        cluster.context = context.unwrap_or_default().to_owned();
         let read = Target::find(context).and_then(|target| {
             (cluster.context, cluster.server) = (target.context().into(), Some(target.server()));
             let read = cluster.fill(&target, options);
@@ -107,42 +88,41 @@ impl<'c> Cluster<'c> {
             namespaces => namespaces?,
         };
         self.has_answered = true;
-        let kubewarden = Kubewarden::find(&reader);
-        match (options.kubewarden_namespace, &kubewarden) {
-            (Some(name), _) => name.clone_into(&mut self.options.kubewarden_namespace),
-            (None, Ok(kubewarden)) => kubewarden.find_namespace(&reader, self),
-            (None, Err(_)) => {}
+        if let Some(name) = options.kubewarden_namespace {
+            name.clone_into(&mut self.options.kubewarden_namespace);
         }
-        let objects =
-            options.prefers_installed.then(|| kubewarden?.policies(&reader, &namespaces, self));
-        let objects = objects.transpose().unwrap_or_else(|error| {
-            self.fail(format!(
-                "cannot read the installed policies: {error}; grant that, or name the policies with \
-                 --policies or --settings"
-            ));
-            None
-        });
-        let installed = objects.filter(|it| !it.is_empty()).and_then(|objects| {
-            let fail =
-                |errors: Vec<InputError>| errors.into_iter().for_each(|it| self.fail(it.message));
-            let mut policies = Policies::of_objects(&objects).map_err(fail).ok()?;
-            policies.set_profile(options.profile.0, options.profile.1);
-            policies.protect();
-            Some(policies)
-        });
-        let (policies, of_judge) = (installed.as_ref().unwrap_or(self.given), self.options.clone());
+        let installed = match kubewarden::read(&reader, &namespaces, self) {
+            Ok(objects) if !objects.is_empty() => self.load(&objects, options),
+            Err(error) if options.prefers_installed => {
+                let remedy = "grant that, or name the policies with --policies or --settings";
+                self.fail(format!("cannot read the installed policies: {error}; {remedy}"));
+                None
+            }
+            _ => None,
+        };
+        let policies = installed.as_ref().unwrap_or(options.policies);
+        let of_judge = self.options.clone();
         let judge = judge_of(policies, &of_judge, &namespaces);
         for metadata in namespaces.iter().map(|namespace| &namespace["metadata"]) {
             self.namespace(object::text(&metadata["name"])).describe(metadata, &judge, policies);
         }
-        scanner::scan(&reader, (&judge, policies), options, self);
+        scanner::scan(&reader, &judge, policies, self);
         (self.installed, self.namespace_objects) = (installed, namespaces);
         Ok(())
     }
 
+    fn load(&mut self, objects: &[Value], options: &ScanOptions<'_>) -> Option<Policies> {
+        let fail =
+            |errors: Vec<InputError>| errors.into_iter().for_each(|it| self.fail(it.message));
+        let mut policies = Policies::of_objects(objects).map_err(fail).ok()?;
+        policies.set_profile(options.profile.0, options.profile.1);
+        policies.protect();
+        Some(policies)
+    }
+
     /// The policies that it was judged by.
     pub fn policies(&self) -> &Policies {
-        self.installed.as_ref().unwrap_or(self.given)
+        self.installed.as_ref().or(self.given).expect("a scan is given policies")
     }
 
     /// Whether everything that was asked for has been read.
@@ -160,12 +140,7 @@ impl<'c> Cluster<'c> {
         let judge = judge_of(self.policies(), &self.options, &self.namespace_objects);
         let of_workload = |workload: &Workload| {
             let parts = workload.spooled.iter().map(|range| {
-                let mut json = vec![0; (range.end - range.start) as usize];
-                let mut spool = self.spool.lock().expect("no thread has panicked");
-                spool.seek(SeekFrom::Start(range.start))?;
-                spool.read_exact(&mut json)?;
-                drop(spool);
-                scanner::judge(&judge, serde_json::from_slice(&json)?).map_err(io::Error::other)
+                scanner::judge(&judge, self.spool.get(range)?).map_err(io::Error::other)
             });
             let parts = parts.collect::<io::Result<_>>()?;
             let name = workload.owner.name_in(&workload.namespace);
@@ -183,6 +158,10 @@ impl<'c> Cluster<'c> {
         if self.coverage.errors.last().is_none_or(|last| last.message != message) {
             self.coverage.errors.push(InputError::of_file(&self.context, message));
         }
+    }
+
+    pub(crate) fn note(&mut self, kind: GapKind, message: String) {
+        self.coverage.add(Gap::new(kind, message), None);
     }
 
     /// Adds a caveat about `subject`, which keeps `namespace` from being ready.

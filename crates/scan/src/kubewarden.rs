@@ -5,14 +5,15 @@ use std::convert::identity;
 
 use itertools::Itertools;
 use picket::{LabelSelector, Module};
-use picket_check::{Gap, GapKind};
-use picket_cluster::{Error, Pages};
+use picket_check::GapKind;
+use picket_cluster::Error;
 use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_deploy::{
     KUBEWARDEN_GROUP, POLICY_NAME_ANNOTATION, POLICY_NAMESPACE_ANNOTATION, module_of,
 };
 use serde_json::{Value, json};
 
+use crate::ScanOptions;
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
 use crate::object::{items, text};
@@ -21,86 +22,71 @@ use crate::reader::{Reader, Served};
 /// Kubewarden puts this on the Deployment of each policy server.
 const SERVER_LABEL: &str = "kubewarden/policy-server";
 
-/// Kubewarden in one cluster.
-pub struct Kubewarden {
-    /// The kinds of its policies. Empty if it is not installed.
-    kinds: Vec<Served>,
-    /// Every webhook configuration, unless the user may not list them.
-    configurations: Result<Vec<Value>, Error>,
+/// Sets the cluster's Kubewarden namespace. If the scan prefers installed policies, it returns
+/// Picket's, with their selectors as the webhooks have them.
+pub fn read(
+    reader: &Reader<'_>,
+    namespaces: &[Value],
+    cluster: &mut Cluster<'_>,
+) -> Result<Vec<Value>, Error> {
+    let ScanOptions { kubewarden_namespace, prefers_installed, .. } = reader.options;
+    let kinds = reader.served(KUBEWARDEN_GROUP, &["ClusterAdmissionPolicy", "AdmissionPolicy"])?;
+    if kinds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let list =
+        |kinds: &[Served]| kinds.iter().flat_map(|it| reader.objects(it, identity)).collect();
+    let webhooks = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
+        .map(|kind| Served::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
+    let live: Result<Vec<Value>, Error> = list(&webhooks);
+    if kubewarden_namespace.is_none() {
+        find_namespace(live.as_deref().unwrap_or_default(), reader, cluster);
+    }
+    let mut all = if *prefers_installed { list(&kinds)? } else { Vec::new() };
+    all.retain(|it| module(it).is_some() && it["metadata"]["deletionTimestamp"].is_null());
+    for leftover in all.iter().filter(|one| all.iter().any(|other| is_twin(one, other))) {
+        cluster.warn(Caveat::LeftoverPolicy, None, title(leftover));
+    }
+    match live {
+        Ok(live) => all.iter_mut().for_each(|it| compare(it, &live, namespaces, cluster)),
+        Err(_) if all.is_empty() => {}
+        Err(error) => {
+            let what = "whether each policy has a webhook, and which namespaces that skips";
+            let why = "the webhook configurations cannot be listed";
+            cluster.note(GapKind::NotJudged, format!("{what}, since {why}: {error}"));
+        }
+    }
+    // The guards alone would deny no pod, so without pod-security there is nothing to judge by.
+    let has_pod_security = all.iter().any(|it| module(it) == Some(Module::PodSecurity));
+    Ok(if has_pod_security { all } else { Vec::new() })
 }
 
-impl Kubewarden {
-    pub fn find(reader: &Reader<'_>) -> Result<Self, Error> {
-        let kinds =
-            reader.served(KUBEWARDEN_GROUP, &["ClusterAdmissionPolicy", "AdmissionPolicy"])?;
-        let lists = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
-            .map(|kind| Served::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
-        let lists = lists.iter().filter(|_| !kinds.is_empty());
-        let configurations = lists.flat_map(|kind| reader.objects(kind, identity)).collect();
-        Ok(Self { kinds, configurations })
+/// The webhooks show it. A policy server's label only suggests it, since anybody can write a label.
+fn find_namespace(live: &[Value], reader: &Reader<'_>, cluster: &mut Cluster<'_>) {
+    let own =
+        live.iter().filter(|it| it["metadata"]["annotations"][POLICY_NAME_ANNOTATION].is_string());
+    let mut services = own.map(|it| &it["webhooks"][0]["clientConfig"]["service"]["namespace"]);
+    let known = &mut cluster.options.kubewarden_namespace;
+    if let Some(name) = services.find_map(Value::as_str) {
+        return name.clone_into(known);
     }
-
-    /// Sets the cluster's Kubewarden namespace. The webhooks show it. A policy server's label only
-    /// suggests it, since anybody can write a label.
-    pub fn find_namespace(&self, reader: &Reader<'_>, cluster: &mut Cluster<'_>) {
-        let own = self.configurations.iter().flatten();
-        let own =
-            own.filter(|it| it["metadata"]["annotations"].get(POLICY_NAME_ANNOTATION).is_some());
-        let mut services = own.map(|it| &it["webhooks"][0]["clientConfig"]["service"]["namespace"]);
-        let known = &mut cluster.options.kubewarden_namespace;
-        if let Some(name) = services.find_map(Value::as_str) {
-            name.clone_into(known);
-        } else if !self.kinds.is_empty() {
-            let kind = Served::built_in("apps", "Deployment", "deployments");
-            let servers = reader.objects(&kind, |it| Pages::labels(it, SERVER_LABEL));
-            let servers: Vec<_> = servers.try_collect().unwrap_or_default();
-            let names =
-                BTreeSet::from_iter(servers.iter().map(|it| text(&it["metadata"]["namespace"])));
-            if names.is_empty() || names.contains(&**known) {
-                return;
-            }
-            let reason = match Vec::from_iter(names)[..] {
-                [only] => {
-                    only.clone_into(known);
-                    "which has the only policy servers that were seen"
-                }
-                _ => "since several other namespaces have policy servers",
-            };
-            let message = format!(
-                "Kubewarden runs in {known}, {reason}; if not, give --kubewarden-namespace"
-            );
-            cluster.coverage.add(Gap::new(GapKind::Assumed, message), None);
-        }
+    let kind = Served::built_in("apps", "Deployment", "deployments");
+    let servers = reader.objects(&kind, |it| it.labels(SERVER_LABEL));
+    let names = servers.map_ok(|it| text(&it["metadata"]["namespace"]).to_owned());
+    let names: BTreeSet<_> = names.try_collect().unwrap_or_default();
+    if names.is_empty() || names.contains(known) {
+        return;
     }
-
-    /// Picket's policies, with their selectors as the webhooks have them. The guards alone would deny
-    /// no pod, so without a pod-security policy there are none to judge by.
-    pub fn policies(
-        &self,
-        reader: &Reader<'_>,
-        namespaces: &[Value],
-        cluster: &mut Cluster<'_>,
-    ) -> Result<Vec<Value>, Error> {
-        let all = self.kinds.iter().flat_map(|kind| reader.objects(kind, identity));
-        let mut all: Vec<_> = all.try_collect()?;
-        all.retain(|it| module(it).is_some() && it["metadata"]["deletionTimestamp"].is_null());
-        for leftover in all.iter().filter(|one| all.iter().any(|other| is_twin(one, other))) {
-            cluster.warn(Caveat::LeftoverPolicy, None, title(leftover));
+    let reason = match names.into_iter().exactly_one() {
+        Ok(only) => {
+            *known = only;
+            "which has the only policy servers that were seen"
         }
-        match &self.configurations {
-            Ok(live) => all.iter_mut().for_each(|it| compare(it, live, namespaces, cluster)),
-            Err(_) if all.is_empty() => {}
-            Err(error) => {
-                let message = format!(
-                    "whether each policy has a webhook, and which namespaces that skips, since the \
-                     webhook configurations cannot be listed: {error}"
-                );
-                cluster.coverage.add(Gap::new(GapKind::NotJudged, message), None);
-            }
-        }
-        let has_pod_security = all.iter().any(|it| module(it) == Some(Module::PodSecurity));
-        Ok(if has_pod_security { all } else { Vec::new() })
-    }
+        Err(_) => "since several other namespaces have policy servers",
+    };
+    let message =
+        format!("Kubewarden runs in {known}, {reason}; if not, give --kubewarden-namespace");
+    cluster.note(GapKind::Assumed, message);
 }
 
 /// Says where a policy and its webhook differ.
@@ -128,7 +114,7 @@ fn compare(policy: &mut Value, live: &[Value], namespaces: &[Value], cluster: &m
                 "{name}: its webhook lacks namespaceSelector.matchLabels, so it is judged without \
                  them; matchExpressions works in every release of Kubewarden"
             );
-            cluster.coverage.add(Gap::new(GapKind::Assumed, message), None);
+            cluster.note(GapKind::Assumed, message);
         }
         policy["spec"]["namespaceSelector"] = json!({"matchExpressions": asked.requirements()});
     }

@@ -14,6 +14,7 @@ mod object;
 mod owners;
 mod reader;
 mod scanner;
+mod spool;
 mod stage;
 mod workload;
 
@@ -74,8 +75,8 @@ impl<'o> ScanOptions<'o> {
 /// Scans the cluster of each context, or else the current one. They are sorted by context, and never
 /// none. What goes wrong is in each one's coverage.
 pub fn scan<'o>(contexts: &[String], options: &ScanOptions<'o>) -> Vec<Cluster<'o>> {
-    let mut contexts = contexts.iter().map(|name| Some(&**name)).sorted().dedup().collect_vec();
-    contexts.extend(contexts.is_empty().then_some(None));
+    let contexts = contexts.iter().map(|name| Some(&**name)).sorted().dedup();
+    let contexts = contexts.pad_using(1, |_| None).collect_vec();
     // These threads mostly wait, so their number does not follow the cores.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(contexts.len().min(CLUSTERS_AT_ONCE));
     let pool = pool.stack_size(STACK_SIZE).build().expect("threads can start");

@@ -29,6 +29,16 @@ pub fn read(json: &RawValue, resource: &ApiResource) -> serde_json::Result<(Valu
     Ok((object, status))
 }
 
+/// The controller that a rollback to a ControllerRevision would give. Operators keep other things
+/// than pod templates in theirs.
+pub fn restored(mut revision: Value) -> Option<Value> {
+    revision.pointer("/data/spec/template/spec/containers")?;
+    let is_daemon = Reference::to_owner_of(&revision).is_some_and(|it| it.kind == "DaemonSet");
+    revision["kind"] = if is_daemon { "DaemonSet" } else { "StatefulSet" }.into();
+    revision["spec"] = revision["data"]["spec"].take();
+    Some(revision)
+}
+
 /// Who would create the object again, if that is not an ordinary user.
 pub fn creator(object: &Value) -> Option<Requester> {
     let owner = Reference::to_owner_of(object).filter(|_| object["kind"] == "Pod")?;

@@ -21,8 +21,7 @@ const NEVER_READ: [&str; 3] = ["ConfigMap", "Node", "Secret"];
 pub struct Reader<'r> {
     client: Client,
     runtime: Runtime,
-    /// The namespaces that the scan is limited to, if any.
-    namespaces: &'r [String],
+    pub options: &'r ScanOptions<'r>,
 }
 
 /// A kind as the cluster serves it.
@@ -45,11 +44,11 @@ impl Served {
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(target: &Target, options: &ScanOptions<'r>) -> Result<Self, Error> {
+    pub fn new(target: &Target, options: &'r ScanOptions<'r>) -> Result<Self, Error> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::new(error.to_string()))?;
         let client = runtime.block_on(target.connect(options.timeout))?;
-        Ok(Self { client, runtime, namespaces: options.namespaces })
+        Ok(Self { client, runtime, options })
     }
 
     /// Those of the named kinds that the cluster serves in an API group.
@@ -67,11 +66,12 @@ impl<'r> Reader<'r> {
     /// The Namespaces of the scan. Named ones are read one by one, which a RoleBinding allows.
     pub fn namespaces(&self) -> Result<Vec<Value>, Error> {
         let kind = Served::built_in("", "Namespace", "namespaces");
-        if self.namespaces.is_empty() {
+        if self.options.namespaces.is_empty() {
             return self.objects(&kind, identity).collect();
         }
         let api = Api::<DynamicObject>::all_with(self.client.clone(), &kind.resource);
-        let found = self.namespaces.iter().map(|name| self.runtime.block_on(api.get_opt(name)));
+        let found =
+            self.options.namespaces.iter().map(|name| self.runtime.block_on(api.get_opt(name)));
         found.flatten_ok().map(|namespace| Ok(serde_json::to_value(namespace?)?)).collect()
     }
 
@@ -86,15 +86,14 @@ impl<'r> Reader<'r> {
             .map(|json| Ok(object::read(&json?, &kind.resource)?.0))
     }
 
-    /// A list that fails ends with its error.
+    /// Each named namespace has a list, or else the cluster has one. A list that fails ends with its error.
     fn pages(
         &self,
         kind: &Served,
         narrow: fn(Pages) -> Pages,
     ) -> impl Iterator<Item = Result<Page, Error>> {
-        let named = self.namespaces.iter().filter(|_| kind.is_namespaced);
-        let everywhere = (self.namespaces.is_empty() || !kind.is_namespaced).then_some(None);
-        named.map(|name| Some(name.as_str())).chain(everywhere).flat_map(move |namespace| {
+        let named = self.options.namespaces.iter().filter(|_| kind.is_namespaced);
+        named.map(|name| Some(&**name)).pad_using(1, |_| None).flat_map(move |namespace| {
             let mut pages = narrow(Pages::new(&self.client, &kind.resource, namespace));
             std::iter::from_fn(move || self.runtime.block_on(pages.next()))
         })

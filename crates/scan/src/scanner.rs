@@ -1,17 +1,15 @@
 //! Judges the objects of one cluster as they arrive, and keeps only what the report needs.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, Seek, Write};
 
 use itertools::Itertools;
 use picket::FieldError;
 use picket::pod_security::{Level, WORKLOAD_KINDS};
 use picket_check::{Gap, GapKind, Judge, Judgement, Origin, Policies};
 use picket_cluster::{Error, Page, Pages};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use crate::ScanOptions;
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
 use crate::levels::{self, Levels};
@@ -27,7 +25,7 @@ const REVISION: &str = "ControllerRevision";
 
 /// A scan of one cluster that is under way.
 struct Scanner<'s, 'c> {
-    options: &'s ScanOptions<'s>,
+    reader: &'s Reader<'s>,
     judge: &'s Judge<'s>,
     cluster: &'s mut Cluster<'c>,
     levels: Levels,
@@ -42,23 +40,16 @@ struct Scanner<'s, 'c> {
 /// Adds the workloads to a cluster that has its namespaces.
 pub fn scan(
     reader: &Reader<'_>,
-    (judge, policies): (&Judge<'_>, &Policies),
-    options: &ScanOptions<'_>,
+    judge: &Judge<'_>,
+    policies: &Policies,
     cluster: &mut Cluster<'_>,
 ) {
-    let kinds = kinds_to_list(reader, policies, cluster);
-    let mut scanner = Scanner {
-        options,
-        judge,
-        cluster,
-        levels: Levels::new(policies),
-        owners: Owners::default(),
-        rollouts: Rollouts::default(),
-        static_pods: Vec::new(),
-        with_revisions: BTreeSet::new(),
-    };
+    let (kinds, levels) = (kinds_to_list(reader, policies, cluster), Levels::new(policies));
+    let (owners, rollouts, static_pods, with_revisions) = Default::default();
+    let mut scanner =
+        Scanner { reader, judge, cluster, levels, owners, rollouts, static_pods, with_revisions };
     reader.stream(&kinds, |kind, page| scanner.add_page(kind, page));
-    scanner.follow_owners(reader);
+    scanner.follow_owners();
     scanner.finish();
 }
 
@@ -105,24 +96,26 @@ impl Scanner<'_, '_> {
             Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };
-        let add = if is_revision { Self::add_revision } else { Self::add };
         for json in &page {
-            if let Err(error) = add(self, kind, json) {
+            if let Err(error) = self.add(kind, json) {
                 self.cluster.fail(format!("cannot judge one of the {plural}: {error}"));
             }
         }
-        (self.options.progress)(page.len(), plural);
+        (self.reader.options.progress)(page.len(), plural);
     }
 
     fn add(&mut self, Served { resource, .. }: &Served, json: &RawValue) -> Result<(), Error> {
         let Self { cluster, levels, owners, .. } = self;
-        let (object, status) = object::read(json, resource)?;
+        let (mut object, status) = object::read(json, resource)?;
         let (own, mut owner) = (Reference::to(&object), Reference::to_owner_of(&object));
         let name = &*text(&object["metadata"]["namespace"]).to_owned();
         let stage = self.rollouts.stage(&object, &status, owner.as_ref());
         // A static pod's owner is its Node.
         owner.take_if(|_| stage == Stage::Static);
-        if own.kind != "Pod" {
+        if stage == Stage::Revision {
+            let Some(restored) = object::restored(object) else { return Ok(()) };
+            object = restored;
+        } else if own.kind != "Pod" {
             owners.link(&own, owner.as_ref());
         } else if stage::crashes_with_defaults(&object, &status) {
             cluster.warn(Caveat::CrashingPods, Some(name), format!("{name}/{}", own.name));
@@ -156,18 +149,15 @@ impl Scanner<'_, '_> {
                 if !namespace.is_exempt {
                     cluster.coverage.add_object(&judgement, &Origin::default());
                 }
-                if self.options.keeps_findings {
-                    let object = serde_json::to_vec(&object::read(json, resource)?.0)?;
-                    let spool = cluster.spool.get_mut().expect("no thread has panicked");
-                    let unwritable = |error: io::Error| {
-                        Error::new(format!("cannot write a temporary file: {error}"))
-                    };
-                    let start = spool.stream_position().map_err(unwritable)?;
-                    spool.write_all(&object).map_err(unwritable)?;
-                    workload.spooled.push(start..start + object.len() as u64);
+                if self.reader.options.keeps_findings {
+                    let unwritable =
+                        |why| Error::new(format!("cannot write a temporary file: {why}"));
+                    let range = cluster.spool.push(&object::read(json, resource)?.0);
+                    workload.spooled.push(range.map_err(unwritable)?);
                 }
             }
             Stage::Static => self.static_pods.push(is_denied),
+            Stage::Revision => {}
             _ if !is_denied => {}
             Stage::Outgoing => caveat = Some(Caveat::OldPods),
             Stage::Finished => caveat = Some(Caveat::FinishedPods),
@@ -186,66 +176,45 @@ impl Scanner<'_, '_> {
         Ok(())
     }
 
-    /// Counts the exceptions that a rollback to a revision would need. Other controllers keep
-    /// whatever they like in theirs, so one that cannot be judged is no error.
-    fn add_revision(&mut self, kind: &Served, json: &RawValue) -> Result<(), Error> {
-        let (revision, _) = object::read(json, &kind.resource)?;
-        let owner = Reference::to_owner_of(&revision).unwrap_or_else(|| Reference::to(&revision));
-        let (metadata, spec) = (&revision["metadata"], &revision["data"]["spec"]);
-        let name = self.owners.top(&owner).name_in(text(&metadata["namespace"]));
-        let restored = json!({
-            "apiVersion": "apps/v1",
-            "kind": if owner.kind == "DaemonSet" { "DaemonSet" } else { "StatefulSet" },
-            "metadata": {"name": owner.name, "namespace": name.namespace, "labels": metadata["labels"]},
-            "spec": spec,
-        });
-        let judgement = Vec::from_iter(judge(self.judge, restored));
-        self.cluster.usage.add(&Judgement::of_owner(name, judgement, true));
-        Ok(())
-    }
-
     /// No verdict depends on the revisions, but without them no exception is known to be unused.
     fn miss_revisions(&mut self) {
         let message = "the old revisions of DaemonSets and StatefulSets, since you may not list \
                        controllerrevisions; no exception in their namespaces is called unused";
         for namespace in &self.with_revisions {
-            self.cluster
-                .coverage
-                .add(Gap::new(GapKind::NotJudged, message).hiding(namespace), None);
+            let gap = Gap::new(GapKind::NotJudged, message).hiding(namespace);
+            self.cluster.coverage.add(gap, None);
         }
     }
 
     /// Reads the metadata of owners that have no pod template, since they may have owners too.
     /// Every Pod has been judged by now, so a refusal only makes the grouping less complete.
-    fn follow_owners(&mut self, reader: &Reader<'_>) {
+    fn follow_owners(&mut self) {
         let (mut refused, mut sought) = (BTreeSet::new(), HashSet::new());
         for _ in 0..MOST_ROUNDS {
             let unread = self.owners.unread().filter(|it| sought.insert(it.uid.clone()));
             let kinds = BTreeSet::from_iter(unread.map(|it| (it.group.clone(), it.kind.clone())));
             for (group, kind) in kinds {
-                if self.link_owners(reader, (&group, &kind), &sought).is_err() {
+                if self.link_owners(&group, &kind, &sought).is_err() {
                     refused.insert(kind);
                 }
             }
         }
         if !refused.is_empty() {
-            let kinds = refused.iter().join(", ");
-            let message = format!(
-                "owners of these kinds cannot be listed, and are taken to be top-level: {kinds}"
-            );
-            self.cluster.coverage.add(Gap::new(GapKind::Assumed, message), None);
+            let message = "owners of these kinds cannot be listed, and are taken to be top-level";
+            self.cluster
+                .note(GapKind::Assumed, format!("{message}: {}", refused.iter().join(", ")));
         }
     }
 
     fn link_owners(
         &mut self,
-        reader: &Reader<'_>,
-        (group, kind): (&str, &str),
-        sought: &HashSet<String>,
+        group: &str,
+        kind: &str,
+        uids: &HashSet<String>,
     ) -> Result<(), Error> {
-        let served = reader.served(group, &[kind])?;
-        let all = served.iter().flat_map(|it| reader.objects(it, Pages::metadata_only));
-        for object in all.filter_ok(|it| sought.contains(text(&it["metadata"]["uid"]))) {
+        let served = self.reader.served(group, &[kind])?;
+        let all = served.iter().flat_map(|it| self.reader.objects(it, Pages::metadata_only));
+        for object in all.filter_ok(|it| uids.contains(text(&it["metadata"]["uid"]))) {
             let object = object?;
             self.owners.link(&Reference::to(&object), Reference::to_owner_of(&object).as_ref());
         }
@@ -274,7 +243,7 @@ impl Scanner<'_, '_> {
                 if static_pods.len() == 1 { "" } else { "s" },
                 static_pods.iter().filter(|&&is_refused| is_refused).count(),
             );
-            cluster.coverage.add(Gap::new(GapKind::NotJudged, message), None);
+            cluster.note(GapKind::NotJudged, message);
         }
     }
 }

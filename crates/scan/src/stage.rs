@@ -22,6 +22,8 @@ pub enum Stage {
     Outgoing,
     /// A ReplicaSet that only a rollback would use again.
     ScaledToZero,
+    /// A template that a DaemonSet or a StatefulSet keeps for a rollback.
+    Revision,
     Finished,
 }
 
@@ -68,6 +70,7 @@ impl Rollouts {
                 self.old_sets.insert(uid.to_owned());
                 return if spec["replicas"] == 0 { Stage::ScaledToZero } else { Stage::Outgoing };
             }
+            ("apps/v1", "ControllerRevision") => return Stage::Revision,
             ("batch/v1", "Job") => {
                 let met = items(&status["conditions"]).iter().filter(|it| it["status"] == "True");
                 let has_ended =
