@@ -4,7 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, InputError};
+use itertools::Itertools;
+use picket::quote::printable;
+use picket_check::gitops::Deployer;
+use picket_check::{ANYWHERE, Gap, GapKind, InputError};
 use picket_yaml::Position;
 
 use crate::names::Names;
@@ -14,27 +17,21 @@ use crate::render::Problem;
 use crate::trace;
 use crate::unit::{Rendering, Text, Unit};
 
+const LONE_COMPONENT: &str =
+    "a Component that no Kustomization in the input includes, and that does not render alone";
+
 #[derive(Default)]
 pub(crate) struct Found {
     /// The renderings that the listed files bear on.
     pub units: Vec<Unit>,
     pub failures: Vec<Failure>,
-    /// What those renderings do without, each with the place of the object that needs it.
-    pub gaps: Vec<(Gap, FilePosition)>,
     /// The files that some recipe deploys.
     pub covered: HashSet<PathBuf>,
     /// Whether an object refers to another that was not found.
     pub lacks_objects: bool,
 }
 
-/// One result on the way from a root.
-pub(crate) enum Outcome {
-    Rendered(Arc<Rendering>),
-    Failed(Failure),
-    Gap(Gap, FilePosition),
-}
-
-/// Something that may deploy the listed files, and was not rendered.
+/// Something that was not rendered, or that a rendering does without.
 pub(crate) struct Failure {
     /// The file or the directory to name.
     pub name: String,
@@ -52,110 +49,83 @@ pub(crate) enum Cause {
     Gap(Gap, (PathBuf, Position)),
 }
 
-impl Found {
-    /// `deployed` has the files that declared recipes deploy, each with the roots of those.
-    pub fn new(
-        mut outcomes: Vec<(PathBuf, Outcome)>,
-        deployed: HashMap<PathBuf, HashSet<PathBuf>>,
-        covered: HashSet<PathBuf>,
-        listed: &HashSet<PathBuf>,
-    ) -> Self {
-        let deploys =
-            |root: &PathBuf, file: &PathBuf| deployed.get(file).is_some_and(|it| it.contains(root));
+/// The results of a search so far. A later one may show that a root is not deployed as it is.
+#[derive(Default)]
+pub(crate) struct Outcomes {
+    /// Each with the root that leads to it.
+    pub all: Vec<(PathBuf, Result<Arc<Rendering>, Failure>)>,
+    /// The files that declared recipes deploy, each with the roots of those.
+    pub deployed: HashMap<PathBuf, HashSet<PathBuf>>,
+    pub lacks_objects: bool,
+}
+
+impl Outcomes {
+    /// `covered` has the files that the roots deploy.
+    pub fn finish(self, mut covered: HashSet<PathBuf>, listed: &HashSet<PathBuf>) -> Found {
+        let Self { all, deployed, lacks_objects } = self;
+        let deployers = |file: &PathBuf| deployed.get(file).into_iter().flatten();
         // Of roots that deploy each other, none can stand in for the others.
-        outcomes.retain(|(root, _)| {
-            deployed.get(root).into_iter().flatten().all(|it| deploys(root, it))
+        let counts = |root: &PathBuf| deployers(root).all(|other| deployers(other).contains(root));
+        let outcomes = all.into_iter().filter(|(root, _)| counts(root)).map(|(_, outcome)| outcome);
+        let (mut renderings, mut failures): (Vec<_>, Vec<_>) = outcomes.partition_result();
+        renderings.retain(|it| {
+            let Resolved { declaration, files, .. } = &it.resolved;
+            let is_replaced = declaration.is_none() && deployed.contains_key(&it.resolved.root());
+            !is_replaced && files.iter().any(|file| listed.contains(file))
         });
-        let is_listed = |files: &BTreeSet<PathBuf>| files.iter().any(|file| listed.contains(file));
-        let (mut found, mut renderings) = (Self { covered, ..Self::default() }, Vec::new());
-        for (root, outcome) in outcomes {
-            match outcome {
-                Outcome::Rendered(it)
-                    if it.resolved.declaration.is_none() && deployed.contains_key(&root) => {}
-                Outcome::Rendered(it) if is_listed(&it.resolved.files) => renderings.push(it),
-                Outcome::Failed(it) if is_listed(&it.may_use) || is_listed(&it.declared_in) => {
-                    found.failures.push(it)
-                }
-                Outcome::Gap(gap, place) => found.gaps.push((gap, place)),
-                _ => {}
-            }
-        }
         // Of equal recipes, one that the listed files bear on as a whole counts.
         renderings.sort_by_cached_key(|it| !it.resolved.is_declared_in(listed));
-        let mut seen = HashSet::new();
-        renderings.retain(|it| seen.insert(it.resolved.recipe.clone()));
-        renderings.sort_by_cached_key(|it| (it.resolved.recipe.is_chart(), it.name.clone()));
-        found.units = Vec::from_iter(renderings.into_iter().map(|rendering| Unit {
-            unaffected: trace::unaffected(&rendering, listed),
-            text: Text::Rendered(rendering),
-        }));
-        found.failures.sort_by(|one, other| one.name.cmp(&other.name));
-        found.covered.extend(deployed.into_keys());
-        found
+        let renderings = renderings.into_iter().unique_by(|it| it.resolved.recipe.clone());
+        let units = renderings
+            .sorted_by_cached_key(|it| (it.resolved.recipe.is_chart(), it.name.clone()))
+            .map(|it| Unit {
+                unaffected: trace::unaffected(&it, listed),
+                text: Text::Rendered(it),
+            });
+        failures.sort_by(|one, other| one.name.cmp(&other.name));
+        covered.extend(deployed.into_keys());
+        Found { units: units.collect(), failures, covered, lacks_objects }
     }
 }
 
 impl Failure {
-    pub fn of_object(object: &Object, cause: &str, names: &Names) -> Self {
-        let namespace = picket_check::gitops::Deployer::of(&object.value)
-            .map(|it| it.target(&object.value, object.namespace().unwrap_or(ANYWHERE)));
-        Self::unrendered(&object.title(), cause, namespace, object.place(), names)
+    pub fn at(object: &Object, gap: Gap, names: &Names) -> Self {
+        let (place, (may_use, declared_in)) = (object.place(), Default::default());
+        Self { name: names.of(&place.0), cause: Cause::Gap(gap, place), may_use, declared_in }
     }
 
-    pub fn of_recipe(resolved: &Resolved, problem: Problem, names: &Names) -> Self {
-        let Resolved { recipe, declaration, tree, .. } = resolved;
-        let own =
-            if recipe.is_chart() { recipe.directory().to_owned() } else { resolved.own_file() };
+    pub fn of_object(object: &Object, cause: &str, names: &Names) -> Self {
+        let own = object.namespace().unwrap_or(ANYWHERE);
+        let target = Deployer::of(&object.value).map(|it| it.target(&object.value, own));
+        Self::at(object, unrendered(&object.title(), cause, target), names)
+    }
+
+    pub fn of_recipe(resolved: &Resolved, problem: &Problem, names: &Names) -> Self {
+        let Resolved { recipe, declaration, tree, own_files, .. } = resolved;
+        let own = if recipe.is_chart() { recipe.directory().into() } else { resolved.own_file() };
         let changer = declaration.as_ref().filter(|_| recipe.changes_kustomization());
         let name = names.of(changer.map_or(&own, |it| &it.file));
-        let (cause, may_use, declared_in) = match problem {
+        let cause = match problem {
             // A Component was never meant to be rendered alone, so nobody is at fault.
             _ if tree.kustomizations.first().is_some_and(|root| root.is_component()) => {
-                let message = "a Component that no Kustomization in the input includes, and that does not render alone";
-                let gap = Gap::new(GapKind::NotJudged, message);
-                (Cause::Gap(gap, (own, Position::START)), BTreeSet::new(), BTreeSet::new())
+                Cause::Gap(Gap::new(GapKind::NotJudged, LONE_COMPONENT), (own, Position::START))
             }
             Problem::Broken(message) if !recipe.is_chart() || declaration.is_none() => {
-                let error = InputError {
-                    file: name.clone(),
-                    position: changer.map(|it| it.position),
-                    message,
-                };
-                (Cause::Error(error), BTreeSet::new(), BTreeSet::new())
+                let position = changer.map(|it| it.position);
+                Cause::Error(InputError { file: name.clone(), position, message: message.clone() })
             }
-            _ => {
-                let (title, namespace) = (resolved.title(names), recipe.namespace.as_deref());
-                let failure = Self::unrendered(
-                    &title,
-                    &problem.to_string(),
-                    namespace,
-                    resolved.place(),
-                    names,
-                );
-                (failure.cause, failure.may_use, failure.declared_in)
+            Problem::Broken(cause) | Problem::Unavailable(cause) => {
+                let gap = unrendered(&resolved.title(names), cause, recipe.namespace.as_deref());
+                Cause::Gap(gap, resolved.place())
             }
         };
-        let declared_in = declaration.as_ref().map_or(declared_in, |it| it.files.clone());
-        Self { name, cause, may_use, declared_in }
+        let declared_in = declaration.iter().flat_map(|it| it.files.clone()).collect();
+        Self { name, cause, may_use: own_files.clone(), declared_in }
     }
+}
 
-    fn unrendered(
-        title: &str,
-        cause: &str,
-        namespace: Option<&str>,
-        place: (PathBuf, Position),
-        names: &Names,
-    ) -> Self {
-        let message =
-            picket::quote::printable(&format!("{title} was not rendered: {cause}"), usize::MAX);
-        let namespace = namespace.filter(|it| !it.contains(['$', '{'])).unwrap_or(ANYWHERE);
-        let (name, gap) =
-            (names.of(&place.0), Gap::new(GapKind::Unrendered, message).hiding(namespace));
-        Self {
-            name,
-            cause: Cause::Gap(gap, place),
-            may_use: BTreeSet::new(),
-            declared_in: BTreeSet::new(),
-        }
-    }
+fn unrendered(title: &str, cause: &str, namespace: Option<&str>) -> Gap {
+    let message = printable(&format!("{title} was not rendered: {cause}"), usize::MAX);
+    let namespace = namespace.filter(|it| !it.contains(['$', '{'])).unwrap_or(ANYWHERE);
+    Gap::new(GapKind::Unrendered, message).hiding(namespace)
 }

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
+use itertools::Itertools;
 use picket_check::{InputError, Source};
 use picket_yaml::{KUSTOMIZATION_FILES, LARGEST_TEXT};
 use walkdir::{DirEntry, WalkDir};
@@ -13,89 +14,77 @@ use walkdir::{DirEntry, WalkDir};
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const HIDDEN_DEPTH: usize = 4;
 
 /// Reads each file, and the manifests in each directory.
 pub fn read(paths: &[PathBuf]) -> Vec<Result<Source, InputError>> {
-    find(paths, &|_| false).files.into_iter().map(|file| source(&file?)).collect()
+    Finder::skipping(|_| false).files(paths).into_iter().map(|file| source(&file?)).collect()
 }
 
 /// The files that could be read, and why the others could not.
-pub fn partition<T>(
-    files: impl IntoIterator<Item = Result<T, InputError>>,
-) -> (Vec<T>, Vec<InputError>) {
-    let mut errors = Vec::new();
-    let sources = files.into_iter().filter_map(|it| it.map_err(|error| errors.push(error)).ok());
-    (sources.collect(), errors)
+pub fn partition<T, E>(files: impl IntoIterator<Item = Result<T, E>>) -> (Vec<T>, Vec<E>) {
+    files.into_iter().partition_result()
 }
 
-pub(crate) struct Found {
-    pub files: Vec<Result<PathBuf, InputError>>,
+pub(crate) struct Finder<F> {
+    /// A file or a directory for which it holds is left out, even if it is named.
+    skip: F,
+    /// Links can lead to one directory in very many ways.
+    seen: HashSet<PathBuf>,
     hidden: Vec<PathBuf>,
-    seen: Seen,
 }
 
-impl Found {
-    /// The hidden directories that were passed over, and hold further manifests. It reads their files.
-    pub fn hidden_with_manifests(&mut self, skip: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let mut is_wanted = |path: &Path| !skip(path) && self.seen.insert(path);
-        let hidden = self.hidden.drain(..);
-        hidden.filter(|it| is_wanted(it) && holds_manifests(it, &mut is_wanted)).collect()
+impl<F: Fn(&Path) -> bool> Finder<F> {
+    pub fn skipping(skip: F) -> Self {
+        Self { skip, seen: HashSet::new(), hidden: Vec::new() }
     }
-}
 
-/// Links can lead to one directory in very many ways.
-#[derive(Default)]
-struct Seen(HashSet<PathBuf>);
-
-impl Seen {
-    /// Whether `path` leads to something new.
-    fn insert(&mut self, path: &Path) -> bool {
-        self.0.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
-    }
-}
-
-/// Each file once, in the order given and then by name. A named file counts whatever it is called.
-/// A directory gives its YAML and JSON files, but nothing from a hidden directory within it.
-/// A file or a directory for which `skip` holds is left out, even if it is named.
-pub(crate) fn find(paths: &[PathBuf], skip: &dyn Fn(&Path) -> bool) -> Found {
-    let mut seen = Seen::default();
-    let mut is_wanted = |path: &Path| !skip(path) && seen.insert(path);
-    let (mut files, mut hidden) = (Vec::new(), Vec::new());
-    for path in paths {
-        if path != STDIN && path.is_dir() {
+    /// Each file once, in the order given and then by name. A named file counts whatever it is called.
+    /// A directory gives its YAML and JSON files, but nothing from a hidden directory within it.
+    pub fn files(&mut self, paths: &[PathBuf]) -> Vec<Result<PathBuf, InputError>> {
+        let mut files = Vec::new();
+        for path in paths {
+            if path == STDIN || !path.is_dir() {
+                files.extend(self.takes(path).then(|| Ok(path.clone())));
+                continue;
+            }
             let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-            let walk = walk.filter_entry(|entry| {
-                if is_hidden_directory(entry) {
-                    hidden.push(entry.path().to_owned());
-                    return false;
-                }
-                (entry.file_type().is_dir() || is_manifest(entry.path())) && is_wanted(entry.path())
-            });
-            files.extend(walk.filter_map(|entry| match entry {
+            let entries = Vec::from_iter(walk.filter_entry(|entry| self.enters(entry)));
+            files.extend(entries.into_iter().filter_map(|entry| match entry {
                 Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
-                Err(error) if error.path().is_some_and(skip) => None,
+                Err(error) if error.path().is_some_and(&self.skip) => None,
                 Err(error) => unreadable(&error).map(Err),
             }));
-        } else if is_wanted(path) {
-            files.push(Ok(path.clone()));
         }
+        files
     }
-    Found { files, hidden, seen }
-}
 
-fn is_hidden_directory(entry: &DirEntry) -> bool {
-    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-    is_hidden && entry.depth() > 0 && entry.file_type().is_dir()
-}
+    /// The hidden directories that were passed over, and hold further manifests. It takes only a glance,
+    /// since they are mostly tools' caches, which can be huge.
+    pub fn hidden_with_manifests(mut self) -> Vec<PathBuf> {
+        let has_objects = |file: &Path| source(file).is_ok_and(|it| it.text.contains("apiVersion"));
+        let mut hidden = std::mem::take(&mut self.hidden);
+        hidden.retain(|directory| {
+            let entries = WalkDir::new(directory).max_depth(HIDDEN_DEPTH).into_iter().flatten();
+            let mut files = entries.filter(|it| it.file_type().is_file() && is_manifest(it.path()));
+            self.takes(directory) && files.any(|it| self.takes(it.path()) && has_objects(it.path()))
+        });
+        hidden
+    }
 
-/// Only a glance, since hidden directories are mostly tools' caches, which can be huge.
-fn holds_manifests(directory: &Path, is_wanted: &mut impl FnMut(&Path) -> bool) -> bool {
-    const DEPTH: usize = 4;
-    let entries = WalkDir::new(directory).max_depth(DEPTH).into_iter().flatten();
-    let mut files = entries.filter(|it| it.file_type().is_file() && is_manifest(it.path()));
-    files.any(|file| {
-        is_wanted(file.path()) && source(file.path()).is_ok_and(|it| it.text.contains("apiVersion"))
-    })
+    fn enters(&mut self, entry: &DirEntry) -> bool {
+        let (path, is_directory) = (entry.path(), entry.file_type().is_dir());
+        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+        if is_directory && is_hidden {
+            self.hidden.push(path.to_owned());
+            return false;
+        }
+        (is_directory || is_manifest(path)) && self.takes(path)
+    }
+
+    fn takes(&mut self, path: &Path) -> bool {
+        !(self.skip)(path) && self.seen.insert(path.canonicalize().unwrap_or(path.to_owned()))
+    }
 }
 
 fn unreadable(error: &walkdir::Error) -> Option<InputError> {

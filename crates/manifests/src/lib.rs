@@ -11,6 +11,7 @@ pub mod fix;
 mod found;
 pub mod images;
 pub mod input;
+mod judge;
 mod kustomization;
 mod manifests;
 mod names;
@@ -23,6 +24,7 @@ pub mod rewrite;
 mod roots;
 mod trace;
 mod unit;
+mod written;
 
 pub use manifests::{Manifests, Selection};
 pub use render::{Cache, Renderer};

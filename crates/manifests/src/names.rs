@@ -1,5 +1,6 @@
 //! What reports call the files that were found on the way, and which files are excluded.
 
+use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -7,7 +8,7 @@ use picket_check::FilePosition;
 use picket_yaml::Position;
 
 /// Names paths as the user does: from the working directory, unless the arguments are absolute.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Names(Option<PathBuf>);
 
 impl Names {
@@ -41,8 +42,7 @@ impl Excluded {
         let (absolute, relative): (Vec<_>, Vec<_>) =
             patterns.iter().partition(|it| it.starts_with('/'));
         let parents = arguments.iter().filter(|it| it.is_absolute()).filter_map(|it| it.parent());
-        let bases =
-            std::env::current_dir().into_iter().chain(parents.map(Path::to_owned)).collect();
+        let bases = env::current_dir().into_iter().chain(parents.map(Path::to_owned)).collect();
         Ok(Self { relative: globs("**/", &relative)?, absolute: globs("", &absolute)?, bases })
     }
 
@@ -56,12 +56,9 @@ impl Excluded {
 /// With a directory, a pattern takes all that is in it.
 fn globs(start: &str, patterns: &[&String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
-        for end in ["", "/**"] {
-            let glob =
-                [start, pattern.trim_start_matches("./").trim_end_matches('/'), end].concat();
-            set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
-        }
+    for (pattern, end) in itertools::iproduct!(patterns, ["", "/**"]) {
+        let glob = [start, pattern.trim_start_matches("./").trim_end_matches('/'), end].concat();
+        set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
     }
     set.build()
 }

@@ -1,10 +1,10 @@
 //! The objects of GitOps tools, and those that they refer to, wherever they were read.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use picket_check::gitops::Deployer;
 use picket_yaml::{self as yaml, Class, Position};
 use serde_json::Value;
@@ -13,10 +13,14 @@ use crate::fields::{entries, items, text};
 use crate::trace;
 use crate::unit::Rendering;
 
+pub(crate) const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
+/// The kind by which the HelmChart of K3s is found, since Flux has one of that name too.
+pub(crate) const K3S_CHART: &str = "HelmChart of K3s";
 /// Words of the kinds that an object may refer to.
-const REFERRED_TO: [&str; 5] = ["ConfigMap", "Secret", "fluxcd.io", "HelmChartConfig", "Generator"];
-/// The kinds from which a controller makes a Secret that only the cluster can read.
-const SECRET_MAKERS: [&str; 2] = ["ExternalSecret", "SealedSecret"];
+const REFERRED_TO: [&str; 4] = ["ConfigMap", "Secret", "fluxcd.io", "Generator"];
+
+/// A kind, a name and a namespace. An empty namespace is that of the object that refers.
+pub(crate) type Reference<'r> = [&'r str; 3];
 
 pub(crate) struct Object {
     /// For a `fleet.yaml`, the whole file.
@@ -35,32 +39,26 @@ pub(crate) fn may_occur_in(text: &str) -> bool {
 }
 
 pub(crate) fn is_fleet_file(file: &Path) -> bool {
-    file.ends_with("fleet.yaml") || file.ends_with("fleet.yml")
+    FLEET_FILES.iter().any(|name| file.ends_with(name))
 }
 
-/// Those in `text`, which is the output of `rendering` or else the text of `root`.
-pub(crate) fn read(
-    text: &str,
-    rendering: Option<&Arc<Rendering>>,
-    root: &Path,
-) -> Vec<Arc<Object>> {
-    let object = |value, position| {
-        let (rendering, root) = (rendering.cloned(), root.to_owned());
+/// Those in `text`, which is the output of `holder` or else the text of `root`.
+pub(crate) fn read(text: &str, holder: Option<&Arc<Rendering>>, root: &Path) -> Vec<Arc<Object>> {
+    let object = |position, value| {
+        let (rendering, root) = (holder.cloned(), root.to_owned());
         Arc::new(Object { value, position, rendering, root, files: OnceLock::new() })
     };
-    let is_object = |it: yaml::Document<'_>| it.class() != Class::Foreign;
-    if rendering.is_none() && is_fleet_file(root) && !yaml::documents(text).flatten().any(is_object)
-    {
+    let is_foreign = || yaml::documents(text).flatten().all(|it| it.class() == Class::Foreign);
+    if holder.is_none() && is_fleet_file(root) && is_foreign() {
         // A file that cannot be read is no map, which its reader will say.
         let value = yaml::single(text).map_or(false.into(), |document| document.value);
-        return vec![object(value, Position::START)];
+        return vec![object(Position::START, value)];
     }
+    let matters = |it: &Value| may_occur_in(&format!("{}{}", it["apiVersion"], it["kind"]));
     let documents = yaml::parts(text).flat_map(|part| part.only(may_occur_in).documents());
-    let documents = documents.flatten().filter(|it| it.class() == Class::Object);
-    let objects = documents.map(|it| (it.position(), it.value));
-    let objects =
-        objects.filter(|(_, it)| may_occur_in(&format!("{}{}", it["apiVersion"], it["kind"])));
-    objects.map(|(position, value)| object(value, position)).collect()
+    let documents =
+        documents.flatten().filter(|it| it.class() == Class::Object && matters(&it.value));
+    documents.map(|it| object(it.position(), it.value)).collect()
 }
 
 impl Object {
@@ -83,7 +81,13 @@ impl Object {
     }
 
     pub fn deploys(&self) -> bool {
-        self.is_bundle() || Deployer::of(&self.value).is_some()
+        self.is_bundle() || Deployer::of(&self.value).is_some() || self.kind() == "HelmChartConfig"
+    }
+
+    /// Through how many other objects it is deployed.
+    pub fn depth(&self) -> usize {
+        let declaration = self.rendering.as_ref().and_then(|it| it.resolved.declaration.as_ref());
+        declaration.map_or(0, |it| 1 + it.object.depth())
     }
 
     /// Whether both are in the same output, or in the same file.
@@ -92,9 +96,9 @@ impl Object {
         own == theirs && self.root == other.root
     }
 
-    /// Whether it stands for a Secret of which the input tells nothing.
+    /// Whether a controller makes a Secret from it, which only the cluster can read.
     pub fn is_secret_maker(&self) -> bool {
-        SECRET_MAKERS.contains(&self.kind())
+        matches!(self.kind(), "ExternalSecret" | "SealedSecret")
     }
 
     /// What reports call it.
@@ -114,10 +118,8 @@ impl Object {
 
     /// That document, or else the place of what has made it.
     pub fn place(&self) -> (PathBuf, Position) {
-        match (self.document(), &self.rendering) {
-            (Some((file, position)), _) => (file.to_owned(), position),
-            (None, rendering) => rendering.as_ref().expect("it is rendered").resolved.place(),
-        }
+        let written = self.document().map(|(file, position)| (file.to_owned(), position));
+        written.unwrap_or_else(|| self.rendering.as_ref().expect("it is rendered").resolved.place())
     }
 
     /// Every file whose text can bear on it.
@@ -129,31 +131,28 @@ impl Object {
     }
 
     /// The kinds and names by which others refer to it.
-    pub fn keys(&self) -> Vec<(String, String)> {
-        let spec = &self.value["spec"];
-        let (kind, names) = match self.kind() {
+    pub fn keys(&self) -> Vec<(&str, &str)> {
+        let (spec, name) = (&self.value["spec"], self.name());
+        match self.kind() {
             "ArtifactGenerator" => {
-                let artifacts = items(&spec["artifacts"]);
-                ("ExternalArtifact", artifacts.filter_map(|it| text(&it["name"])).collect())
+                let names = items(&spec["artifacts"]).filter_map(|it| text(&it["name"]));
+                names.map(|name| ("ExternalArtifact", name)).collect()
             }
             _ if self.is_secret_maker() => {
-                ("Secret", vec![text(&spec["target"]["name"]).unwrap_or(self.name())])
+                vec![("Secret", text(&spec["target"]["name"]).unwrap_or(name))]
             }
-            // K3s has a kind of this name too, to which nothing refers.
-            _ if self.deploys() => return Vec::new(),
-            kind => (kind, vec![self.name()]),
-        };
-        names.into_iter().map(|name| (kind.to_owned(), name.to_owned())).collect()
+            "HelmChart" if self.deploys() => vec![(K3S_CHART, name)],
+            kind if kind == "HelmChartConfig" || !self.deploys() => vec![(kind, name)],
+            _ => Vec::new(),
+        }
     }
 
     /// What a reference to it yields.
     fn content(&self) -> Vec<(&String, &Value)> {
-        let fields =
-            ["data", "stringData", "spec"].into_iter().flat_map(|key| entries(&self.value[key]));
         let is_source = self.value["spec"]["url"].is_string();
-        fields
-            .filter(|(key, _)| !is_source || !["interval", "timeout"].contains(&&***key))
-            .collect()
+        let is_timing = |key: &str| is_source && matches!(key, "interval" | "timeout");
+        let fields = ["data", "stringData", "spec"].map(|key| entries(&self.value[key]));
+        fields.into_iter().flatten().filter(|(key, _)| !is_timing(key)).collect()
     }
 }
 
@@ -166,52 +165,47 @@ pub(crate) struct Objects {
     roots: HashMap<String, BTreeSet<PathBuf>>,
 }
 
-/// Several objects fit a reference equally well, and differ.
-pub(crate) struct Ambiguous;
-
 impl Objects {
     pub fn add(&mut self, objects: &[Arc<Object>]) {
-        for (object, key) in objects.iter().flat_map(|it| std::iter::repeat(it).zip(it.keys())) {
-            self.named.entry(key).or_default().push(object.clone());
-        }
-        for object in objects.iter().filter(|it| it.deploys()) {
-            self.roots.entry(object.title()).or_default().insert(object.root.clone());
+        for object in objects {
+            for (kind, name) in object.keys() {
+                self.named.entry((kind.into(), name.into())).or_default().push(object.clone());
+            }
+            if object.deploys() {
+                self.roots.entry(object.title()).or_default().insert(object.root.clone());
+            }
         }
     }
 
-    pub fn named(&self, kind: &str, name: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        self.named.get(&(kind.to_owned(), name.to_owned())).into_iter().flatten()
+    pub fn named(&self, kind: &str, name: &str) -> &[Arc<Object>] {
+        self.named.get(&(kind.into(), name.into())).map_or(&[], Vec::as_slice)
     }
 
     /// A repository may serve several clusters, each with an object of that name. The one that counts
-    /// is the one that is deployed closest to `from`. One that is closer to a namesake of `from` belongs to
-    /// another cluster.
-    pub fn find(
-        &self,
-        from: &Object,
-        (kind, name): (&str, &str),
-        namespace: Option<&str>,
-    ) -> Result<Option<Arc<Object>>, Ambiguous> {
-        let shared =
-            |one: &Path, other: &Path| one.iter().zip(other).take_while(|(a, b)| a == b).count();
-        let namesakes = self.roots.get(&from.title());
-        let named = self.named(kind, name).filter(|it| {
-            let own = shared(&from.root, &it.root);
-            it.namespace().zip(namespace).is_none_or(|(a, b)| a == b)
-                && namesakes.into_iter().flatten().all(|root| shared(root, &it.root) <= own)
-        });
-        let closeness = |other: &Object| {
-            let shared = shared(&from.root, &other.root);
-            let is_deployed = other.rendering.iter().any(|it| it.resolved.declaration.is_some());
-            Reverse((shared, from.is_beside(other), other.namespace() == namespace, is_deployed))
+    /// is the one that is deployed closest to `from`. One that is closer to a namesake of `from` belongs
+    /// to another cluster.
+    pub fn find(&self, from: &Object, reference: Reference) -> Result<Option<Arc<Object>>, String> {
+        let [kind, name, namespace] = reference;
+        let namespace = Some(namespace).filter(|it| !it.is_empty()).or(from.namespace());
+        let shared = |root: &Path, it: &Object| {
+            root.iter().zip(&it.root).take_while(|(a, b)| a == b).count()
         };
-        let mut named = Vec::from_iter(named);
-        named.sort_by_key(|it| closeness(it));
-        let Some(&closest) = named.first() else { return Ok(None) };
-        let mut rivals = named.iter().take_while(|it| closeness(it) == closeness(closest));
-        match rivals.all(|it| it.content() == closest.content()) {
-            true => Ok(Some(closest.clone())),
-            false => Err(Ambiguous),
+        let namesakes = || self.roots.get(&from.title()).into_iter().flatten();
+        let candidates = self.named(kind, name).iter().filter(|it| {
+            it.namespace().zip(namespace).is_none_or(|(own, wanted)| own == wanted)
+                && namesakes().all(|root| shared(root, it) <= shared(&from.root, it))
+        });
+        let closest = candidates.max_set_by_key(|it| {
+            (
+                shared(&from.root, it),
+                from.is_beside(it),
+                it.namespace() == namespace,
+                it.depth() > 0,
+            )
+        });
+        match closest.iter().map(|it| it.content()).all_equal() {
+            true => Ok(closest.first().copied().cloned()),
+            false => Err(format!("the input has several different {kind}s named {name}")),
         }
     }
 }

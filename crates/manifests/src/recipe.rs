@@ -1,6 +1,6 @@
 //! How some manifests come to be deployed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -90,15 +90,8 @@ pub(crate) struct Resolved {
 impl Recipe {
     /// The source as it is, which is how it renders when nothing is known to deploy it.
     pub fn bare(content: Content) -> Self {
-        let (transformations, metadata) = Default::default();
-        Self {
-            content,
-            transformations,
-            variables: None,
-            metadata,
-            namespace: None,
-            deployer: None,
-        }
+        let (transformations, variables, metadata, namespace, deployer) = Default::default();
+        Self { content, transformations, variables, metadata, namespace, deployer }
     }
 
     /// The same, whoever deploys it.
@@ -217,6 +210,11 @@ impl Resolved {
         file.canonicalize().unwrap_or(file)
     }
 
+    /// The file of the root that leads to it.
+    pub fn root(&self) -> PathBuf {
+        self.declaration.as_ref().map_or_else(|| self.own_file(), |it| it.object.root.clone())
+    }
+
     /// Where it is declared, or else its own file.
     pub fn place(&self) -> (PathBuf, Position) {
         let declared = self.declaration.as_ref().map(|it| (it.file.clone(), it.position));
@@ -224,7 +222,7 @@ impl Resolved {
     }
 
     /// Whether any of `files` bears on how it is declared.
-    pub fn is_declared_in(&self, files: &std::collections::HashSet<PathBuf>) -> bool {
+    pub fn is_declared_in(&self, files: &HashSet<PathBuf>) -> bool {
         self.declaration.iter().flat_map(|it| &it.files).any(|file| files.contains(file))
     }
 }

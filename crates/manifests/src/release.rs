@@ -93,6 +93,11 @@ impl Remote {
         let version = crate::fields::scalar(version).unwrap_or_default();
         Self { repository: repository.into(), chart, version, is_plain_http: false }
     }
+
+    /// The same without TLS, if `field` says so.
+    pub fn plain_if(self, field: &Value) -> Self {
+        Self { is_plain_http: *field == true, ..self }
+    }
 }
 
 impl fmt::Display for Remote {

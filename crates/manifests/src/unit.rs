@@ -50,30 +50,21 @@ impl Resolved {
         let directory = names.of(self.recipe.directory());
         let Some(declaration) = &self.declaration else { return directory };
         let (object, recipe) = (&declaration.object, self.recipe.anonymous());
-        let title = if recipe.is_chart() && !object.is_bundle() {
+        let mut title = if recipe.is_chart() && !object.is_bundle() {
             let holder =
                 object.rendering.as_ref().map(|it| names.of(it.resolved.recipe.directory()));
-            object.title() + &holder.map(|it| format!(" of {it}")).unwrap_or_default()
+            holder.map_or(object.title(), |holder| format!("{} of {holder}", object.title()))
         } else if recipe == Recipe::bare(recipe.content.clone()) || object.is_bundle() {
             directory
         } else {
             format!("{directory} by {}", names.of(&declaration.file))
         };
+        title.extend(declaration.declared.variant.iter().map(|it| format!(" for {it}")));
         title
-            + &declaration
-                .declared
-                .variant
-                .as_ref()
-                .map(|it| format!(" for {it}"))
-                .unwrap_or_default()
     }
 }
 
 impl Unit {
-    pub fn new(text: Text) -> Self {
-        Self { text, unaffected: BTreeSet::new() }
-    }
-
     pub fn source(&self) -> &Source {
         match &self.text {
             Text::Plain(source, _) => source,

@@ -1,310 +1,290 @@
 //! Argo CD's Application.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use globset::Glob;
+use itertools::Itertools;
 use picket::FieldPath;
 use picket_yaml as yaml;
+use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
+use walkdir::WalkDir;
 
-use super::Unrenderable;
-use super::reader::{Reader, assignment, service_account};
-use crate::fields::{is_set, items, picked, scalar, text};
+use super::reader::{Reader, Result, assignment, service_account, texts};
+use crate::fields::{entries, is_set, items, picked, scalar, text};
 use crate::input;
 use crate::kustomization::Kustomization;
 use crate::recipe::{Content, Declared, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
 
-const OWN_CLUSTER: [(&str, &str); 2] =
-    [("server", "https://kubernetes.default.svc"), ("name", "in-cluster")];
 /// Argo CD passes over a file that holds this.
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
+const TOOLS: [&str; 4] = ["plugin", "helm", "kustomize", "directory"];
+/// The fields of `helm` that are flags of `helm template`.
+const FLAGS: [(&str, &str); 3] =
+    [("kubeVersion", "kube-version"), ("apiVersions", "api-versions"), ("namespace", "namespace")];
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(\{[^}]*\}|[0-9$*#@!?-]|(?-u:\w)+)").expect("it is valid"));
+
+/// One source of an Application.
+struct Source<'s> {
+    name: &'s str,
+    /// The Application's.
+    spec: &'s Value,
+    fields: Value,
+}
 
 impl Reader<'_> {
     /// `at` is the path of its `spec`, unless a template has made it.
-    pub(super) fn application(&mut self, application: &Value, at: Option<FieldPath>) {
-        let spec = &application["spec"];
-        let within = |key| at.clone().map(|at| at.key(key));
-        let several = items(&spec["sources"]).zip(0..);
-        let mut sources = Vec::from_iter(
-            several.map(|(it, index)| (it, within("sources").map(|at| at.index(index)))),
-        );
-        // A source that only lends its files to the others deploys nothing.
-        sources
-            .retain(|(it, _)| !is_set(&it["ref"]) || is_set(&it["path"]) || is_set(&it["chart"]));
-        if !is_set(&spec["sources"]) {
-            let dry = spec.pointer("/sourceHydrator/drySource").map(|it| (it, None));
-            sources.push(dry.unwrap_or((&spec["source"], within("source"))));
-        }
-        for (source, at) in sources {
-            let declared = self.argo_source(application, source.clone()).map(|recipe| {
-                let helm = &source["helm"];
-                let has_text = is_set(&helm["values"]) && !is_set(&helm["valuesObject"]);
-                let values = if has_text { "values" } else { "valuesObject" };
-                let name = text(&application["metadata"]["name"]).filter(|_| at.is_none());
-                Declared {
-                    variant: name.map(|name| format!("the Application {name}")),
-                    patches: at
-                        .clone()
-                        .filter(|_| !recipe.is_chart())
-                        .map(|at| at.key("kustomize").key("patches")),
-                    values: at.map(|at| at.key("helm").key(values)),
-                    recipe,
-                }
+    pub fn application(&mut self, application: &Value, at: Option<FieldPath>) {
+        let ([name], spec) = (texts(&application["metadata"], ["name"]), &application["spec"]);
+        let mut add = |fields: &Value, at: Option<FieldPath>| {
+            let recipe =
+                |it: &mut Self| it.argo_source(Source { name, spec, fields: fields.clone() });
+            let has_text =
+                is_set(&fields["helm"]["values"]) && fields["helm"]["valuesObject"].is_null();
+            let key = if has_text { "values" } else { "valuesObject" };
+            let variant = at.is_none().then(|| format!("the Application {name}"));
+            let values = at.clone().map(|at| at.key("helm").key(key));
+            self.add(|reader| {
+                let recipe = recipe(reader)?;
+                let patches = at.filter(|_| !recipe.is_chart());
+                let patches = patches.map(|at| at.key("kustomize").key("patches"));
+                Ok(Declared { recipe, variant, patches, values })
             });
-            self.add(declared);
+        };
+        for (index, source) in items(&spec["sources"]).enumerate() {
+            // A source that only lends its files to the others deploys nothing.
+            if !is_set(&source["ref"]) || is_set(&source["path"]) || is_chart_source(source) {
+                add(source, at.clone().map(|at| at.key("sources").index(index)));
+            }
+        }
+        match spec.pointer("/sourceHydrator/drySource") {
+            _ if is_set(&spec["sources"]) => {}
+            Some(source) => add(source, None),
+            None => add(&spec["source"], at.map(|at| at.key("source"))),
         }
     }
 
-    fn argo_source(
-        &mut self,
-        application: &Value,
-        mut source: Value,
-    ) -> Result<Recipe, Unrenderable> {
-        let url = text(&source["repoURL"]).unwrap_or_default().to_owned();
-        let mut recipe = if is_set(&source["chart"]) || url.starts_with("oci://") {
-            // Only a registry goes without a scheme.
-            let url = if url.contains("://") { url } else { format!("oci://{url}") };
-            let chart = text(&source["chart"]).unwrap_or_default();
-            let (directory, release) =
-                self.remote(Remote::new(&url, chart, &source["targetRevision"]));
-            self.argo_chart(application, &source["helm"], directory, release)?
+    fn argo_source(&mut self, mut source: Source<'_>) -> Result<Recipe> {
+        let mut recipe = if is_chart_source(&source.fields) {
+            let (directory, release) = self.remote(Chart::Remote(remote(&source.fields)?));
+            self.argo_chart(&source, directory, release)?
         } else {
-            let directory =
-                self.in_git(&source, text(&source["path"]).ok_or("it names no source")?)?;
-            let recipe = self.override_source(application, &mut source, &directory);
-            let recipe =
-                recipe.and_then(|()| self.argo_directory(application, &source, &directory));
-            recipe.map_err(|problem| problem.within(&directory))?
+            let path = text(&source.fields["path"]).ok_or("it names no source")?;
+            let directory = self.in_repository(path, self.is_own(&source.fields))?;
+            // Files in the source's directory can change its parameters.
+            for name in [".argocd-source.yaml", &format!(".argocd-source-{}.yaml", source.name)] {
+                let Some(file) = self.path(&directory, name) else { continue };
+                let text = self.text_of(file)?;
+                let changes = yaml::single(&text).map_err(|_| format!("{name} cannot be read"))?;
+                json_patch::merge(&mut source.fields, &picked(&changes.value, &TOOLS).into());
+            }
+            self.argo_directory(&source, directory)?
         };
-        let destination = &application["spec"]["destination"];
+        let destination = &source.spec["destination"];
         recipe.namespace = text(&destination["namespace"]).map(String::from);
-        let is_own = OWN_CLUSTER
-            .iter()
-            .all(|(key, own)| text(&destination[key]).is_none_or(|it| it == *own));
-        recipe.deployer = Some(match is_own {
-            true => service_account(
-                self.object.namespace().unwrap_or("argocd"),
-                "argocd-application-controller",
-            ),
-            false => service_account("kube-system", "argocd-manager"),
+        let home = self.object.namespace().unwrap_or("argocd");
+        recipe.deployer = Some(match texts(destination, ["server", "name"]) {
+            ["" | "https://kubernetes.default.svc", "" | "in-cluster"] => {
+                service_account(home, "argocd-application-controller")
+            }
+            _ => service_account("kube-system", "argocd-manager"),
         });
         Ok(recipe)
     }
 
-    fn in_git(&self, source: &Value, path: &str) -> Result<PathBuf, Unrenderable> {
-        let is_own =
-            text(&source["repoURL"]).and_then(|url| self.repository.is_at(self.file, url, None));
-        self.in_repository(path, is_own)
-    }
-
-    /// Files in the source's directory can change its parameters.
-    fn override_source(
-        &mut self,
-        application: &Value,
-        source: &mut Value,
-        directory: &Path,
-    ) -> Result<(), Unrenderable> {
-        let name = text(&application["metadata"]["name"]).unwrap_or_default();
-        for name in [".argocd-source.yaml".into(), format!(".argocd-source-{name}.yaml")] {
-            let Some(file) = self.path(directory, &name) else { continue };
-            let text = self.text_of(file)?;
-            let changes = yaml::single(&text).map_err(|_| format!("{name} cannot be read"))?.value;
-            json_patch::merge(
-                source,
-                &picked(&changes, &["directory", "helm", "kustomize", "plugin"]).into(),
-            );
-        }
-        Ok(())
+    fn is_own(&self, source: &Value) -> Option<bool> {
+        self.repository.is_at(self.file, text(&source["repoURL"])?, None)
     }
 
     /// A source may say which tool renders it. Otherwise its files tell.
-    fn argo_directory(
-        &mut self,
-        application: &Value,
-        source: &Value,
-        directory: &Path,
-    ) -> Result<Recipe, Unrenderable> {
-        let tool = ["plugin", "helm", "kustomize", "directory"]
-            .into_iter()
-            .find(|key| source[key].is_object());
-        let has_kustomization = Kustomization::file_in(directory).is_some();
-        match tool {
+    fn argo_directory(&mut self, source: &Source<'_>, directory: PathBuf) -> Result<Recipe> {
+        match TOOLS.into_iter().find(|key| source.fields[key].is_object()) {
             Some("plugin") => Err("a plugin renders it".into()),
-            Some("kustomize") | None if has_kustomization => {
-                let transformations = self.argo_transformations(&source["kustomize"], directory);
-                Ok(Recipe {
-                    transformations,
-                    ..Recipe::bare(Content::Kustomization(directory.into()))
-                })
+            Some("kustomize") | None if Kustomization::file_in(&directory).is_some() => {
+                let transformations = self.argo_transformations(source, &directory);
+                Ok(Recipe { transformations, ..Recipe::bare(Content::Kustomization(directory)) })
             }
-            Some("helm") | None if is_chart(directory) => {
-                self.argo_chart(application, &source["helm"], directory.into(), Release::default())
+            Some("helm") | None if is_chart(&directory) => {
+                self.argo_chart(source, directory, Release::default())
             }
             Some("directory") | None => {
-                let files = self.argo_files(&source["directory"], directory)?;
-                Ok(Recipe::bare(Content::Plain(directory.into(), files)))
+                let files = self.argo_files(&source.fields["directory"], &directory)?;
+                Ok(Recipe::bare(Content::Plain(directory, files)))
             }
-            Some(tool) => Err(format!("its path has nothing for {tool} to render").into()),
+            Some(tool) => Err(format!("its path has nothing for {tool} to render")),
         }
     }
 
-    fn argo_transformations(&self, kustomize: &Value, directory: &Path) -> Map<String, Value> {
-        let keys = ["commonAnnotations", "namePrefix", "nameSuffix", "namespace", "patches"];
-        let labels = is_set(&kustomize["commonLabels"]).then(|| {
-            json!([{
-                "pairs": kustomize["commonLabels"],
-                "includeSelectors": kustomize["labelWithoutSelector"] != true,
-                "includeTemplates": kustomize["labelIncludeTemplates"] == true,
-            }])
-        });
-        let replicas = items(&kustomize["replicas"]).map(|it| {
-            json!({"name": it["name"], "count": scalar(&it["count"]).and_then(|it| it.parse::<u32>().ok())})
-        });
-        let own = json!({
+    fn argo_transformations(&self, source: &Source<'_>, directory: &Path) -> Map<String, Value> {
+        let kustomize = &source.fields["kustomize"];
+        let pairs = entries(&kustomize["commonLabels"]).map(|(key, it)| (key, source.expanded(it)));
+        let labels = json!([{
+            "pairs": Value::from_iter(pairs),
+            "includeSelectors": kustomize["labelWithoutSelector"] != true,
+            "includeTemplates": kustomize["labelIncludeTemplates"] == true,
+        }]);
+        let count = |replica: &Value| scalar(&replica["count"])?.parse::<u32>().ok();
+        let replica = |it: &Value| json!({"name": it["name"], "count": count(it)});
+        let converted = json!({
             "components": self.components(kustomize, directory),
-            "images": Vec::from_iter(items(&kustomize["images"]).filter_map(text).map(image)),
-            "labels": labels,
-            "replicas": Vec::from_iter(replicas),
+            "images": items(&kustomize["images"]).map(|it| image(&source.expanded(it))).collect_vec(),
+            "labels": is_set(&kustomize["commonLabels"]).then_some(labels),
+            "replicas": items(&kustomize["replicas"]).map(replica).collect_vec(),
         });
-        let own = picked(&own, &["components", "images", "labels", "replicas"]);
-        picked(kustomize, &keys).into_iter().chain(own).collect()
+        let mut all = picked(&converted, &["components", "images", "labels", "replicas"]);
+        let keys = ["commonAnnotations", "namePrefix", "nameSuffix", "namespace", "patches"];
+        all.extend(picked(kustomize, &keys));
+        all
     }
 
-    fn argo_files(
-        &mut self,
-        options: &Value,
-        directory: &Path,
-    ) -> Result<Vec<PathBuf>, Unrenderable> {
-        let glob = |key| {
-            text(&options[key]).map(|it| Glob::new(it).map(|it| it.compile_matcher())).transpose()
-        };
+    fn argo_files(&mut self, options: &Value, directory: &Path) -> Result<Vec<PathBuf>> {
+        let glob =
+            |key| text(&options[key]).map(Glob::new).transpose().map_err(|it| it.to_string());
         let [include, exclude] =
-            ["include", "exclude"].map(|key| glob(key).map_err(|it| it.to_string()));
-        let (include, exclude) = (include?, exclude?);
+            [glob("include")?, glob("exclude")?].map(|glob| Some(glob?.compile_matcher()));
         let depth = if options["recurse"] == true { usize::MAX } else { 1 };
-        let walk =
-            walkdir::WalkDir::new(directory).max_depth(depth).sort_by_file_name().into_iter();
-        let paths =
-            walk.filter_entry(|it| it.file_name() != ".git").flatten().map(|it| it.into_path());
-        let mut files = Vec::from_iter(paths.filter(|file| {
-            let name = file.strip_prefix(directory).unwrap_or(file);
-            file.is_file()
-                && include.iter().all(|it| it.is_match(name))
-                && !exclude.iter().any(|it| it.is_match(name))
-        }));
-        if files.iter().any(|file| file.extension().is_some_and(|it| it == "jsonnet")) {
-            self.add(Err(Unrenderable::of("it has Jsonnet files", directory)));
+        let walk = WalkDir::new(directory).max_depth(depth).sort_by_file_name().into_iter();
+        let mut files = Vec::new();
+        for entry in walk.filter_entry(|it| it.file_name() != ".git").flatten() {
+            let (file, name) = (entry.path(), entry.path().strip_prefix(directory));
+            let is_match = |glob: &globset::GlobMatcher| name.iter().any(|it| glob.is_match(it));
+            if !file.is_file() || !include.iter().all(is_match) || exclude.iter().any(is_match) {
+                continue;
+            }
+            let is_skipped = || input::source(file).is_ok_and(|it| it.text.contains(SKIP_MARKER));
+            if file.extension().is_some_and(|it| it == "jsonnet") {
+                self.fail("it has Jsonnet files");
+            } else if input::is_manifest(file) && !is_skipped() {
+                files.push(file.to_owned());
+            }
         }
-        let is_skipped =
-            |file: &Path| input::source(file).is_ok_and(|it| it.text.contains(SKIP_MARKER));
-        files.retain(|file| input::is_manifest(file) && !is_skipped(file));
         Ok(files)
     }
 
     fn argo_chart(
         &mut self,
-        application: &Value,
-        helm: &Value,
-        directory: PathBuf,
+        source: &Source<'_>,
+        home: PathBuf,
         mut release: Release,
-    ) -> Result<Recipe, Unrenderable> {
-        let name = text(&application["metadata"]["name"]).unwrap_or_default();
-        let namespace = text(&application["spec"]["destination"]["namespace"]).unwrap_or_default();
-        let expanded = |text: &str| {
-            let variables = [("ARGOCD_APP_NAMESPACE", namespace), ("ARGOCD_APP_NAME", name)];
-            variables.iter().fold(text.to_owned(), |text, (variable, value)| {
-                text.replace(&format!("${{{variable}}}"), value)
-                    .replace(&format!("${variable}"), value)
-            })
-        };
-        let (chart, are_optional) = (
-            (release.chart == Chart::Local).then_some(&*directory),
-            helm["ignoreMissingValueFiles"] == true,
-        );
-        for name in items(&helm["valueFiles"]).filter_map(text).map(expanded) {
-            match self.argo_file(application, chart, &name)? {
-                Some(file) => release.values.push(Values::File(file)),
-                None if chart.is_none() && !name.starts_with('$') => {
-                    release.values.push(Values::OfChart(name.into(), are_optional))
-                }
-                None if are_optional => {}
-                None => {
-                    return Err(format!("its values file {name} is not in this repository").into());
-                }
-            }
+    ) -> Result<Recipe> {
+        let (helm, local) =
+            (&source.fields["helm"], (release.chart == Chart::Local).then_some(&*home));
+        let are_optional = helm["ignoreMissingValueFiles"] == true;
+        for name in items(&helm["valueFiles"]).filter_map(text).unique() {
+            release.values.extend(self.argo_file(source, local, name, are_optional)?);
         }
-        let own =
-            ["valuesObject", "values"].map(|key| &helm[key]).into_iter().find(|it| is_set(it));
-        release.values.extend(own.and_then(|it| self.values(it)));
+        let inline = Some(&helm["valuesObject"]).filter(|it| !it.is_null());
+        release.values.extend(self.values(inline.unwrap_or(&helm["values"])));
         for parameter in items(&helm["parameters"]) {
             let flag = if parameter["forceString"] == true { "--set-string" } else { "--set" };
-            let [path, value] =
-                ["name", "value"].map(|key| scalar(&parameter[key]).unwrap_or_default());
-            release.flags.push(assignment(flag, &path, &expanded(&value)));
+            let path = scalar(&parameter["name"]).unwrap_or_default();
+            release.flags.push(assignment(flag, &path, &source.expanded(&parameter["value"])));
         }
-        for parameter in items(&helm["fileParameters"]) {
-            let [path, name] =
-                ["name", "path"].map(|key| text(&parameter[key]).unwrap_or_default());
-            let file = self.argo_file(application, chart, name)?;
-            let text =
-                self.text_of(file.ok_or(format!("its file {name} is not in this repository"))?)?;
-            release.flags.push(format!("--set-literal={path}={text}"));
+        for [path, name] in items(&helm["fileParameters"]).map(|it| texts(it, ["name", "path"])) {
+            let Some(Values::File(file)) = self.argo_file(source, local, name, false)? else {
+                return Err(format!("its file {name} is not in this repository"));
+            };
+            release.flags.push(format!("--set-literal={path}={}", self.text_of(file)?));
         }
-        let flags = [
-            ("kubeVersion", "kube-version"),
-            ("apiVersions", "api-versions"),
-            ("namespace", "namespace"),
-        ];
-        for (key, flag) in flags {
+        for (key, flag) in FLAGS {
             let values = items(&helm[key]).chain([&helm[key]]).filter_map(text);
             release.flags.extend(values.map(|value| format!("--{flag}={value}")));
         }
-        release.flags.extend(
-            (helm["skipSchemaValidation"] == true).then(|| "--skip-schema-validation".into()),
-        );
-        (release.name, release.skips_tests) =
-            (Some(text(&helm["releaseName"]).unwrap_or(name).into()), true);
-        Ok(Recipe::bare(Content::Chart(directory, release.into())))
+        if helm["skipSchemaValidation"] == true {
+            release.flags.push("--skip-schema-validation".into());
+        }
+        release.name = Some(text(&helm["releaseName"]).unwrap_or(source.name).into());
+        release.skips_tests = true;
+        Ok(Recipe::bare(Content::Chart(home, release.into())))
     }
 
-    /// A file in the source that `$ref/` names, or else from the directory of a chart of this repository.
+    /// A file in the source that `$ref/` names, or else in the chart, which may be a `local` one.
     fn argo_file(
         &self,
-        application: &Value,
-        chart: Option<&Path>,
+        source: &Source<'_>,
+        local: Option<&Path>,
         name: &str,
-    ) -> Result<Option<PathBuf>, Unrenderable> {
-        if name.contains("://") || name.contains(['*', '?']) {
+        is_optional: bool,
+    ) -> Result<Option<Values>> {
+        if name.contains("://") || name.contains(['*', '?', '[']) {
             return Err("it names a file of values by a URL or a pattern".into());
         }
-        let Some((reference, path)) = name.strip_prefix('$').and_then(|it| it.split_once('/'))
-        else {
-            let from_top = || self.repository.resolve(self.file, name);
-            return Ok(chart.and_then(|it| {
-                if name.starts_with('/') { from_top() } else { self.path(it, name) }
-            }));
+        let (first, rest) = name.split_once('/').unwrap_or((name, ""));
+        let is_lender = |it: &&Value| first.strip_prefix('$').is_some_and(|name| it["ref"] == name);
+        let lender = items(&source.spec["sources"]).find(is_lender);
+        let path = source.expanded(&if lender.is_some() { rest } else { name }.into());
+        let file = match (lender, local) {
+            (Some(lender), _) if self.is_own(lender) == Some(false) => {
+                return Err("its values are in another repository".into());
+            }
+            (None, None) => {
+                return Ok(Some(Values::OfChart(path.trim_start_matches('/').into(), is_optional)));
+            }
+            (None, Some(chart)) if !path.starts_with('/') => self.path(chart, &path),
+            _ => self.repository.resolve(self.file, &path),
         };
-        let source = items(&application["spec"]["sources"]).find(|it| it["ref"] == reference);
-        let url =
-            text(&source.ok_or(format!("it has no source with the ref {reference}"))?["repoURL"]);
-        match url.and_then(|url| self.repository.is_at(self.file, url, None)) {
-            Some(false) => Err("its values are in another repository".into()),
-            _ => Ok(self.repository.resolve(self.file, path)),
+        match file {
+            None if !is_optional => {
+                Err(format!("its values file {name} is not in this repository"))
+            }
+            file => Ok(file.map(Values::File)),
         }
     }
 }
 
+impl Source<'_> {
+    /// A text with Argo CD's build environment filled in, where any other variable is empty.
+    fn expanded(&self, text: &Value) -> String {
+        let value = |variable: &Captures<'_>| match variable[1].trim_matches(['{', '}']) {
+            "$" => Some("$".into()),
+            "ARGOCD_APP_NAME" => Some(self.name.into()),
+            "ARGOCD_APP_NAMESPACE" => scalar(&self.spec["destination"]["namespace"]),
+            "ARGOCD_APP_PROJECT_NAME" => scalar(&self.spec["project"]),
+            "ARGOCD_APP_SOURCE_PATH" => scalar(&self.fields["path"]),
+            "ARGOCD_APP_SOURCE_REPO_URL" => scalar(&self.fields["repoURL"]),
+            "ARGOCD_APP_SOURCE_TARGET_REVISION" => scalar(&self.fields["targetRevision"]),
+            // The working tree is no commit yet.
+            name => name.starts_with("ARGOCD_APP_REVISION").then(|| format!("${{{name}}}")),
+        };
+        let text = scalar(text).unwrap_or_default();
+        VARIABLE.replace_all(&text, |it: &Captures<'_>| value(it).unwrap_or_default()).into()
+    }
+}
+
+fn is_chart_source(source: &Value) -> bool {
+    is_set(&source["chart"]) || text(&source["repoURL"]).is_some_and(|it| it.starts_with("oci://"))
+}
+
+/// With `oci://`, the URL names the whole artifact. A registry of charts goes without a scheme.
+fn remote(source: &Value) -> Result<Remote> {
+    let [url, chart, path, revision] =
+        texts(source, ["repoURL", "chart", "path", "targetRevision"]);
+    let version = &source["targetRevision"];
+    Ok(match url.split_once("://") {
+        Some(("oci", _)) if Path::new(path).file_name().is_some() => {
+            return Err("its source is a directory in an OCI artifact".into());
+        }
+        Some(("oci", _)) if revision.starts_with("sha256:") => {
+            Remote::new("", &format!("{url}@{revision}"), &Value::Null)
+        }
+        Some(("oci", _)) => Remote::new(url, "", version),
+        Some(_) => Remote::new(url, chart, version),
+        None => Remote::new(&format!("oci://{url}"), chart, version),
+    })
+}
+
 /// An argument of `kustomize edit set image`, such as `old=new:tag`. It replaces the whole entry.
 fn image(argument: &str) -> Value {
-    let (old, new) =
-        argument.split_once('=').map_or((None, argument), |(old, new)| (Some(old), new));
-    let (new, digest) =
-        new.split_once('@').map_or((new, None), |(new, digest)| (new, Some(digest)));
+    let (old, new) = argument.split_once('=').map_or((None, argument), |it| (Some(it.0), it.1));
+    let (new, digest) = new.split_once('@').map_or((new, None), |it| (it.0, Some(it.1)));
     let tagged = new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
     let (new, tag) = tagged.map_or((new, None), |(new, tag)| (new, Some(tag)));
-    let mut image = json!({"name": old.unwrap_or(new), "newName": old.and(Some(new)), "newTag": tag, "digest": digest});
+    let (name, new_name) = (old.or(Some(new)), old.and(Some(new)));
+    let fields = [("name", name), ("newName", new_name), ("newTag", tag), ("digest", digest)];
     // A star keeps what the Kustomization has.
-    image.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| value != "*"));
-    image
+    fields.into_iter().filter(|(_, value)| *value != Some("*")).collect()
 }

@@ -1,75 +1,92 @@
 //! Argo CD's ApplicationSet, as far as it lists its Applications itself.
 
-use regex::{Captures, Regex};
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::reader::Reader;
 use crate::fields::{entries, is_set, items, scalar};
 
+static ACTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)\{\{(.*?)\}\}").expect("it is valid"));
+
 impl Reader<'_> {
-    pub(super) fn application_set(&mut self) {
+    pub fn application_set(&mut self) {
         let spec = &self.object.value["spec"];
         if is_set(&spec["templatePatch"]) {
-            return self.add(Err("it has a templatePatch".into()));
+            return self.fail("it has a templatePatch");
         }
-        // A plain parameter, as in `{{cluster}}` or `{{ .cluster }}`, or any other action.
-        let action = Regex::new(r"\{\{\s*(\.?)([\w.-]*)\s*\}\}|\{\{").expect("it is valid");
         for generator in items(&spec["generators"]) {
             let list = &generator["list"];
-            if entries(generator).count() != 1 || !list.is_object() || is_set(&list["elementsYaml"])
+            if entries(generator).count() > 1 || !list.is_object() || is_set(&list["elementsYaml"])
             {
-                self.add(Err("it has a generator that is no plain list".into()));
+                self.fail("it has a generator that is no plain list");
                 continue;
             }
-            let mut template = spec["template"].clone();
-            if is_set(&list["template"]) {
-                json_patch::merge(&mut template, &without_unset(&list["template"]));
-            }
+            let template = completed(&list["template"], &spec["template"]);
             for element in items(&list["elements"]) {
-                let (mut application, mut is_plain) = (template.clone(), true);
-                let is_go = spec["goTemplate"] == true;
-                for_each_text(&mut application, &mut |text| {
-                    let filled = action.replace_all(text, |action: &Captures<'_>| {
-                        let name = action.get(2).filter(|_| is_go != action[1].is_empty());
-                        let value = name.and_then(|name| parameter(element, name.as_str()));
-                        // The older syntax leaves alone what it does not know.
-                        is_plain &= value.is_some() || !is_go;
-                        value.unwrap_or_else(|| action[0].to_owned())
-                    });
-                    *text = filled.into_owned();
-                });
-                match is_plain {
-                    true => self.application(&application, None),
-                    false => self.add(Err("its template does more than fill in parameters".into())),
+                match (Parameters { element, is_go: spec["goTemplate"] == true }).fill_in(&template)
+                {
+                    Some(application) => self.application(&application, None),
+                    None => self.fail("its template does more than fill in parameters"),
                 }
             }
         }
     }
 }
 
-fn parameter(element: &Value, name: &str) -> Option<String> {
-    let nested = || name.split('.').fold(element, |value, key| &value[key]);
-    scalar(element.get(name).unwrap_or_else(nested))
+/// A generator's template, with the set's fields where its own are empty.
+fn completed(own: &Value, of_set: &Value) -> Value {
+    let Value::Object(fields) = own else {
+        return if is_set(own) && *own != false { own } else { of_set }.clone();
+    };
+    let mut all = of_set.as_object().cloned().unwrap_or_default();
+    for (key, value) in fields {
+        let is_whole = key == "valuesObject";
+        all.insert(
+            key.clone(),
+            if is_whole { value.clone() } else { completed(value, &of_set[key]) },
+        );
+    }
+    all.into()
 }
 
-/// A generator's template must have some fields, and leaves them empty to take the set's.
-fn without_unset(value: &Value) -> Value {
-    let Value::Object(map) = value else { return value.clone() };
-    let set = map.iter().filter(|(_, value)| is_set(value));
-    set.map(|(key, value)| (key.clone(), without_unset(value))).collect()
+struct Parameters<'p> {
+    element: &'p Value,
+    is_go: bool,
 }
 
-fn for_each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
-    match value {
-        Value::String(text) => change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_text(item, change)),
-        Value::Object(map) => {
-            for (mut key, mut value) in std::mem::take(map) {
-                change(&mut key);
-                for_each_text(&mut value, change);
-                map.insert(key, value);
+impl Parameters<'_> {
+    fn fill_in(&self, template: &Value) -> Option<Value> {
+        match template {
+            Value::String(text) => self.fill_in_text(text).map(Value::from),
+            Value::Array(items) => items.iter().map(|item| self.fill_in(item)).collect(),
+            Value::Object(map) => {
+                map.iter().map(|(key, it)| self.fill_in_text(key).zip(self.fill_in(it))).collect()
             }
+            _ => Some(template.clone()),
         }
-        _ => {}
+    }
+
+    fn fill_in_text(&self, text: &str) -> Option<String> {
+        let values = ACTION.captures_iter(text).map(|action| match self.get(action[1].trim()) {
+            // The older syntax leaves alone what it does not know.
+            None if !self.is_go => Some(action[0].to_owned()),
+            value => value,
+        });
+        let parts = ACTION.split(text).map(|part| Some(part.to_owned()));
+        itertools::interleave(parts, values).collect()
+    }
+
+    /// Go's syntax has `.a.b`. The older one has any key, and `values.` before those of `values`.
+    fn get(&self, name: &str) -> Option<String> {
+        scalar(match name.strip_prefix("values.") {
+            _ if self.is_go => {
+                name.strip_prefix('.')?.split('.').fold(self.element, |it, key| &it[key])
+            }
+            Some(key) => self.element.get(name).unwrap_or(&self.element["values"][key]),
+            None => &self.element[name],
+        })
     }
 }

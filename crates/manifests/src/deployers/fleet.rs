@@ -9,12 +9,11 @@ use picket_check::GapKind;
 use picket_yaml as yaml;
 use serde_json::{Value, json};
 
-use super::Unrenderable;
-use super::reader::{Reader, service_account};
-use crate::fields::{is_set, items, scalar, text};
-use crate::objects::is_fleet_file;
+use super::reader::{Reader, Result, service_account, texts, walk};
+use crate::fields::{is_set, items, picked, scalar, text};
+use crate::objects::{FLEET_FILES, is_fleet_file};
 use crate::recipe::{Content, Declared, Recipe};
-use crate::release::{Release, Remote, Values, is_chart};
+use crate::release::{Chart, Release, Remote, Values, is_chart};
 
 /// The bundle's options, and then those that a target changes.
 #[derive(Clone, Copy)]
@@ -31,33 +30,29 @@ impl<'o> Options<'o> {
 }
 
 impl Reader<'_> {
-    pub(super) fn bundle(&mut self) {
+    pub fn bundle(&mut self) {
         let (bundle, directory) = (&self.object.value, self.file.parent().unwrap_or(self.file));
         if !bundle.is_object() && !bundle.is_null() {
-            return self.add(Err(Unrenderable::of("its file cannot be read", directory)));
+            self.paths.push(directory.to_owned());
+            return self.fail("its file cannot be read");
         }
-        let targets = ["targets", "targetCustomizations"].into_iter().flat_map(|key| {
-            items(&bundle[key]).enumerate().map(move |(index, it)| (path![key, index], it))
-        });
-        let (mut serves_other_clusters, mut is_only_material) = (true, false);
-        for (index, (at, target)) in targets.enumerate() {
-            // A cluster gets the first target that it matches, and an empty selector matches all.
-            serves_other_clusters &= target["clusterSelector"] != json!({});
-            is_only_material |= is_set(&target["kustomize"]["dir"]) || names_chart(&target["helm"]);
+        let targets =
+            Vec::from_iter(["targets", "targetCustomizations"].into_iter().flat_map(|key| {
+                items(&bundle[key]).enumerate().map(move |(index, it)| (it, path![key, index]))
+            }));
+        // A cluster gets the first target that it matches, and an empty selector matches all.
+        if targets.iter().all(|(target, _)| target["clusterSelector"] != json!({})) {
+            self.add(|it| it.target(Options([bundle, &Value::Null]), directory, path![], None));
+        }
+        // The bases and patches of the targets' Kustomizations are not meant to be deployed alone.
+        if targets.iter().any(|(it, _)| is_set(&it["kustomize"]["dir"]) || names_chart(&it["helm"]))
+        {
+            self.reading.declared.retain(|it| !matches!(it.recipe.content, Content::Plain(..)));
+        }
+        for (index, (target, at)) in targets.into_iter().enumerate() {
+            let name = scalar(&target["name"]).unwrap_or(format!("target{index:03}"));
             if target["doNotDeploy"] != true {
-                let name = scalar(&target["name"]).unwrap_or(format!("target{index:03}"));
-                let declared = self.target(Options([bundle, target]), directory, at);
-                let variant = Some(format!("the target {name}"));
-                self.add(declared.map(|it| Declared { variant, ..it }));
-            }
-        }
-        if serves_other_clusters {
-            let declared = self.target(Options([bundle, &Value::Null]), directory, path![]);
-            let is_plain = |it: &Declared| matches!(it.recipe.content, Content::Plain(..));
-            // The bases and patches of the targets' Kustomizations are not meant to be deployed alone.
-            if !(is_only_material && declared.as_ref().is_ok_and(is_plain)) {
-                self.reading.declared.splice(..0, declared.clone());
-                self.reading.problems.extend(declared.err());
+                self.add(|it| it.target(Options([bundle, target]), directory, at, Some(name)));
             }
         }
     }
@@ -67,7 +62,8 @@ impl Reader<'_> {
         options: Options<'_>,
         directory: &Path,
         at: FieldPath,
-    ) -> Result<Declared, Unrenderable> {
+        name: Option<String>,
+    ) -> Result<Declared> {
         let kustomization = self.path(directory, options.text("/kustomize/dir").unwrap_or("."));
         let kustomization = kustomization.filter(|it| it.join("kustomization.yaml").is_file());
         let mut recipe = match (self.release(options, directory)?, kustomization) {
@@ -75,23 +71,20 @@ impl Reader<'_> {
                 Recipe::bare(Content::Chart(chart, Release { kustomization, ..release }.into()))
             }
             (None, Some(kustomization)) => Recipe::bare(Content::Kustomization(kustomization)),
-            (None, None) => self.plain(options, directory).map_err(|it| it.within(directory))?,
+            (None, None) => self.plain(options, directory)?,
         };
         let forced = options.text("/namespace");
         recipe.metadata.extend(forced.map(|it| ("namespace".into(), it.into())));
         recipe.namespace = forced.or(options.text("/defaultNamespace")).map(String::from);
         let account = options.text("/serviceAccount").unwrap_or("fleet-agent");
         recipe.deployer = Some(service_account("cattle-fleet-system", account));
-        Ok(Declared { values: Some(at.key("helm").key("values")), ..recipe.into() })
+        let variant = name.map(|name| format!("the target {name}"));
+        Ok(Declared { recipe, variant, patches: None, values: Some(at.key("helm").key("values")) })
     }
 
-    fn release(
-        &mut self,
-        options: Options<'_>,
-        directory: &Path,
-    ) -> Result<Option<(PathBuf, Release)>, Unrenderable> {
+    fn release(&mut self, options: Options<'_>, top: &Path) -> Result<Option<(PathBuf, Release)>> {
         let [repository, chart] = ["/helm/repo", "/helm/chart"].map(|it| options.text(it));
-        let local = self.path(directory, chart.unwrap_or(".")).filter(|it| is_chart(it));
+        let local = self.path(top, chart.unwrap_or(".")).filter(|it| is_chart(it));
         let (chart, mut release) = match (repository, chart, local) {
             (None, _, Some(local)) => (local, Release::default()),
             (None, None, None) => return Ok(None),
@@ -100,7 +93,8 @@ impl Reader<'_> {
             }
             _ => {
                 let version = options.all("/helm/version").last().unwrap_or(&Value::Null);
-                self.remote(Remote::new(repository.unwrap_or(""), chart.unwrap_or(""), version))
+                let remote = Remote::new(repository.unwrap_or(""), chart.unwrap_or(""), version);
+                self.remote(Chart::Remote(remote))
             }
         };
         for (layer, helm) in options.0.iter().map(|it| &it["helm"]).enumerate() {
@@ -109,21 +103,23 @@ impl Reader<'_> {
             let files = items(&helm["valuesFiles"]).filter(|_| layer > 0 || names_chart(helm));
             for name in files.filter_map(text) {
                 let missing = || format!("its values file {name} is not in this repository");
-                release.values.push(Values::File(self.path(directory, name).ok_or_else(missing)?));
+                release.values.push(Values::File(self.path(top, name).ok_or_else(missing)?));
             }
             if is_set(&helm["templateValues"]) {
-                self.add(Err("its templateValues depend on the cluster".into()));
+                self.fail("its templateValues depend on the cluster");
             }
             if helm["values"].to_string().contains("${") && helm["disablePreProcess"] != true {
-                self.note(GapKind::Assumed, "Fleet's templates in values are not filled in".into());
+                self.note(GapKind::Assumed, "Fleet's templates in values are not filled in");
             }
         }
         for entry in options.all("/helm/valuesFrom").flat_map(items) {
             for (kind, key) in [("ConfigMap", "configMapKeyRef"), ("Secret", "secretKeyRef")] {
-                let Some(name) = text(&entry[key]["name"]) else { continue };
-                let name = (kind, name, text(&entry[key]["key"]).unwrap_or("values.yaml"));
-                let found = self.values_from(name, text(&entry[key]["namespace"]), false)?;
-                release.values.extend(self.values(&Value::from(found)));
+                let [name, namespace] = texts(&entry[key], ["name", "namespace"]);
+                let key = text(&entry[key]["key"]).unwrap_or("values.yaml");
+                if !name.is_empty() {
+                    let found = self.values_from([kind, name, namespace], key, false)?;
+                    release.values.extend(self.values(&found));
+                }
             }
         }
         release.name = options.text("/helm/releaseName").or(options.text("/name")).map(Into::into);
@@ -132,7 +128,8 @@ impl Reader<'_> {
     }
 
     /// An overlay's `a.yaml` replaces or adds that file, and its `a_patch.yaml` patches it.
-    fn plain(&mut self, options: Options<'_>, directory: &Path) -> Result<Recipe, Unrenderable> {
+    fn plain(&mut self, options: Options<'_>, directory: &Path) -> Result<Recipe> {
+        self.paths.push(directory.to_owned());
         let (mut files, mut patches) = (manifests_of(directory), BTreeMap::<_, Vec<_>>::new());
         files.retain(|name, _| !name.starts_with("overlays/"));
         for overlay in options.all("/yaml/overlays").flat_map(items).filter_map(text) {
@@ -160,12 +157,9 @@ impl Reader<'_> {
             let paths = patches.iter().map(|it| it.strip_prefix(directory).unwrap_or(it));
             entries.extend(paths.map(|path| json!({"path": path.to_str(), "target": target})));
         }
-        let mut recipe =
-            Recipe::bare(Content::Plain(directory.into(), files.into_values().collect()));
-        recipe
-            .transformations
-            .extend((!entries.is_empty()).then(|| ("patches".into(), entries.into())));
-        Ok(recipe)
+        let transformations = picked(&json!({"patches": entries}), &["patches"]);
+        let content = Content::Plain(directory.into(), files.into_values().collect());
+        Ok(Recipe { transformations, ..Recipe::bare(content) })
     }
 }
 
@@ -175,10 +169,8 @@ fn names_chart(helm: &Value) -> bool {
 
 /// By their paths from `directory`. Hidden files, other bundles and charts are no part of a bundle.
 fn manifests_of(directory: &Path) -> BTreeMap<String, PathBuf> {
-    let is_own_unit = |it: &Path| {
-        is_chart(it) || ["fleet.yaml", "fleet.yml"].iter().any(|name| it.join(name).exists())
-    };
-    let files = Reader::manifests_in(directory, Some(".fleetignore"), is_own_unit).into_iter();
+    let is_unit = |it: &Path| is_chart(it) || FLEET_FILES.iter().any(|name| it.join(name).exists());
+    let files = walk(directory, ".fleetignore", is_unit).into_iter();
     let named = files.filter(|it| it.is_file() && !is_fleet_file(it)).filter_map(|file| {
         let name = file.strip_prefix(directory).ok()?.to_str()?.to_owned();
         (!name.starts_with('.') && !name.contains("/.")).then_some((name, file))

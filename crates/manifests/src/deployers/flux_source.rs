@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::Unrenderable;
-use super::reader::{Reader, service_account};
+use super::reader::{Reader, Result, service_account, texts};
 use crate::fields::{items, text};
 use crate::objects::Object;
 
@@ -15,7 +15,7 @@ const FLUX_SYSTEM: &str = "flux-system";
 
 impl Reader<'_> {
     /// The user as which `controller` applies the objects, unless it does so in another cluster.
-    pub(super) fn flux_user(&self, controller: &str) -> Option<String> {
+    pub fn flux_user(&self, controller: &str) -> Option<String> {
         let spec = &self.object.value["spec"];
         match text(&spec["serviceAccountName"]) {
             Some(name) => Some(service_account(self.object.namespace()?, name)),
@@ -23,62 +23,52 @@ impl Reader<'_> {
         }
     }
 
-    /// The source that an object in `namespace` refers to.
-    pub(super) fn source(
-        &mut self,
-        reference: &Value,
-        namespace: Option<&str>,
-    ) -> Result<Arc<Object>, Unrenderable> {
-        let [kind, name] = ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
-        let source = self.find(kind, name, text(&reference["namespace"]).or(namespace))?;
-        Ok(source.ok_or_else(|| match name {
+    /// The source that a reference in `holder` means.
+    pub fn source(&mut self, holder: &Object, reference: &Value) -> Result<Arc<Object>> {
+        let [kind, name] = texts(reference, ["kind", "name"]);
+        let namespace = text(&reference["namespace"]).or(holder.namespace()).unwrap_or_default();
+        self.find([kind, name, namespace])?.ok_or_else(|| match name {
             "" => "it names no source".into(),
             _ => format!("its source, the {kind} {name}, is not in the input"),
-        })?)
+        })
     }
 
     /// What `path` means in a source of files, if that source is this repository.
-    pub(super) fn in_source(
-        &mut self,
-        reference: &Value,
-        namespace: Option<&str>,
-        path: &str,
-    ) -> Result<PathBuf, Unrenderable> {
+    pub fn in_source(&mut self, holder: &Object, reference: &Value, path: &str) -> Result<PathBuf> {
         if reference["kind"] != "ExternalArtifact" {
-            let is_own = self.is_this_repository(reference, namespace);
+            let is_own = self.is_this_repository(holder, reference);
             return self.in_repository(path, is_own);
         }
-        let generator = self.source(reference, namespace)?;
+        let generator = self.source(holder, reference)?;
         let spec = &generator.value["spec"];
         let artifact = items(&spec["artifacts"]).find(|it| it["name"] == reference["name"]);
         let origin = artifact.and_then(copied_directory).and_then(|(alias, directory)| {
             Some((items(&spec["sources"]).find(|it| it["alias"] == alias)?, directory))
         });
         let (source, directory) = origin.ok_or("its artifact is no copy of one directory")?;
-        let is_own = self.is_this_repository(source, generator.namespace());
+        let is_own = self.is_this_repository(&generator, source);
         self.in_repository(&format!("{}/{path}", directory.display()), is_own)
     }
 
-    fn is_this_repository(&mut self, reference: &Value, namespace: Option<&str>) -> Option<bool> {
+    fn is_this_repository(&mut self, holder: &Object, reference: &Value) -> Option<bool> {
         if reference["name"] == FLUX_SYSTEM {
             return Some(true);
         }
-        let source = self.source(reference, namespace).ok()?;
-        let own = self.find("GitRepository", FLUX_SYSTEM, Some(FLUX_SYSTEM)).ok().flatten();
+        let source = self.source(holder, reference).ok()?;
+        let own = self.find(["GitRepository", FLUX_SYSTEM, FLUX_SYSTEM]).ok().flatten();
         let own = own.as_ref().and_then(|it| text(&it.value["spec"]["url"]));
         self.repository.is_at(self.file, text(&source.value["spec"]["url"])?, own)
     }
 }
 
 /// The source and the directory of which an ArtifactGenerator copies some parts, if each keeps its path.
-fn copied_directory(artifact: &Value) -> Option<(&str, PathBuf)> {
+fn copied_directory(artifact: &Value) -> Option<(&str, &Path)> {
     let mut origins = items(&artifact["copy"]).map(|copy| {
         let (alias, from) = text(&copy["from"])?.strip_prefix('@')?.split_once('/')?;
         let from = Path::new(from.strip_suffix("**")?);
         let to = Path::new(text(&copy["to"])?).strip_prefix("@artifact").ok()?;
         let directory = from.ancestors().nth(to.iter().count()).filter(|_| from.ends_with(to))?;
-        copy["exclude"].is_null().then(|| (alias, directory.to_owned()))
+        copy["exclude"].is_null().then_some((alias, directory))
     });
-    let first = origins.next()?;
-    origins.all(|origin| origin == first).then_some(first)?
+    origins.all_equal_value().ok()?
 }

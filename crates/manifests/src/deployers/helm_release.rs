@@ -7,9 +7,9 @@ use picket_check::GapKind;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Unrenderable;
-use super::reader::Reader;
+use super::reader::{Reader, Result, texts};
 use crate::fields::{items, names_context, picked, scalar, text};
+use crate::objects::Object;
 use crate::recipe::{Content, Declared, Recipe};
 use crate::release::{Chart, Release, Remote, Values};
 
@@ -17,32 +17,28 @@ use crate::release::{Chart, Release, Remote, Values};
 const LONGEST_NAME: usize = 53;
 
 impl Reader<'_> {
-    pub(super) fn helm_release(&mut self) -> Result<Declared, Unrenderable> {
-        let (object, mut spec) = (self.object, self.object.value["spec"].clone());
-        self.fill_in_defaults(&mut spec);
+    pub fn helm_release(&mut self) -> Result<Declared> {
+        let (object, spec) = (self.object, self.spec_with_defaults());
         let (directory, mut release) = match &spec["chartRef"] {
-            Value::Null => self.chart(&spec["chart"]["spec"], None)?,
+            Value::Null => self.chart(object, &spec["chart"]["spec"])?,
             reference if reference["kind"] == "ExternalArtifact" => {
-                (self.in_source(reference, None, "")?, Release::default())
+                (self.in_source(object, reference, "")?, Release::default())
             }
-            reference => match self.source(reference, None)? {
-                it if it.kind() == "HelmChart" => self.chart(&it.value["spec"], it.namespace())?,
-                it => self.remote(artifact(&it.value["spec"])?),
+            reference => match self.source(object, reference)? {
+                source if source.kind() == "HelmChart" => {
+                    self.chart(&source, &source.value["spec"])?
+                }
+                source => self.remote(artifact(&source.value["spec"])?),
             },
         };
         self.add_values(&spec, &mut release)?;
         let target = text(&spec["targetNamespace"]);
-        let prefixed =
-            || target.map_or(object.name().into(), |it| format!("{it}-{}", object.name()));
-        release.name =
-            Some(shortened(text(&spec["releaseName"]).map_or_else(prefixed, Into::into)));
+        let prefixed = target.map_or(object.name().into(), |it| format!("{it}-{}", object.name()));
+        release.name = Some(shortened(text(&spec["releaseName"]).unwrap_or(&prefixed)));
         release.skips_tests = spec["test"]["enable"] != true;
         release.spares_hooks = spec["postRenderStrategy"] == "nohooks";
-        let keys = ["images", "patches", "patchesJson6902", "patchesStrategicMerge"];
-        let post_renderers =
-            items(&spec["postRenderers"]).map(|it| picked(&it["kustomize"], &keys));
-        release.post_renderers = post_renderers.map(|it| with_patches_as_text(it.into())).collect();
-        if ["install", "upgrade"].iter().all(|step| spec[step]["disableHooks"] == true) {
+        release.post_renderers = items(&spec["postRenderers"]).map(post_renderer).collect();
+        if spec["install"]["disableHooks"] == true && spec["upgrade"]["disableHooks"] == true {
             release.flags.push("--no-hooks".into());
         }
         if spec["install"]["disableSchemaValidation"] == true {
@@ -54,88 +50,77 @@ impl Reader<'_> {
             deployer: self.flux_user("helm-controller"),
             ..Recipe::bare(Content::Chart(directory, release.into()))
         };
-        let (patches, values) = (path!["spec", "postRenderers"], path!["spec", "values"]);
-        Ok(Declared { patches: Some(patches), values: Some(values), ..recipe.into() })
+        let [patches, values] = ["postRenderers", "values"].map(|key| Some(path!["spec", key]));
+        Ok(Declared { recipe, variant: None, patches, values })
     }
 
     /// A template would take `${DEBUG:=false}` to be true.
-    fn fill_in_defaults(&mut self, spec: &mut Value) {
-        let variables = self.object.rendering.as_ref().map(|it| &it.resolved.recipe.variables);
-        if variables.is_some_and(|it| it.as_ref().is_some_and(|it| it.are_all_known())) {
-            return;
+    fn spec_with_defaults(&mut self) -> Value {
+        let mut spec = self.object.value["spec"].clone();
+        let mut variables =
+            self.object.rendering.iter().flat_map(|it| &it.resolved.recipe.variables);
+        if variables.any(|it| it.are_all_known()) {
+            return spec;
         }
-        let fields = spec.as_object_mut().into_iter().flatten();
-        let fields =
-            fields.filter(|(key, _)| ["chart", "releaseName", "values"].contains(&&***key));
-        if fields.map(|(_, it)| picket_check::fill_in_defaults(it)).sum::<usize>() > 0 {
+        let keys = ["chart", "releaseName", "values"].into_iter();
+        let counts = keys.filter_map(|key| spec.get_mut(key).map(picket_check::fill_in_defaults));
+        if counts.sum::<usize>() > 0 {
             let message = "a HelmRelease is rendered with variables whose values are not known";
-            self.note(GapKind::Assumed, message.into());
+            self.note(GapKind::Assumed, message);
         }
+        spec
     }
 
-    /// `spec` is that of Flux's HelmChart in `namespace`, or of the template for one.
-    fn chart(
-        &mut self,
-        spec: &Value,
-        namespace: Option<&str>,
-    ) -> Result<(PathBuf, Release), Unrenderable> {
+    /// `spec` is that of Flux's HelmChart `holder`, or of the template for one in it.
+    fn chart(&mut self, holder: &Object, spec: &Value) -> Result<(PathBuf, Release)> {
         let (name, reference) =
             (text(&spec["chart"]).ok_or("it names no chart")?, &spec["sourceRef"]);
-        let files = items(&spec["valuesFiles"]).chain([&spec["valuesFile"]]).filter_map(text);
+        let files = [&spec["valuesFile"]].into_iter().chain(items(&spec["valuesFiles"]));
+        let files = Vec::from_iter(files.filter_map(text));
         let are_optional = spec["ignoreMissingValuesFiles"] == true;
         let (directory, mut release);
         if reference["kind"] == "HelmRepository" {
-            let source = self.source(reference, namespace)?;
-            let source = &source.value["spec"];
+            let source = &self.source(holder, reference)?.value["spec"];
             let url = text(&source["url"]).ok_or("its source has no url")?;
-            let remote = Remote::new(url, name, &spec["version"]);
-            (directory, release) =
-                self.remote(Remote { is_plain_http: source["insecure"] == true, ..remote });
-            release.values.extend(files.map(|file| Values::OfChart(file.into(), are_optional)));
+            let remote = Remote::new(url, name, &spec["version"]).plain_if(&source["insecure"]);
+            (directory, release) = self.remote(Chart::Remote(remote));
+            release.values.extend(files.iter().map(|it| Values::OfChart(it.into(), are_optional)));
         } else {
-            (directory, release) =
-                (self.in_source(reference, namespace, name)?, Release::default());
-            for file in files {
-                match self.in_source(reference, namespace, file) {
+            (directory, release) = (self.in_source(holder, reference, name)?, Release::default());
+            for file in &files {
+                match self.in_source(holder, reference, file) {
                     Err(_) if are_optional => {}
                     file => release.values.push(Values::File(file?)),
                 }
             }
         }
-        release.replaces_defaults = !release.values.is_empty();
+        release.replaces_defaults = !files.is_empty();
         Ok((directory, release))
     }
 
-    /// A remote chart counts as a part of the directory in which the object is written.
-    pub(super) fn remote(&self, remote: Remote) -> (PathBuf, Release) {
-        let directory = self.file.parent().unwrap_or(self.file).to_owned();
-        (directory, Release { chart: Chart::Remote(remote), ..Release::default() })
-    }
-
-    fn add_values(&mut self, spec: &Value, release: &mut Release) -> Result<(), Unrenderable> {
+    fn add_values(&mut self, spec: &Value, release: &mut Release) -> Result<()> {
         for reference in items(&spec["valuesFrom"]) {
-            let [kind, name] =
-                ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
+            let [kind, name, path] = texts(reference, ["kind", "name", "targetPath"]);
             let key = text(&reference["valuesKey"]).unwrap_or("values.yaml");
             let hid_context = self.reading.may_hide_context;
-            let found = self.values_from((kind, name, key), None, reference["optional"] == true)?;
+            let found = self.values_from([kind, name, ""], key, reference["optional"] == true)?;
+            if path.is_empty() {
+                release.values.extend(self.values(&found));
+                continue;
+            }
             // A target path tells what an encrypted value sets.
-            if text(&reference["targetPath"]).is_some_and(|it| !names_context(it)) {
-                self.reading.may_hide_context = hid_context;
-            }
-            let Some(found) = found else { continue };
+            self.reading.may_hide_context &= hid_context || names_context(path);
+            // It beats the inline values, except at their top level.
+            let Some(text) = found.as_str().filter(|_| spec["values"].get(path).is_none()) else {
+                continue;
+            };
             let is_quoted =
-                ['"', '\''].iter().any(|it| found.starts_with(*it) && found.ends_with(*it));
-            match text(&reference["targetPath"]) {
-                None => release.values.extend(self.values(&found.into())),
-                // A target path beats the inline values, except at their top level.
-                Some(path) if spec["values"].get(path).is_some() => {}
-                Some(path) => release.flags.push(match is_quoted {
-                    _ if reference["literal"] == true => format!("--set-literal={path}={found}"),
-                    true => format!("--set-string={path}={}", found.trim_matches(['"', '\''])),
-                    false => format!("--set={path}={found}"),
-                }),
-            }
+                ['"', '\''].iter().any(|it| text.starts_with(*it) && text.ends_with(*it));
+            release.flags.push(match is_quoted {
+                _ if reference["literal"] == true => format!("--set-literal={path}={text}"),
+                true => format!("--set-string={path}={}", text.trim_matches(['"', '\''])),
+                false => format!("--set={path}={text}"),
+            });
         }
         release.values.extend(self.values(&spec["values"]));
         Ok(())
@@ -143,34 +128,34 @@ impl Reader<'_> {
 }
 
 /// The chart that an OCIRepository names.
-fn artifact(spec: &Value) -> Result<Remote, Unrenderable> {
+fn artifact(spec: &Value) -> Result<Chart> {
     let (url, reference) = (text(&spec["url"]).ok_or("its source has no url")?, &spec["ref"]);
-    let (end, version) = match (text(&reference["digest"]), &reference["semver"]) {
-        (Some(digest), _) => (format!("@{digest}"), &Value::Null),
-        (None, Value::Null) => {
-            (format!(":{}", scalar(&reference["tag"]).unwrap_or("latest".into())), &Value::Null)
-        }
+    let tag = scalar(&reference["tag"]).unwrap_or("latest".into());
+    let (url, version) = match (text(&reference["digest"]), &reference["semver"]) {
+        (Some(digest), _) => (format!("{url}@{digest}"), &Value::Null),
+        (None, Value::Null) => (format!("{url}:{tag}"), &Value::Null),
         _ if text(&reference["semverFilter"]).is_some() => {
             return Err("Helm cannot choose a tag by its source's semverFilter".into());
         }
-        (None, range) => (String::new(), range),
+        (None, range) => (url.to_owned(), range),
     };
-    let remote = Remote::new("", &format!("{url}{end}"), version);
-    Ok(Remote { is_plain_http: spec["insecure"] == true, ..remote })
+    Ok(Chart::Remote(Remote::new("", &url, version).plain_if(&spec["insecure"])))
 }
 
 /// Flux's older fields hold patches as objects, where Kustomize's hold them as text.
-fn with_patches_as_text(mut fields: Value) -> Value {
+fn post_renderer(entry: &Value) -> Value {
+    let keys = ["images", "patches", "patchesJson6902", "patchesStrategicMerge"];
+    let mut fields = picked(&entry["kustomize"], &keys);
     for (key, pointer) in [("patchesStrategicMerge", ""), ("patchesJson6902", "/patch")] {
         let entries = fields.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
         let patches = entries.filter_map(|entry| entry.pointer_mut(pointer));
         patches.for_each(|patch| *patch = patch.to_string().into());
     }
-    fields
+    fields.into()
 }
 
-fn shortened(name: String) -> String {
-    let hash = format!("-{:.12x}", Sha256::digest(&name));
+fn shortened(name: &str) -> String {
+    let hash = format!("-{:.12x}", Sha256::digest(name));
     let start = name.get(..LONGEST_NAME - hash.len()).filter(|_| name.len() > LONGEST_NAME);
-    start.map_or(name.clone(), |start| format!("{start}{hash}"))
+    start.map_or(name.to_owned(), |start| format!("{start}{hash}"))
 }

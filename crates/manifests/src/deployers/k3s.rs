@@ -3,47 +3,38 @@
 use picket::path;
 use serde_json::Value;
 
-use super::Unrenderable;
-use super::reader::{Reader, assignment, decoded, service_account};
-use crate::fields::{entries, items, scalar, text};
+use super::reader::{Reader, Result, assignment, decoded, service_account, texts};
+use crate::fields::{entries, is_set, items, scalar, text};
+use crate::objects::K3S_CHART;
 use crate::recipe::{Content, Declared, Recipe};
 use crate::release::{Chart, Remote};
 
+/// The one repository that the installing Job knows by name.
+const STABLE: &str = "https://charts.helm.sh/stable";
+const WITHOUT_CHART: &str = "it changes a HelmChart that is not in the input, such as one that RKE2 or \
+    K3s bundles; add that HelmChart, as `kubectl get -o yaml` prints it, to have the two judged";
+
 impl Reader<'_> {
-    pub(super) fn helm_chart(&mut self) -> Result<Declared, Unrenderable> {
+    pub fn helm_chart(&mut self) -> Result<Declared> {
         let (object, spec) = (self.object, &self.object.value["spec"]);
-        let [repository, chart] = ["repo", "chart"].map(|key| text(&spec[key]).unwrap_or_default());
-        let remote = Remote::new(repository, chart, &spec["version"]);
-        let (directory, mut release) =
-            self.remote(Remote { is_plain_http: spec["plainHTTP"] == true, ..remote });
-        match text(&spec["chartContent"]) {
-            Some(content) => {
-                release.chart =
-                    Chart::Packed(decoded(content).ok_or("its chartContent is no Base64")?)
-            }
-            None if chart.is_empty() => return Err("it names no chart".into()),
-            None if chart.contains("%{KUBERNETES_API}%") => {
-                return Err("its chart is served by the cluster".into());
-            }
-            None => {}
-        }
-        let configuration = self.find("HelmChartConfig", object.name(), None)?;
+        let (directory, mut release) = self.remote(chart(spec)?);
+        let configuration = self.find(["HelmChartConfig", object.name(), ""])?;
         for spec in [spec].into_iter().chain(configuration.iter().map(|it| &it.value["spec"])) {
             release.values.extend(self.values(&spec["valuesContent"]));
             release.values.extend(self.values(&spec["values"]));
             for secret in items(&spec["valuesSecrets"]) {
+                let from = ["Secret", text(&secret["name"]).unwrap_or_default(), ""];
                 for key in items(&secret["keys"]).filter_map(text) {
-                    let name = ("Secret", text(&secret["name"]).unwrap_or_default(), key);
-                    let found = self.values_from(name, None, secret["ignoreUpdates"] == true)?;
-                    release.values.extend(self.values(&Value::from(found)));
+                    let found = self.values_from(from, key, secret["ignoreUpdates"] == true)?;
+                    release.values.extend(self.values(&found));
                 }
             }
         }
         release.flags.extend(entries(&spec["set"]).filter_map(|(path, value)| {
             let text = scalar(value)?;
-            let is_typed =
-                value.is_number() || ["true", "false", "null"].contains(&&*text.to_lowercase());
-            Some(assignment(if is_typed { "--set" } else { "--set-string" }, path, &text))
+            let is_word = ["true", "false", "null"].contains(&&*text.to_lowercase());
+            let flag = if is_word || value.is_number() { "--set" } else { "--set-string" };
+            Some(assignment(flag, path, &text))
         }));
         (release.name, release.skips_tests) = (Some(object.name().into()), true);
         let account = format!("helm-{}", object.name());
@@ -52,6 +43,35 @@ impl Reader<'_> {
             deployer: object.namespace().map(|namespace| service_account(namespace, &account)),
             ..Recipe::bare(Content::Chart(directory, release.into()))
         };
-        Ok(Declared { values: Some(path!["spec", "valuesContent"]), ..recipe.into() })
+        let values = Some(path!["spec", "valuesContent"]);
+        Ok(Declared { recipe, variant: None, patches: None, values })
     }
+
+    /// Its values are judged with its HelmChart. Without that, nobody knows what they do.
+    pub fn helm_chart_config(&mut self) {
+        let spec = &self.object.value["spec"];
+        let has_values =
+            ["valuesContent", "values", "valuesSecrets"].iter().any(|it| is_set(&spec[it]));
+        if has_values && matches!(self.find([K3S_CHART, self.object.name(), ""]), Ok(None)) {
+            self.fail(WITHOUT_CHART);
+        }
+    }
+}
+
+fn chart(spec: &Value) -> Result<Chart> {
+    if let Some(content) = text(&spec["chartContent"]) {
+        return Ok(Chart::Packed(decoded(content).ok_or("its chartContent is no Base64")?));
+    }
+    let (repository, chart) = match texts(spec, ["repo", "chart"]) {
+        [_, ""] => return Err("it names no chart".into()),
+        [_, chart] if chart.contains("%{KUBERNETES_API}%") => {
+            return Err("its chart is served by the cluster".into());
+        }
+        ["", chart] if !chart.contains("://") => {
+            let cause = "it has no repo, and its chart is no URL, so the cluster would not find it";
+            (STABLE, chart.strip_prefix("stable/").ok_or(cause)?)
+        }
+        [repository, chart] => (repository, chart),
+    };
+    Ok(Chart::Remote(Remote::new(repository, chart, &spec["version"]).plain_if(&spec["plainHTTP"])))
 }

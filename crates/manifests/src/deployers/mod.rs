@@ -14,40 +14,35 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use picket_check::Gap;
-use picket_check::gitops::Deployer;
 
+use crate::kustomization::Kustomizations;
 use crate::objects::{Object, Objects};
-use crate::recipe::{Content, Declared};
+use crate::recipe::{Content, Declaration, Declared, Resolved};
 use crate::render::Edited;
 use crate::repository::Repository;
 use reader::Reader;
 
+/// Recipes that deploy each other with ever new patches would never end.
+const DEEPEST_DEPLOYMENT: usize = 16;
+
 /// What an object deploys, and what that rests on.
 #[derive(Default)]
 pub(crate) struct Reading {
-    /// Whether encrypted values were left out that may set a security context.
-    pub may_hide_context: bool,
     pub declared: Vec<Declared>,
-    /// What keeps all of it, or a part, from being rendered.
-    pub problems: Vec<Unrenderable>,
+    /// What keeps all of it, or a part, from being rendered: a clause about the object, and the paths
+    /// of this repository that the part would read.
+    pub problems: Vec<(String, Vec<PathBuf>)>,
     /// What its recipes do without.
     pub gaps: Vec<Gap>,
+    /// Whether encrypted values were left out that may set a security context.
+    pub may_hide_context: bool,
     /// The kinds and names of the objects that it refers to.
     pub sought: Vec<(String, String)>,
     /// Those that were found, and how many were not.
     pub references: Vec<Arc<Object>>,
     pub missing: usize,
-    /// The further files that were read.
-    files: Vec<PathBuf>,
-}
-
-/// Why an object's manifests cannot be rendered.
-#[derive(Clone)]
-pub(crate) struct Unrenderable {
-    /// A clause about the object.
-    pub cause: String,
-    /// The directory that it would read, if it is one of this repository.
-    pub directory: Option<PathBuf>,
+    /// Every file that can bear on the object, on those, or on how they are read.
+    pub files: BTreeSet<PathBuf>,
 }
 
 /// Reads `object`, which is written in `file`.
@@ -58,25 +53,23 @@ pub(crate) fn read(
     objects: &Objects,
     edited: &Edited,
 ) -> Reading {
-    let mut reader =
-        Reader { object, file, repository, objects, edited, reading: Reading::default() };
-    let mut add = |read: fn(&mut Reader<'_>) -> _| {
-        let declared = read(&mut reader);
-        reader.add(declared);
-    };
-    match Deployer::of(&object.value) {
-        Some(Deployer::FluxKustomization) => add(|it| it.flux_kustomization()),
-        Some(Deployer::HelmRelease) => add(|it| it.helm_release()),
-        Some(Deployer::HelmChart) => add(|it| it.helm_chart()),
-        Some(Deployer::Application) => {
-            reader.application(&object.value, Some(picket::path!["spec"]))
+    let reading = Reading { files: object.files().clone(), ..Reading::default() };
+    let mut reader = Reader { object, file, repository, objects, edited, reading, paths: vec![] };
+    match object.kind() {
+        _ if object.depth() > DEEPEST_DEPLOYMENT => {
+            reader.fail(format!("it is deployed through more than {DEEPEST_DEPLOYMENT} others"))
         }
-        Some(Deployer::ApplicationSet) => reader.application_set(),
-        None => reader.bundle(),
+        "Kustomization" => reader.add(Reader::flux_kustomization),
+        "HelmRelease" => reader.add(Reader::helm_release),
+        "HelmChart" => reader.add(Reader::helm_chart),
+        "HelmChartConfig" => reader.helm_chart_config(),
+        "Application" => reader.application(&object.value, Some(picket::path!["spec"])),
+        "ApplicationSet" => reader.application_set(),
+        _ => reader.bundle(),
     }
     let mut reading = reader.reading;
     // A schema may require what is left out, or refuse a variable in the place of a number.
-    let is_partial = !reading.gaps.is_empty() || !reading.problems.is_empty();
+    let is_partial = reading.is_partial();
     for declared in reading.declared.iter_mut().filter(|_| is_partial) {
         if let Content::Chart(_, release) = &mut declared.recipe.content {
             release.flags.push("--skip-schema-validation".into());
@@ -86,25 +79,26 @@ pub(crate) fn read(
 }
 
 impl Reading {
-    /// Every file that can bear on this reading of `object`.
-    pub fn files(&self, object: &Object) -> BTreeSet<PathBuf> {
-        let of_references = self.references.iter().flat_map(|it| it.files());
-        object.files().iter().chain(of_references).chain(&self.files).cloned().collect()
-    }
-}
-
-impl Unrenderable {
-    fn of(cause: &str, directory: &Path) -> Self {
-        Self::from(cause).within(directory)
+    pub fn is_partial(&self) -> bool {
+        !self.gaps.is_empty() || !self.problems.is_empty()
     }
 
-    fn within(self, directory: &Path) -> Self {
-        Self { directory: Some(directory.to_owned()), ..self }
-    }
-}
-
-impl<T: Into<String>> From<T> for Unrenderable {
-    fn from(cause: T) -> Self {
-        Self { cause: cause.into(), directory: None }
+    /// The recipes in this reading of `object`.
+    pub fn recipes(&self, object: &Arc<Object>, all: &Kustomizations) -> Vec<Resolved> {
+        let (file, position) = object.place();
+        let recipes = self.declared.iter().enumerate().map(|(index, declared)| {
+            let declaration = Declaration {
+                object: object.clone(),
+                file: file.clone(),
+                position,
+                index,
+                declared: declared.clone(),
+                references: self.references.clone(),
+                may_hide_context: self.may_hide_context,
+                files: self.files.clone(),
+            };
+            declared.recipe.clone().resolve(Some(declaration.into()), all)
+        });
+        recipes.collect()
     }
 }

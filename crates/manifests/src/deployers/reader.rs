@@ -10,17 +10,20 @@ use picket_check::{ANYWHERE, Gap, GapKind};
 use picket_yaml as yaml;
 use serde_json::Value;
 
-use super::{Reading, Unrenderable};
-use crate::fields::{entries, scalar};
+use super::Reading;
+use crate::fields::{entries, names_context, scalar};
 use crate::input;
-use crate::objects::{Ambiguous, Object, Objects};
-use crate::recipe::{Declared, Recipe};
-use crate::release::Values;
+use crate::objects::{Object, Objects, Reference};
+use crate::recipe::Declared;
+use crate::release::{Chart, Release, Values};
 use crate::render::Edited;
 use crate::repository::{Repository, clean};
 
 /// How SOPS starts what it has encrypted.
 const CIPHERTEXT: &str = "ENC[";
+
+/// The error is a clause about the object, which says why its manifests cannot be rendered.
+pub(super) type Result<T> = std::result::Result<T, String>;
 
 /// Reads one object, and records all that the result rests on.
 pub(super) struct Reader<'r> {
@@ -31,6 +34,8 @@ pub(super) struct Reader<'r> {
     pub objects: &'r Objects,
     pub edited: &'r Edited,
     pub reading: Reading,
+    /// The paths of this repository that the recipe at hand has named so far.
+    pub paths: Vec<PathBuf>,
 }
 
 /// What the input tells of a ConfigMap or a Secret.
@@ -43,70 +48,60 @@ pub(super) enum Data {
 }
 
 impl Reader<'_> {
-    pub fn add(&mut self, declared: Result<Declared, Unrenderable>) {
-        match declared {
+    /// Reads one recipe.
+    pub fn add(&mut self, read: impl FnOnce(&mut Self) -> Result<Declared>) {
+        match read(self) {
             Ok(declared) => self.reading.declared.push(declared),
-            Err(problem) => self.reading.problems.push(problem),
+            Err(cause) => self.fail(cause),
         }
+        self.paths.clear();
+    }
+
+    /// Says that something is not rendered.
+    pub fn fail(&mut self, cause: impl Into<String>) {
+        self.reading.problems.push((cause.into(), self.paths.clone()));
     }
 
     /// Says that the objects are judged without something that the cluster may have.
-    pub fn note(&mut self, kind: GapKind, message: String) {
+    pub fn note(&mut self, kind: GapKind, message: impl Into<String>) {
         self.reading.gaps.push(Gap::new(kind, message).hiding(ANYWHERE));
     }
 
-    /// Without a namespace, it is looked for in the object's own.
-    pub fn find(
-        &mut self,
-        kind: &str,
-        name: &str,
-        namespace: Option<&str>,
-    ) -> Result<Option<Arc<Object>>, Unrenderable> {
-        let found =
-            self.objects.find(self.object, (kind, name), namespace.or(self.object.namespace()));
+    pub fn find(&mut self, reference @ [kind, name, _]: Reference) -> Result<Option<Arc<Object>>> {
         self.reading.sought.push((kind.to_owned(), name.to_owned()));
-        let found = found
-            .map_err(|Ambiguous| format!("the input has several different {kind}s named {name}"))?;
+        let found = self.objects.find(self.object, reference)?;
         self.reading.missing += usize::from(found.is_none());
         self.reading.references.extend(found.clone());
+        self.reading.files.extend(found.iter().flat_map(|it| it.files()).cloned());
         Ok(found)
     }
 
-    pub fn data(
-        &mut self,
-        kind: &str,
-        name: &str,
-        namespace: Option<&str>,
-    ) -> Result<Data, Unrenderable> {
-        let Some(object) = self.find(kind, name, namespace)? else { return Ok(Data::Absent) };
+    pub fn data(&mut self, reference: Reference) -> Result<Data> {
+        let Some(object) = self.find(reference)? else { return Ok(Data::Absent) };
         if object.is_secret_maker() {
             return Ok(Data::Sealed);
         }
-        let keys = [("data", kind == "Secret"), ("stringData", false)].map(|(key, is_encoded)| {
-            entries(&object.value[key]).map(move |(key, value)| {
+        let mut keys = BTreeMap::new();
+        for (field, is_encoded) in [("data", object.kind() == "Secret"), ("stringData", false)] {
+            for (key, value) in entries(&object.value[field]) {
                 let text = scalar(value).unwrap_or_default();
                 let text = if is_encoded { decoded(&text).map(input::decode) } else { Some(text) };
-                (key.clone(), text.filter(|it| !it.starts_with(CIPHERTEXT)))
-            })
-        });
-        Ok(Data::Keys(keys.into_iter().flatten().collect()))
+                keys.insert(key.clone(), text.filter(|it| !it.starts_with(CIPHERTEXT)));
+            }
+        }
+        Ok(Data::Keys(keys))
     }
 
-    /// The text of one key that holds values. If there is none, the chart is rendered without it.
-    pub fn values_from(
-        &mut self,
-        (kind, name, key): (&str, &str, &str),
-        namespace: Option<&str>,
-        is_optional: bool,
-    ) -> Result<Option<String>, Unrenderable> {
-        let text = match self.data(kind, name, namespace)? {
+    /// The text of one key that holds values. If it is null, the chart is rendered without it.
+    pub fn values_from(&mut self, from: Reference, key: &str, is_optional: bool) -> Result<Value> {
+        let text = match self.data(from)? {
             Data::Absent => None,
             Data::Sealed => Some(None),
             Data::Keys(mut keys) => keys.remove(key),
         };
-        let what = format!("the values in {key} of the {kind} {name}");
+        let what = format!("the values in {key} of the {} {}", from[0], from[1]);
         match text {
-            Some(Some(_)) => {}
+            Some(Some(text)) => return Ok(text.into()),
             Some(None) => {
                 self.reading.may_hide_context = true;
                 self.note(GapKind::Encrypted, format!("{what} are encrypted, and left out"))
@@ -114,9 +109,9 @@ impl Reader<'_> {
             None if is_optional => {
                 self.note(GapKind::Assumed, format!("{what} are optional, and not in the input"))
             }
-            None => self.add(Err(format!("{what} are not in the input").into())),
+            None => self.fail(format!("{what} are not in the input")),
         }
-        Ok(text.flatten())
+        Ok(Value::Null)
     }
 
     /// A layer of values, which may be YAML in a string, without what is encrypted in it.
@@ -126,11 +121,17 @@ impl Reader<'_> {
         let Some(mut values) = encrypted.map(|document| document.value) else {
             return (!values.is_null()).then_some(Values::Text(text));
         };
-        self.note(GapKind::Encrypted, "values that SOPS has encrypted are left out".into());
-        self.reading.may_hide_context |= crate::fields::names_context(&text);
+        self.note(GapKind::Encrypted, "values that SOPS has encrypted are left out");
+        self.reading.may_hide_context |= names_context(&text);
         values.as_object_mut()?.remove("sops");
         remove_ciphertext(&mut values);
         Some(Values::Text(values.to_string()))
+    }
+
+    /// A remote chart counts as a part of the directory in which the object is written.
+    pub fn remote(&self, chart: Chart) -> (PathBuf, Release) {
+        let directory = self.file.parent().unwrap_or(self.file).to_owned();
+        (directory, Release { chart, ..Release::default() })
     }
 
     /// The file or directory that `name` means in `directory`, if the repository has it.
@@ -140,52 +141,42 @@ impl Reader<'_> {
     }
 
     /// The text of a file that configures the tool.
-    pub fn text_of(&mut self, file: PathBuf) -> Result<String, Unrenderable> {
+    pub fn text_of(&mut self, file: PathBuf) -> Result<String> {
+        self.reading.files.insert(file.clone());
         let read = || input::source(&file).map(|it| it.text).map_err(|error| error.to_string());
-        let text = self.edited.get(&file).cloned().map_or_else(read, Ok);
-        self.reading.files.push(file);
-        Ok(text?)
+        self.edited.get(&file).cloned().map_or_else(read, Ok)
     }
 
-    /// What a path from the top of the repository at `url` means, if that is this repository. `is_own`
-    /// says whether it is, if that is known.
-    pub fn in_repository(&self, path: &str, is_own: Option<bool>) -> Result<PathBuf, Unrenderable> {
+    /// What a path from the top of a repository means, if that is this repository. `is_own` says
+    /// whether it is, if that is known.
+    pub fn in_repository(&mut self, path: &str, is_own: Option<bool>) -> Result<PathBuf> {
         if is_own == Some(false) {
             return Err("its source is another repository".into());
         }
         // Every repository has a top, so that path says nothing about which one is meant.
         let is_telling = is_own.is_some() || Path::new(path).file_name().is_some();
         let found = self.repository.resolve(self.file, path).filter(|_| is_telling);
-        Ok(found.ok_or_else(|| format!("its path {path:?} is not in this repository"))?)
-    }
-
-    /// The manifests below `directory`, apart from those that the patterns in `ignore_file` name.
-    /// A directory for which `is_own_unit` holds is listed in place of its files.
-    pub fn manifests_in(
-        directory: &Path,
-        ignore_file: Option<&str>,
-        is_own_unit: impl Fn(&Path) -> bool + Clone + Send + Sync + 'static,
-    ) -> Vec<PathBuf> {
-        let mut walk = WalkBuilder::new(directory);
-        walk.standard_filters(false).parents(true).sort_by_file_name(Ord::cmp);
-        ignore_file.into_iter().for_each(|name| _ = walk.add_custom_ignore_filename(name));
-        let is_closed = is_own_unit.clone();
-        walk.filter_entry(move |entry| {
-            let is_inside = entry.depth() > 1 && entry.path().parent().is_some_and(&is_closed);
-            entry.file_name() != ".git" && !is_inside
-        });
-        let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
-        paths
-            .filter(|it| if it.is_dir() { is_own_unit(it) } else { input::is_manifest(it) })
-            .collect()
+        self.paths.extend(found.clone());
+        found.ok_or_else(|| format!("its path {path:?} is not in this repository"))
     }
 }
 
-/// The recipe of an object that has no fields for patches or values.
-impl From<Recipe> for Declared {
-    fn from(recipe: Recipe) -> Self {
-        Self { recipe, variant: None, patches: None, values: None }
-    }
+/// The manifests below `top`, apart from those that the patterns in `ignore_file` name. A directory
+/// for which `is_unit` holds is listed in place of its files.
+pub(super) fn walk(top: &Path, ignore_file: &str, is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let mut walk = WalkBuilder::new(top);
+    walk.standard_filters(false).parents(true).add_custom_ignore_filename(ignore_file);
+    walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
+        let is_in_unit = entry.depth() > 1 && entry.path().parent().is_some_and(is_unit);
+        entry.file_name() != ".git" && !is_in_unit
+    });
+    let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
+    paths.filter(|it| if it.is_dir() { is_unit(it) } else { input::is_manifest(it) }).collect()
+}
+
+/// The texts under some keys. One that is unset is empty.
+pub(super) fn texts<'v, const N: usize>(value: &'v Value, keys: [&str; N]) -> [&'v str; N] {
+    keys.map(|key| value[key].as_str().unwrap_or_default())
 }
 
 pub(super) fn service_account(namespace: &str, name: &str) -> String {

@@ -2,13 +2,14 @@
 //! choke on, and that may be a password.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::path::Path;
 
+use itertools::Itertools;
 use picket::quote::printable;
 use picket_yaml::{self as yaml, Class, KUSTOMIZATION_FILES};
 use serde_json::Value;
 
-use super::Edited;
+use super::Job;
 use crate::input;
 use crate::recipe::{Recipe, Resolved};
 use crate::release::{CHART_FILE, Values, without_credentials};
@@ -37,84 +38,73 @@ const PLAIN_WORDS: [&str; 12] = [
     "yaml",
 ];
 
-pub(super) fn of(
-    stderr: &str,
-    is_helm: bool,
-    resolved: &Resolved,
-    edited: &Edited,
-) -> Option<String> {
-    let lines =
-        stderr.lines().skip_while(|it| !it.starts_with("Error: ") && !it.starts_with("error: "));
-    // In Kustomize's errors, further lines can be a whole document.
-    let count = if is_helm { MOST_LINES } else { 1 };
-    let lines = lines.map(str::trim).take_while(|line| !line.is_empty()).take(count);
-    // Kustomize puts a patch between backquotes, and the cause after it.
-    let after_patch = stderr.lines().filter(|line| line.starts_with("`: "));
-    let error = Vec::from_iter(lines.chain(after_patch)).join(" ").replace("` `", "...");
-    let (_, error) = error.split_once(": ")?;
-    let error = error.rsplit(ON_THE_WAY).next().unwrap_or(error);
-    let end = QUOTE_STARTS.iter().filter_map(|start| error.find(start)).min();
-    let error = hide(&without_credentials(&error[..end.unwrap_or(error.len())]), resolved, edited);
-    // The cause comes last.
-    let start = error.ceil_char_boundary(error.len().saturating_sub(LONGEST_CAUSE));
-    let [before, after] = [start > 0, end.is_some()].map(|is_cut| if is_cut { "..." } else { "" });
-    Some(format!("{before}{}{after}", printable(&error[start..], usize::MAX)))
-}
+impl Job<'_> {
+    pub fn cause(&self, stderr: &str, is_helm: bool) -> Option<String> {
+        let is_start = |line: &&str| line.starts_with("Error: ") || line.starts_with("error: ");
+        let lines = stderr.lines().skip_while(|line| !is_start(line)).map(str::trim);
+        // In Kustomize's errors, further lines can be a whole document.
+        let lines =
+            lines.take_while(|it| !it.is_empty()).take(if is_helm { MOST_LINES } else { 1 });
+        // Kustomize puts a patch between backquotes, and the cause after it.
+        let after_patch = stderr.lines().filter(|line| line.starts_with("`: "));
+        let error = lines.chain(after_patch).join(" ").replace("` `", "...");
+        let error = error.split_once(": ")?.1.rsplit(ON_THE_WAY).next()?;
+        let end = QUOTE_STARTS.iter().filter_map(|start| error.find(start)).min();
+        let error = self.hide_values(without_credentials(&error[..end.unwrap_or(error.len())]));
+        // The cause comes last.
+        let start = error.ceil_char_boundary(error.len().saturating_sub(LONGEST_CAUSE));
+        let [before, after] = [start > 0, end.is_some()].map(|cut| if cut { "..." } else { "" });
+        Some(format!("{before}{}{after}", printable(&error[start..], usize::MAX)))
+    }
 
-/// Hides each value of the recipe's files and each word of one, unless the word is in a file's name.
-fn hide(message: &str, resolved: &Resolved, edited: &Edited) -> String {
-    let mut values = values_of(&resolved.recipe);
-    for file in &resolved.files {
-        let is_template = resolved.recipe.is_chart() && file.iter().any(|part| part == "templates");
-        let name = file.file_name().and_then(OsStr::to_str).unwrap_or_default();
-        let Some(mut source) = input::source(file)
-            .ok()
-            .filter(|_| !is_template && name != CHART_FILE && name != "values.schema.json")
-        else {
-            continue;
-        };
-        edited.get(file).inspect(|text| source.text.clone_from(text));
-        let is_listing = KUSTOMIZATION_FILES.contains(&name);
-        for document in source.documents() {
+    /// Hides each value of the recipe and each word of one, unless the word is in a file's name.
+    fn hide_values(&self, mut message: String) -> String {
+        let Resolved { recipe, files, .. } = self.resolved;
+        let mut values = values_of(recipe);
+        files.iter().for_each(|file| self.collect_from(file, &mut values));
+        let mut secret = HashSet::new();
+        for value in &values {
+            let is_prose = value.contains(' ');
+            if is_prose {
+                message = message.replace(value.trim(), HIDDEN);
+            }
+            let is_common = |word: &str| is_prose && word.bytes().all(|it| it.is_ascii_lowercase());
+            secret.extend(value.split(is_break).filter(|word| word.len() > 2 && !is_common(word)));
+        }
+        let paths = files.iter().filter_map(|file| file.to_str());
+        for word in paths.flat_map(|path| path.split(is_break)).chain(PLAIN_WORDS) {
+            secret.remove(word);
+        }
+        let pieces = message.split_inclusive(is_break).map(|piece| {
+            let (word, rest) = piece.split_at(piece.trim_end_matches(is_break).len());
+            [if secret.contains(word) { HIDDEN } else { word }, rest]
+        });
+        pieces.flatten().collect()
+    }
+
+    fn collect_from(&self, file: &Path, values: &mut Vec<String>) {
+        let is_template =
+            self.resolved.recipe.is_chart() && file.iter().any(|it| it == "templates");
+        if is_template || file.ends_with(CHART_FILE) || file.ends_with("values.schema.json") {
+            return;
+        }
+        let text = input::decode(self.read(file).unwrap_or_default());
+        let is_listing = KUSTOMIZATION_FILES.iter().any(|name| file.ends_with(name));
+        for document in yaml::documents(&text) {
             match document {
                 Ok(it) if !it.value.is_string() => {
-                    collect(&it.value, it.class() == Class::Foreign && !is_listing, &mut values)
+                    collect(&it.value, it.class() == Class::Foreign && !is_listing, values)
                 }
-                _ => values.extend(source.text.split_whitespace().map(String::from)),
+                _ => values.extend(text.split_whitespace().map(String::from)),
             }
         }
     }
-    let paths = Vec::from_iter(resolved.files.iter().map(|file| file.to_string_lossy()));
-    let public: HashSet<&str> =
-        paths.iter().flat_map(|path| words(path)).chain(PLAIN_WORDS).collect();
-    let (mut message, mut secret) = (message.to_owned(), HashSet::new());
-    for value in &values {
-        let is_prose = value.contains(' ');
-        if is_prose {
-            message = message.replace(value.trim(), HIDDEN);
-        }
-        let is_telling = |word: &&str| {
-            word.len() > 2 && !(is_prose && word.bytes().all(|it| it.is_ascii_lowercase()))
-        };
-        secret.extend(words(value).filter(is_telling).filter(|word| !public.contains(word)));
-    }
-    let pieces = message.split_inclusive(|letter: char| !letter.is_alphanumeric()).map(|piece| {
-        let word = piece.trim_end_matches(|letter: char| !letter.is_alphanumeric());
-        if secret.contains(word) {
-            [HIDDEN, &piece[word.len()..]].concat()
-        } else {
-            piece.to_owned()
-        }
-    });
-    pieces.collect()
 }
 
 /// What its deployer has given a recipe, which may be from a Secret.
 fn values_of(recipe: &Recipe) -> Vec<String> {
-    let mut texts = Vec::from_iter(
-        recipe.variables.iter().flat_map(|it| it.values.values().flatten()).map(|it| &**it),
-    );
-    let mut values = Vec::new();
+    let variables = recipe.variables.iter().flat_map(|it| it.values.values().flatten());
+    let (mut texts, mut values) = (Vec::from_iter(variables.map(String::as_str)), Vec::new());
     collect(&recipe.transformations.clone().into(), false, &mut values);
     if let Some(release) = recipe.release() {
         release.post_renderers.iter().for_each(|fields| collect(fields, false, &mut values));
@@ -128,8 +118,8 @@ fn values_of(recipe: &Recipe) -> Vec<String> {
     values
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
+fn is_break(letter: char) -> bool {
+    !letter.is_alphanumeric()
 }
 
 fn collect(value: &Value, is_secret: bool, values: &mut Vec<String>) {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
 use picket_deploy::kinds::Catalog;
 use picket_yaml as yaml;
@@ -14,37 +13,26 @@ const HOOK: &str = "helm.sh/hook";
 /// A chain of `file://` dependencies that is longer than this is a circle.
 const DEEPEST_DEPENDENCY: usize = 8;
 
-/// Without a cluster, Helm knows only the versions of Kubernetes' groups, and charts ask for kinds too.
-pub(super) static BUILT_IN_KINDS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let catalog = Catalog::default();
-    let kinds = catalog.iter().filter(|it| it.version != "*");
-    let names = kinds.map(|it| format!("{}/{}/{}", it.group, it.version, it.kind));
-    names.map(|name| name.trim_start_matches('/').to_owned()).collect()
-});
-
 impl Job<'_> {
-    pub(super) fn helm(&self, directory: &Path, release: &Release) -> Result<String, Problem> {
-        let chart = self.chart(directory, release)?;
+    pub fn helm(&self, home: &Path, release: &Release, namespace: &str) -> Result<String, Problem> {
+        let original = match &release.chart {
+            Chart::Local => home.to_owned(),
+            Chart::Packed(archive) => self.write("chart.tgz", archive)?,
+            Chart::Remote(remote) => self.renderer.fetch(remote)?,
+        };
+        let mut chart = original.clone();
+        if release.chart == Chart::Local || release.replaces_defaults {
+            self.copy_chart(&original, &original, 0)?;
+            chart = self.scratch.copy_of(&original);
+        }
         if release::description(&chart.join(CHART_FILE))["type"] == "library" {
             return Ok(String::new());
         }
-        let namespace = self.resolved.recipe.namespace.as_deref().unwrap_or(self.namespace);
         let mut arguments = vec!["--include-crds".into(), format!("--namespace={namespace}")];
-        arguments.extend(self.renderer.capabilities("--"));
+        arguments.extend(self.capabilities("--"));
         for (index, values) in release.values.iter().enumerate() {
-            let is_inside = |it: &Path| {
-                it.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
-            };
-            let text = match values {
-                Values::Text(text) => text.clone().into(),
-                Values::File(file) => self.read(file)?,
-                Values::OfChart(name, is_optional) => match fs::read(chart.join(name)) {
-                    Ok(text) if is_inside(name) => text,
-                    _ if *is_optional => continue,
-                    _ => return Err(format!("its chart has no file {}", name.display()).into()),
-                },
-            };
-            let file = self.write_own(&format!("values-{index}.yaml"), &text)?;
+            let Some(text) = self.text_of(values, &chart)? else { continue };
+            let file = self.write(format!("values-{index}.yaml"), text)?;
             arguments.push(format!("--values={}", file.display()));
         }
         if release.replaces_defaults {
@@ -57,7 +45,7 @@ impl Job<'_> {
         arguments.extend(release.name.iter().cloned().chain([chart.display().to_string()]));
         let output = self.run(&[("helm", "template")], &arguments)?;
 
-        let (mut output, spared) = sort_hooks(output, release);
+        let (mut output, spared) = sort_hooks(&output, release);
         if release.kustomization.is_some() {
             output = self.kustomize(Some(&output))?;
         }
@@ -67,36 +55,46 @@ impl Job<'_> {
         Ok(output + &spared)
     }
 
-    /// Where Helm finds the chart.
-    fn chart(&self, directory: &Path, release: &Release) -> Result<PathBuf, Problem> {
-        let copy = self.scratch.copy_of(directory);
-        match &release.chart {
-            Chart::Local => self.copy_chart(directory, &copy, 0).map(|()| copy),
-            Chart::Packed(archive) => Ok(self.write_own("chart.tgz", archive)?),
-            Chart::Remote(remote) => {
-                let cached = self.renderer.fetch(remote).map_err(Problem::Unavailable)?;
-                if !release.replaces_defaults {
-                    return Ok(cached);
-                }
-                let copy = self.scratch.copy_of(&cached);
-                self.copy_chart(&cached, &copy, 0).map(|()| copy)
-            }
-        }
+    /// The flags that tell Helm about the cluster, whose names begin with `start`. Without a cluster,
+    /// Helm knows only the versions of Kubernetes' groups, and charts ask for kinds too.
+    pub fn capabilities(&self, start: &str) -> Vec<String> {
+        let catalog = Catalog::default();
+        let kinds = catalog.iter().filter(|it| it.version != "*");
+        let kinds = kinds.map(|it| format!("{}/{}/{}", it.group, it.version, it.kind));
+        let kinds = kinds.map(|name| name.trim_start_matches('/').to_owned());
+        let apis = kinds.chain(self.renderer.api_versions.iter().cloned());
+        let version = self.renderer.kube_version.iter().map(|it| format!("kube-version={it}"));
+        let flags = apis.map(|it| format!("api-versions={it}")).chain(version);
+        flags.map(|flag| format!("{start}{flag}")).collect()
     }
 
-    /// Copies a chart with the dependencies that it lacks.
-    pub(super) fn copy_chart(&self, chart: &Path, to: &Path, depth: usize) -> Result<(), Problem> {
+    fn text_of(&self, values: &Values, chart: &Path) -> Result<Option<Vec<u8>>, Problem> {
+        let is_downward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        Ok(match values {
+            Values::Text(text) => Some(text.clone().into()),
+            Values::File(file) => Some(self.read(file)?),
+            Values::OfChart(name, is_optional) => match fs::read(chart.join(name)) {
+                Ok(text) if name.components().all(is_downward) => Some(text),
+                _ if *is_optional => None,
+                _ => return Err(format!("its chart has no file {}", name.display()).into()),
+            },
+        })
+    }
+
+    /// Makes the copy of `to` a copy of `chart`, with the dependencies that it lacks.
+    pub fn copy_chart(&self, chart: &Path, to: &Path, depth: usize) -> Result<(), Problem> {
         if depth > DEEPEST_DEPENDENCY {
             return Err("its charts depend on each other".to_owned().into());
         }
         for file in release::files_of(chart) {
             let inside = file.strip_prefix(chart).unwrap_or(&file);
-            self.copy(&file.canonicalize()?, &PathBuf::from_iter(to.iter().chain(inside)))?;
+            let name = PathBuf::from_iter(to.iter().chain(inside));
+            self.write(name, self.read(&file.canonicalize()?)?)?;
         }
         for (index, dependency) in release::dependencies(chart).into_iter().enumerate() {
             let chart = match dependency {
                 Dependency::Local(chart) => chart,
-                Dependency::Remote(it) => self.renderer.fetch(&it).map_err(Problem::Unavailable)?,
+                Dependency::Remote(remote) => self.renderer.fetch(&remote)?,
             };
             self.copy_chart(&chart, &to.join(format!("charts/dependency-{index}")), depth + 1)?;
         }
@@ -113,9 +111,9 @@ fn has_remote_schema(chart: &Path) -> bool {
 
 /// The documents that post-renderers get, and those that bypass them. Helm's `--skip-tests` would also
 /// drop a hook that runs at the installation too.
-fn sort_hooks(output: String, release: &Release) -> (String, String) {
+fn sort_hooks(output: &str, release: &Release) -> (String, String) {
     let (mut rendered, mut spared) = (String::new(), String::new());
-    for document in documents(&output) {
+    for document in documents(output) {
         let object = document.contains(HOOK).then(|| yaml::single(document).ok()).flatten();
         let events =
             object.as_ref().and_then(|it| it.value["metadata"]["annotations"][HOOK].as_str());

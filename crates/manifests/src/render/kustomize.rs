@@ -1,7 +1,7 @@
 //! Renders with `kustomize build`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use picket_yaml::{self as yaml, Class, KUSTOMIZATION_FILES, Source};
 use serde_json::{Value, json};
@@ -10,35 +10,34 @@ use super::{Job, Problem};
 use crate::fields::{items, text};
 use crate::input;
 
-const PROGRAMS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
+const COMMANDS: [(&str, &str); 2] = [("kustomize", "build"), ("kubectl", "kustomize")];
 const EARLIER_OUTPUT: &str = ".picket-output.yaml";
 
 impl Job<'_> {
     /// Builds the recipe's Kustomization, with Helm's output as its first resource if there is any.
-    pub(super) fn kustomize(&self, earlier: Option<&str>) -> Result<String, Problem> {
+    pub fn kustomize(&self, earlier: Option<&str>) -> Result<String, Problem> {
         let tree = &self.resolved.tree;
         let root = tree.kustomizations.first().ok_or("its Kustomization is gone".to_owned())?;
         if self.renderer.is_offline && tree.kustomizations.iter().any(|it| it.has_remote_base()) {
-            return Err(Problem::Unavailable(
-                "it has a remote base, and --offline is given".into(),
-            ));
+            let cause = "it has a remote base, and --offline is given";
+            return Err(Problem::Unavailable(cause.into()));
         }
         let (directory, mut fields) = (self.scratch.copy_of(&root.directory), root.fields.clone());
         fs::create_dir_all(&directory)?;
         self.copy_named()?;
         if let Some(output) = earlier.filter(|_| fields.is_object()) {
-            fs::write(directory.join(EARLIER_OUTPUT), output)?;
+            self.write(root.directory.join(EARLIER_OUTPUT), output)?;
             let own = items(&root.fields["resources"]).filter(|it| *it != "fleet-manifests.yaml");
             fields["resources"] = [EARLIER_OUTPUT.into()].into_iter().chain(own.cloned()).collect();
         }
         if earlier.is_some() || self.resolved.recipe.changes_kustomization() {
-            fs::write(self.scratch.copy_of(&root.file), yaml::to_string(&fields))?;
+            self.write(&root.file, yaml::to_string(&fields))?;
         }
         // As in Flux, a Kustomization may name files outside its own directory.
         let mut arguments =
             vec![directory.display().to_string(), "--load-restrictor=LoadRestrictionsNone".into()];
         arguments.extend(self.provide_charts()?);
-        self.run(&PROGRAMS, &arguments)
+        self.run(&COMMANDS, &arguments)
     }
 
     fn copy_named(&self) -> Result<(), Problem> {
@@ -53,8 +52,10 @@ impl Job<'_> {
                 std::os::unix::fs::symlink(self.scratch.copy_of(&directory.canonical), link)?;
             }
         }
-        let mut files = files.into_iter().filter(|it| it.canonical.is_file());
-        Ok(files.try_for_each(|it| self.copy(&it.canonical, &self.scratch.copy_of(&it.written)))?)
+        for file in files.into_iter().filter(|it| it.canonical.is_file()) {
+            self.write(&file.written, self.read(&file.canonical)?)?;
+        }
+        Ok(())
     }
 
     /// Puts each of the `helmCharts` where Kustomize looks before it would fetch one itself, and gives
@@ -64,20 +65,20 @@ impl Job<'_> {
         for chart in self.resolved.tree.kustomizations.iter().flat_map(|it| it.helm_charts()) {
             // Older versions of Kustomize let such a name pass for a flag of Helm's.
             let is_flag = |key| text(&chart.fields[key]).is_some_and(|it| it.starts_with('-'));
-            let directory =
-                chart.directory.filter(|it| self.repository.admits(&self.own_directories(), it));
-            let directory = directory.filter(|_| !["name", "releaseName"].into_iter().any(is_flag));
-            let directory =
-                directory.ok_or("one of its helmCharts has an unsafe name or home".to_owned())?;
+            let is_inside = |it: &PathBuf| self.repository.admits(&self.own_directories(), it);
+            let directory = match chart.directory.filter(is_inside) {
+                Some(directory) if !is_flag("name") && !is_flag("releaseName") => directory,
+                _ => Err("one of its helmCharts has an unsafe name or home".to_owned())?,
+            };
             let original = match chart.remote.filter(|_| !directory.is_dir()) {
-                Some(remote) => self.renderer.fetch(&remote).map_err(Problem::Unavailable)?,
+                Some(remote) => self.renderer.fetch(&remote)?,
                 None => directory.clone(),
             };
-            self.copy_chart(&original, &self.scratch.copy_of(&directory), 0)?;
+            self.copy_chart(&original, &directory, 0)?;
             if flags.is_empty() {
                 self.refuse_other_inflation()?;
                 flags.push("--enable-helm".into());
-                flags.extend(self.renderer.capabilities("--helm-"));
+                flags.extend(self.capabilities("--helm-"));
             }
             // The flag takes the place of the field.
             let own = items(&chart.fields["apiVersions"]).filter_map(text);
@@ -89,29 +90,27 @@ impl Job<'_> {
     /// With Helm enabled, Kustomize would fetch the chart of such a generator itself.
     fn refuse_other_inflation(&self) -> Result<(), String> {
         let mut texts = self.resolved.own_files.iter().flat_map(|file| input::source(file));
-        match texts.any(|it| it.text.to_lowercase().contains("helmchartinflationgenerator")) {
-            true => {
-                Err("it has a HelmChartInflationGenerator; use helmCharts for every chart".into())
-            }
-            false => Ok(()),
+        if texts.any(|it| it.text.to_lowercase().contains("helmchartinflationgenerator")) {
+            Err("it has a HelmChartInflationGenerator; use helmCharts for every chart")?;
         }
+        Ok(())
     }
 
     /// Passes some objects through a Kustomization that has these fields.
-    pub(super) fn post_render(&self, objects: &str, mut fields: Value) -> Result<String, Problem> {
+    pub fn post_render(&self, objects: &str, mut fields: Value) -> Result<String, Problem> {
         // Only what is written in the object counts, and no file of this machine.
         for key in ["patches", "patchesJson6902"] {
             let entries = fields.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
             entries.filter_map(Value::as_object_mut).for_each(|entry| _ = entry.remove("path"));
         }
         fields["resources"] = json!([EARLIER_OUTPUT]);
-        self.write_own(EARLIER_OUTPUT, objects.as_bytes())?;
-        let file = self.write_own(KUSTOMIZATION_FILES[0], yaml::to_string(&fields).as_bytes())?;
-        self.run(&PROGRAMS, &[file.parent().unwrap_or(&file).display().to_string()])
+        self.write(EARLIER_OUTPUT, objects)?;
+        self.write(KUSTOMIZATION_FILES[0], yaml::to_string(&fields))?;
+        self.run(&COMMANDS, &[self.scratch.copy_of("").display().to_string()])
     }
 
     /// The objects in some files, as Argo CD and Fleet read them. Kustomize is needed only for patches.
-    pub(super) fn concatenate(&self, directory: &Path) -> Result<String, Problem> {
+    pub fn concatenate(&self, directory: &Path) -> Result<String, Problem> {
         let source = |file: &Path| {
             let name = file.strip_prefix(directory).unwrap_or(file).display().to_string();
             self.read(file).map(|bytes| Source { name, text: input::decode(bytes) })
@@ -129,9 +128,8 @@ impl Job<'_> {
         let mut patches = Vec::new();
         for patch in self.resolved.tree.kustomizations.iter().flat_map(|it| &it.patches) {
             let (source, target) = (source(&patch.file)?, &patch.target);
-            let document =
-                yaml::single(&source.text).map_err(|it| source.broken(it).to_string())?;
-            let mut value = document.value;
+            let broken = |error| source.broken(error).to_string();
+            let mut value = yaml::single(&source.text).map_err(broken)?.value;
             // Kustomize wants a patch to say what it is for, and Fleet tells that by the file's name.
             if value.is_object() {
                 let [group, version] = ["group", "version"].map(|it| text(&target[it]));
@@ -143,9 +141,8 @@ impl Job<'_> {
             patches.push(json!({"target": target, "patch": yaml::to_string(&value)}));
         }
         if patches.is_empty() {
-            Ok(output)
-        } else {
-            self.post_render(&output, json!({"patches": patches}))
+            return Ok(output);
         }
+        self.post_render(&output, json!({"patches": patches}))
     }
 }

@@ -10,22 +10,18 @@ mod substitution;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, fs, io};
+use std::{fs, io};
 
 use picket_yaml as yaml;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use crate::input;
-use crate::recipe::{Content, Recipe, Resolved};
+use crate::recipe::{Content, Resolved};
 use crate::repository::Repository;
 pub use cache::Cache;
-use program::{Failed, Scratch};
+use program::Scratch;
 pub(crate) use substitution::Variables;
-
-const WITHOUT_RENDERING: &str = "--no-render reads the files as they are";
 
 /// The new texts of some files, by their canonical paths.
 pub(crate) type Edited = HashMap<PathBuf, String>;
@@ -46,10 +42,12 @@ pub struct Renderer {
 }
 
 /// Why a recipe was not rendered, as a clause about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Problem {
     /// Something that it needs could not be fetched.
+    #[error("{0}")]
     Unavailable(String),
+    #[error("{0}")]
     Broken(String),
 }
 
@@ -58,14 +56,13 @@ struct Job<'j> {
     renderer: &'j Renderer,
     resolved: &'j Resolved,
     repository: &'j Repository,
-    /// For a chart that is not deployed to a namespace of its own.
-    namespace: &'j str,
     edited: &'j Edited,
     scratch: Scratch,
 }
 
 impl Renderer {
-    /// The objects of a recipe. `edited` stands in for the files that Kustomize and Helm get.
+    /// The objects of a recipe. `namespace` is for a chart that is deployed to none of its own, and
+    /// `edited` stands in for the files that Kustomize and Helm get.
     pub(crate) fn render(
         &self,
         resolved: &Resolved,
@@ -73,52 +70,24 @@ impl Renderer {
         namespace: &str,
         edited: &Edited,
     ) -> Result<String, Problem> {
-        let scratch = Scratch::new_in(&std::env::temp_dir())?;
-        let job = Job { renderer: self, resolved, repository, namespace, edited, scratch };
+        let scratch = Scratch::new_in(&std::env::temp_dir(), self.time_limit)?;
+        let job = Job { renderer: self, resolved, repository, edited, scratch };
         job.refuse_outside()?;
-        let output = match &resolved.recipe.content {
-            Content::Chart(directory, release) => job.helm(directory, release),
-            Content::Plain(directory, _) => job.concatenate(directory),
-            Content::Kustomization(_) | Content::Files(..) => job.kustomize(None),
+        let recipe = &resolved.recipe;
+        let namespace = recipe.namespace.as_deref().unwrap_or(namespace);
+        let mut output = match &recipe.content {
+            Content::Chart(directory, release) => job.helm(directory, release, namespace)?,
+            Content::Plain(directory, _) => job.concatenate(directory)?,
+            Content::Kustomization(_) | Content::Files(..) => job.kustomize(None)?,
         };
-        Ok(finish(output?, &resolved.recipe)?)
-    }
-
-    /// The flags that tell Helm about the cluster. Their names start with `start`.
-    fn capabilities(&self, start: &str) -> Vec<String> {
-        let apis = helm::BUILT_IN_KINDS.iter().chain(&self.api_versions);
-        let version = self.kube_version.iter().map(|it| format!("{start}kube-version={it}"));
-        apis.map(|it| format!("{start}api-versions={it}")).chain(version).collect()
-    }
-
-    /// The output of the first of `programs` that is installed. `cause` reads its error.
-    fn run(
-        &self,
-        scratch: &Scratch,
-        programs: &[(&str, &str)],
-        arguments: &[String],
-        cause: impl Fn(&str) -> Option<String>,
-    ) -> Result<String, String> {
-        for (program, verb) in programs {
-            let problem = match scratch
-                .run(Command::new(program).arg(verb).args(arguments), self.time_limit)
-            {
-                Ok(output) => return Ok(input::decode(output)),
-                Err(Failed::NotInstalled) => continue,
-                Err(Failed::Start(error)) => format!("could not be run: {error}"),
-                Err(Failed::TimedOut) => {
-                    let seconds = self.time_limit.as_secs();
-                    format!("did not end within {seconds} seconds; --render-timeout allows more")
-                }
-                Err(Failed::Ended(status, stderr)) => {
-                    let stderr = scratch.with_original_paths(&input::decode(stderr));
-                    format!("failed: {}", cause(&stderr).unwrap_or(status.to_string()))
-                }
-            };
-            return Err(format!("{program} {verb} {problem}"));
+        if let Some(variables) = &recipe.variables {
+            output =
+                documents(&output).map(|it| variables.fill_in(it)).collect::<Result<_, _>>()?;
         }
-        let names = Vec::from_iter(programs.iter().map(|(program, _)| *program)).join(" or ");
-        Err(format!("rendering it needs {names} on the PATH; {WITHOUT_RENDERING}"))
+        if !recipe.metadata.is_empty() {
+            output = with_metadata(&output, &recipe.metadata)?;
+        }
+        Ok(output)
     }
 }
 
@@ -126,16 +95,14 @@ impl Job<'_> {
     /// A pull request must not be able to have a file of the CI machine rendered into a report.
     fn refuse_outside(&self) -> Result<(), String> {
         let Resolved { tree, own_files, .. } = self.resolved;
-        let absolute =
-            tree.named.iter().find(|named| named.is_absolute).map(|named| &named.written);
+        let absolute = tree.named.iter().filter(|it| it.is_absolute).map(|it| &it.written);
         let own = self.own_directories();
-        match absolute.or(own_files.iter().find(|file| !self.repository.admits(&own, file))) {
-            Some(path) => Err(format!(
-                "it names {} by an absolute path or outside the repository, so it is not rendered",
-                path.display()
-            )),
-            None => Ok(()),
-        }
+        let outside = own_files.iter().filter(|file| !self.repository.admits(&own, file));
+        let Some(path) = absolute.chain(outside).next() else { return Ok(()) };
+        Err(format!(
+            "it names {} by an absolute path or outside the repository, so it is not rendered",
+            path.display()
+        ))
     }
 
     fn own_directories(&self) -> Vec<&Path> {
@@ -143,45 +110,26 @@ impl Job<'_> {
         [self.resolved.recipe.directory()].into_iter().chain(included).collect()
     }
 
-    fn run(&self, programs: &[(&str, &str)], arguments: &[String]) -> Result<String, Problem> {
-        let cause =
-            |stderr: &str| cause::of(stderr, programs[0].0 == "helm", self.resolved, self.edited);
-        Ok(self.renderer.run(&self.scratch, programs, arguments, cause)?)
+    fn run(&self, commands: &[(&str, &str)], arguments: &[String]) -> Result<String, Problem> {
+        let is_helm = commands[0].0 == "helm";
+        Ok(self.scratch.run(commands, arguments, |stderr| self.cause(stderr, is_helm))?)
     }
 
     fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
         self.edited.get(file).map_or_else(|| fs::read(file), |text| Ok(text.clone().into()))
     }
 
-    fn copy(&self, file: &Path, to: &Path) -> io::Result<()> {
-        fs::create_dir_all(to.parent().unwrap_or(to))?;
-        match self.edited.get(file) {
-            Some(text) => fs::write(to, text),
-            None => io::copy(&mut fs::File::open(file)?, &mut fs::File::create(to)?).map(drop),
-        }
-    }
-
-    /// Writes a file that has no original.
-    fn write_own(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
-        let file = self.scratch.copy_of(Path::new(name));
-        fs::write(&file, bytes).map(|()| file)
+    /// Writes the copy of `file`, or a file that has no original.
+    fn write(&self, file: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> io::Result<PathBuf> {
+        let copy = self.scratch.copy_of(file);
+        fs::create_dir_all(copy.parent().unwrap_or(&copy))?;
+        fs::write(&copy, bytes).map(|()| copy)
     }
 }
 
-/// What the deployer does to the programs' output.
-fn finish(output: String, Recipe { variables, metadata, .. }: &Recipe) -> Result<String, String> {
-    let output = match variables {
-        Some(variables) => {
-            documents(&output).map(|it| variables.fill_in(it)).collect::<Result<_, _>>()?
-        }
-        None => output,
-    };
-    if metadata.is_empty() {
-        return Ok(output);
-    }
-    let objects = yaml::documents(&output).map(|document| {
-        let mut object =
-            document.map_err(|error| format!("its output cannot be read: {error}"))?.value;
+fn with_metadata(output: &str, metadata: &Map<String, Value>) -> Result<String, String> {
+    let objects = yaml::documents(output).map(|document| {
+        let mut object = document.map_err(|it| format!("its output cannot be read: {it}"))?.value;
         if object["metadata"].is_object() {
             json_patch::merge(&mut object, &json!({"metadata": metadata}));
         }
@@ -205,12 +153,5 @@ impl From<String> for Problem {
 impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Self {
         Self::Broken(format!("its files cannot be copied to render them: {error}"))
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Unavailable(cause) | Self::Broken(cause)) = self;
-        formatter.write_str(cause)
     }
 }

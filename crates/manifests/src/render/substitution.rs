@@ -30,9 +30,9 @@ impl Variables {
     /// One document of Kustomize's output, with the variables filled in.
     pub(super) fn fill_in(&self, document: &str) -> Result<String, String> {
         let is_disabled = |object: yaml::Document<'_>| {
-            ["annotations", "labels"]
-                .iter()
-                .any(|it| object.value["metadata"][it][SWITCH] == "disabled")
+            let metadata = &object.value["metadata"];
+            metadata["annotations"][SWITCH] == "disabled"
+                || metadata["labels"][SWITCH] == "disabled"
         };
         if document.contains(SWITCH) && yaml::single(document).is_ok_and(is_disabled) {
             return Ok(document.to_owned());
@@ -77,10 +77,8 @@ impl Variables {
             // It is set, so its default does not hold.
             Some(None) => return Some((format!("${{{name}}}"), rest)),
             None if self.may_be_more => {
-                return Some((
-                    format!("{}{operator}{argument}}}", &text[..text.len() - inner.len() + end]),
-                    rest,
-                ));
+                let start = &text[..text.len() - inner.len() + end];
+                return Some((format!("{start}{operator}{argument}}}"), rest));
             }
             None => "",
         };
