@@ -21,8 +21,8 @@ pub struct Coverage {
     /// How many documents are not Kubernetes objects.
     pub skipped: usize,
     notes: Vec<Note>,
-    /// Each gap of the kind [`GapKind::Unrendered`], with its place.
-    unrendered: Vec<(String, Option<FilePosition>)>,
+    /// The error that each gap of the kind [`GapKind::Unrendered`] may become.
+    unrendered: Vec<InputError>,
     /// Where each message is in `notes`.
     indexes: BTreeMap<String, usize>,
     /// The namespaces in which the cluster may get pods that were not judged.
@@ -106,6 +106,15 @@ impl Note {
     pub fn new(kind: NoteKind, message: String) -> Self {
         Self { kind, message, place: None, objects: 0, setting: None }
     }
+
+    pub(crate) fn at(self, place: Option<FilePosition>) -> Self {
+        Self { place, ..self }
+    }
+}
+
+pub(crate) fn error_at(place: Option<FilePosition>, message: String) -> InputError {
+    let (file, position) = place.map(|it| (it.file, it.position)).unzip();
+    InputError { file: file.unwrap_or_default(), position, message }
 }
 
 impl Coverage {
@@ -121,11 +130,11 @@ impl Coverage {
 
     /// Adds the gaps of one object. One that an earlier object had too is only counted.
     pub fn add_object(&mut self, judgement: &Judgement, origin: &Origin) {
-        let defaults = origin.variables.iter().filter(|it| it.has_default);
-        let defaults = defaults.filter(|_| !judgement.answers.is_empty()).map(|it| &it.name);
-        let defaults = BTreeSet::from_iter(defaults).into_iter().map(|name| {
-            Gap::new(GapKind::Assumed, format!("the variable ${{{name}}} has its default"))
-        });
+        let defaults =
+            origin.variables.iter().filter(|it| it.has_default && !judgement.answers.is_empty());
+        let assumed =
+            |name| Gap::new(GapKind::Assumed, format!("the variable ${{{name}}} has its default"));
+        let defaults = BTreeSet::from_iter(defaults.map(|it| &it.name)).into_iter().map(assumed);
         for gap in judgement.gaps.iter().chain(&origin.unrendered).cloned().chain(defaults) {
             self.count(gap, origin.written_at.as_ref(), 1);
         }
@@ -134,11 +143,11 @@ impl Coverage {
     fn count(&mut self, gap: Gap, place: Option<&FilePosition>, objects: usize) {
         self.hidden.extend(gap.hides);
         if gap.kind == GapKind::Unrendered {
-            self.unrendered.push((gap.message.clone(), place.cloned()));
+            let message = format!("{}; --allow-unrendered makes this a note", gap.message);
+            self.unrendered.push(error_at(place.cloned(), message));
         }
         let index = *self.indexes.entry(gap.message).or_insert_with_key(|message| {
-            let note = Note::new(NoteKind::Gap(gap.kind), message.clone());
-            self.notes.push(Note { place: place.cloned(), ..note });
+            self.notes.push(Note::new(NoteKind::Gap(gap.kind), message.clone()).at(place.cloned()));
             self.notes.len() - 1
         });
         self.notes[index].objects += objects;
@@ -146,11 +155,7 @@ impl Coverage {
 
     /// Makes an error, in place of a note, of everything that was not rendered.
     pub fn refuse_unrendered(&mut self) {
-        self.errors.extend(self.unrendered.drain(..).map(|(message, place)| InputError {
-            position: place.as_ref().map(|place| place.position),
-            file: place.map(|place| place.file).unwrap_or_default(),
-            message: format!("{message}; --allow-unrendered makes this a note"),
-        }));
+        self.errors.append(&mut self.unrendered);
         self.notes.retain(|note| note.kind != NoteKind::Gap(GapKind::Unrendered));
         self.indexes = self.notes.iter().map(|note| note.message.clone()).zip(0..).collect();
     }

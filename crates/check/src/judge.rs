@@ -1,19 +1,21 @@
 //! Takes objects through admission, wherever they came from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use picket::pod_security::Profile;
-use picket::{FieldError, Operation};
+use picket::{FieldError, FieldPath, Operation, path};
 use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::Catalog;
 use serde_json::Value;
 
 use crate::coverage::{ANYWHERE, Gap, GapKind};
-use crate::judgement::{Answer, Judgement, ObjectName, Unasked};
+use crate::inquiry::Inquiry;
+use crate::judgement::{Answer, Enforcer, Judgement};
 use crate::options::{Options, Requester};
 use crate::origin::Fact;
 use crate::policies::Policies;
-use crate::policy::{AdmissionPolicy, Decision};
+use crate::policy::AdmissionPolicy;
 use crate::server::kind::GroupVersionKind;
 use crate::server::object::{Labels, Object};
 use crate::server::pod_security_label::{self, ENFORCE_LABEL};
@@ -46,7 +48,9 @@ impl<'j> Judge<'j> {
         } else if gvk.is("", "Namespace")
             && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
         {
-            self.admit(&mut namespace, Operation::Create, &self.options.requester);
+            let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
+            let creation = (Operation::Create, &self.options.requester);
+            self.admit(&mut namespace, &path![], creation, &mut inquiries);
             let labels = namespace.labels().cloned().unwrap_or_default();
             // Applied twice, a Namespace is left as the later manifest has it.
             self.namespaces.insert(namespace.name().to_owned(), labels);
@@ -68,8 +72,8 @@ impl<'j> Judge<'j> {
     /// object that no API server would take.
     pub fn judge(&self, object: Value, requester: &Requester) -> Result<Judgement, FieldError> {
         let mut object = Object::read(object, &self.catalog, "")?;
-        let mut judgement = Judgement::default();
-        self.decide(&mut object, requester, Fact::Written, &mut judgement);
+        let (templates, mut judgement) = (self.templates(&object), Judgement::default());
+        self.decide(&mut object, &templates, requester, Fact::Written, &mut judgement);
         Ok(judgement)
     }
 
@@ -87,17 +91,18 @@ impl<'j> Judge<'j> {
             return Ok(judgement);
         }
         let mut object = Object::read(manifest, &self.catalog, default_namespace)?;
-        let routes = self.routes(&object);
-        let invalid = self.is_write().then(|| validation::validate(&object, &routes).err());
-        if self.is_write() && self.policies.pod_security().next().is_some() {
-            unjudged::refuse_mistyped(&object)?;
-            judgement.is_fragment = fragment::is_fragment(&object, &routes);
+        let templates = self.templates(&object);
+        let invalid = validation::validate(&object, &templates).err().filter(|_| self.is_write());
+        if self.is_write() && self.policies.iter().any(|it| it.pod_settings().is_some()) {
+            validation::refuse_mistyped(&object)?;
+            judgement.is_fragment = fragment::is_fragment(&object, &templates);
             if judgement.is_fragment && fragment::complete(&mut object) {
+                judgement.is_partial = true;
                 judgement.gaps.push(Gap::new(GapKind::NotJudged, fragment::NOTE));
             }
         }
-        self.decide(&mut object, &self.options.requester, namespace, &mut judgement);
-        judgement.answers.extend(invalid.flatten().map(Answer::invalid));
+        self.decide(&mut object, &templates, &self.options.requester, namespace, &mut judgement);
+        judgement.answers.extend(invalid.map(Answer::invalid));
         // All judgements are held until the last is made, and a vector starts with room for four.
         judgement.answers.shrink_to_fit();
         Ok(judgement)
@@ -107,107 +112,89 @@ impl<'j> Judge<'j> {
         self.options.operation != Operation::Delete
     }
 
-    fn routes(&self, object: &Object) -> Vec<&'j str> {
-        if self.is_write() { self.policies.routes(&object.gvk) } else { Vec::new() }
+    fn templates(&self, object: &Object) -> Vec<FieldPath> {
+        if self.is_write() { self.policies.templates(object) } else { Vec::new() }
     }
 
-    fn decide(&self, object: &mut Object, by: &Requester, namespace: Fact, into: &mut Judgement) {
-        let (own, routes) = (self.admit(object, self.options.operation, by), self.routes(object));
-        let mut pods = pods::of_templates(object, &routes, &self.catalog);
-        let of_pods =
-            pods.iter_mut().map(|it| self.admit(&mut it.pod, Operation::Create, &it.creator));
-        let mut of_pods: Vec<_> = of_pods.map(Vec::into_iter).collect();
-        for (policy, own) in self.policies.iter().zip(own) {
-            let of_pods = pods.iter().zip(of_pods.iter_mut().filter_map(Iterator::next));
-            let Some(mut answer) = record(policy, (object, own), of_pods, into) else { continue };
-            answer.beyond_exceptions = self.is_system(object.namespace()).then(|| {
-                format!(
-                    "the namespace is {}, which the chart's policy never judges; list it under \
-                     exempt.namespaces, or check with --policies",
-                    object.namespace(),
-                )
-            });
+    fn decide(
+        &self,
+        object: &mut Object,
+        templates: &[FieldPath],
+        requester: &Requester,
+        namespace: Fact,
+        judgement: &mut Judgement,
+    ) {
+        let label = self.pod_security_label(object.namespace());
+        let of_kubernetes = label.map(AdmissionPolicy::pod_security_admission);
+        let policies = self.policies.iter().chain(&of_kubernetes);
+        let mut inquiries = policies.map(Inquiry::new).collect_vec();
+        self.admit(object, &path![], (self.options.operation, requester), &mut inquiries);
+        let mut pods = pods::of_templates(object, templates, &self.catalog);
+        for TemplatePod { pod, template, creator } in &mut pods {
+            self.admit(pod, template, (Operation::Create, creator), &mut inquiries);
+        }
+        for inquiry in inquiries {
+            let policy = inquiry.policy;
+            let Some(mut answer) = inquiry.finish(judgement) else { continue };
+            answer.beyond_exceptions = self.beyond_exceptions(policy, object.namespace());
             answer.is_by_operator = pods::is_by_operator(object);
             if namespace == Fact::Assumed {
-                self.mark_fixes_that_need_a_namespace(policy, object, &mut answer);
+                let request = self.request(object, (Operation::Create, requester));
+                policy.mark_fixes_that_need_a_namespace(&request, &mut answer.objections);
             }
-            into.answers.push(answer);
+            if policy.enforcer == Enforcer::Policy || !answer.objections.is_empty() {
+                judgement.answers.push(answer);
+            }
         }
-        into.object = ObjectName {
-            namespace: object.namespace().to_owned(),
-            kind: object.gvk.kind.clone(),
-            name: object.written_name.clone(),
-        };
-        into.containers = pods::names_and_images(object, &routes, self.policies);
+        judgement.object = object.written_name.clone();
+        judgement.containers = self.policies.names_and_images(object, templates);
         if self.is_write() {
-            into.gaps.extend(self.policies.reservation_of(object));
             let known =
                 if namespace == Fact::Assumed { ANYWHERE } else { object.request_namespace() };
-            let gaps = unjudged::gaps(self.policies, (object, known), &pods, into);
-            into.gaps.extend(gaps);
-            into.answers.extend(self.pod_security_admission(object, &pods));
+            unjudged::add_gaps(self.policies, object, known, &pods, judgement);
         }
     }
 
-    /// An object that names no namespace may be deployed to one where an exception applies.
-    fn mark_fixes_that_need_a_namespace(
+    /// Why no exception could help against `policy` in a namespace, if that is so.
+    fn beyond_exceptions(&self, policy: &AdmissionPolicy, namespace: &str) -> Option<String> {
+        if policy.enforcer == Enforcer::PodSecurityAdmission {
+            return Some(format!(
+                "the Namespace's label {ENFORCE_LABEL} refuses it, and Pod Security Admission has \
+                 no exceptions; relax the label once Picket protects the namespace"
+            ));
+        }
+        self.is_system(namespace).then(|| {
+            format!(
+                "the namespace is {namespace}, which the chart's policy never judges; list it \
+                 under exempt.namespaces, or check with --policies"
+            )
+        })
+    }
+
+    /// Asks each policy about `object`, which is left as it would be stored. If it is the Pod of a
+    /// template, that is at `template`.
+    fn admit(
         &self,
-        policy: &AdmissionPolicy,
-        object: &Object,
-        answer: &mut Answer,
+        object: &mut Object,
+        template: &FieldPath,
+        action @ (operation, _): (Operation, &Requester),
+        inquiries: &mut [Inquiry<'_>],
     ) {
-        let has_fix = answer.objections.iter().any(|objection| objection.fix.is_some());
-        let Some(module) = has_fix.then(|| policy.with_exceptions_everywhere()).flatten() else {
-            return;
-        };
-        let request = self.request(object, Operation::Create, &self.options.requester);
-        let (_, findings) = module.explain(request.for_module());
-        let fixes: BTreeSet<_> = findings.iter().filter_map(|it| it.fix.as_ref()).collect();
-        for objection in &mut answer.objections {
-            objection.may_be_excused = objection.fix.as_ref().is_some_and(|it| !fixes.contains(it));
-        }
-    }
-
-    /// The answer of Pod Security Admission, if that is a refusal.
-    fn pod_security_admission(&self, object: &Object, pods: &[TemplatePod]) -> Option<Answer> {
-        let profile = self.pod_security_label(object.namespace())?;
-        let policy = AdmissionPolicy::pod_security_admission(profile);
-        let decide =
-            |it| policy.decide(&self.request(it, Operation::Create, &self.options.requester));
-        let of_pods = pods.iter().map(|it| (it, decide(&it.pod)));
-        let answer = record(&policy, (object, decide(object)), of_pods, &mut Judgement::default())?;
-        let reason = format!(
-            "the Namespace's label {ENFORCE_LABEL} refuses it, and Pod Security Admission has no \
-             exceptions; relax the label once Picket protects the namespace"
-        );
-        (!answer.objections.is_empty())
-            .then_some(Answer { beyond_exceptions: Some(reason), ..answer })
-    }
-
-    /// One decision for each policy, in order. `object` is left as it would be stored.
-    fn admit(&self, object: &mut Object, operation: Operation, by: &Requester) -> Vec<Decision> {
-        let decide = |policy: &AdmissionPolicy| {
-            if !policy.is_mutating || operation != Operation::Create {
+        for inquiry in inquiries {
+            if !inquiry.policy.spec.mutating || operation != Operation::Create {
                 object.generate_name();
             }
-            let decision = policy.decide(&self.request(object, operation, by));
-            if let Decision::Judged(response) = &decision
-                && let Some(mutation) = &response.mutation
-            {
-                object.replace(mutation.after.clone());
+            if let Some(changed) = inquiry.ask(&self.request(object, action), template) {
+                object.replace(changed);
             }
-            decision
-        };
-        let decisions = self.policies.iter().map(decide).collect();
+        }
         object.generate_name();
-        decisions
     }
 
     fn request<'r>(
         &'r self,
         object: &'r Object,
-        operation: Operation,
-        requester: &'r Requester,
+        (operation, requester): (Operation, &'r Requester),
     ) -> AdmissionRequest<'r> {
         let namespace = object.request_namespace();
         AdmissionRequest {
@@ -218,38 +205,4 @@ impl<'j> Judge<'j> {
             is_in_kubewarden_namespace: namespace == self.options.kubewarden_namespace,
         }
     }
-}
-
-/// One policy's answer, if it was asked about the object or its Pods. `judgement` learns what limits
-/// the answer, or why there is none.
-fn record<'p>(
-    policy: &AdmissionPolicy,
-    (object, own): (&Object, Decision),
-    of_pods: impl Iterator<Item = (&'p TemplatePod, Decision)>,
-    judgement: &mut Judgement,
-) -> Option<Answer> {
-    let (mut filter, mut unjudged) = (None, BTreeSet::new());
-    let mut response = |decision| {
-        match decision {
-            Decision::NotAsked => {}
-            Decision::Filtered(reason) => drop(filter.get_or_insert(reason)),
-            Decision::NotJudged(reason) => drop(unjudged.insert(reason)),
-            Decision::Judged(response) => return Some(*response),
-        }
-        None
-    };
-    let own = response(own);
-    let pods: Vec<_> =
-        of_pods.filter_map(|(it, decision)| Some((it, response(decision)?))).collect();
-    judgement.gaps.extend(unjudged.into_iter().map(|reason| Gap::new(GapKind::NotJudged, reason)));
-    if own.is_none() && pods.is_empty() {
-        judgement
-            .unasked
-            .extend(filter.map(|reason| Unasked { policy: policy.name.clone(), reason }));
-        return None;
-    }
-    let answer = Answer::new(policy, (object, own.unwrap_or_default()), pods);
-    let assumed = |text| Gap::new(GapKind::Assumed, format!("{}: {text}", policy.name));
-    judgement.gaps.extend(answer.assumptions.iter().map(assumed));
-    Some(answer)
 }

@@ -1,6 +1,7 @@
 //! Where an object came from, and how its source knows what it says about the object.
 
-use picket_yaml::{Marked, Position};
+use picket::Step;
+use picket_yaml::{Document, Marked, Position, Source};
 use serde::Serialize;
 
 use crate::coverage::Gap;
@@ -56,6 +57,12 @@ pub struct FilePosition {
     /// The place there.
     #[serde(flatten)]
     pub position: Position,
+}
+
+impl FilePosition {
+    pub(crate) fn of(source: &Source, document: &Document<'_>, field: &[Step]) -> Self {
+        Self { file: source.name.clone(), position: document.locate(field).start }
+    }
 }
 
 /// Where a field is written, or else its nearest parent.

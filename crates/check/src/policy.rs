@@ -1,16 +1,16 @@
 //! One policy, and what it makes of one request.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock, RwLock};
 
-use picket::pod_security::{Controllers, ExceptionId, Exempt, Finding, Profile};
-use picket::{AnyPolicy, FieldPath, Module, PodSecurity, Verdict};
-use picket_deploy::Mode;
+use picket::pod_security::{Controllers, ExceptionId, Exempt, Explanation, Profile};
+use picket::{AnyPolicy, FieldPath, Module, PodSecurity};
 use picket_deploy::kinds::ADMISSION_GROUP;
+use picket_deploy::{Mode, PolicySpec};
 use serde_json::Value;
 
 use crate::coverage::{Note, NoteKind};
-use crate::judgement::{Enforcer, Mutation};
+use crate::judgement::{Enforcer, Objection};
 use crate::origin::FilePosition;
 use crate::server::request::AdmissionRequest;
 use crate::webhook::{Match, Webhook};
@@ -20,52 +20,25 @@ use crate::webhook::{Match, Webhook};
 pub(crate) struct AdmissionPolicy {
     pub name: String,
     pub enforcer: Enforcer,
-    pub mode: Mode,
-    pub is_mutating: bool,
-    /// Replaces the text of a denial, unless it is empty.
-    pub message: String,
+    /// Once all policies are read, its settings move to `json`, where they take far less memory.
+    pub spec: PolicySpec,
+    pub json: String,
     /// Which of Picket's modules it uses, if any.
     pub module: Option<Module>,
-    /// The module with its settings. Absent if the module is not one of Picket's.
+    /// That module with its settings.
     pub settings: Option<AnyPolicy>,
-    /// Those settings as JSON.
-    pub json: String,
-    /// See [`Self::with_exceptions_everywhere`].
-    pub everywhere: OnceLock<Option<PodSecurity>>,
+    /// Where the settings are in the settings files or values files, if they come from such.
+    pub root: Option<FieldPath>,
     /// Where each rule, set and exception of the settings is written.
     pub places: BTreeMap<FieldPath, FilePosition>,
     /// Which requests reach the policy. Absent for a module on its own.
     pub webhook: Option<Webhook>,
-    /// Where sets overlap, many findings are excused by the same long list. They share it.
-    pub overlaps: RwLock<HashSet<Arc<[ExceptionId]>>>,
-}
-
-/// What one policy makes of a request.
-pub(crate) enum Decision {
-    NotAsked,
-    /// The rules cover the request, but a selector or a condition keeps it away.
-    Filtered(String),
-    /// The request is not judged, and the user should hear why.
-    NotJudged(String),
-    Judged(Box<Response>),
-}
-
-/// A policy's answer, with what is behind it.
-#[derive(Default)]
-pub(crate) struct Response {
-    pub verdict: Verdict,
-    /// Whether the request is refused, which in monitor mode a denial is not.
-    pub is_refused: bool,
-    pub findings: Vec<Finding>,
-    pub assumptions: Vec<String>,
-    pub mutation: Option<Mutation>,
-}
-
-impl Response {
-    /// The denial, or else the warnings.
-    pub fn message(&self) -> String {
-        self.verdict.denial.clone().unwrap_or_else(|| self.verdict.warnings.join("; "))
-    }
+    /// See [`Policies::abridge`](crate::Policies::abridge).
+    pub may_abridge: bool,
+    /// pod-security as it would judge a template if each exception applied in every namespace.
+    pub everywhere: OnceLock<Option<PodSecurity>>,
+    /// Findings that the same entries excuse share one list, which is long where sets overlap.
+    pub excusing: RwLock<HashSet<Arc<[ExceptionId]>>>,
 }
 
 impl AdmissionPolicy {
@@ -82,125 +55,106 @@ impl AdmissionPolicy {
     }
 
     pub fn pod_security(&self) -> Option<&PodSecurity> {
-        match &self.settings {
-            Some(AnyPolicy::PodSecurity(module)) => Some(module),
-            _ => None,
-        }
+        self.pod_settings().filter(|_| self.module == Some(Module::PodSecurity))
     }
 
     /// The settings of pod-security, or those of pod-defaults, which are the same.
     pub fn pod_settings(&self) -> Option<&PodSecurity> {
-        match &self.settings {
-            Some(AnyPolicy::PodDefaults(module)) => Some(&module.0),
-            _ => self.pod_security(),
+        match self.settings.as_ref()? {
+            AnyPolicy::PodSecurity(module) => Some(module),
+            AnyPolicy::PodDefaults(module) => Some(&module.0),
+            _ => None,
         }
-    }
-
-    /// pod-security as it would judge a template if each exception applied in every namespace. `None`
-    /// if no exception names one.
-    pub fn with_exceptions_everywhere(&self) -> Option<&PodSecurity> {
-        let make = || {
-            let module = self.pod_security()?;
-            module.entries().find(|entry| entry.narrows_namespaces())?;
-            let mut json = serde_json::from_str(&self.json).ok()?;
-            picket_deploy::unpack_sets(&mut json);
-            remove_namespaces(&mut json);
-            let mut wider: PodSecurity = serde_json::from_str(&json.to_string()).ok()?;
-            (wider.level, wider.version) = (module.level, module.version);
-            (wider.controllers, wider.exempt) = (Controllers::Deny, Exempt::default());
-            Some(wider)
-        };
-        self.everywhere.get_or_init(make).as_ref()
     }
 
     /// Where the rule, the set or the exception that holds `setting` is written.
     pub fn place(&self, setting: &FieldPath) -> Option<FilePosition> {
-        let mut parents =
-            (1..=setting.len()).rev().map(|depth| FieldPath(setting[..depth].to_vec()));
-        parents.find_map(|parent| self.places.get(&parent)).cloned()
+        let mut parents = (1..=setting.len()).rev().map(|depth| setting[..depth].to_vec());
+        parents.find_map(|parent| self.places.get(&FieldPath(parent))).cloned()
     }
 
     /// A note about one of the settings.
-    pub fn note(&self, kind: NoteKind, setting: FieldPath, text: &str) -> Note {
+    pub fn note(&self, kind: NoteKind, setting: &FieldPath, text: &str) -> Note {
         let note = Note::new(kind, format!("{}: {text}", self.name));
-        Note { place: self.place(&setting), setting: Some(setting), ..note }
-    }
-
-    pub fn decide(&self, request: &AdmissionRequest<'_>) -> Decision {
-        let name = &self.name;
-        match (self.matches(request), &self.settings) {
-            (Match::No, _) | (Match::Filtered(_) | Match::Missed(_), None) => Decision::NotAsked,
-            (Match::Filtered(reason), _) => Decision::Filtered(reason),
-            (Match::Refused(cause), _) => {
-                let verdict = Verdict { denial: Some(cause), ..Verdict::default() };
-                Decision::Judged(Box::new(Response {
-                    verdict,
-                    is_refused: true,
-                    ..Response::default()
-                }))
-            }
-            (Match::Yes(_), None) => Decision::NotJudged(format!("{name} would be asked too")),
-            (Match::Yes(assumptions), Some(module)) => Decision::Judged(Box::new(Response {
-                assumptions,
-                ..self.respond(module, request)
-            })),
-            (Match::Missed(reason), Some(module)) => {
-                let (verdict, _) = review(module, request);
-                if verdict.is_allowed() && verdict.mutated_object.is_none() {
-                    return Decision::Filtered(reason);
-                }
-                Decision::NotJudged(format!("{name} would object, but {reason}"))
-            }
-        }
+        Note { place: self.place(setting), setting: Some(setting.clone()), ..note }
     }
 
     /// A module on its own sees what any webhook could, except that those for pods need one.
-    fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
-        let has_no_pod =
-            |module: &PodSecurity| module.routes(&request.object.gvk.group_kind()).is_empty();
+    pub fn matches(&self, request: &AdmissionRequest<'_>) -> Match {
+        let gvk = &request.object.gvk;
+        let has_no_pod = |module: &PodSecurity| module.routes(&gvk.group_kind()).is_empty();
         match &self.webhook {
-            Some(webhook) => webhook.matches(request),
-            None if request.object.gvk.group == ADMISSION_GROUP => Match::No,
+            _ if gvk.group == ADMISSION_GROUP => Match::No,
+            Some(webhook) => webhook.matches(&self.spec, request),
             None if self.pod_settings().is_some_and(has_no_pod) => Match::No,
             None => Match::Yes(Vec::new()),
         }
     }
 
-    /// The module's verdict, as policy-server passes it on.
-    fn respond(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Response {
-        let (mut verdict, mut findings) = review(module, request);
-        for list in findings.iter_mut().map(|it| &mut it.excusing).filter(|it| it.len() > 1) {
-            let shared = self.overlaps.read().expect("no holder panics").get(list).cloned();
+    /// What the policy's own `module` says.
+    pub fn explain(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Explanation {
+        let (sent, is_deployer) = (request.for_module(), request.requester.is_unknown());
+        match module {
+            AnyPolicy::PodSecurity(module) => {
+                module.explain_with(sent, is_deployer, self.may_abridge)
+            }
+            _ => Explanation { verdict: module.review(sent), ..Explanation::default() },
+        }
+    }
+
+    /// The same, as policy-server passes it on.
+    pub fn respond(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Explanation {
+        let mut response = self.explain(module, request);
+        for list in
+            response.findings.iter_mut().map(|it| &mut it.excusing).filter(|it| !it.is_empty())
+        {
+            let shared = self.excusing.read().expect("no holder panics").get(list).cloned();
             match shared {
                 Some(shared) => *list = shared,
-                None => drop(self.overlaps.write().expect("no holder panics").insert(list.clone())),
+                None => _ = self.excusing.write().expect("no holder panics").insert(list.clone()),
             }
         }
-        if self.mode == Mode::Monitor {
+        let (verdict, PolicySpec { mode, mutating, message, .. }) =
+            (&mut response.verdict, &self.spec);
+        if *mode == Mode::Monitor {
             verdict.mutated_object = None;
-        } else if !self.is_mutating && verdict.mutated_object.take().is_some() {
+        } else if !mutating && verdict.mutated_object.take().is_some() {
             verdict.denial = Some("the policy changes the object, but has mutating: false".into());
         }
-        if let Some(denial) = verdict.denial.as_mut().filter(|_| !self.message.is_empty()) {
-            denial.clone_from(&self.message);
+        if !verdict.is_allowed() && !message.is_empty() {
+            verdict.denial = Some(message.clone());
         }
-        let is_refused = self.mode == Mode::Protect && !verdict.is_allowed();
-        let mutation = verdict.mutated_object.take().map(|after| Mutation {
-            before: request.object.json().to_owned(),
-            after,
-            is_pod_only: false,
-        });
-        Response { verdict, is_refused, findings, assumptions: Vec::new(), mutation }
+        response
     }
-}
 
-fn review(module: &AnyPolicy, request: &AdmissionRequest<'_>) -> (Verdict, Vec<Finding>) {
-    match module {
-        AnyPolicy::PodSecurity(module) if request.requester.is_unknown() => {
-            module.explain_for_deployer(request.for_module())
+    /// An object that names no namespace may be deployed to one where an exception applies.
+    pub fn mark_fixes_that_need_a_namespace(
+        &self,
+        request: &AdmissionRequest<'_>,
+        objections: &mut [Objection],
+    ) {
+        if objections.iter().any(|objection| objection.fix.is_some())
+            && let Some(module) = self.everywhere.get_or_init(|| self.in_every_namespace())
+        {
+            let findings = module.explain_with(request.for_module(), true, true).findings;
+            let fixes = BTreeSet::from_iter(findings.iter().filter_map(|it| it.fix.as_ref()));
+            for objection in objections {
+                objection.may_be_excused = objection.fix.iter().any(|it| !fixes.contains(it));
+            }
         }
-        AnyPolicy::PodSecurity(module) => module.explain(request.for_module()),
-        _ => (module.review(request.for_module()), Vec::new()),
+    }
+
+    /// `None` if no exception names a namespace.
+    fn in_every_namespace(&self) -> Option<PodSecurity> {
+        let module = self.pod_security()?;
+        module.entries().find(|entry| entry.narrows_namespaces())?;
+        let mut json = serde_json::from_str(&self.json).ok()?;
+        picket_deploy::unpack_sets(&mut json);
+        remove_namespaces(&mut json);
+        let mut wider: PodSecurity = serde_json::from_str(&json.to_string()).ok()?;
+        (wider.level, wider.version) = (module.level, module.version);
+        (wider.controllers, wider.exempt) = (Controllers::Deny, Exempt::default());
+        Some(wider)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The judgements on some objects, with their origins and their coverage.
 
 use picket::FieldPath;
-use picket_yaml::InputError;
+use picket_yaml::{InputError, Marked};
 
 use crate::coverage::Coverage;
 use crate::judgement::{Answer, Judgement, Objection};
@@ -36,10 +36,14 @@ pub struct Row<'r> {
 }
 
 /// The counts of a report.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub struct Summary {
+    /// Files and renderings that were read.
+    pub files: usize,
     /// Kubernetes objects.
     pub objects: usize,
+    /// Documents that are not Kubernetes objects.
+    pub skipped: usize,
     /// Objects to which a policy applies.
     pub judged: usize,
     /// Objects that stand for workloads which were not read.
@@ -48,6 +52,8 @@ pub struct Summary {
     pub denied: usize,
     /// Objects that a policy objects to, and none denies.
     pub warned: usize,
+    /// Objects that no policy objects to, as far as they could be judged.
+    pub partial: usize,
     /// Findings that an exception excuses.
     pub excused: usize,
 }
@@ -71,17 +77,29 @@ impl Report {
 
     /// Counts the objects.
     pub fn summary(&self) -> Summary {
-        let mut summary = Summary { objects: self.objects.len(), ..Summary::default() };
-        for Judged { judgement, origin } in &self.objects {
-            let (answers, is_denied) = (&judgement.answers, judgement.is_denied());
-            let mut gaps = judgement.gaps.iter().chain(&origin.unrendered);
-            summary.judged += usize::from(!answers.is_empty());
-            summary.unread += usize::from(answers.is_empty() && gaps.any(|it| it.kind.is_unread()));
-            summary.denied += usize::from(is_denied);
-            summary.warned += usize::from(!is_denied && answers.iter().any(Answer::objects));
-            summary.excused += answers.iter().map(|answer| answer.excused.len()).sum::<usize>();
-        }
+        let Coverage { files, skipped, .. } = self.coverage;
+        let mut summary = Summary { files, skipped, ..Summary::default() };
+        self.objects.iter().for_each(|judged| summary.add(judged));
         summary
+    }
+}
+
+impl Summary {
+    /// Counts one more object.
+    pub fn add(&mut self, Judged { judgement, origin }: &Judged) {
+        let (answers, mut gaps) =
+            (&judgement.answers, judgement.gaps.iter().chain(&origin.unrendered));
+        self.objects += 1;
+        self.judged += usize::from(!answers.is_empty());
+        self.unread += usize::from(answers.is_empty() && gaps.any(|it| it.kind.is_unread()));
+        self.excused += answers.iter().map(|answer| answer.excused.len()).sum::<usize>();
+        if judgement.is_denied() {
+            self.denied += 1;
+        } else if answers.iter().any(Answer::objects) {
+            self.warned += 1;
+        } else if judgement.is_partial() {
+            self.partial += 1;
+        }
     }
 }
 
@@ -118,5 +136,10 @@ impl<'r> Row<'r> {
     /// The file of one of its marks.
     pub fn file_of(self, mark: &'r Mark) -> Option<&'r str> {
         mark.file.as_deref().or(self.judged.origin.written_at.as_ref().map(|place| &*place.file))
+    }
+
+    /// That file, and the place there.
+    pub fn place_of(self, mark: Option<&'r Mark>) -> Option<(&'r str, &'r Marked)> {
+        Some((self.file_of(mark?)?, &mark?.marked))
     }
 }

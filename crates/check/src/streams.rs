@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use picket::{FieldError, path};
-use picket_yaml::{self as yaml, Class, Document, InputError, Source};
+use picket_yaml::{self as yaml, Class, Document, Part, Source};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -31,8 +32,8 @@ pub struct Stream<'s> {
 
 /// Judges the objects of one text.
 pub fn check(policies: &Policies, source: &Source, options: &Options) -> Report {
-    let (objects, coverage) =
-        judge_streams(policies, &[Stream { source, namespace: None }], options, || {});
+    let stream = Stream { source, namespace: None };
+    let (objects, coverage) = judge_streams(policies, &[stream], options, || {});
     Report::new(objects, coverage)
 }
 
@@ -50,30 +51,26 @@ pub fn judge_streams(
         let has_variables = variables::may_occur_in(&source.text);
         yaml::parts(&source.text).map(move |part| (index, part, has_variables))
     });
-    let results =
-        Vec::from_iter(parts).into_par_iter().with_max_len(1).map(|(index, part, has)| {
-            let (stream, judge) = (streams[index], own_judges.get(&index).unwrap_or(&judge));
-            let results = part.documents().map(|document| {
-                progress();
-                let mut document = document.map_err(|error| stream.source.broken(error))?;
-                let is_object = document.class() == Class::Object;
-                let judged = is_object.then(|| judged(judge, (index, stream), &mut document, has));
-                let placed =
-                    |it: FieldError| stream.source.error_at(&document, &it.path, it.to_string());
-                judged.transpose().map_err(placed)
-            });
-            results.collect::<Vec<Result<_, InputError>>>()
+    let of_part = |(index, part, has_variables): (usize, Part<'_>, bool)| {
+        let (stream, judge) = (streams[index], own_judges.get(&index).unwrap_or(&judge));
+        let results = part.documents().inspect(|_| progress()).map(|document| {
+            let mut document = document.map_err(|error| stream.source.broken(error))?;
+            let is_object = document.class() == Class::Object;
+            let judged =
+                is_object.then(|| judged(judge, (index, stream), &mut document, has_variables));
+            judged
+                .transpose()
+                .map_err(|it| stream.source.error_at(&document, &it.path, it.to_string()))
         });
-    let (mut objects, mut coverage) = (Vec::new(), Coverage::default());
+        results.collect_vec()
+    };
+    let results: Vec<_> =
+        parts.collect_vec().into_par_iter().with_max_len(1).map(of_part).collect();
+    let (documents, errors): (Vec<_>, _) = results.into_iter().flatten().partition_result();
+    let mut coverage = Coverage::unusable(errors);
     coverage.files = streams.len();
-    for result in results.collect::<Vec<_>>().into_iter().flatten() {
-        match result {
-            Ok(Some(judged)) => objects.push(judged),
-            Ok(None) => coverage.skipped += 1,
-            Err(error) => coverage.errors.push(error),
-        }
-    }
-    (objects, coverage)
+    coverage.skipped = documents.iter().filter(|judged| judged.is_none()).count();
+    (documents.into_iter().flatten().collect(), coverage)
 }
 
 fn judged(
@@ -120,23 +117,21 @@ fn learned<'j, 'v>(mut judge: Judge<'j>, objects: impl Iterator<Item = &'v Value
 
 /// For each stream, the objects that may bear on the verdicts of others.
 fn context(policies: &Policies, streams: &[Stream<'_>]) -> Vec<Vec<Value>> {
-    // The slash in the label may be escaped.
+    // On its own, pod-security reads no other object. The slash in the label may be escaped.
+    let is_alone = policies.iter().all(|it| it.webhook.is_none() && it.pod_security().is_some());
     let label = ENFORCE_LABEL.split('/').next().unwrap_or_default();
-    if !policies.read_other_objects() && !streams.iter().any(|it| it.source.text.contains(label)) {
+    if is_alone && !streams.iter().any(|it| it.source.text.contains(label)) {
         return Vec::new();
     }
     let may_matter = |text: &str| CONTEXT_KINDS.iter().any(|kind| has_word(text, kind));
     let of_stream = |stream: &Stream<'_>| {
-        let documents =
-            yaml::parts(&stream.source.text).flat_map(|part| part.only(may_matter).documents());
-        let objects = documents.flatten().map(|document| document.value);
-        let objects =
-            objects.filter(|object| CONTEXT_KINDS.iter().any(|kind| object["kind"] == *kind));
-        let objects = objects.map(|mut object| {
+        let parts = yaml::parts(&stream.source.text).map(|part| part.only(may_matter));
+        let objects = parts.flat_map(Part::documents).flatten().map(|document| document.value);
+        let objects = objects.filter(|it| CONTEXT_KINDS.iter().any(|kind| it["kind"] == *kind));
+        let objects = objects.update(|object| {
             // A definition's schemas are large, and no verdict needs them.
-            object.get_mut("spec").and_then(|spec| spec.get_mut("versions")).map(Value::take);
-            variables::fill_in(&mut object);
-            object
+            object.pointer_mut("/spec/versions").map(Value::take);
+            variables::fill_in(object);
         });
         objects.collect()
     };
@@ -146,11 +141,9 @@ fn context(policies: &Policies, streams: &[Stream<'_>]) -> Vec<Vec<Value>> {
 /// Overlays for different clusters give one Namespace different labels. A stream whose own Namespace
 /// has lost to a later one gets a judge that knows its own.
 fn own_judges<'j>(judge: &Judge<'j>, context: &[Vec<Value>]) -> BTreeMap<usize, Judge<'j>> {
-    let name =
-        |object: &Value| (object["kind"].to_string(), object["metadata"]["name"].to_string());
+    let name = |it: &Value| (it["kind"].to_string(), it["metadata"]["name"].to_string());
     let last: BTreeMap<_, _> = context.iter().flatten().map(|it| (name(it), it)).collect();
-    let has_lost =
-        |object: &Value| last[&name(object)]["metadata"]["labels"] != object["metadata"]["labels"];
+    let has_lost = |it: &Value| last[&name(it)]["metadata"]["labels"] != it["metadata"]["labels"];
     let differing = context.iter().enumerate().filter(|(_, objects)| objects.iter().any(has_lost));
     differing.map(|(index, objects)| (index, learned(judge.clone(), objects.iter()))).collect()
 }

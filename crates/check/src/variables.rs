@@ -10,10 +10,8 @@ use serde_json::Value;
 use crate::judgement::{Judgement, Objection};
 
 /// A doubled `$` escapes a variable. The groups are that, the name and the default.
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)(?::?[=-]([^{}]*)|[^{}]*)\}")
-        .expect("it is valid")
-});
+const SYNTAX: &str = r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)(?::?[=-]([^{}]*)|[^{}]*)\}";
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(SYNTAX).expect("it is valid"));
 
 const DEEPEST_DEFAULT: usize = 4;
 /// Under these keys, a default such as `1` or `true` stays text.
@@ -95,13 +93,10 @@ fn replace(field: &mut Value, path: &[Step<&str>], found: &mut Vec<Variable>) {
         });
         text = filled.into_owned();
     }
-    VARIABLE
-        .captures_iter(&text)
-        .filter(|it| it[1].is_empty())
-        .for_each(|it| record(&it[2], false));
+    let unset = VARIABLE.captures_iter(&text).filter(|variable| variable[1].is_empty());
+    unset.for_each(|variable| record(&variable[2], false));
     // The variables are filled into the YAML's text, so a default is read as YAML.
-    let stays_text =
-        path.iter().any(|step| matches!(step, Step::Key(key) if TEXT_KEYS.contains(key)));
+    let stays_text = TEXT_KEYS.iter().any(|key| path.contains(&Step::Key(key)));
     *field = match picket_yaml::single(&text).map(|document| document.value) {
         Ok(value @ (Value::Bool(_) | Value::Number(_))) if !stays_text => value,
         _ if text.is_empty() => Value::Null,
@@ -110,24 +105,17 @@ fn replace(field: &mut Value, path: &[Step<&str>], found: &mut Vec<Variable>) {
 }
 
 /// It is an error if a verdict rests on a variable without a default, which could go either way.
-pub(crate) fn refuse_decisive(
-    variables: &[Variable],
-    judgement: &Judgement,
-) -> Result<(), FieldError> {
+pub(crate) fn refuse_decisive(all: &[Variable], judgement: &Judgement) -> Result<(), FieldError> {
     // A host path is a finding whatever its value is.
-    let is_about_value = |it: &&Objection| {
-        ![Control::HostPathVolumes, Control::RestrictedVolumes].contains(&it.control)
-    };
+    let of_volumes = [Control::HostPathVolumes, Control::RestrictedVolumes];
     let answers = judgement.answers.iter().filter(|it| it.objects() && it.mutation.is_none());
     let mut fields = answers.flat_map(|answer| {
-        let objections = answer.objections.iter().filter(is_about_value);
-        objections
-            .map(Objection::written_path)
-            .chain(answer.objections.is_empty().then_some(&answer.field))
+        let objections = answer.objections.iter().filter(|it| !of_volumes.contains(&it.control));
+        let own = answer.objections.is_empty().then_some(&answer.field);
+        objections.map(Objection::written_path).chain(own)
     });
-    let unset_at = |field: &FieldPath| {
-        variables.iter().find(|it| !it.has_default && it.path.starts_with(field))
-    };
+    let unset = || all.iter().filter(|variable| !variable.has_default);
+    let unset_at = |field: &FieldPath| unset().find(|it| it.path.starts_with(field));
     let Some(Variable { name, path, .. }) = fields.find_map(unset_at) else { return Ok(()) };
     let problem = format!(
         "the verdict depends on the variable ${{{name}}}, which has no default; write \
@@ -155,15 +143,14 @@ impl Variable {
             }
             _ => &["capabilities", "privileged", "runAsNonRoot", "runAsUser"],
         };
-        let is_key =
-            |step: &Step, keys: &[&str]| matches!(step, Step::Key(key) if keys.contains(&&**key));
-        match self.path.iter().position(|step| is_key(step, &["securityContext"])) {
+        let is_among = |step: &Step, keys: &[&str]| keys.iter().any(|&key| *step == key.into());
+        match self.path.iter().position(|step| is_among(step, &["securityContext"])) {
             // The context is that of the objection's container, or of its pod.
             Some(at) => {
                 objection.path.starts_with(&self.path[..at])
-                    && self.path.get(at + 1).is_none_or(|step| is_key(step, read))
+                    && self.path.get(at + 1).is_none_or(|step| is_among(step, read))
             }
-            None => self.path.iter().any(|step| is_key(step, &["os", "kubernetes.io/os"])),
+            None => self.path.iter().any(|step| is_among(step, &["os", "kubernetes.io/os"])),
         }
     }
 }

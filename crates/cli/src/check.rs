@@ -8,8 +8,8 @@ use picket_check::{InputError, Policies, Report};
 use picket_manifests::Manifests;
 
 use crate::flags::{ManifestFlags, PolicyFlags, RequestFlags};
-use crate::progress;
-use crate::report::{self, OutputFlags, Printout};
+use crate::progress::Progress;
+use crate::report::{self, Format, OutputFlags, Printout};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,10 +50,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = args.request.options();
     let manifests = args.manifests.read(&args.policies, &options)?;
     let (policies, report) = match args.policies.load(options.namespace().0) {
-        Ok(policies) => {
+        Ok(mut policies) => {
+            if args.output.format != Format::Json {
+                policies.abridge();
+            }
             let mut report = judge(&manifests, &policies, args.allow_empty);
-            let too_large = policies.too_large.clone();
-            report.coverage.errors.extend(too_large.map(|it| InputError::of_file("", it)));
+            report.coverage.errors.extend_from_slice(policies.errors());
             (policies, report)
         }
         Err(errors) => (Policies::default(), Report::unusable(errors)),
@@ -75,8 +77,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Judges with a line of progress. Finding no object is an error, unless `allows_empty`.
 pub fn judge(manifests: &Manifests, policies: &Policies, allows_empty: bool) -> Report {
-    let progress = progress::counter("checked {pos} documents");
-    let mut report = manifests.judge(policies, || progress.inc(1));
+    let (progress, line) = (Progress::start(), |count| format!("checked {count} documents"));
+    let mut report = manifests.judge(policies, || progress.advance(1, line));
     if report.objects.is_empty() && report.coverage.errors.is_empty() && !allows_empty {
         let message = "found no Kubernetes object in the input";
         report.coverage.errors.push(InputError::of_file("", message.into()));

@@ -1,11 +1,11 @@
 //! `picket diff`: says what a change of settings or values allows.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use picket::FieldPath;
+use itertools::Itertools;
 use picket::pod_security::Level;
 use picket::syntax::DNS_LABEL;
 use picket_check::diff::{Bounds, Change, Diff};
@@ -63,83 +63,61 @@ fn namespace_pattern(text: &str) -> Result<String, String> {
     DNS_LABEL.pattern(&text.into()).map(|()| text.to_owned()).map_err(|error| error.problem)
 }
 
+/// The JSON document.
 #[derive(Serialize)]
 struct Listing<'l> {
-    widened: Vec<Listed<'l>>,
-    narrowed: Vec<Listed<'l>>,
+    widened: Vec<Widening<'l>>,
+    narrowed: &'l [Change],
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Listed<'l> {
-    message: &'l str,
-    setting: &'l FieldPath,
-    namespaces: Vec<String>,
-    level: Option<Level>,
-    /// Only a widening has this.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    within_bounds: Option<bool>,
-}
-
-impl<'l> Listed<'l> {
-    fn new(change: &'l Change, within_bounds: Option<bool>) -> Self {
-        let Change { message, setting, level, .. } = change;
-        Self { message, setting, namespaces: change.namespaces(), level: *level, within_bounds }
-    }
+struct Widening<'w> {
+    #[serde(flatten)]
+    change: &'w Change,
+    within_bounds: bool,
 }
 
 pub fn run(Args { old, new, within, up_to, format }: Args) -> anyhow::Result<ExitCode> {
     let from_stdin = old.iter().chain(&new).filter(|it| *it == STDIN).count();
     ensure!(from_stdin < 2, "standard input can hold only one of the files");
-    let read = |paths: &[PathBuf]| {
-        Result::<Vec<_>, _>::from_iter(paths.iter().map(|it| input::source(it)))
-    };
-    let (diff, bounds) = (Diff::new(&read(&old)?, &read(&new)?)?, Bounds { within, up_to });
-    let listing = Listing {
-        widened: diff.widened.iter().map(|it| Listed::new(it, Some(bounds.admit(it)))).collect(),
-        narrowed: diff.narrowed.iter().map(|it| Listed::new(it, None)).collect(),
-    };
-    let mut out = BufWriter::new(io::stdout().lock());
-    report::printed(write(&mut out, &listing, format).and_then(|()| out.flush()))?;
-    Ok(u8::from(listing.widened.iter().any(|it| it.within_bounds == Some(false))).into())
+    let read =
+        |paths: &[PathBuf]| paths.iter().map(|it| input::source(it)).try_collect::<_, Vec<_>, _>();
+    let Diff { widened, narrowed } = &Diff::new(&read(&old)?, &read(&new)?)?;
+    let bounds = Bounds { within, up_to };
+    let (inside, outside): (Vec<_>, Vec<_>) = widened.iter().partition(|it| bounds.admit(it));
+    let widened =
+        widened.iter().map(|change| Widening { change, within_bounds: bounds.admit(change) });
+    report::print(|out| match format {
+        Format::Json => {
+            serde_json::to_writer_pretty(
+                &mut *out,
+                &Listing { widened: widened.collect(), narrowed },
+            )?;
+            writeln!(out)
+        }
+        _ => write(out, [&outside, &inside, &narrowed.iter().collect_vec()], format),
+    })?;
+    Ok(u8::from(!outside.is_empty()).into())
 }
 
-fn write(out: &mut impl Write, listing: &Listing<'_>, format: Format) -> io::Result<()> {
-    if format == Format::Json {
-        serde_json::to_writer_pretty(&mut *out, listing)?;
-        return writeln!(out);
-    }
-    let (inside, outside): (Vec<_>, Vec<_>) =
-        listing.widened.iter().partition(|it| it.within_bounds == Some(true));
-    let sections = [
-        ("Wider", outside),
-        ("Wider, inside the bounds", inside),
-        ("Narrower", listing.narrowed.iter().collect()),
-    ];
-    for (title, changes) in sections.iter().filter(|it| !it.1.is_empty()) {
+fn write(out: &mut impl Write, sections: [&[&Change]; 3], format: Format) -> io::Result<()> {
+    let titled = ["Wider", "Wider, inside the bounds", "Narrower"].into_iter().zip(sections);
+    for (title, changes) in titled.filter(|(_, changes)| !changes.is_empty()) {
         if format == Format::Markdown {
-            writeln!(out, "### {title}\n")?;
-            for Listed { message, setting, .. } in changes {
-                writeln!(out, "- {} in {}", code(message), code(&setting.to_string()))?;
-            }
+            let lines = changes.iter().map(|it| (code(&it.message), code(&it.setting.to_string())));
+            let lines = lines.map(|(message, setting)| format!("- {message} in {setting}\n"));
+            writeln!(out, "### {title}\n\n{}", lines.format(""))?;
         } else {
-            writeln!(out, "{title}:")?;
-            for Listed { message, setting, .. } in changes {
-                writeln!(out, "  {message} ({setting})")?;
-            }
+            let lines = changes.iter().map(|it| format!("  {} ({})\n", it.message, it.setting));
+            writeln!(out, "{title}:\n{}", lines.format(""))?;
         }
-        writeln!(out)?;
     }
-    match sections.map(|(_, changes)| changes.len()) {
-        [0, 0, 0] => writeln!(out, "Both sides allow the same."),
-        [wider, 0, narrower] => writeln!(out, "{wider} wider, {narrower} narrower"),
-        [outside, inside, narrower] => {
-            writeln!(
-                out,
-                "{} wider ({outside} outside the bounds), {narrower} narrower",
-                outside + inside
-            )
-        }
+    let [outside, inside, narrower] = sections.map(<[_]>::len);
+    match outside + inside {
+        0 if narrower == 0 => writeln!(out, "Both sides allow the same."),
+        wider if inside == 0 => writeln!(out, "{wider} wider, {narrower} narrower"),
+        wider => writeln!(out, "{wider} wider ({outside} outside the bounds), {narrower} narrower"),
     }
 }
 

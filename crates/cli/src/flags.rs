@@ -4,8 +4,8 @@ mod manifests;
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 use picket::pod_security::{Level, Version};
 use picket::{Module, Operation};
 use picket_check::{InputError, Options, Policies, Requester, Source};
@@ -56,7 +56,8 @@ pub struct RequestFlags {
 
     /// What is done with each object
     #[arg(long, default_value = "create", ignore_case = true, help_heading = "Request")]
-    operation: Verb,
+    #[arg(value_parser = ["create", "delete"])]
+    operation: String,
 
     /// The user who does it; without one, a deployer of every exception set
     #[arg(long = "as", value_name = "USER", default_value = Requester::DEFAULT_NAME)]
@@ -73,12 +74,6 @@ pub struct RequestFlags {
     kubewarden_namespace: String,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Verb {
-    Create,
-    Delete,
-}
-
 impl PolicyFlags {
     /// An AdmissionPolicy that names no namespace is in `default_namespace`.
     pub fn load(&self, default_namespace: &str) -> Result<Policies, Vec<InputError>> {
@@ -88,55 +83,39 @@ impl PolicyFlags {
     /// The files of `--values`, `--policies` or `--settings`.
     pub fn read(&self) -> Result<Vec<Source>, Vec<InputError>> {
         let settings = self.values.iter().chain(&self.settings).map(|path| input::source(path));
-        let (files, errors) =
-            input::partition(input::read(&self.policies).into_iter().chain(settings));
+        let all = input::read(&self.policies).into_iter().chain(settings);
+        let (files, errors): (_, Vec<_>) = all.partition_result();
         if errors.is_empty() { Ok(files) } else { Err(errors) }
     }
 
     /// The policies in the `files` that [`Self::read`] gave.
-    pub fn parse(
-        &self,
-        files: &[Source],
-        default_namespace: &str,
-    ) -> Result<Policies, Vec<InputError>> {
+    pub fn parse(&self, files: &[Source], namespace: &str) -> Result<Policies, Vec<InputError>> {
         let mut policies = if !self.values.is_empty() {
             Policies::of_values(files)?
         } else if self.policies.is_empty() {
             Policies::of_settings(self.module, files).map_err(|error| vec![error])?
         } else {
-            Policies::read(files, default_namespace)?
+            Policies::read(files, namespace)?
         };
-        self.adjust(&mut policies);
-        Ok(policies)
-    }
-
-    /// Applies the flags that override what the policies say.
-    pub fn adjust(&self, policies: &mut Policies) {
         policies.set_profile(self.level, self.version);
         if self.protect {
             policies.protect();
         }
+        Ok(policies)
     }
 
     /// The files that these flags name.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.values.iter().chain(&self.policies).chain(&self.settings)
     }
-
-    /// Whether the exceptions are in settings or values files, which can be edited.
-    pub fn editable(&self) -> bool {
-        self.policies.is_empty() && self.paths().next().is_some()
-    }
 }
 
 impl RequestFlags {
     pub fn options(&self) -> Options {
+        let is_deletion = self.operation.eq_ignore_ascii_case("delete");
         Options {
             namespace: self.namespace.clone(),
-            operation: match self.operation {
-                Verb::Create => Operation::Create,
-                Verb::Delete => Operation::Delete,
-            },
+            operation: if is_deletion { Operation::Delete } else { Operation::Create },
             requester: Requester::new(&self.user, &self.groups),
             kubewarden_namespace: self.kubewarden_namespace.clone(),
         }

@@ -34,18 +34,11 @@ pub(super) fn compile(source: &str) -> Result<Compiled, String> {
     let references = program.references();
     let function = references.functions().into_iter().filter(|it| !library::has_function(it)).min();
     let variable = references.variables().into_iter().filter(|it| !library::has_variable(it)).min();
-    let field = reads.iter().find_map(|chain| match &chain[..] {
-        [variable, field] if variable == "request" && !library::has_request_field(field) => {
-            Some(field.as_str())
-        }
-        _ => None,
-    });
-    for (what, name) in
-        [("function", function), ("variable", variable), ("field of request", field)]
-    {
-        if let Some(name) = name {
-            return Err(format!("is not valid CEL: Kubernetes has no {what} called {name}"));
-        }
+    let fields = reads.iter().filter(|chain| chain[0] == "request").filter_map(|it| it.get(1));
+    let field = fields.map(String::as_str).find(|it| !library::has_request_field(it));
+    let unknown = [("function", function), ("variable", variable), ("field of request", field)];
+    if let Some((what, Some(name))) = unknown.iter().find(|(_, name)| name.is_some()) {
+        return Err(format!("is not valid CEL: Kubernetes has no {what} called {name}"));
     }
     Ok(Compiled { expression, reads })
 }
@@ -78,12 +71,10 @@ fn chain(expression: &Expr) -> Option<Vec<String>> {
         Expr::Ident(name) => return Some(vec![name.clone()]),
         Expr::Select(select) => (&*select.operand, &*select.field),
         Expr::Call(call) if [INDEX, OPT_INDEX, OPT_SELECT].contains(&&*call.func_name) => {
-            let [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(key)), .. }] =
-                &call.args[..]
-            else {
+            let Expr::Literal(LiteralValue::String(key)) = &call.args.get(1)?.expr else {
                 return None;
             };
-            (operand, key.inner())
+            (&call.args[0], key.inner())
         }
         _ => return None,
     };

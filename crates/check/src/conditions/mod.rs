@@ -79,8 +79,8 @@ fn to_cel(value: &Value) -> Box<dyn Val + '_> {
 
 impl Condition {
     /// An error is the end of a sentence about the expression.
-    pub fn new(MatchCondition { name, expression }: MatchCondition) -> Result<Self, String> {
-        Ok(Self { name, compiled: compile(&expression)?, source: expression })
+    pub fn new(MatchCondition { name, expression }: &MatchCondition) -> Result<Self, String> {
+        Ok(Self { name: name.clone(), compiled: compile(expression)?, source: expression.clone() })
     }
 
     pub fn evaluate(&self, variables: &Variables<'_>) -> Evaluation {
@@ -112,30 +112,20 @@ impl Condition {
 
     /// The crate's own messages quote values, which may be a Secret's.
     fn explain(&self, error: &ExecutionError) -> Evaluation {
-        match error {
-            ExecutionError::NoSuchKey(key) if self.source.contains(&**key) => {
-                Evaluation::Fails(format!("no such key: {key}"))
-            }
-            ExecutionError::NoSuchKey(_) => Evaluation::Fails("no such key".into()),
-            ExecutionError::IndexOutOfBounds(_) => Evaluation::Fails("index out of bounds".into()),
-            ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => {
-                Evaluation::Fails("division by zero".into())
-            }
-            ExecutionError::Overflow(..) => Evaluation::Fails("overflow".into()),
-            ExecutionError::IterationBudgetExceeded { .. } => {
-                Evaluation::Fails("cost limit exceeded".into())
-            }
+        use {Evaluation::Unknown, ExecutionError::*};
+        let cause = match error {
+            NoSuchKey(key) if self.source.contains(&**key) => format!("no such key: {key}"),
+            NoSuchKey(_) => "no such key".into(),
+            IndexOutOfBounds(_) => "index out of bounds".into(),
+            DivisionByZero(_) | RemainderByZero(_) => "division by zero".into(),
+            Overflow(..) => "overflow".into(),
+            IterationBudgetExceeded { .. } => "cost limit exceeded".into(),
             // An operator's name is made of signs, and all of an operator's overloads are here.
-            ExecutionError::NoSuchOverload(overload)
-                if !overload.function().starts_with(char::is_alphabetic) =>
-            {
-                Evaluation::Fails(overload.to_string())
-            }
-            ExecutionError::NoSuchOverload(overload) => Evaluation::Unknown(overload.to_string()),
-            ExecutionError::UndeclaredReference(name) => {
-                Evaluation::Unknown(format!("only a cluster has {name}"))
-            }
-            _ => Evaluation::Unknown("a function or an operator refused its arguments".into()),
-        }
+            NoSuchOverload(it) if !it.function().starts_with(char::is_alphabetic) => it.to_string(),
+            NoSuchOverload(overload) => return Unknown(overload.to_string()),
+            UndeclaredReference(name) => return Unknown(format!("only a cluster has {name}")),
+            _ => return Unknown("a function or an operator refused its arguments".into()),
+        };
+        Evaluation::Fails(cause)
     }
 }

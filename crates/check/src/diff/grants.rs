@@ -2,30 +2,34 @@
 
 use std::collections::HashMap;
 
+use picket::Pattern;
 use picket::pod_security::allowed::{BASELINE_CAPABILITIES, RESTRICTED_CAPABILITIES};
 use picket::pod_security::{
     Control, Deployers, Entry, Exception, Field, ImagePattern, ImageReference, Owner, Place,
     Profile, Values, clean_path,
 };
-use picket::{FieldPath, Pattern};
 
-use super::region::{Axis, Cover, Item, Region};
+use super::item::Item;
 
 pub(super) const UNSET: &str = "unset";
 pub(super) const WRITABLE: &str = "writable";
 const CONTAINER_PLACES: [Place; 3] = [Place::Regular, Place::Init, Place::Ephemeral];
 
-/// Namespaces, images, values, containers, senders, places, and how a volume is mounted.
-pub(super) type Findings = Region<7>;
+pub(super) const AXES: usize = 7;
+pub(super) const NAMESPACES: usize = 0;
+pub(super) const IMAGES: usize = 1;
+pub(super) const VALUES: usize = 2;
+pub(super) const CONTAINERS: usize = 3;
 
 /// A field of a control, and whether it is the pod's own or a container's.
-type Target = (Control, &'static str, bool);
+pub(super) type Target = (Control, &'static str, bool);
 
-/// Findings in one field that pass.
+/// Findings in one field that pass: those that match an item on each axis.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Grant {
-    pub field: &'static Field,
-    is_pods: bool,
-    pub findings: Findings,
+    pub target: Target,
+    /// Namespaces, images, values, containers, senders, places, and how a volume is mounted.
+    pub axes: [Vec<Item>; AXES],
 }
 
 /// The fields that a profile checks, by their control.
@@ -35,11 +39,13 @@ pub(super) fn checked_fields(profile: Profile) -> HashMap<Control, Vec<&'static 
 
 impl Grant {
     /// The findings in `field` that have these values, whoever has them.
-    fn of_field(field: &'static Field, namespaces: &[Item], values: &[Item]) -> Vec<Self> {
-        let any = || vec![Item::ANY];
-        let lists = [namespaces.to_vec(), any(), values.to_vec(), any(), any(), any(), any()];
-        let findings = lists.map(|items| Axis { items, is_joint: false });
-        [true, false].map(|is_pods| Self { field, is_pods, findings: findings.clone() }).into()
+    fn of_field(field: &Field, namespaces: &[Item], values: &[Item]) -> [Self; 2] {
+        let mut axes = [(); AXES].map(|()| vec![Item::ANY]);
+        (axes[NAMESPACES], axes[VALUES]) = (namespaces.into(), values.into());
+        [true, false].map(|is_pods| Self {
+            target: (field.control, field.name, is_pods),
+            axes: axes.clone(),
+        })
     }
 
     /// Everything in these namespaces.
@@ -54,10 +60,8 @@ impl Grant {
         let must_drop = checked[&Control::Capabilities].iter().any(|it| it.can_be_unset);
         let capabilities = if must_drop { RESTRICTED_CAPABILITIES } else { BASELINE_CAPABILITIES };
         let allowed = |field: &Field| {
-            let Some(field) = checked[&field.control].iter().find(|it| it.name == field.name)
-            else {
-                return vec![Item::ANY];
-            };
+            let field = checked[&field.control].iter().find(|it| it.name == field.name);
+            let Some(field) = field else { return vec![Item::ANY] };
             let names = capabilities.iter().filter(|_| field.control == Control::Capabilities);
             let values = names.map(|&it| Some(it)).chain((!field.can_be_unset).then_some(None));
             values.map(|it| value(field, it)).collect()
@@ -81,74 +85,44 @@ impl Grant {
             containers: _,
         } = entry.exception;
         let globs = |list: &[Pattern]| list.iter().map(Item::glob).collect();
-        let images = entry.images().map(|list| list.iter().map(image).collect());
         let namespaces = Item::common(entry.namespaces().map(globs), false);
-        let (images, containers) =
-            (Item::common(images, has_mirrors), Item::common(entry.containers().map(globs), false));
+        let images = entry.images().map(|list| list.iter().map(image).collect());
+        let images = Item::common(images, has_mirrors);
+        let containers = Item::common(entry.containers().map(globs), false);
         let senders = entry.deployers().map_or(vec![Item::ANY], senders);
-        let mounts = ["read-only", WRITABLE].map(Item::glob);
-        let mounts = &mounts[..if *read_only { 1 } else { 2 }];
+        let mounts = if *read_only { &["read-only"][..] } else { &["read-only", WRITABLE] };
 
         let mut grants = Vec::new();
         for &field in fields.iter().filter(|it| exception.names_field(it)) {
             for (is_pods, places) in [(true, &[Place::Pod][..]), (false, &CONTAINER_PLACES)] {
-                if field.owner == if is_pods { Owner::Container } else { Owner::Pod } {
-                    continue;
-                }
                 let is_named = |it: &&Place| applies_to.as_ref().is_none_or(|all| all.contains(it));
                 let places = places.iter().filter(is_named).map(|it| Item::glob(it.name()));
-                let axis = |items: Vec<Item>| Axis { items, is_joint: false };
-                // One entry must cover all containers of a pod to excuse one of the pod's fields.
-                let of_containers =
-                    |items: &[Item]| Axis { items: items.into(), is_joint: is_pods };
-                let findings = [
-                    axis(namespaces.clone()),
-                    of_containers(&images),
-                    axis(values(exception, field, is_pods)),
-                    of_containers(&containers),
-                    axis(senders.clone()),
-                    axis(places.collect()),
-                    axis(mounts.into()),
-                ];
-                grants.push(Self { field, is_pods, findings });
+                let is_possible =
+                    field.owner != if is_pods { Owner::Container } else { Owner::Pod };
+                grants.extend(is_possible.then(|| Self {
+                    target: (field.control, field.name, is_pods),
+                    axes: [
+                        namespaces.clone(),
+                        images.clone(),
+                        values(exception, field, is_pods),
+                        containers.clone(),
+                        senders.clone(),
+                        places.collect(),
+                        mounts.iter().map(Item::glob).collect(),
+                    ],
+                }));
             }
         }
+        grants.retain(|grant| !grant.axes.iter().any(Vec::is_empty));
         grants
     }
 
-    /// The part that has one of its values.
-    pub fn only(&self, value: &Item) -> Self {
-        let mut findings = self.findings.clone();
-        findings[2].items = vec![value.clone()];
-        Self { findings, ..*self }
+    /// The part that has only some `items` of one axis.
+    pub fn with(&self, axis: usize, items: Vec<Item>) -> Self {
+        let mut part = self.clone();
+        part.axes[axis] = items;
+        part
     }
-
-    fn target(&self) -> Target {
-        (self.field.control, self.field.name, self.is_pods)
-    }
-}
-
-/// Grants, ready to be taken away from others.
-pub(super) struct Allowance<'a>(HashMap<Target, Cover<'a, 7>>);
-
-impl<'a> Allowance<'a> {
-    pub fn new(grants: impl IntoIterator<Item = &'a Grant>) -> Self {
-        let mut covers = HashMap::<_, Cover<'_, 7>>::new();
-        grants.into_iter().for_each(|it| covers.entry(it.target()).or_default().add(&it.findings));
-        Self(covers)
-    }
-
-    /// The parts of `grant` that go beyond it.
-    pub fn excess(&self, grant: &Grant) -> Vec<Grant> {
-        let nothing = Cover::default();
-        let left = self.0.get(&grant.target()).unwrap_or(&nothing).subtracted_from(&grant.findings);
-        left.into_iter().map(|findings| Grant { findings, ..*grant }).collect()
-    }
-}
-
-/// Where an entry is: in its set, or else in the list.
-pub(super) fn place(entry: &Entry<'_>) -> FieldPath {
-    FieldPath(entry.path()[..2].to_vec())
 }
 
 fn image(pattern: &ImagePattern) -> Item {
@@ -164,10 +138,13 @@ fn senders(Deployers { administrators, users, groups }: &Deployers) -> Vec<Item>
     let named = |kind: &str, it: &Pattern| {
         Item::new(format!("the {kind} {}", it.as_str()), &[kind, it.as_str()])
     };
-    let (users, groups) =
-        (users.iter().map(|it| named("user", it)), groups.iter().map(|it| named("group", it)));
+    let users = users.iter().map(|it| named("user", it));
     let administrators = administrators.then(|| Item::new("administrators", &["administrators"]));
-    administrators.into_iter().chain(users).chain(groups).collect()
+    administrators
+        .into_iter()
+        .chain(users)
+        .chain(groups.iter().map(|it| named("group", it)))
+        .collect()
 }
 
 /// The values of a finding in `field` that the exception lists.

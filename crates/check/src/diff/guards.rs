@@ -1,18 +1,24 @@
 //! What one guard lets through that another stops.
 
-use picket::{DeleteGuard, DeleteRule, FieldPath, HelmChartBlock, Pattern, SingletonName};
+use itertools::{Itertools, iproduct};
+use picket::{DeleteGuard, DeleteRule, HelmChartBlock, Pattern, SingletonName};
 
+use super::item::contains;
 use super::pod_security::is_same_resource;
-use super::region::contains;
 use super::{Changes, covers, unimplied};
 
-fn objects(group: &Pattern, kind: &Pattern) -> String {
+/// The group, the kind and the resource that a rule is for.
+type Kinds<'k> = (&'k Pattern, &'k Pattern, &'k Option<String>);
+
+fn objects((group, kind, _): Kinds<'_>) -> String {
     let dot = if group.as_str().is_empty() { "" } else { "." };
     format!("Objects of the kind {}{dot}{}", kind.as_str(), group.as_str())
 }
 
-fn has_kinds(outer: [&Pattern; 2], inner: [&Pattern; 2]) -> bool {
-    outer.iter().zip(inner).all(|(outer, inner)| contains(outer.as_str(), inner.as_str()))
+fn includes((group, kind, resource): Kinds<'_>, inner: Kinds<'_>) -> bool {
+    contains(group.as_str(), inner.0.as_str())
+        && contains(kind.as_str(), inner.1.as_str())
+        && is_same_resource(inner.2, resource)
 }
 
 /// A list that is not given narrows nothing.
@@ -21,77 +27,58 @@ fn or_any(list: &Option<Vec<Pattern>>) -> Vec<&str> {
 }
 
 impl Changes {
-    pub(super) fn of_helmchart_block(
-        &mut self,
-        base: &HelmChartBlock,
-        other: &HelmChartBlock,
-        root: &FieldPath,
-    ) {
+    pub(super) fn of_helmchart_block(&mut self, base: &HelmChartBlock, other: &HelmChartBlock) {
         for name in base.names.iter().filter(|it| !covers(&other.names, it)) {
             let deed = format!("create or uninstall the HelmChart {}", name.as_str());
-            self.may(root.clone().key("names"), "RKE2", &deed);
+            self.may(self.key("names"), "RKE2", &deed);
         }
         if base.block_uninstall_jobs && !other.block_uninstall_jobs {
-            self.may(
-                root.clone().key("blockUninstallJobs"),
-                "RKE2",
-                "uninstall the blocked charts",
-            );
+            self.may(self.key("blockUninstallJobs"), "RKE2", "uninstall the blocked charts");
         }
     }
 
-    pub(super) fn of_singleton_name(
-        &mut self,
-        base: &SingletonName,
-        other: &SingletonName,
-        root: &FieldPath,
-    ) {
+    pub(super) fn of_singleton_name(&mut self, base: &SingletonName, other: &SingletonName) {
         for rule in &base.rules {
-            let kept = Vec::from_iter(other.rules.iter().filter(|it| {
-                has_kinds([&it.group, &it.kind], [&rule.group, &rule.kind])
-                    && is_same_resource(&rule.resource, &it.resource)
-            }));
-            let (key, who) = (root.clone().key("rules"), objects(&rule.group, &rule.kind));
-            if kept.iter().all(|it| it.name != rule.name) {
-                self.may(key.clone(), &who, &format!("have another name than {}", rule.name));
+            let (key, kinds) = (self.key("rules"), (&rule.group, &rule.kind, &rule.resource));
+            let kept = || {
+                other.rules.iter().filter(|it| includes((&it.group, &it.kind, &it.resource), kinds))
+            };
+            if kept().all(|it| it.name != rule.name) {
+                let deed = format!("have another name than {}", rule.name);
+                self.may(key.clone(), &objects(kinds), &deed);
             }
             if let Some(only) = &rule.namespace
-                && kept.iter().all(|it| it.namespace != rule.namespace)
+                && kept().all(|it| it.namespace != rule.namespace)
             {
-                self.may(key, &who, &format!("be outside the namespace {only}"));
+                self.may(key, &objects(kinds), &format!("be outside the namespace {only}"));
             }
         }
     }
 
-    pub(super) fn of_delete_guard(
-        &mut self,
-        base: &DeleteGuard,
-        other: &DeleteGuard,
-        root: &FieldPath,
-    ) {
+    pub(super) fn of_delete_guard(&mut self, base: &DeleteGuard, other: &DeleteGuard) {
         for rule in &base.rules {
-            let kept = other.rules.iter().filter(|it| {
-                has_kinds([&it.group, &it.kind], [&rule.group, &rule.kind])
-                    && is_same_resource(&rule.resource, &it.resource)
-            });
+            let kinds = (&rule.group, &rule.kind, &rule.resource);
+            let kept = other
+                .rules
+                .iter()
+                .filter(|it| includes((&it.group, &it.kind, &it.resource), kinds));
             let kept =
                 kept.map(|it| (or_any(&it.names), or_any(&it.namespaces), ways_out(rule, it)));
-            let (kept, namespaces) = (Vec::from_iter(kept), or_any(&rule.namespaces));
-            let names = or_any(&rule.names);
-            for (name, namespace) in
-                names.iter().flat_map(|a| namespaces.iter().map(move |b| (a, b)))
-            {
+            let kept = kept.collect_vec();
+            for (name, namespace) in iproduct!(or_any(&rule.names), or_any(&rule.namespaces)) {
                 let guards =
                     kept.iter().filter(|it| covers(&it.0, name) && covers(&it.1, namespace));
-                let deed = match guards.map(|it| &it.2).min_by_key(|it| it.len()) {
+                let deed = match guards.map(|it| &it.2).min_by_key(|ways| ways.len()) {
                     Some(ways) if ways.is_empty() => continue,
                     Some(ways) => format!("be deleted {}", ways.join(", or ")),
                     None => "be deleted".into(),
                 };
-                let place =
-                    if *namespace == "*" { String::new() } else { format!(" in {namespace}") };
-                let who = format!("{} named {name}{place}", objects(&rule.group, &rule.kind));
-                self.may(root.clone().key("rules"), &who, &deed);
+                let place = if namespace == "*" { "".into() } else { format!(" in {namespace}") };
+                self.may(
+                    self.key("rules"),
+                    &format!("{} named {name}{place}", objects(kinds)),
+                    &deed,
+                );
             }
         }
     }
@@ -116,11 +103,9 @@ fn ways_out(base: &DeleteRule, other: &DeleteRule) -> Vec<String> {
     let mut ways = Vec::from_iter(unmet.map(|it| format!("unless their labels meet {it}")));
     let unlock = unlock_annotation.iter().filter(|_| *unlock_annotation != base.unlock_annotation);
     ways.extend(unlock.map(|key| format!("once they are annotated {key}=true")));
-    for (who, own, known) in
-        [("user", allow_users, &base.allow_users), ("group", allow_groups, &base.allow_groups)]
-    {
-        let added = own.iter().filter(|it| !covers(known, it));
-        ways.extend(added.map(|it| format!("by the {who} {}", it.as_str())));
-    }
+    let users = allow_users.iter().filter(|it| !covers(&base.allow_users, it));
+    ways.extend(users.map(|it| format!("by the user {}", it.as_str())));
+    let groups = allow_groups.iter().filter(|it| !covers(&base.allow_groups, it));
+    ways.extend(groups.map(|it| format!("by the group {}", it.as_str())));
     ways
 }

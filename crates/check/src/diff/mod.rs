@@ -3,28 +3,28 @@
 //! Both lists answer one question, with the sides swapped: what does this side allow that the other
 //! is not proven to allow too?
 
-mod describe;
+mod allowance;
 mod grants;
 mod guards;
+mod item;
 mod pod_security;
-mod region;
 mod side;
 mod words;
 
-pub use describe::describe;
+pub use words::describe;
 
-use std::collections::{BTreeSet, HashSet};
-
+use itertools::Itertools;
 use picket::pod_security::Level;
 use picket::quote::printable;
-use picket::{AnyPolicy, FieldPath, LabelSelector, Requirement, path};
-use picket_deploy::reservation::Reservation;
-use picket_deploy::{FailurePolicy, Mode};
+use picket::{AnyPolicy, FieldPath, LabelSelector, Pattern, Requirement, path};
 use picket_yaml::{InputError, Source, to_flow};
+use serde::Serialize;
 use serde_json::Value;
 
-use region::{Item, contains};
+use item::{Item, contains};
 use side::{Compared, Side};
+
+const LEAVE_UNSET: &str = "leave fields unset, for pod-defaults to fill in";
 
 /// How two sets of files differ in what they allow.
 #[derive(Debug)]
@@ -36,16 +36,16 @@ pub struct Diff {
 }
 
 /// One thing that only one side allows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
     /// A sentence without its full stop, safe to print.
     pub message: String,
     /// The key that allows it, or that no longer forbids it.
     pub setting: FieldPath,
-    /// The strictest level that allows it. What is not about pods has none.
-    pub level: Option<Level>,
     /// The namespaces that it is confined to.
     namespaces: Vec<Item>,
+    /// The strictest level that allows it. What is not about pods has none.
+    pub level: Option<Level>,
 }
 
 /// The widenings that may pass. With neither bound given, none may.
@@ -68,11 +68,6 @@ impl Bounds {
 }
 
 impl Change {
-    /// Patterns for the namespaces that it may be in.
-    pub fn namespaces(&self) -> Vec<String> {
-        self.namespaces.iter().map(Item::to_string).collect()
-    }
-
     fn up_to(&mut self, level: Level) -> &mut Self {
         self.level = Some(level);
         self
@@ -106,18 +101,25 @@ impl Diff {
 struct Changes {
     /// What follows "may" in a sentence.
     tense: &'static str,
+    /// Where the settings are that are being compared.
+    root: FieldPath,
     all: Vec<Change>,
 }
 
 impl Changes {
     fn new(tense: &'static str) -> Self {
-        Self { tense, all: Vec::new() }
+        Self { tense, root: path![], all: Vec::new() }
     }
 
-    fn finish(mut self) -> Vec<Change> {
-        let mut seen = HashSet::new();
-        self.all.retain(|it| seen.insert((it.message.clone(), it.setting.clone(), it.level)));
+    fn finish(self) -> Vec<Change> {
         self.all
+            .into_iter()
+            .unique_by(|it| (it.message.clone(), it.setting.clone(), it.level))
+            .collect()
+    }
+
+    fn key(&self, name: &str) -> FieldPath {
+        self.root.clone().key(name)
     }
 
     /// Until the caller says otherwise, the change is not about pods, and holds everywhere.
@@ -134,42 +136,41 @@ impl Changes {
     fn of_sides(&mut self, base: &Side, other: &Side) {
         for policy in &base.policies {
             let between = |counterpart: &Compared| {
-                let mut changes = Self::new(self.tense);
+                let mut changes = Self { root: counterpart.root.clone(), ..Self::new(self.tense) };
                 changes.of_policies(policy, counterpart, &other.system_namespaces);
                 changes.all
             };
             // Every policy must admit a request, so one that is as strict under a new name will do.
-            let mut renamed = other
-                .policies
-                .iter()
-                .filter(|it| it.module == policy.module && base.policy(&it.key).is_none());
-            if renamed.any(|it| it.unknown == policy.unknown && between(it).is_empty()) {
+            let is_renamed = |it: &Compared| {
+                let is_new = it.module == policy.module && base.policy(&it.key).is_none();
+                is_new && it.unknown == policy.unknown && between(it).is_empty()
+            };
+            if other.policies.iter().any(is_renamed) {
                 continue;
-            }
-            match other.policy(&policy.key) {
-                Some(counterpart) => self.all.extend(between(counterpart)),
-                None => {
-                    let deed = format!("go unjudged by {}", policy.module);
-                    self.may(policy.key.clone(), "Requests", &deed);
-                }
+            } else if let Some(counterpart) = other.policy(&policy.key) {
+                self.all.extend(between(counterpart));
+            } else {
+                self.may(
+                    policy.key.clone(),
+                    "Requests",
+                    &format!("go unjudged by {}", policy.module),
+                );
             }
         }
         if other.fills_in_defaults && !base.fills_in_defaults {
-            let deed = "leave fields unset, for pod-defaults to fill in";
-            self.may(path!["podDefaults"], "Pods", deed).up_to(Level::Baseline);
+            self.may(path!["podDefaults"], "Pods", LEAVE_UNSET).up_to(Level::Baseline);
         }
         self.of_reservations(base, other);
     }
 
     fn of_policies(&mut self, base: &Compared, other: &Compared, system: &[String]) {
+        use AnyPolicy::{DeleteGuard, HelmChartBlock, PodSecurity, SingletonName};
         let (key, module) = (|name: &str| other.key.clone().key(name), other.module);
-        if (base.mode, other.mode) == (Mode::Protect, Mode::Monitor) {
+        if other.only_monitors && !base.only_monitors {
             let who = format!("Requests that {module} objects to");
             self.may(key("mode"), &who, "go ahead with a warning");
         }
-        if (base.failure_policy, other.failure_policy)
-            == (FailurePolicy::Fail, FailurePolicy::Ignore)
-        {
+        if other.ignores_failure && !base.ignores_failure {
             let deed = format!("go ahead unjudged while {module} is down");
             self.may(key("failurePolicy"), "Requests", &deed);
         }
@@ -178,33 +179,23 @@ impl Changes {
             self.may(key("namespaceSelector"), &who, "go unjudged").up_to(Level::Privileged);
         }
         match (&base.settings, &other.settings) {
-            (AnyPolicy::PodSecurity(one), AnyPolicy::PodSecurity(two)) => {
-                self.of_pod_security(one, two, &other.root, system);
-            }
-            (AnyPolicy::HelmChartBlock(one), AnyPolicy::HelmChartBlock(two)) => {
-                self.of_helmchart_block(one, two, &other.root);
-            }
-            (AnyPolicy::SingletonName(one), AnyPolicy::SingletonName(two)) => {
-                self.of_singleton_name(one, two, &other.root);
-            }
-            (AnyPolicy::DeleteGuard(one), AnyPolicy::DeleteGuard(two)) => {
-                self.of_delete_guard(one, two, &other.root);
-            }
+            (PodSecurity(base), PodSecurity(other)) => self.of_pod_security(base, other, system),
+            (HelmChartBlock(base), HelmChartBlock(other)) => self.of_helmchart_block(base, other),
+            (SingletonName(base), SingletonName(other)) => self.of_singleton_name(base, other),
+            (DeleteGuard(base), DeleteGuard(other)) => self.of_delete_guard(base, other),
             _ => {}
         }
     }
 
     fn of_reservations(&mut self, base: &Side, other: &Side) {
-        let all = |side: &Side, list: fn(&Reservation) -> &Vec<String>| {
-            Vec::from_iter(side.reservations.iter().flat_map(list).cloned())
-        };
         let key = |name: &str| path!["podSecurity", name];
         // Only a name that is still spared gives its creator anything.
-        let (was, is) = (all(base, |it| &it.names), all(other, |it| &it.names));
-        let policies = other.policies.iter().filter_map(Compared::pod_security);
-        for name in policies.flat_map(|it| it.exempt.namespaces.iter()).map(AsRef::as_ref) {
-            let overlaps = |it: &String| Item::glob(it).overlaps(&Item::glob(name));
-            if !covers(&is, name) && was.iter().any(overlaps) {
+        let exempt = other.policies.iter().flat_map(|policy| match &policy.settings {
+            AnyPolicy::PodSecurity(settings) => &*settings.exempt.namespaces,
+            _ => &[],
+        });
+        for name in exempt.map(Pattern::as_str).filter(|name| !covers(&other.reserved, name)) {
+            if base.reserved.iter().any(|it| Item::glob(it).overlaps(&Item::glob(name))) {
                 let is_system = covers(&other.system_namespaces, name);
                 let flag =
                     if is_system { "reserveSystemNamespaces" } else { "reserveExemptNamespaces" };
@@ -212,17 +203,14 @@ impl Changes {
                 self.may(key(flag), "Anybody who may create namespaces", &deed);
             }
         }
-        let has_labels = |side: &Side| side.reservations.iter().any(|it| it.aks_labels);
-        if has_labels(base) && !has_labels(other) {
+        if base.reserves_aks_labels && !other.reserves_aks_labels {
             let deed = "add the labels that keep every webhook out of one on AKS";
             self.may(key("reserveAksLabels"), "Anybody who may write namespaces", deed);
         }
-        let trusted = all(base, |it| &it.system);
-        for name in all(other, |it| &it.system) {
-            if !base.reservations.is_empty() && !covers(&trusted, &name) {
-                let who = format!("Service accounts of {name}");
-                self.may(key("systemNamespaces"), &who, "create reserved namespaces");
-            }
+        let Some(trusted) = &base.trusted else { return };
+        for name in other.trusted.iter().flatten().filter(|name| !covers(trusted, name)) {
+            let who = format!("Service accounts of {name}");
+            self.may(key("systemNamespaces"), &who, "create reserved namespaces");
         }
     }
 
@@ -230,7 +218,7 @@ impl Changes {
     /// not shown, since they could be anything.
     fn of_unknown(&mut self, path: &FieldPath, old: &Value, new: &Value) {
         let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
-        let keys = BTreeSet::from_iter(keys);
+        let keys = keys.sorted().dedup().collect_vec();
         for key in &keys {
             self.of_unknown(&path.clone().key(key), &old[key], &new[key]);
         }

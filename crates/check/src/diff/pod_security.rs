@@ -6,34 +6,34 @@ use picket::pod_security::allowed::{
 use picket::pod_security::{Control, Controllers, Entry, Exempt, Level, Profile};
 use picket::{FieldPath, Pattern, PodSecurity, path};
 
-use super::grants::{Allowance, Grant, checked_fields, place};
-use super::region::Item;
-use super::{Changes, covers, words};
+use super::allowance::Allowance;
+use super::grants::{Grant, NAMESPACES, VALUES, checked_fields};
+use super::item::Item;
+use super::{Changes, LEAVE_UNSET, covers, words};
+
+const UNJUDGED: &str = "do anything, unjudged";
 
 impl Changes {
-    /// The settings are at `root`, and have the `system` namespaces among their exempt ones.
+    /// `other` has the `system` namespaces among its exempt ones.
     pub(super) fn of_pod_security(
         &mut self,
         base: &PodSecurity,
         other: &PodSecurity,
-        root: &FieldPath,
         system: &[String],
     ) {
         if base.level == Level::Privileged {
             return;
         }
-        let key = |name: &str| root.clone().key(name);
-        self.of_profiles(base.profile(), other.profile(), root);
-        self.of_exemptions(base, other, root, system);
-        self.of_exceptions(base, other, root);
+        self.of_profiles(base.profile(), other.profile());
+        self.of_exemptions(base, other, system);
+        self.of_exceptions(base, other);
         if other.controllers > base.controllers {
             let how = if other.controllers == Controllers::Warn { "a warning" } else { "no word" };
             let deed = format!("be stored with {how} although their pods are denied");
-            self.may(key("controllers"), "Controllers", &deed).up_to(Level::Privileged);
+            self.may(self.key("controllers"), "Controllers", &deed).up_to(Level::Privileged);
         }
         if other.pod_defaults && !base.pod_defaults {
-            let deed = "leave fields unset, for pod-defaults to fill in";
-            self.may(key("podDefaults"), "Controllers", deed).up_to(Level::Baseline);
+            self.may(self.key("podDefaults"), "Controllers", LEAVE_UNSET).up_to(Level::Baseline);
         }
         for workload in base.workloads.iter() {
             let (group, kind, resource) = (&workload.group, &workload.kind, &workload.resource);
@@ -44,31 +44,31 @@ impl Changes {
             for route in workload.templates.iter().filter(|it| !kept.contains(it)) {
                 let who = format!("Objects of the kind {kind}.{group}");
                 let deed = format!("hold any pod template at {route}");
-                self.may(key("workloads"), &who, &deed).up_to(Level::Privileged);
+                self.may(self.key("workloads"), &who, &deed).up_to(Level::Privileged);
             }
         }
         for mirror @ (prefix, original) in other.registry_mirrors.iter() {
             if base.registry_mirrors.iter().all(|it| it != mirror) {
                 let deed = format!("use the exceptions for those under {original}");
-                self.may(key("registryMirrors"), &format!("Images under {prefix}"), &deed)
-                    .up_to(Level::Privileged);
+                let who = format!("Images under {prefix}");
+                self.may(self.key("registryMirrors"), &who, &deed).up_to(Level::Privileged);
             }
         }
     }
 
     /// A later version is stricter in some ways and laxer in others.
-    fn of_profiles(&mut self, base: Profile, other: Profile, root: &FieldPath) {
+    fn of_profiles(&mut self, base: Profile, other: Profile) {
         if other.level < base.level {
             let deed = match other.level {
                 Level::Privileged => "do anything, as the level privileged allows",
                 _ => "do what baseline allows and restricted does not",
             };
-            self.may(root.clone().key("level"), "Pods in any namespace", deed).up_to(other.level);
+            self.may(self.key("level"), "Pods in any namespace", deed).up_to(other.level);
         }
         let level = base.level.min(other.level);
         let mut allow = |deed: String, at: Level| {
             let who = format!("Pods in any namespace, as under {},", other.version);
-            self.may(root.clone().key("version"), &who, &deed).up_to(at);
+            self.may(self.key("version"), &who, &deed).up_to(at);
         };
         let [was, is] = [base, other].map(|it| Profile { level, ..it });
         for control in Control::ALL {
@@ -98,52 +98,41 @@ impl Changes {
         }
     }
 
-    fn of_exemptions(
-        &mut self,
-        base: &PodSecurity,
-        other: &PodSecurity,
-        root: &FieldPath,
-        system: &[String],
-    ) {
+    fn of_exemptions(&mut self, base: &PodSecurity, other: &PodSecurity, system: &[String]) {
         let Exempt { namespaces, users, groups, runtime_classes } = &other.exempt;
-        let exempt = |name: &str| root.join(&path!["exempt", name]);
+        let (exempt, warning, known) =
+            (self.key("exempt"), self.key("warnNamespaces"), &base.exempt);
         let mut in_namespace = |key: FieldPath, name: &Pattern, deed: &str| {
             let name = [Item::glob(name)];
-            self.may(key, &words::pods_in(&name), deed).up_to(Level::Privileged).within(&name);
+            let who = format!("Pods in {}", words::namespaces(&name));
+            self.may(key, &who, deed).up_to(Level::Privileged).within(&name);
         };
-        let is_new = |it: &&Pattern| !covers(&base.exempt.namespaces, it);
+        let is_new = |it: &&Pattern| !covers(&known.namespaces, it);
         for name in namespaces.iter().filter(is_new) {
             if system.iter().any(|it| it == name.as_str()) {
                 let key = path!["podSecurity", "systemNamespaces"];
                 in_namespace(key, name, "do anything, as in a system namespace");
             } else {
-                in_namespace(exempt("namespaces"), name, "do anything, unjudged");
+                in_namespace(exempt.clone().key("namespaces"), name, UNJUDGED);
             }
         }
-        for name in other.warn_namespaces.iter().filter(is_new) {
-            if !covers(&base.warn_namespaces, name) {
-                let key = root.clone().key("warnNamespaces");
-                in_namespace(key, name, "do anything, with only a warning");
-            }
+        let warned = other.warn_namespaces.iter().filter(is_new);
+        for name in warned.filter(|it| !covers(&base.warn_namespaces, it)) {
+            in_namespace(warning.clone(), name, "do anything, with only a warning");
         }
         for (key, who, own, known) in [
-            ("users", "Pods sent by the user", users, &base.exempt.users),
-            ("groups", "Pods sent by the group", groups, &base.exempt.groups),
-            (
-                "runtimeClasses",
-                "Pods of the runtime class",
-                runtime_classes,
-                &base.exempt.runtime_classes,
-            ),
+            ("users", "sent by the user", users, &known.users),
+            ("groups", "sent by the group", groups, &known.groups),
+            ("runtimeClasses", "of the runtime class", runtime_classes, &known.runtime_classes),
         ] {
             for name in own.iter().filter(|it| !covers(known, it)) {
-                self.may(exempt(key), &format!("{who} {}", name.as_str()), "do anything, unjudged")
-                    .up_to(Level::Privileged);
+                let who = format!("Pods {who} {}", name.as_str());
+                self.may(exempt.clone().key(key), &who, UNJUDGED).up_to(Level::Privileged);
             }
         }
     }
 
-    fn of_exceptions(&mut self, base: &PodSecurity, other: &PodSecurity, root: &FieldPath) {
+    fn of_exceptions(&mut self, base: &PodSecurity, other: &PodSecurity) {
         // A set that takes the place of an exemption is narrower. One beside an exemption that stays
         // is still listed, or it would come into force unseen when that is lifted.
         let spared = |it: &PodSecurity| [&*it.exempt.namespaces, &*it.warn_namespaces].concat();
@@ -158,13 +147,14 @@ impl Changes {
 
         for (entry, grant) in grants(other) {
             for grant in known.excess(&grant) {
-                let [namespaces, _, values, ..] = &grant.findings;
-                let (key, who) = (root.join(&place(&entry)), words::subject(&grant));
-                for value in &values.items {
-                    let is_baseline = baseline.excess(&grant.only(value)).is_empty();
-                    self.may(key.clone(), &who, &words::deed(&grant, value))
+                // An entry goes by its set, or else by its place in the list.
+                let key = FieldPath([&self.root, &entry.path()[..2]].concat());
+                for value in &grant.axes[VALUES] {
+                    let is_baseline =
+                        baseline.excess(&grant.with(VALUES, vec![value.clone()])).is_empty();
+                    self.may(key.clone(), &words::subject(&grant), &words::deed(&grant, value))
                         .up_to(if is_baseline { Level::Baseline } else { Level::Privileged })
-                        .within(&namespaces.items);
+                        .within(&grant.axes[NAMESPACES]);
                 }
             }
         }

@@ -1,7 +1,6 @@
 //! One side of a diff: the policies that its files make, and whatever else those say.
 
-use picket::{AnyPolicy, FieldError, FieldPath, LabelSelector, Module, PodSecurity, path};
-use picket_deploy::reservation::Reservation;
+use picket::{AnyPolicy, FieldError, FieldPath, LabelSelector, Module, path};
 use picket_deploy::values::{Planned, Release};
 use picket_deploy::{FailurePolicy, Mode, check_settings, deserialize};
 use picket_yaml::{InputError, Source};
@@ -9,18 +8,10 @@ use serde_json::{Value, json};
 
 use crate::policies::settings::Layers;
 
-/// The modules that there are rules for, with the keys of their settings that the rules read.
-const KNOWN_SETTINGS: [(Module, &str); 4] = [
-    (
-        Module::PodSecurity,
-        "level version controllers podDefaults exempt warnNamespaces registryMirrors workloads \
-         exceptions exceptionSets",
-    ),
-    (Module::HelmChartBlock, "names blockUninstallJobs message"),
-    (Module::SingletonName, "rules"),
-    (Module::DeleteGuard, "rules"),
-];
-/// The keys of those modules' policies in the values that the rules account for.
+/// The keys of the modules' settings that there are rules for. A module refuses those of the others.
+const KNOWN_SETTINGS: &str = "level version controllers podDefaults exempt warnNamespaces \
+    registryMirrors workloads exceptions exceptionSets names blockUninstallJobs message rules";
+/// The same for the keys of their policies in the values.
 const KNOWN_VALUES: &str = "enabled mode failurePolicy settings namespaceSelector additional \
     systemNamespaces extraSystemNamespaces presets presetNamespaces reserveSystemNamespaces \
     reserveExemptNamespaces reserveAksLabels";
@@ -31,7 +22,11 @@ pub(super) struct Side {
     pub policies: Vec<Compared>,
     pub fills_in_defaults: bool,
     pub system_namespaces: Vec<String>,
-    pub reservations: Vec<Reservation>,
+    /// The namespaces that not everybody may create.
+    pub reserved: Vec<String>,
+    pub reserves_aks_labels: bool,
+    /// The namespaces whose service accounts are not held to that, if anything is reserved.
+    pub trusted: Option<Vec<String>>,
     /// The keys that there is no rule for, apart from those of `policies`. Null for settings.
     pub unknown: Value,
     /// The same for the spec of a HelmRelease.
@@ -46,20 +41,11 @@ pub(super) struct Compared {
     /// Where its settings are.
     pub root: FieldPath,
     pub settings: AnyPolicy,
-    pub mode: Mode,
-    pub failure_policy: FailurePolicy,
+    pub only_monitors: bool,
+    pub ignores_failure: bool,
     pub selector: LabelSelector,
     /// The keys under `key` that there is no rule for.
     pub unknown: Value,
-}
-
-impl Compared {
-    pub fn pod_security(&self) -> Option<&PodSecurity> {
-        match &self.settings {
-            AnyPolicy::PodSecurity(settings) => Some(settings),
-            _ => None,
-        }
-    }
 }
 
 impl Side {
@@ -92,10 +78,10 @@ impl Side {
             key: path![],
             root: path![],
             settings,
-            mode: Mode::Protect,
-            failure_policy: FailurePolicy::Fail,
+            only_monitors: false,
+            ignores_failure: false,
             selector: LabelSelector::default(),
-            unknown: without(&json, known_settings(module).unwrap_or_default()),
+            unknown: without(&json, KNOWN_SETTINGS),
         };
         Ok(Self { policies: vec![policy], ..Self::default() })
     }
@@ -115,45 +101,43 @@ impl Side {
         let Release { values, policies, reservations, system_namespaces } = release;
         let mut unknown = without(&values, "podSecurity helmchartBlock singletonName deleteGuard");
         unknown["podDefaults"] = without(&values["podDefaults"], "enabled mode failurePolicy");
-        let fills_in =
-            |it: &Planned| it.module == Module::PodDefaults && it.policy.spec.mode == Mode::Protect;
-        let compared = policies.iter().filter_map(|it| {
-            let invalid = |error: FieldError| layers.invalid("values", &error);
-            Some(compared(it, known_settings(it.module)?, &values).map_err(invalid))
-        });
+        let (mutating, denying): (Vec<_>, Vec<_>) =
+            policies.iter().partition(|it| it.module.is_mutating());
+        let mut defaults = mutating.iter().filter(|it| it.module == Module::PodDefaults);
+        let denying: Result<_, _> = denying.into_iter().map(|it| compared(it, &values)).collect();
+        let reservations = || reservations.iter().map(|it| &it.1);
+        let helm_release = layers.helm_release().map(|it| &it["spec"]);
         Ok(Self {
-            policies: compared.collect::<Result<_, _>>()?,
-            fills_in_defaults: policies.iter().any(fills_in),
+            policies: denying.map_err(|error| layers.invalid("values", &error))?,
+            fills_in_defaults: defaults.any(|it| it.policy.spec.mode == Mode::Protect),
             system_namespaces,
-            reservations: reservations.into_iter().map(|it| it.1).collect(),
+            reserved: reservations().flat_map(|it| it.names.clone()).collect(),
+            reserves_aks_labels: reservations().any(|it| it.aks_labels),
+            trusted: reservations()
+                .map(|it| it.system.clone())
+                .reduce(|all, it| [all, it].concat()),
             unknown,
-            helm_release: layers
-                .helm_release()
-                .map(|it| without(&it["spec"], "values interval timeout")),
+            helm_release: helm_release.map(|spec| without(spec, "values interval timeout")),
         })
     }
 }
 
-fn compared(planned: &Planned, known: &str, values: &Value) -> Result<Compared, FieldError> {
+fn compared(planned: &Planned, values: &Value) -> Result<Compared, FieldError> {
     let Planned { module, key, settings, policy } = planned;
     let (own, spec) = (key.get_in(values).unwrap_or(&Value::Null), &policy.spec);
     let mut unknown = without(own, KNOWN_VALUES);
-    unknown["settings"] = without(&spec.settings, known);
+    unknown["settings"] = without(&spec.settings, KNOWN_SETTINGS);
     let selector: Option<LabelSelector> = deserialize(&own["namespaceSelector"])?;
     Ok(Compared {
         module: *module,
         key: key.clone(),
         root: settings.clone(),
         settings: check_settings(*module, &spec.settings)?,
-        mode: spec.mode,
-        failure_policy: spec.failure_policy,
+        only_monitors: spec.mode == Mode::Monitor,
+        ignores_failure: spec.failure_policy == FailurePolicy::Ignore,
         selector: selector.unwrap_or_default(),
         unknown,
     })
-}
-
-fn known_settings(module: Module) -> Option<&'static str> {
-    KNOWN_SETTINGS.iter().find(|it| it.0 == module).map(|it| it.1)
 }
 
 /// A map without the keys that `known` lists.

@@ -1,35 +1,48 @@
 //! Puts grants and requirements into a reviewer's words.
 
-use picket::pod_security::Control;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use picket::pod_security::{Control, Entry};
 use picket::{Operator, Requirement};
 
-use super::grants::{Grant, UNSET, WRITABLE};
-use super::region::Item;
+use super::grants::{Grant, UNSET, VALUES, WRITABLE};
+use super::item::Item;
+
+/// Such as "Pods of image fluent-bit in logs may mount /var/log, read-only". It holds at any level.
+pub fn describe(entry: Entry<'_>) -> String {
+    let mut deeds = BTreeMap::<_, BTreeSet<_>>::new();
+    for grant in Grant::of_entry(entry, &entry.exception.control.all_fields().collect_vec(), false)
+    {
+        let own = grant.axes[VALUES].iter().map(|value| deed(&grant, value));
+        deeds.entry(subject(&grant)).or_default().extend(own);
+    }
+    let sentences =
+        deeds.iter().map(|(who, deeds)| format!("{who} may {}", deeds.iter().join(" and ")));
+    sentences.pad_using(1, |_| "nothing".into()).join("; ")
+}
 
 /// The alternatives, unless one of them is anything at all.
 fn limited_to(items: &[Item]) -> Option<String> {
-    let texts = Vec::from_iter(items.iter().map(Item::to_string));
-    (!items.contains(&Item::ANY)).then(|| texts.join(" or "))
+    (!items.contains(&Item::ANY)).then(|| items.iter().join(" or "))
 }
 
-pub(super) fn pods_in(namespaces: &[Item]) -> String {
-    format!("Pods in {}", limited_to(namespaces).unwrap_or("any namespace".into()))
+pub(super) fn namespaces(items: &[Item]) -> String {
+    limited_to(items).unwrap_or("any namespace".into())
 }
 
 /// Such as "Pods of image fluent-bit in logs".
-pub(super) fn subject(grant: &Grant) -> String {
-    let [namespaces, images, _, containers, senders, places, _] = &grant.findings;
-    let images = limited_to(&images.items).map_or("any image".into(), |it| format!("image {it}"));
-    let mut words = pods_in(&namespaces.items).replacen(" in ", &format!(" of {images} in "), 1);
-    let is_all = places.items.len() == 3 || places.items == [Item::glob("pod")];
-    let kind = limited_to(&places.items).filter(|_| !is_all).map(|it| it + " ");
-    let name = limited_to(&containers.items).map(|it| format!(" named {it}"));
+pub(super) fn subject(Grant { target: (.., is_pods), axes }: &Grant) -> String {
+    let [within, images, _, containers, senders, places, _] = axes;
+    let images = limited_to(images).map_or("any image".into(), |it| format!("image {it}"));
+    let mut words = format!("Pods of {images} in {}", namespaces(within));
+    let kind = limited_to(places).filter(|_| !is_pods && places.len() < 3).map(|it| it + " ");
+    let name = limited_to(containers).map(|it| format!(" named {it}"));
     let has_clause = kind.is_some() || name.is_some();
     if has_clause {
-        words +=
-            &format!(", in {}containers{}", kind.unwrap_or_default(), name.unwrap_or_default());
+        words.extend([", in ", &kind.unwrap_or_default(), "containers", &name.unwrap_or_default()]);
     }
-    match limited_to(&senders.items) {
+    match limited_to(senders) {
         Some(senders) => format!("{words}, when sent by {senders},"),
         None if has_clause => words + ",",
         None => words,
@@ -38,15 +51,14 @@ pub(super) fn subject(grant: &Grant) -> String {
 
 /// What a grant lets a pod do with one of its values, such as "mount /var/log, read-only".
 pub(super) fn deed(grant: &Grant, value: &Item) -> String {
-    let (control, value) = (grant.field.control, value.to_string());
-    let field = grant.field.name.trim_start_matches("securityContext.");
+    let Grant { target: (control, field, _), axes: [.., mounts] } = grant;
+    let (field, value) = (field.trim_start_matches("securityContext."), value.to_string());
     let named = |what: &str| match &*value {
         "*" => format!("any {what}"),
         _ => format!("the {what} {value}"),
     };
     match (control, field) {
         (Control::HostPathVolumes, _) => {
-            let mounts = &grant.findings[6].items;
             let how = if mounts.contains(&Item::glob(WRITABLE)) { WRITABLE } else { "read-only" };
             let also = if mounts.len() > 1 { " or not" } else { "" };
             let path = if value == "*" { "any host path" } else { &value };

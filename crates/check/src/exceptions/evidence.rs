@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use picket::pod_security::{Entry, ExceptionSet, Finding, ImageReference, Place};
 use picket::{is_glob, syntax};
 
@@ -12,6 +13,7 @@ use crate::coverage::Coverage;
 use crate::judgement::Answer;
 use crate::origin::Fact;
 use crate::report::{Judged, Report};
+use crate::variables::Variable;
 
 /// What is known of an exception.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,7 +60,8 @@ pub struct Evidence<'e> {
     /// What the repository holds beyond the input.
     rest: Option<Witnesses<'e>>,
     scans: Vec<(&'e Usage, &'e Coverage)>,
-    is_at_another_profile: bool,
+    /// Whether the workloads were judged at another level or version than the settings have.
+    pub is_at_another_profile: bool,
 }
 
 impl<'e> Evidence<'e> {
@@ -81,27 +84,23 @@ impl<'e> Evidence<'e> {
         self
     }
 
-    /// Says whether the workloads were judged at another level or version than the settings have.
-    #[must_use]
-    pub fn at_another_profile(self, is_at_another_profile: bool) -> Self {
-        Self { is_at_another_profile, ..self }
+    fn files(&self) -> impl Iterator<Item = &Witnesses<'e>> {
+        self.manifests.iter().chain(&self.rest)
     }
 
     pub(super) fn usages(&self) -> impl Iterator<Item = &Usage> {
-        let of_files = self.manifests.iter().chain(&self.rest).map(|it| &it.usage);
-        of_files.chain(self.scans.iter().map(|(usage, _)| *usage))
+        self.files().map(|it| &it.usage).chain(self.scans.iter().map(|(usage, _)| *usage))
     }
 
     /// What is known of an entry of `policy`.
-    pub fn state(&self, policy: &str, entry: &Entry<'_>) -> State {
+    pub(super) fn state(&self, policy: &str, entry: &Entry<'_>) -> State {
         if self.usages().any(|usage| usage.of(policy, entry).next().is_some()) {
             return State::Used;
         }
         if entry.exception.applies_to.as_deref() == Some(&[Place::Ephemeral]) {
             return State::Unconfirmed("it is for containers that kubectl debug adds".into());
         }
-        let mut files = self.manifests.iter().chain(&self.rest);
-        if let Some(doubt) = files.find_map(|witnesses| witnesses.doubt(policy, entry)) {
+        if let Some(doubt) = self.files().find_map(|witnesses| witnesses.doubt(policy, entry)) {
             return State::Unconfirmed(doubt);
         }
         if self.scans.iter().any(|(_, coverage)| hides(coverage, entry)) {
@@ -144,7 +143,7 @@ struct Witnesses<'w> {
     report: &'w Report,
     usage: Usage,
     /// Built for the first entry that excused nothing, of which most settings have none.
-    by_repository: OnceCell<HashMap<String, Vec<usize>>>,
+    by_repository: OnceCell<HashMap<String, Vec<&'w Judged>>>,
 }
 
 /// In the index, the repository of every workload, and that of one whose images are not known.
@@ -153,46 +152,44 @@ const UNKNOWN: &str = "";
 
 impl<'w> Witnesses<'w> {
     fn new(report: &'w Report) -> Self {
-        let usage = report.objects.iter().map(|judged| &judged.judgement).collect();
+        let mut usage = Usage::default();
+        report.objects.iter().for_each(|judged| usage.add(&judged.judgement));
         Self { report, usage, by_repository: OnceCell::new() }
     }
 
-    fn with_repository(&self, repository: &str) -> impl Iterator<Item = &'w Judged> + use<'_, 'w> {
+    fn with_repository(&self, name: &str) -> &[&'w Judged] {
         let index = self.by_repository.get_or_init(|| {
-            let mut index: HashMap<_, Vec<_>> = HashMap::new();
-            let objects = self.report.objects.iter().enumerate();
-            for (position, judged) in objects.filter(|(_, it)| !it.judgement.containers.is_empty())
-            {
-                let images = judged.judgement.containers.iter().map(|(_, image)| image);
-                let known =
-                    images.map(|image| ImageReference::parse(image).repository.into_owned());
+            let workloads =
+                self.report.objects.iter().filter(|it| !it.judgement.containers.is_empty());
+            let filed = workloads.flat_map(|judged| {
+                let known = judged.judgement.containers.iter().map(|(_, image)| repository(image));
                 let others = [ANY].into_iter().chain(has_unknown_image(judged).then_some(UNKNOWN));
-                for repository in known.chain(others.map(String::from)) {
-                    index.entry(repository).or_default().push(position);
-                }
-            }
-            index
+                known.chain(others.map(String::from)).map(move |key| (key, judged))
+            });
+            filed.into_group_map()
         });
-        index.get(repository).into_iter().flatten().map(|&position| &self.report.objects[position])
+        index.get(if is_glob(name) { ANY } else { name }).map_or(&[], Vec::as_slice)
     }
 
     /// The workloads with a container that the entry names, in any namespace.
     fn running(&self, entry: &Entry<'_>) -> impl Iterator<Item = &'w Judged> {
-        let repositories = match entry.images().next().filter(|_| names_images(entry)) {
-            Some(images) => Vec::from_iter(images.iter().map(|it| repository(it.as_str()))),
-            None => vec![ANY.to_owned()],
+        let lists = match entry.images().next().filter(|_| names_images(entry)) {
+            Some(images) => {
+                images.iter().map(|it| self.with_repository(&repository(it.as_str()))).collect()
+            }
+            None => vec![self.with_repository(ANY)],
         };
-        let any_if_glob = |it: String| if is_glob(&it) { ANY.to_owned() } else { it };
-        let candidates =
-            repositories.into_iter().flat_map(move |it| self.with_repository(&any_if_glob(it)));
-        candidates.filter(|judged| covered_images(judged, entry).next().is_some())
+        lists.into_iter().flatten().copied().filter(|it| covered_images(it, entry).next().is_some())
+    }
+
+    /// Those of them in the entry's namespaces.
+    fn matching(&self, entry: &Entry<'_>) -> impl Iterator<Item = &'w Judged> {
+        self.running(entry).filter(|it| entry.applies_in(&it.judgement.object.namespace))
     }
 
     /// Whether each of the entry's namespaces has workloads that `counts`, with each of its images.
     fn have_all_of(&self, entry: &Entry<'_>, counts: impl Fn(&Judged) -> bool) -> bool {
-        let is_matched =
-            |it: &&Judged| entry.applies_in(&it.judgement.object.namespace) && counts(it);
-        let matched = Vec::from_iter(self.running(entry).filter(is_matched));
+        let matched = self.matching(entry).filter(|it| counts(it)).collect_vec();
         // An entry's own list comes first, and is the narrower one.
         let namespaces = entry.namespaces().next().unwrap_or_default();
         let have_images = |in_namespace: &dyn Fn(&str) -> bool| {
@@ -205,24 +202,23 @@ impl<'w> Witnesses<'w> {
         have_images(&|_| true) && namespaces.iter().all(|it| have_images(&|name| it.matches(name)))
     }
 
-    /// Names a workload that would use the entry if an assumption about it were wrong.
+    /// Names a workload that would use the entry if an assumption about it were wrong, or whose
+    /// findings do not name all the entries that they use.
     fn doubt(&self, policy: &str, entry: &Entry<'_>) -> Option<String> {
-        let may_need = |judged: &&Judged| {
-            let (namespace, variables) =
-                (&judged.judgement.object.namespace, &judged.origin.variables);
-            let may_be_there =
-                judged.origin.namespace == Fact::Assumed || may_apply_in(entry, namespace);
-            let may_have_finding = || {
-                variables.iter().any(|variable| variable.may_cause_finding())
-                    || answer(judged, policy)
-                        .is_none_or(|it| findings(it).any(|it| is_for(entry, it)))
-            };
-            has_assumed_fact(judged) && may_be_there && may_have_finding()
+        let may_need = |judged @ Judged { judgement, origin }: &Judged| {
+            let answer = answer(judged, policy);
+            let is_uncertain = has_assumed_fact(judged) || answer.is_some_and(|it| it.is_abridged);
+            is_uncertain
+                && (origin.namespace == Fact::Assumed
+                    || may_apply_in(entry, &judgement.object.namespace))
+                && (origin.variables.iter().any(Variable::may_cause_finding)
+                    || answer.is_none_or(|it| it.findings().any(|it| is_for(entry, it))))
         };
-        let doubtful = self.running(entry).chain(self.with_repository(UNKNOWN)).find(may_need)?;
-        let fact =
-            if doubtful.origin.namespace == Fact::Assumed { "namespace" } else { "final form" };
-        Some(format!("{} may need it, and its {fact} is not known", doubtful.judgement.object))
+        let unknown = self.with_repository(UNKNOWN).iter().copied();
+        let Judged { judgement, origin } =
+            self.running(entry).chain(unknown).find(|it| may_need(it))?;
+        let fact = if origin.namespace == Fact::Assumed { "namespace" } else { "final form" };
+        Some(format!("{} may need it, and its {fact} is not known", judgement.object))
     }
 
     /// Names a workload that still has a finding which the entry is meant for. That happens when it
@@ -231,22 +227,15 @@ impl<'w> Witnesses<'w> {
         let is_signed = entry.set.is_some_and(ExceptionSet::is_signed);
         let has_finding = |answer: &Answer| {
             let count = if is_signed { usize::MAX } else { answer.objections.len() };
-            findings(answer).take(count).any(|finding| is_for(entry, finding))
+            answer.findings().take(count).any(|finding| is_for(entry, finding))
         };
-        let mut here =
-            self.running(entry).filter(|it| entry.applies_in(&it.judgement.object.namespace));
-        let judged = here.find(|judged| answer(judged, policy).is_some_and(has_finding))?;
+        let judged = self.matching(entry).find(|it| answer(it, policy).is_some_and(has_finding))?;
         Some(format!("{} still has the finding that it is meant for", judged.judgement.object))
     }
 }
 
 fn answer<'j>(judged: &'j Judged, policy: &str) -> Option<&'j Answer> {
     judged.judgement.of_policies().find(|answer| answer.policy == policy)
-}
-
-/// The objections, and then the excused findings.
-fn findings(answer: &Answer) -> impl Iterator<Item = &Finding> {
-    answer.objections.iter().map(|objection| &**objection).chain(&answer.excused)
 }
 
 fn is_for(entry: &Entry<'_>, finding: &Finding) -> bool {
@@ -256,9 +245,7 @@ fn is_for(entry: &Entry<'_>, finding: &Finding) -> bool {
 
 fn covered_images<'j>(judged: &'j Judged, entry: &Entry<'_>) -> impl Iterator<Item = &'j str> {
     let containers = judged.judgement.containers.iter();
-    containers
-        .filter(|(name, image)| entry.covers_container(name, image))
-        .map(|(_, image)| &**image)
+    containers.filter(|(name, image)| entry.covers_container(name, image)).map(|it| &*it.1)
 }
 
 fn repository(image: &str) -> String {
@@ -270,18 +257,15 @@ fn names_images(entry: &Entry<'_>) -> bool {
     entry.images().any(|list| list.iter().all(|image| !is_glob(&repository(image.as_str()))))
 }
 
-fn has_unknown_image(judged: &Judged) -> bool {
-    let mut images = judged.judgement.containers.iter().map(|(_, image)| image);
-    judged.origin.variables.iter().any(|variable| variable.is_in_identity)
-        || images.any(|it| {
-            it.is_empty() || it.contains("://") || syntax::has_placeholder(&repository(it))
-        })
+fn has_unknown_image(Judged { judgement, origin }: &Judged) -> bool {
+    let is_unknown =
+        |it: &str| it.is_empty() || it.contains("://") || syntax::has_placeholder(&repository(it));
+    origin.variables.iter().any(|variable| variable.is_in_identity)
+        || judgement.containers.iter().any(|(_, image)| is_unknown(image))
 }
 
 /// Which of the facts by which a set would name this workload is only a guess, if any is.
-pub(super) fn guessed_identity(
-    judged @ Judged { judgement, origin }: &Judged,
-) -> Option<&'static str> {
+pub(super) fn guessed_identity(judged @ Judged { judgement, origin }: &Judged) -> Option<&str> {
     if origin.namespace == Fact::Assumed || !is_name(&judgement.object.namespace) {
         Some("the namespace is not known; write it in the manifest, or name it with --namespace")
     } else if judgement.is_fragment || has_unknown_image(judged) {
@@ -292,8 +276,8 @@ pub(super) fn guessed_identity(
 }
 
 fn has_assumed_fact(judged: &Judged) -> bool {
-    guessed_identity(judged).is_some()
-        || judged.origin.variables.iter().any(|it| it.may_cause_finding())
+    let mut variables = judged.origin.variables.iter();
+    guessed_identity(judged).is_some() || variables.any(Variable::may_cause_finding)
 }
 
 fn hides(coverage: &Coverage, entry: &Entry<'_>) -> bool {

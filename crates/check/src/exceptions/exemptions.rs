@@ -2,10 +2,12 @@
 
 use picket::{Pattern, PodSecurity};
 use picket_deploy::SYSTEM_NAMESPACES;
+use serde::Serialize;
 
 use crate::policies::Policies;
 
 /// A namespace, a user, a group or a runtime class whose pods a policy never denies.
+#[derive(Serialize)]
 pub struct Exemption<'e> {
     /// The policy's name.
     pub policy: &'e str,
@@ -25,24 +27,20 @@ impl Policies {
                 continue;
             };
             let mut add = |kind, name| all.push(Exemption { policy: &policy.name, kind, name });
-            let listed = Vec::from_iter(exempt.namespaces.iter().map(Pattern::as_str));
-            let is_spared = |name: &&str| policy.webhook.is_none() || listed.contains(name);
+            let listed = || exempt.namespaces.iter().map(Pattern::as_str);
+            let is_spared =
+                |name: &&str| policy.webhook.is_none() || listed().any(|it| it == *name);
             SYSTEM_NAMESPACES
                 .into_iter()
                 .filter(is_spared)
-                .for_each(|name| add("system namespace", name));
-            listed
-                .iter()
-                .filter(|name| !SYSTEM_NAMESPACES.contains(name))
-                .for_each(|name| add("namespace", name));
-            for (kind, names) in [
-                ("user", &exempt.users),
-                ("group", &exempt.groups),
-                ("runtime class", &exempt.runtime_classes),
-                ("warning namespace", warn_namespaces),
-            ] {
-                names.iter().for_each(|name| add(kind, name.as_str()));
-            }
+                .for_each(|it| add("system namespace", it));
+            listed()
+                .filter(|it| !SYSTEM_NAMESPACES.contains(it))
+                .for_each(|it| add("namespace", it));
+            exempt.users.iter().for_each(|it| add("user", it.as_str()));
+            exempt.groups.iter().for_each(|it| add("group", it.as_str()));
+            exempt.runtime_classes.iter().for_each(|it| add("runtime class", it.as_str()));
+            warn_namespaces.iter().for_each(|it| add("warning namespace", it.as_str()));
         }
         all
     }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use picket::pod_security::{Control, Entry, Exception, ExceptionSet, Reach, ValuePattern};
 use picket::{FieldPath, Step, path};
 use picket_yaml::{self as yaml, Edit, Source};
+use serde::Serialize;
 
 use super::evidence::{Evidence, State};
-use super::usage::users;
+use super::usage::Usage;
 use crate::coverage::{Note, NoteKind};
 use crate::judgement::ObjectName;
 use crate::origin::FilePosition;
@@ -18,7 +20,7 @@ use crate::policy::AdmissionPolicy;
 pub struct Inventory<'i> {
     /// The lists' entries first, and then the sets.
     pub exceptions: Vec<Listed<'i>>,
-    evidence: &'i Evidence<'i>,
+    usages: Vec<&'i Usage>,
 }
 
 /// A set, or an entry of an `exceptions` list.
@@ -40,11 +42,12 @@ pub struct Listed<'l> {
 }
 
 /// Something to say about a set or an entry.
-#[derive(Clone, Debug)]
+#[derive(Serialize)]
 pub struct Remark {
     /// Where the set or the entry is in the settings.
     pub path: FieldPath,
     /// Where it is written.
+    #[serde(flatten)]
     pub place: Option<FilePosition>,
     /// The remark.
     pub message: String,
@@ -52,42 +55,36 @@ pub struct Remark {
 
 impl<'i> Inventory<'i> {
     /// Lists the exceptions of every pod-security policy.
-    pub fn new(policies: &'i Policies, evidence: &'i Evidence<'i>) -> Self {
+    pub fn new(policies: &'i Policies, evidence: &'i Evidence<'_>) -> Self {
         let mut exceptions = Vec::new();
         for policy in policies.iter() {
             let Some(module) = policy.pod_security() else { continue };
-            let never = BTreeMap::from_iter(
-                module.never_matching().into_iter().map(|it| (it.path.clone(), it.to_string())),
-            );
+            let never =
+                module.never_matching().into_iter().map(|it| (it.path.clone(), it.to_string()));
+            let never = never.collect();
             let listed = |set, entries| Listed::new(policy, set, entries, evidence, &never);
-            let mut of_sets = BTreeMap::<_, Vec<_>>::new();
-            for entry in module.entries() {
-                match entry.set {
-                    Some(set) => of_sets.entry(&set.name).or_default().push(entry),
-                    None => exceptions.push(listed(None, vec![entry])),
-                }
-            }
+            let mut by_set = module.entries().into_group_map_by(|it| it.set.map(|set| &set.name));
+            let mut entries_of = |set| by_set.remove(&set).unwrap_or_default();
+            exceptions.extend(entries_of(None).into_iter().map(|entry| listed(None, vec![entry])));
             let sets = module.exception_sets().iter();
-            exceptions.extend(
-                sets.map(|set| listed(Some(set), of_sets.remove(&set.name).unwrap_or_default())),
-            );
+            exceptions.extend(sets.map(|set| listed(Some(set), entries_of(Some(&set.name)))));
         }
-        Self { exceptions, evidence }
+        Self { exceptions, usages: evidence.usages().collect() }
     }
 
     /// The objects in which a set or an entry excuses something.
     pub fn workloads(&self, listed: &Listed<'_>) -> BTreeSet<&'i ObjectName> {
-        users(self.evidence.usages(), listed.policy, &listed.entries)
+        let pairs = self.usages.iter().cartesian_product(&listed.entries);
+        pairs.flat_map(|(usage, entry)| usage.of(listed.policy, entry)).collect()
     }
 
     /// The sets and entries that the evidence proves to be needless, each after its policy's name.
     pub fn removable(&self) -> impl Iterator<Item = (&str, &Remark)> {
-        let idle = self
-            .exceptions
-            .iter()
-            .flat_map(|listed| listed.idle.iter().map(|it| (listed.policy, it)));
-        idle.filter(|(_, it)| it.1 == State::Unused { obstacle: None })
-            .map(|(policy, it)| (policy, &it.0))
+        self.exceptions.iter().flat_map(|Listed { policy, idle, .. }| {
+            let proven =
+                idle.iter().filter(|(_, state)| *state == State::Unused { obstacle: None });
+            proven.map(|(remark, _)| (*policy, remark))
+        })
     }
 
     /// The text of a file without what is [`Self::removable`] of `policy`, whose settings are at `root`.
@@ -99,35 +96,26 @@ impl<'i> Inventory<'i> {
     ) -> Result<String, yaml::Error> {
         let document = yaml::single(&file.text)?.value;
         // Each file may have a part of a set, but a list's entries are all in one.
-        let is_here = |unused: &&Remark| match unused.path.last() {
+        let is_here = |unused: &Remark| match unused.path.last() {
             Some(Step::Key(_)) => root.join(&unused.path).get_in(&document).is_some(),
             _ => unused.place.as_ref().is_some_and(|place| place.file == file.name),
         };
-        let own = self.removable().filter(|(name, _)| *name == policy).map(|(_, unused)| unused);
-        let edits = own.filter(is_here).map(|it| Edit::Remove(root.join(&it.path)));
-        yaml::edit(&file.text, &edits.collect::<Vec<_>>())
+        let own = self.removable().filter(|(name, unused)| *name == policy && is_here(unused));
+        yaml::edit(&file.text, &own.map(|(_, it)| Edit::Remove(root.join(&it.path))).collect_vec())
     }
 
     /// A note for each exception that could never match, and for each that is proven to be unused.
     /// One that matches nothing in the input gets none, since other files may well use it.
     pub fn notes(policies: &Policies, evidence: &Evidence<'_>) -> Vec<Note> {
-        let inventory = Inventory::new(policies, evidence);
-        let mut notes = Vec::new();
+        let (inventory, mut notes) = (Inventory::new(policies, evidence), Vec::new());
         for policy in policies.iter() {
+            let never = policy.pod_security().into_iter().flat_map(|it| it.never_matching());
             let never =
-                policy.pod_security().into_iter().flat_map(|module| module.never_matching());
-            let mut texts =
-                Vec::from_iter(never.map(|error| (error.path.clone(), error.to_string())));
-            let said = BTreeSet::from_iter(texts.iter().map(|(_, text)| text.clone()));
-            let unused = inventory
-                .removable()
-                .filter(|(name, it)| *name == policy.name && !said.contains(&it.message));
-            texts.extend(unused.map(|(_, it)| (it.path.clone(), it.message.clone())));
-            notes.extend(
-                texts
-                    .into_iter()
-                    .map(|(path, text)| policy.note(NoteKind::UnusedException, path, &text)),
-            );
+                never.map(|it| policy.note(NoteKind::UnusedException, &it.path, &it.to_string()));
+            let unused = inventory.removable().filter(|(name, _)| *name == policy.name);
+            let unused =
+                unused.map(|(_, it)| policy.note(NoteKind::UnusedException, &it.path, &it.message));
+            notes.extend(never.chain(unused).unique_by(|note| note.message.clone()));
         }
         notes
     }
@@ -143,49 +131,42 @@ impl<'l> Listed<'l> {
         never: &BTreeMap<FieldPath, String>,
     ) -> Self {
         let path = set.map_or_else(|| entries[0].path(), |set| path!["exceptionSets", &*set.name]);
-        let remark =
-            |path: FieldPath, message| Remark { place: policy.place(&path), path, message };
-        let why = |path: &FieldPath, subject: String, state: &State| {
-            let never = never.range(path.clone()..).next().filter(|(at, _)| at.starts_with(path));
-            match (never, state) {
-                (Some((_, error)), _) if !subject.is_empty() => error.clone(),
-                (_, State::Unmatched) => {
-                    format!("{path}{subject} matches no workload in the input")
-                }
-                _ => format!("{path}{subject} excused nothing"),
+        let remark = |path, message| Remark { place: policy.place(&path), path, message };
+        let why_idle = |entry: Option<&Entry<'_>>, state: &State| {
+            let fact = match state {
+                State::Unmatched => "matches no workload in the input",
+                _ => "excused nothing",
+            };
+            let Some(entry) = entry else { return format!("{path} {fact}") };
+            match never.range(entry.path()..).next() {
+                Some((key, error)) if key.starts_with(&entry.path()) => error.clone(),
+                _ => format!("{} ({}) {fact}", entry.path(), entry.exception.control),
             }
         };
-        let of_entry = |entry: &Entry<'_>, state: &State| {
-            why(&entry.path(), format!(" ({})", entry.exception.control), state)
+        let states = entries.iter().map(|entry| evidence.state(&policy.name, entry)).collect_vec();
+        // Where all entries fare alike, the remark is about their set.
+        let parts = if states.iter().all_equal() {
+            let state = states.into_iter().next().unwrap_or(State::Unused { obstacle: None });
+            vec![(path.clone(), entries.iter().exactly_one().ok(), state)]
+        } else {
+            entries.iter().zip(states).map(|(it, state)| (it.path(), Some(it), state)).collect()
         };
-        let states =
-            Vec::from_iter(entries.iter().map(|entry| evidence.state(&policy.name, entry)));
-        let mut idle = match (&entries[..], &states[..]) {
-            ([], _) => vec![(
-                remark(path.clone(), format!("{path} excused nothing")),
-                State::Unused { obstacle: None },
-            )],
-            ([only], [state]) => vec![(remark(path.clone(), of_entry(only, state)), state.clone())],
-            (_, [first, others @ ..]) if others.iter().all(|state| state == first) => {
-                vec![(remark(path.clone(), why(&path, String::new(), first)), first.clone())]
-            }
-            _ => {
-                let each = entries.iter().zip(states);
-                each.map(|(entry, state)| (remark(entry.path(), of_entry(entry, &state)), state))
-                    .collect()
-            }
-        };
-        idle.retain(|(_, state)| *state != State::Used);
-        let wide = entries.iter().filter_map(|entry| Some(remark(entry.path(), why_wide(entry)?)));
-        Self {
-            policy: &policy.name,
-            name: set.map_or_else(|| path.to_string(), |set| set.name.clone()),
-            place: policy.place(&path),
-            set,
-            idle,
-            wide: wide.collect(),
-            entries,
-        }
+        let idle = parts.into_iter().filter(|(.., state)| *state != State::Used);
+        let idle = idle.map(|(at, entry, state)| (remark(at, why_idle(entry, &state)), state));
+        let wide = entries.iter().filter_map(|it| why_wide(it).map(|why| remark(it.path(), why)));
+        let (idle, wide, place) = (idle.collect(), wide.collect(), policy.place(&path));
+        let name = set.map_or_else(|| path.to_string(), |set| set.name.clone());
+        Self { policy: &policy.name, name, place, set, entries, idle, wide }
+    }
+
+    /// Who answers for the set.
+    pub fn owner(&self) -> Option<&str> {
+        self.set?.owner.as_deref()
+    }
+
+    /// The date by which the set is to be reviewed, as YYYY-MM-DD.
+    pub fn review_by(&self) -> Option<&str> {
+        self.set?.review_by.as_deref()
     }
 
     /// Why it is needed, as the set or else its first entry says.
@@ -203,26 +184,17 @@ impl<'l> Listed<'l> {
     pub fn is_open(&self) -> bool {
         self.reach() > Reach::Baseline && self.set.is_none_or(|set| set.deployers.is_none())
     }
-
-    /// The set's `reviewBy`, if that is before `today`. Both are dates as YYYY-MM-DD.
-    pub fn overdue(&self, today: &str) -> Option<&str> {
-        self.set?.review_by.as_deref().filter(|date| *date < today)
-    }
 }
 
 /// A container's name does not narrow an entry, since whoever writes a pod can choose it.
 fn why_wide(entry: &Entry<'_>) -> Option<String> {
-    let exception @ Exception { control, .. } = entry.exception;
+    let exception @ Exception { control, values, fields, .. } = entry.exception;
     // `ALL` is every capability, and `/` holds every path.
-    let is_anything = |value: &ValuePattern| {
-        value.as_str().is_some_and(|it| {
-            it == "ALL" || !it.is_empty() && it.trim_matches(['*', '/']).is_empty()
-        })
-    };
-    let has_any_value =
-        exception.values.as_ref().is_none_or(|values| values.iter().any(is_anything));
-    let only_drops =
-        exception.fields.as_ref().is_some_and(|it| it.iter().all(|it| it.ends_with(".drop")));
+    let is_anything =
+        |it: &str| it == "ALL" || !it.is_empty() && it.trim_matches(['*', '/']).is_empty();
+    let mut listed = values.iter().flatten().filter_map(ValuePattern::as_str);
+    let has_any_value = values.is_none() || listed.any(is_anything);
+    let only_drops = fields.as_ref().is_some_and(|all| all.iter().all(|it| it.ends_with(".drop")));
     let extent = match control {
         _ if !entry.narrows_namespaces() && !entry.narrows_images() => {
             format!("{control} for every image in every namespace")

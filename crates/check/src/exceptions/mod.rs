@@ -10,6 +10,6 @@ mod usage;
 pub use evidence::{Evidence, State};
 pub use exemptions::Exemption;
 pub use inventory::{Inventory, Listed, Remark};
-pub use sets::{Access, SuggestedSet, SuggestedSets};
+pub use sets::{SuggestedSet, SuggestedSets};
 pub use suggest::Needs;
 pub use usage::Usage;

@@ -1,12 +1,13 @@
 //! Suggested exception sets, and how they are written into settings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use picket::FieldPath;
 use picket::pod_security::Suggestion;
 use picket_yaml::{self as yaml, Edit, to_flow};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::judgement::ObjectName;
@@ -18,11 +19,12 @@ const NARROWING_KEYS: [&str; 3] = ["namespaces", "images", "containers"];
 pub(super) type Narrowing = [Vec<String>; 3];
 
 /// Sets to add to the `exceptionSets` of one policy.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct SuggestedSets {
     /// The policy's name.
     pub policy: String,
     /// The sets, by names that the policy does not have yet.
+    #[serde(rename = "exceptionSets")]
     pub sets: BTreeMap<String, SuggestedSet>,
     /// How many findings the sets excuse.
     pub findings: usize,
@@ -35,8 +37,7 @@ pub struct SuggestedSets {
 pub struct SuggestedSet {
     /// The workloads that need them. Never empty.
     pub workloads: Vec<ObjectName>,
-    /// Who may use them.
-    pub access: Access,
+    pub(super) access: Access,
     pub(super) grant: Grant,
     /// The name and the keys of the workload's earlier set, if the entries may join that.
     pub(super) earlier: Option<(String, Narrowing)>,
@@ -44,7 +45,7 @@ pub struct SuggestedSet {
 
 /// Who may use a suggested set.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
+pub(super) enum Access {
     /// Anybody, since it stays inside `baseline`.
     Anybody,
     /// Administrators, and these users.
@@ -72,66 +73,60 @@ pub(super) struct Grant {
 impl Grant {
     /// Entries that are in `shared` already are not stored again.
     pub fn new(
-        narrowing: Narrowing,
-        entries: Vec<Suggestion>,
+        keys: Narrowing,
+        all: Vec<Suggestion>,
         shared: &mut BTreeSet<Arc<Suggestion>>,
     ) -> Self {
-        let share = |mut entry: Suggestion| {
-            let lists = narrowing_mut(&mut entry).into_iter().zip(&narrowing);
-            lists.filter(|(own, of_set)| own == of_set).for_each(|(own, _)| *own = Vec::new());
+        let mut entries = Vec::with_capacity(all.len());
+        for entry in all.into_iter().map(|entry| within(&keys, entry)) {
             let entry = shared.get(&entry).cloned().unwrap_or_else(|| Arc::new(entry));
             shared.insert(entry.clone());
-            entry
-        };
-        // Collected in place, they would keep the larger allocation.
-        let entries = Vec::from_iter(entries.into_iter().map(share)).as_slice().into();
-        Self { narrowing, entries }
+            entries.push(entry);
+        }
+        Self { narrowing: keys, entries: entries.into() }
     }
 
     /// The entries, each with all its keys.
     pub fn entries(&self) -> impl Iterator<Item = Suggestion> {
-        self.entries.iter().map(|entry| {
-            let mut entry = Suggestion::clone(entry);
-            let lists = narrowing_mut(&mut entry).into_iter().zip(&self.narrowing);
-            lists
-                .filter(|(own, _)| own.is_empty())
-                .for_each(|(own, of_set)| own.clone_from(of_set));
-            entry
+        self.entries.iter().map(|entry| Suggestion::clone(entry)).update(|entry| {
+            let lists = narrowing_mut(entry).into_iter().zip(&self.narrowing);
+            lists.filter(|(own, _)| own.is_empty()).for_each(|(own, all)| own.clone_from(all));
         })
     }
+}
+
+/// `entry` without the keys that its set has already.
+fn within(set: &Narrowing, mut entry: Suggestion) -> Suggestion {
+    let lists = narrowing_mut(&mut entry).into_iter().zip(set);
+    lists.filter(|(own, of_set)| own == of_set).for_each(|(own, _)| *own = Vec::new());
+    entry
 }
 
 impl SuggestedSets {
     /// Settings that hold only these sets.
     pub fn to_yaml(&self) -> String {
-        let mut text = String::from("exceptionSets:\n");
-        for (name, set) in &self.sets {
-            let _ = writeln!(
-                text,
-                "  {}:\n    {}",
-                to_flow(name),
-                set.to_yaml().replace('\n', "\n    ")
-            );
-        }
-        text
+        let sets = self.sets.iter().map(|(name, set)| (to_flow(name), set.lines().join("\n    ")));
+        format!(
+            "exceptionSets:\n{}\n",
+            sets.map(|(name, set)| format!("  {name}:\n    {set}")).format("\n")
+        )
     }
 
     /// `text` with these exceptions in the settings at `root`. Comments and layout are kept.
     pub fn add_to(&self, text: &str, root: &FieldPath) -> Result<String, yaml::Error> {
-        let document = yaml::single(text)?.value;
+        let (document, mut edits) = (yaml::single(text)?.value, Vec::new());
         let set_at = |name: &str| root.clone().key("exceptionSets").key(name);
-        let edits = self.sets.iter().flat_map(|(name, set)| {
+        for (name, set) in &self.sets {
             let earlier =
-                set.earlier.iter().map(|(name, keys)| (set_at(name).key("exceptions"), keys));
-            let is_here = |list: &FieldPath| list.get_in(&document).is_some_and(Value::is_array);
-            match earlier.into_iter().find(|(list, _)| is_here(list)) {
-                Some((list, keys)) => {
-                    set.entries_within(keys).map(|it| Edit::Push(list.clone(), flow(it))).collect()
-                }
-                None => vec![Edit::Set(set_at(name), set.to_yaml())],
+                set.earlier.as_ref().map(|(name, keys)| (set_at(name).key("exceptions"), keys));
+            match earlier.filter(|(list, _)| list.get_in(&document).is_some_and(Value::is_array)) {
+                Some((list, keys)) => edits.extend(
+                    set.grant.entries().map(|it| Edit::Push(list.clone(), flow(&within(keys, it)))),
+                ),
+                None => edits.push(Edit::Set(set_at(name), set.lines().join("\n"))),
             }
-        });
-        yaml::edit(text, &edits.collect::<Vec<_>>())
+        }
+        yaml::edit(text, &edits)
     }
 }
 
@@ -141,61 +136,56 @@ type Fields = Vec<(&'static str, Value)>;
 impl SuggestedSet {
     /// The set as the settings hold it.
     pub fn to_json(&self) -> Value {
-        let entries = self.entries_within(&self.grant.narrowing).map(Value::from_iter).collect();
-        self.head().into_iter().chain([("exceptions", entries)]).collect()
+        let entries = self.grant.entries.iter().map(|entry| Value::from_iter(fields(entry)));
+        self.head().into_iter().chain([("exceptions", entries.collect())]).collect()
     }
 
-    /// Each list and each entry is on one line, so that a set fits on a screen.
-    fn to_yaml(&self) -> String {
-        let entries =
-            self.entries_within(&self.grant.narrowing).map(|entry| format!("  - {}", flow(entry)));
-        let mut lines = Vec::from_iter(self.head().into_iter().map(line));
+    /// As YAML. Each list and each entry is on one line, so that a set fits on a screen.
+    fn lines(&self) -> Vec<String> {
+        let mut lines = self.head().into_iter().map(line).collect_vec();
         if let Access::LeftOpen(reason) = self.access {
             lines.push(format!("# Anybody may use this set: {reason}."));
         }
-        let lines = lines.into_iter().chain(["exceptions:".into()]).chain(entries);
-        lines.collect::<Vec<_>>().join("\n")
+        lines.push("exceptions:".into());
+        lines.extend(self.grant.entries.iter().map(|entry| format!("  - {}", flow(entry))));
+        lines
     }
 
     fn head(&self) -> Fields {
-        let lists = NARROWING_KEYS.into_iter().zip(&self.grant.narrowing);
-        let mut head = Vec::from_iter(lists.map(|(key, list)| (key, json!(list))));
-        if let Access::Deployers(users) = &self.access {
-            let mut deployers = json!({"administrators": true});
-            if !users.is_empty() {
-                deployers["users"] = json!(users);
-            }
-            head.push(("deployers", deployers));
-        }
-        head
+        let deployers = match &self.access {
+            Access::Deployers(users) if users.is_empty() => Some(json!({"administrators": true})),
+            Access::Deployers(users) => Some(json!({"administrators": true, "users": users})),
+            Access::Anybody | Access::LeftOpen(_) => None,
+        };
+        given(self.grant.narrowing.each_ref())
+            .chain(deployers.map(|it| ("deployers", it)))
+            .collect()
     }
+}
 
-    /// The entries, without the keys that their set has already.
-    fn entries_within<'s>(&'s self, set: &'s Narrowing) -> impl Iterator<Item = Fields> {
-        self.grant.entries().map(move |entry| {
-            let own = NARROWING_KEYS.into_iter().zip(narrowing_of(&entry)).zip(set);
-            let own = own
-                .filter(|((_, own), of_set)| own != of_set)
-                .map(|((key, own), _)| (key, json!(own)));
-            let always = [
-                ("control", json!(entry.control)),
-                ("fields", json!(entry.fields)),
-                ("values", json!(entry.values)),
-                ("appliesTo", json!(entry.applies_to)),
-            ];
-            always
-                .into_iter()
-                .chain(entry.read_only.then_some(("readOnly", json!(true))))
-                .chain(own)
-                .collect()
-        })
+impl Serialize for SuggestedSet {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
     }
+}
+
+fn given(lists: [&Vec<String>; 3]) -> impl Iterator<Item = (&'static str, Value)> {
+    let lists = NARROWING_KEYS.into_iter().zip(lists).filter(|(_, list)| !list.is_empty());
+    lists.map(|(key, list)| (key, json!(list)))
+}
+
+fn fields(entry: &Suggestion) -> Fields {
+    let mut fields = vec![("control", json!(entry.control)), ("fields", json!(entry.fields))];
+    fields.extend([("values", json!(entry.values)), ("appliesTo", json!(entry.applies_to))]);
+    fields.extend(entry.read_only.then_some(("readOnly", json!(true))));
+    fields.extend(given(narrowing_of(entry)));
+    fields
 }
 
 fn line((key, value): (&str, Value)) -> String {
     format!("{key}: {}", to_flow(&value))
 }
 
-fn flow(fields: Fields) -> String {
-    format!("{{{}}}", Vec::from_iter(fields.into_iter().map(line)).join(", "))
+fn flow(entry: &Suggestion) -> String {
+    format!("{{{}}}", fields(entry).into_iter().map(line).format(", "))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use picket::pod_security::{Controllers, Deployers, ExceptionSet, Reach, Suggestion};
 
 use super::evidence::guessed_identity;
@@ -66,14 +67,11 @@ impl Needs {
             let mut entries = Vec::from_iter(need.grant.entries());
             let mut narrowing = take(&mut need.grant.narrowing);
             for objection in &answer.objections {
-                let Ok(entry) = answer.suggestion(objection).map_err(|it| reasons.insert(it))
-                else {
-                    continue;
-                };
-                narrowing
-                    .iter_mut()
-                    .zip(narrowing_of(entry))
-                    .for_each(|(all, own)| all.extend_from_slice(own));
+                let entry = answer.suggestion(objection).map_err(|why| reasons.insert(why));
+                let Ok(entry) = entry else { continue };
+                for (all, own) in narrowing.iter_mut().zip(narrowing_of(entry)) {
+                    all.extend_from_slice(own);
+                }
                 if is_chosen(objection) {
                     entries.push(entry.clone());
                     need.findings += 1;
@@ -88,8 +86,7 @@ impl Needs {
 
     /// As [`Self::add`], for sets that nobody reads before they are written. None rests on a guess.
     pub fn add_if_known(&mut self, judged: &Judged) {
-        let has_objection =
-            judged.judgement.of_policies().any(|answer| !answer.objections.is_empty());
+        let has_objection = judged.judgement.of_policies().any(|it| !it.objections.is_empty());
         match guessed_identity(judged).filter(|_| has_objection) {
             Some(reason) => self.pass_over(judged, reason.into()),
             None => self.add(judged, |_| true),
@@ -97,83 +94,58 @@ impl Needs {
     }
 
     fn pass_over(&mut self, judged: &Judged, reason: String) {
-        let note = self.notes.entry(reason).or_insert_with_key(|reason| Note {
-            place: judged.origin.written_at.clone(),
-            ..Note::new(NoteKind::NoException, reason.clone())
-        });
-        note.objects += 1;
+        let note =
+            Note::new(NoteKind::NoException, reason.clone()).at(judged.origin.written_at.clone());
+        self.notes.entry(reason).or_insert(note).objects += 1;
     }
 
     /// The sets, under names that none of `policies` has yet, and notes on what they leave out or open.
     pub fn into_sets(self, policies: &[&Policies]) -> (Vec<SuggestedSets>, Vec<Note>) {
-        let of_policy = |(policy, workloads): (String, _)| {
-            let modules = policies
-                .iter()
-                .flat_map(|it| it.pod_security())
-                .filter(|(name, _)| *name == policy)
-                .collect::<Vec<_>>();
-            let controllers_deny =
-                modules.iter().all(|(_, it)| it.controllers == Controllers::Deny);
-            let present = modules.iter().flat_map(|(_, module)| module.exception_sets());
-            let present = present.map(|set| (&*set.name, set)).collect();
-            sets_of(policy.clone(), workloads, &present, controllers_deny)
-        };
-        let all = self.workloads.into_iter().map(of_policy).filter(|it| !it.sets.is_empty());
-        let all = Vec::from_iter(all);
-        let open = all.iter().flat_map(|it| &it.sets).filter_map(|(name, set)| {
-            let Access::LeftOpen(reason) = set.access else { return None };
-            Some(Note::new(
-                NoteKind::OpenException,
-                format!("anybody may use set {name}: {reason}"),
-            ))
-        });
-        let notes = self.notes.into_values().chain(open).collect();
+        let all =
+            self.workloads.into_iter().map(|(policy, needs)| sets_of(policy, needs, policies));
+        let all = all.filter(|it| !it.sets.is_empty()).collect_vec();
+        let mut notes = self.notes.into_values().collect_vec();
+        for (name, set) in all.iter().flat_map(|it| &it.sets) {
+            if let Access::LeftOpen(reason) = set.access {
+                let message = format!("anybody may use set {name}: {reason}");
+                notes.push(Note::new(NoteKind::OpenException, message));
+            }
+        }
         (all, notes)
     }
 }
 
-fn sets_of(
-    policy: String,
-    workloads: BTreeMap<ObjectName, Need>,
-    present: &HashMap<&str, &ExceptionSet>,
-    controllers_deny: bool,
-) -> SuggestedSets {
-    let mut all = SuggestedSets { policy, sets: BTreeMap::new(), findings: 0, fixable: 0 };
+fn sets_of(policy: String, needs: BTreeMap<ObjectName, Need>, all: &[&Policies]) -> SuggestedSets {
+    let modules = || all.iter().flat_map(|it| it.pod_security()).filter(|it| it.0 == policy);
+    let controllers_deny = modules().all(|(_, module)| module.controllers == Controllers::Deny);
+    let present = modules().flat_map(|(_, module)| module.exception_sets());
+    let present: HashMap<_, _> = present.map(|set| (&set.name, set)).collect();
+    let (mut sets, mut findings, mut fixable) = (BTreeMap::new(), 0, 0);
     // Equal sets would each excuse all of their workloads, so one is enough.
-    let mut alike: BTreeMap<(Access, Grant), Vec<ObjectName>> = BTreeMap::new();
-    for (workload, need) in workloads.into_iter().filter(|(_, need)| need.findings > 0) {
-        all.findings += need.findings;
-        all.fixable += need.fixable;
+    let mut alike = BTreeMap::new();
+    for (workload, need) in needs.into_iter().filter(|(_, need)| need.findings > 0) {
+        (findings, fixable) = (findings + need.findings, fixable + need.fixable);
         let workloads = alike.entry((need.access(controllers_deny), need.grant));
         workloads.or_insert_with(|| Vec::with_capacity(1)).push(workload);
     }
-    let mut alike = Vec::from_iter(alike);
-    alike.sort_by(|(_, one), (_, other)| one.cmp(other));
-    for ((access, grant), workloads) in alike {
-        let (mut name, mut earlier) = (set_name(&workloads[0]), None);
+    for ((access, grant), workloads) in alike.into_iter().sorted_by(|one, two| one.1.cmp(&two.1)) {
+        let (mut name, mut earlier, mut number) = (set_name(&workloads[0]), None, 1);
         // A set of the same name would replace the entries of the one that is there.
-        for number in 2.. {
-            match present.get(&*name) {
-                None if !all.sets.contains_key(&name) => break,
-                Some(set) => {
-                    earlier = joinable(set, &grant, &access).map(|keys| (name, keys)).or(earlier)
-                }
-                None => {}
-            }
+        while present.contains_key(&name) || sets.contains_key(&name) {
+            let keys = present.get(&name).and_then(|set| joinable(set, &grant, &access));
+            (earlier, number) = (keys.map(|keys| (name, keys)).or(earlier), number + 1);
             name = format!("{}-{number}", set_name(&workloads[0]));
         }
-        all.sets.insert(name, SuggestedSet { workloads, access, grant, earlier });
+        sets.insert(name, SuggestedSet { workloads, access, grant, earlier });
     }
-    all
+    SuggestedSets { policy, sets, findings, fixable }
 }
 
 /// The keys of `set`, if it may take the entries of `grant`. A set that somebody has signed is never stretched,
 /// and what reaches the node joins only a set that has the very deployers which it would get.
 fn joinable(set: &ExceptionSet, grant: &Grant, access: &Access) -> Option<Narrowing> {
     fn texts(patterns: &Option<Vec<impl AsRef<str>>>) -> Vec<String> {
-        let mut texts = Vec::from_iter(patterns.iter().flatten().map(|it| it.as_ref().to_owned()));
-        tidy(&mut texts);
-        texts
+        patterns.iter().flatten().map(|it| it.as_ref().to_owned()).sorted().dedup().collect()
     }
     let keys = [texts(&set.namespaces), texts(&set.images), texts(&set.containers)];
     let within =
@@ -204,12 +176,9 @@ fn joined(entries: Vec<Suggestion>) -> Vec<Suggestion> {
     entries
 }
 
-fn join<T: Ord>(
-    entries: Vec<Suggestion>,
-    list: fn(&mut Suggestion) -> &mut Vec<T>,
-) -> Vec<Suggestion> {
+fn join<T: Ord>(all: Vec<Suggestion>, list: fn(&mut Suggestion) -> &mut Vec<T>) -> Vec<Suggestion> {
     let mut lists: BTreeMap<_, Vec<T>> = BTreeMap::new();
-    for mut entry in entries {
+    for mut entry in all {
         let items = take(list(&mut entry));
         lists.entry(entry).or_default().extend(items);
     }
@@ -224,8 +193,6 @@ fn join<T: Ord>(
 /// The name depends on nothing but the workload, so that it is the same in every run.
 fn set_name(ObjectName { namespace, kind, name }: &ObjectName) -> String {
     let name = format!("{namespace}-{}-{name}", kind.to_lowercase());
-    let allowed =
-        |letter: char| if letter.is_ascii_alphanumeric() || letter == '.' { letter } else { '-' };
-    let name: String = name.chars().map(allowed).take(LONGEST_NAME).collect();
-    name.trim_matches(['-', '.']).to_owned()
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.', "-");
+    name[..name.len().min(LONGEST_NAME)].trim_matches(['-', '.']).to_owned()
 }

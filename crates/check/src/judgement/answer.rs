@@ -1,16 +1,12 @@
 //! What one policy says of one object and of its Pods.
 
-use std::collections::BTreeSet;
 use std::ops::Deref;
 
-use picket::pod_security::{Finding, Standing, Suggestion};
-use picket::{FieldError, FieldPath, Module, path};
+use picket::pod_security::{Finding, IgnoredField, Suggestion};
+use picket::{FieldError, FieldPath, Module};
 use picket_deploy::Mode;
+use serde::Serialize;
 use serde_json::value::RawValue;
-
-use crate::policy::{AdmissionPolicy, Response};
-use crate::server::object::Object;
-use crate::server::pods::TemplatePod;
 
 /// What one policy says of one object, and of the Pods that it would produce.
 #[derive(Clone, Debug, Default)]
@@ -33,16 +29,20 @@ pub struct Answer {
     pub objections: Vec<Objection>,
     /// The findings that an exception excuses, with their paths in the object.
     pub excused: Vec<Finding>,
+    /// Whether those name only some of the exceptions that apply.
+    pub(crate) is_abridged: bool,
     /// Whether an exemption hides a finding.
     pub is_exempt: bool,
     /// Why no exception could help with any of the objections, if that is so.
     pub beyond_exceptions: Option<String>,
     /// Whether an operator writes the pods, or their template. Nobody here knows its account.
-    pub is_by_operator: bool,
+    pub(crate) is_by_operator: bool,
     /// What had to be assumed for the policy to apply.
     pub assumptions: Vec<String>,
-    /// The warnings that the user would see, unless the objections say the same.
+    /// The warnings that the user would see, but for those that repeat an objection.
     pub warnings: Vec<String>,
+    /// The unknown and the misplaced fields of its security contexts.
+    pub ignored_fields: Vec<IgnoredField>,
     /// How the policy changes the object, or else the first of its Pods that it changes.
     pub mutation: Option<Mutation>,
     /// What to point at when there are no objections: the object's name, or an unreadable field.
@@ -62,7 +62,8 @@ pub struct Objection {
 }
 
 /// The part of a cluster that gives an answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Enforcer {
     /// One of the policies.
     #[default]
@@ -90,6 +91,22 @@ impl Answer {
         !self.message.is_empty()
     }
 
+    /// The warnings that the message does not repeat, such as those about misplaced fields.
+    pub fn further_warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str).filter(|it| !self.message.contains(it))
+    }
+
+    /// The objections, and then the excused findings.
+    pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.objections.iter().map(|objection| &objection.finding).chain(&self.excused)
+    }
+
+    /// Whether it objects to something for which no exception can be suggested.
+    pub fn lacks_suggestion(&self) -> bool {
+        let mut suggestions = self.objections.iter().map(|it| self.suggestion(it));
+        self.objects() && (self.objections.is_empty() || suggestions.any(|it| it.is_err()))
+    }
+
     /// The narrowest exception for one of the objections, or why there is none.
     pub fn suggestion<'a>(&self, objection: &'a Objection) -> Result<&'a Suggestion, String> {
         match &self.beyond_exceptions {
@@ -110,85 +127,6 @@ impl Answer {
             field: error.path,
             ..Self::default()
         }
-    }
-
-    /// Joins a policy's responses to an object and to its Pods.
-    pub(crate) fn new(
-        policy: &AdmissionPolicy,
-        (object, mut own): (&Object, Response),
-        mut pods: Vec<(&TemplatePod, Response)>,
-    ) -> Self {
-        let own_message = own.message();
-        let mut pod_messages = pods.iter().map(|(_, response)| response.message());
-        let pod_message = pod_messages.find(|message| !message.is_empty()).unwrap_or_default();
-        let is_own = own.is_refused || !own.verdict.is_allowed() || pod_message.is_empty();
-        let of_pod = pods.iter_mut().find_map(|(_, response)| response.mutation.take());
-        let mut answer = Self {
-            policy: policy.name.clone(),
-            module: policy.module,
-            enforcer: policy.enforcer,
-            mode: policy.mode,
-            allowed: !own.is_refused && pods.iter().all(|(_, response)| !response.is_refused),
-            message: if is_own { own_message.clone() } else { pod_message.clone() },
-            pod_message: if pod_message == own_message { String::new() } else { pod_message },
-            mutation: own.mutation.take().or(of_pod.map(|it| Mutation { is_pod_only: true, ..it })),
-            ..Self::default()
-        };
-        let (root, has_pods, mut seen) = (path![], !pods.is_empty(), BTreeSet::new());
-        let pods = pods.into_iter().map(|(it, response)| (&it.pod, &it.template, response));
-        for (judged, prefix, response) in [(object, &root, own)].into_iter().chain(pods) {
-            // The error's first step leads from the request to the object.
-            let unreadable = response.verdict.unreadable.as_ref().and_then(|it| it.path.get(1..));
-            if let Some(path) = unreadable.filter(|_| answer.field.is_empty()) {
-                answer.field = prefix.join(&FieldPath(path.to_vec()));
-            }
-            answer.assumptions.extend(response.assumptions);
-            // A Pod repeats most warnings of its controller, with other paths.
-            if answer.warnings.is_empty() {
-                answer.warnings = response.verdict.warnings;
-            }
-            for finding in response.findings {
-                let is_excused = finding.standing == Standing::Excused;
-                let key = || (finding.control, prefix.join(&finding.path), is_excused);
-                match finding.standing {
-                    Standing::Exempt => answer.is_exempt = true,
-                    Standing::Defaulted => {}
-                    _ if has_pods && !seen.insert(key()) => {}
-                    _ => answer.add(finding, judged, prefix),
-                }
-            }
-        }
-        if answer.field.is_empty() {
-            answer.field = path!["metadata", "name"];
-        }
-        if !answer.objections.is_empty() {
-            answer.warnings = Vec::new();
-        }
-        answer.objections.shrink_to_fit();
-        answer.assumptions.sort_unstable();
-        answer.assumptions.dedup();
-        answer
-    }
-
-    /// `finding` is about `judged`, which the manifest has at `prefix`.
-    fn add(&mut self, mut finding: Finding, judged: &Object, prefix: &FieldPath) {
-        let defaulted = judged.defaulted.get(&finding.path);
-        let is_pod_only = !prefix.is_empty();
-        if is_pod_only {
-            finding.path = prefix.join(&finding.path);
-            finding.fix = finding.fix.map(|fix| fix.under(prefix));
-        }
-        if finding.standing == Standing::Excused {
-            return self.excused.push(finding);
-        }
-        finding.remedy = defaulted.map_or(finding.remedy, |field| field.remedy);
-        let derived_from = defaulted.map(|field| prefix.join(&field.origin));
-        self.objections.push(Objection {
-            finding,
-            is_pod_only,
-            derived_from,
-            may_be_excused: false,
-        });
     }
 }
 

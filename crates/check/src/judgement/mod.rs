@@ -23,6 +23,8 @@ pub struct Judgement {
     pub(crate) containers: Vec<(String, String)>,
     /// Whether the object is only a part of a workload, as a patch is.
     pub(crate) is_fragment: bool,
+    /// Whether the answers leave out a part of the object's pods.
+    pub(crate) is_partial: bool,
 }
 
 impl Judgement {
@@ -46,6 +48,11 @@ impl Judgement {
         self.answers.iter().any(|answer| !answer.allowed)
     }
 
+    /// Whether the answers rest on a part of the object's pods, so that a pass shows nothing of the rest.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial && !self.answers.is_empty()
+    }
+
     /// The answers that come from policies, and not from Kubernetes itself.
     pub fn of_policies(&self) -> impl Iterator<Item = &Answer> + Clone {
         self.answers.iter().filter(|answer| answer.enforcer == Enforcer::Policy)
@@ -54,7 +61,7 @@ impl Judgement {
 
 /// Tells an object from the others in a cluster. It is displayed as `Deployment shop/web`, which is
 /// not yet safe to print.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct ObjectName {
     /// Empty outside namespaces.
     pub namespace: String,

@@ -17,6 +17,7 @@ impl Judgement {
         let mut joined = Self { object: owner, ..Self::default() };
         let (mut seen, mut in_templates) = (HashSet::new(), HashSet::new());
         for part in parts {
+            joined.is_partial |= part.is_partial;
             let is_pod_only = has_template && part.is_of_pod();
             let fingerprints = Vec::from_iter(part.fingerprints());
             for mut new in part.answers {
@@ -52,10 +53,10 @@ impl Judgement {
             if new.gravity() > known.gravity() {
                 (known, new) = (new, known);
             }
-            let is_same = |one: &Finding, other: &Finding| {
-                (one.control, &one.path) == (other.control, &other.path)
+            let is_known = |new: &Finding| {
+                known.objections.iter().any(|it| it.control == new.control && it.path == new.path)
             };
-            new.objections.retain(|new| !known.objections.iter().any(|it| is_same(it, new)));
+            new.objections.retain(|it| !is_known(it));
             known.join(new);
             known
         };
@@ -68,8 +69,7 @@ impl Judgement {
     /// adds nothing to [`Self::of_owner`].
     pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
         let of_answers = self.answers.iter().flat_map(|answer @ Answer { policy, .. }| {
-            let findings = answer.objections.iter().map(|it| &**it).chain(&answer.excused);
-            let findings = findings.map(|finding| of_finding(policy, finding));
+            let findings = answer.findings().map(|finding| of_finding(policy, finding));
             findings.chain([hash((policy, answer.gravity()))])
         });
         of_answers.chain(self.gaps.iter().map(|gap| hash(&gap.message))).chain([0])
@@ -112,12 +112,8 @@ fn of_field(finding: &Finding) -> u64 {
 /// Each image needs its own exception, also where the field is the same.
 fn of_finding(policy: &str, finding: &Finding) -> u64 {
     let needed = finding.suggestion.as_ref().ok().filter(|_| finding.excusing.is_empty());
-    hash((
-        policy,
-        of_field(finding),
-        &finding.excusing,
-        needed.map(|it| (&it.images, &it.containers)),
-    ))
+    let needed = needed.map(|it| (&it.images, &it.containers));
+    hash((policy, of_field(finding), &finding.excusing, needed))
 }
 
 fn hash(value: impl Hash) -> u64 {

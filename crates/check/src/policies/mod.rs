@@ -4,18 +4,16 @@ mod read;
 pub(crate) mod settings;
 mod values;
 
-use std::collections::BTreeMap;
-
-use picket::pod_security::{Level, Version};
+use itertools::Itertools;
+use picket::pod_security::{Level, Version, template_paths};
 use picket::{AnyPolicy, FieldPath, Module, Pattern, PodDefaults, PodSecurity, path};
 use picket_deploy::{Mode, PolicySpec, check_size, never_called};
 use picket_yaml::{InputError, Source};
-use serde_json::Value;
 
-use crate::coverage::{Gap, GapKind, Note, NoteKind};
+use crate::coverage::{GapKind, Note, NoteKind};
 use crate::origin::FilePosition;
 use crate::policy::AdmissionPolicy;
-use crate::server::kind::GroupVersionKind;
+use crate::server::containers;
 use crate::server::object::Object;
 use settings::{Layer, Layers};
 
@@ -27,30 +25,37 @@ type Locate<'l> = &'l dyn Fn(&FieldPath) -> Option<FilePosition>;
 pub struct Policies {
     /// The mutating ones first, and then by name, as the API server calls them.
     all: Vec<AdmissionPolicy>,
-    /// What was found while reading them.
     notes: Vec<Note>,
+    errors: Vec<InputError>,
     /// The namespace names that Picket's ValidatingAdmissionPolicy keeps for privileged users.
-    reserved: Vec<Pattern>,
-    /// Where each policy's settings are in the settings or values, if it was made from such files.
-    roots: BTreeMap<String, FieldPath>,
-    /// Why no policy server could hold them, if none could. They can be judged by all the same.
-    pub too_large: Option<String>,
+    pub(crate) reserved: Vec<Pattern>,
 }
 
 impl Policies {
     /// One module on its own, with the settings of some files merged as Helm merges values: maps are
     /// merged, and anything else in a later file replaces what was there.
     pub fn of_settings(module: Module, files: &[Source]) -> Result<Self, InputError> {
-        let layers = Layers(files.iter().map(Layer::whole).collect::<Result<_, _>>()?);
+        let layers = Layers(files.iter().map(Layer::whole).try_collect()?);
         let (settings, configured) = layers.configure(module)?;
-        let (name, is_mutating) = (module.name().to_owned(), module.is_mutating());
-        let spec = PolicySpec { settings: settings.clone(), ..PolicySpec::default() };
-        let too_large = check_size([(&*name, &spec)]).err();
-        let roots = BTreeMap::from([(name.clone(), path![])]);
-        let mut policy = AdmissionPolicy { name, is_mutating, ..AdmissionPolicy::default() };
-        let mut notes = policy.configure((module, configured), &settings, &|it| layers.place(it));
-        notes.extend(layers.replaced_lists(&path![], &policy));
-        Ok(Self { all: vec![policy], notes, reserved: Vec::new(), roots, too_large })
+        let spec = PolicySpec { settings, mutating: module.is_mutating(), ..PolicySpec::default() };
+        let (name, root) = (module.name().into(), Some(path![]));
+        let mut policy = AdmissionPolicy { name, spec, root, ..AdmissionPolicy::default() };
+        let mut notes = policy.configure(module, configured, &|it| layers.place(it));
+        notes.extend(layers.replaced_lists(&policy));
+        Ok(Self { all: vec![policy], notes, ..Self::default() }.finished())
+    }
+
+    /// Measures them, and puts them in order.
+    fn finished(mut self) -> Self {
+        let key = |AdmissionPolicy { name, webhook, .. }: &AdmissionPolicy| {
+            webhook.iter().flat_map(|it| &it.own_namespace).chain([name]).join("/")
+        };
+        let keys = self.iter().map(key).collect_vec();
+        let size = check_size(keys.iter().map(String::as_str).zip(self.iter().map(|it| &it.spec)));
+        self.errors.extend(size.err().map(|problem| InputError::of_file("", problem)));
+        self.all.iter_mut().for_each(|it| it.json = it.spec.settings.take().to_string());
+        self.all.sort_by_cached_key(|policy| (!policy.spec.mutating, policy.name.clone()));
+        self
     }
 
     /// Where the policies do not do what they seem to.
@@ -58,22 +63,29 @@ impl Policies {
         &self.notes
     }
 
+    /// Why no policy server could hold them. They can be judged by all the same.
+    pub fn errors(&self) -> &[InputError] {
+        &self.errors
+    }
+
     /// Replaces the level, the version or both in every pod-security and pod-defaults policy.
     pub fn set_profile(&mut self, level: Option<Level>, version: Option<Version>) {
-        for policy in &mut self.all {
-            if let Some(
-                AnyPolicy::PodSecurity(module) | AnyPolicy::PodDefaults(PodDefaults(module)),
-            ) = &mut policy.settings
-            {
-                module.level = level.unwrap_or(module.level);
-                module.version = version.unwrap_or(module.version);
+        for settings in self.all.iter_mut().flat_map(|policy| &mut policy.settings) {
+            if let AnyPolicy::PodSecurity(it) | AnyPolicy::PodDefaults(PodDefaults(it)) = settings {
+                (it.level, it.version) = (level.unwrap_or(it.level), version.unwrap_or(it.version));
             }
         }
     }
 
     /// Puts every policy in protect mode.
     pub fn protect(&mut self) {
-        self.all.iter_mut().for_each(|policy| policy.mode = Mode::Protect);
+        self.all.iter_mut().for_each(|policy| policy.spec.mode = Mode::Protect);
+    }
+
+    /// Lets an excused finding name only some of the exceptions that apply, where very many do. That
+    /// is far quicker, and enough for whoever does not list them.
+    pub fn abridge(&mut self) {
+        self.all.iter_mut().for_each(|policy| policy.may_abridge = true);
     }
 
     /// The name and the settings of each pod-security policy.
@@ -85,52 +97,46 @@ impl Policies {
         self.all.iter()
     }
 
-    /// Whether they are more than pod-security on its own, which reads no Namespace or definition.
-    pub(crate) fn read_other_objects(&self) -> bool {
-        self.iter().any(|policy| policy.webhook.is_some() || policy.pod_security().is_none())
+    /// Where `object` has pods, according to Kubernetes or to any policy. If they cannot be found, the
+    /// policy reports that.
+    pub(crate) fn templates(&self, object: &Object) -> Vec<FieldPath> {
+        let routes = self.pod_security().flat_map(|(_, it)| it.routes(&object.gvk.group_kind()));
+        let routes = routes.chain(object.gvk.built_in_route()).sorted().dedup().collect_vec();
+        template_paths(object.value(), &routes).unwrap_or_default()
     }
 
-    /// The gap for a Namespace whose name is reserved. Who may create it depends on RBAC.
-    pub(crate) fn reservation_of(&self, object: &Object) -> Option<Gap> {
-        let is_reserved =
-            object.is_namespace() && self.reserved.iter().any(|it| it.matches(object.name()));
-        let message = "whether the user may create a namespace whose name the policies reserve";
-        is_reserved.then(|| Gap::new(GapKind::NotJudged, message))
+    /// The name and the image of each container there, and again for each original of that image.
+    pub(crate) fn names_and_images(
+        &self,
+        object: &Object,
+        at: &[FieldPath],
+    ) -> Vec<(String, String)> {
+        let mut all = Vec::new();
+        for (.., container) in containers::in_templates(object.value(), at) {
+            let [name, image] = ["name", "image"].map(|key| container[key].as_str().unwrap_or(""));
+            let originals =
+                self.pod_security().flat_map(|it| it.1.registry_mirrors.originals(image));
+            all.extend(originals.chain([image.into()]).map(|image| (name.to_owned(), image)));
+        }
+        all
     }
-
-    /// Where objects of a type have pod templates, according to Kubernetes or to any policy.
-    pub(crate) fn routes(&self, gvk: &GroupVersionKind) -> Vec<&str> {
-        let modules = self.iter().filter_map(AdmissionPolicy::pod_security);
-        let mut routes: Vec<&str> = modules.flat_map(|it| it.routes(&gvk.group_kind())).collect();
-        routes.extend(gvk.built_in_route());
-        routes.sort_unstable();
-        routes.dedup();
-        routes
-    }
-}
-
-fn error_at(place: Option<FilePosition>, message: String) -> InputError {
-    let (file, position) = place.map(|it| (it.file, it.position)).unzip();
-    InputError { file: file.unwrap_or_default(), position, message }
 }
 
 impl AdmissionPolicy {
-    /// `json` is what `settings` were read from. The notes are for rules that are never called.
-    fn configure(
-        &mut self,
-        (module, settings): (Module, AnyPolicy),
-        json: &Value,
-        locate: Locate<'_>,
-    ) -> Vec<Note> {
+    /// Gives it its module. The notes are for rules that are never called.
+    fn configure(&mut self, module: Module, settings: AnyPolicy, locate: Locate<'_>) -> Vec<Note> {
         let uncalled = never_called(&settings);
-        (self.module, self.settings, self.json) = (Some(module), Some(settings), json.to_string());
-        let sets = self.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
-        let sets = sets.map(|set| path!["exceptionSets", &*set.name]);
+        (self.module, self.settings) = (Some(module), Some(settings));
         let entries = self.pod_security().into_iter().flat_map(PodSecurity::entries);
         let rules = uncalled.iter().map(|error| error.path.clone());
-        let paths = entries.map(|entry| entry.path()).chain(sets).chain(rules);
-        self.places = paths.filter_map(|path| Some((path.clone(), locate(&path)?))).collect();
+        let paths = entries.map(|entry| entry.path()).chain(self.set_paths()).chain(rules);
+        self.places = paths.filter_map(|path| locate(&path).map(|place| (path, place))).collect();
         let kind = NoteKind::Gap(GapKind::NotJudged);
-        uncalled.iter().map(|it| self.note(kind, it.path.clone(), &it.to_string())).collect()
+        uncalled.iter().map(|error| self.note(kind, &error.path, &error.to_string())).collect()
+    }
+
+    fn set_paths(&self) -> impl Iterator<Item = FieldPath> {
+        let sets = self.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
+        sets.map(|set| path!["exceptionSets", &*set.name])
     }
 }

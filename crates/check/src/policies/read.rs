@@ -1,15 +1,14 @@
 //! Reads Kubewarden policies, from files or from a cluster.
 
-use picket::{FieldError, FieldPath, Pattern, Step, path};
+use picket::{FieldError, FieldPath, Pattern, path};
+use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_deploy::pod_security::shortcuts;
-use picket_deploy::{
-    KUBEWARDEN_GROUP, PolicySpec, Validated, check_size, exec, other_release, reservation, validate,
-};
+use picket_deploy::{KUBEWARDEN_GROUP, Validated, exec, other_release, reservation, validate};
 use picket_yaml::{InputError, Source};
 use serde_json::Value;
 
-use super::{Locate, Policies, error_at};
-use crate::coverage::{GapKind, Note, NoteKind};
+use super::{Locate, Policies};
+use crate::coverage::{GapKind, Note, NoteKind, error_at};
 use crate::origin::FilePosition;
 use crate::policy::AdmissionPolicy;
 use crate::server::kind::GroupVersionKind;
@@ -18,15 +17,8 @@ use crate::webhook::Webhook;
 /// Kinds that take part in admission, and that Picket cannot evaluate.
 const OTHER_POLICIES: &[(&str, &[&str])] = &[
     (KUBEWARDEN_GROUP, &["AdmissionPolicyGroup", "ClusterAdmissionPolicyGroup"]),
-    (
-        "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicy",
-            "ValidatingWebhookConfiguration",
-        ],
-    ),
+    (ADMISSION_GROUP, &["MutatingAdmissionPolicy", "MutatingWebhookConfiguration"]),
+    (ADMISSION_GROUP, &["ValidatingAdmissionPolicy", "ValidatingWebhookConfiguration"]),
     ("kyverno.io", &["ClusterPolicy", "Policy"]),
     ("policies.kyverno.io", &["ImageValidatingPolicy", "MutatingPolicy", "ValidatingPolicy"]),
 ];
@@ -36,114 +28,83 @@ impl Policies {
     /// least one must use a module of Picket's. An AdmissionPolicy that names no namespace is in
     /// `default_namespace`.
     pub fn read(sources: &[Source], default_namespace: &str) -> Result<Self, Vec<InputError>> {
-        let mut reader = Reader::default();
+        let (mut policies, mut errors) = (Self::default(), Vec::new());
         for source in sources {
-            for document in source.documents() {
-                let added = document.and_then(|document| {
-                    let locate = |path: &FieldPath| {
-                        let position = document.locate(path).start;
-                        Some(FilePosition { file: source.name.clone(), position })
-                    };
-                    reader.add(&document.value, &locate, default_namespace)
-                });
-                reader.errors.extend(added.err());
-            }
+            let added = source.documents().map(|document| {
+                let document = document?;
+                let locate = |path: &FieldPath| Some(FilePosition::of(source, &document, path));
+                policies.add(&document.value, &locate, default_namespace)
+            });
+            errors.extend(added.filter_map(Result::err));
         }
-        reader.finish()
+        policies.unless(errors)
     }
 
     /// As [`Self::read`], for objects that are in no file.
     pub fn of_objects(objects: &[Value]) -> Result<Self, Vec<InputError>> {
-        let mut reader = Reader::default();
-        for object in objects {
-            let added = reader.add(object, &|_| None, "");
-            reader.errors.extend(added.err());
-        }
-        reader.finish()
+        let mut policies = Self::default();
+        let errors =
+            objects.iter().filter_map(|it| policies.add(it, &|_| None, "").err()).collect();
+        policies.unless(errors)
     }
-}
 
-#[derive(Default)]
-pub(super) struct Reader {
-    policies: Policies,
-    specs: Vec<(String, PolicySpec)>,
-    errors: Vec<InputError>,
-}
-
-impl Reader {
-    pub fn finish(mut self) -> Result<Policies, Vec<InputError>> {
-        let specs = self.specs.iter().map(|(name, spec)| (&**name, spec));
-        self.policies.too_large = check_size(specs).err();
-        if self.errors.is_empty() && self.policies.iter().all(|policy| policy.module.is_none()) {
+    fn unless(self, mut errors: Vec<InputError>) -> Result<Self, Vec<InputError>> {
+        if errors.is_empty() && self.iter().all(|policy| policy.module.is_none()) {
             let message = "found no policy: no ClusterAdmissionPolicy uses a module of Picket's";
-            self.errors.push(InputError::of_file("", message.into()));
+            errors.push(InputError::of_file("", message.into()));
         }
-        self.policies.all.sort_by_cached_key(|policy| (!policy.is_mutating, policy.name.clone()));
-        if self.errors.is_empty() { Ok(self.policies) } else { Err(self.errors) }
+        if errors.is_empty() { Ok(self.finished()) } else { Err(errors) }
     }
 
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         object: &Value,
         locate: Locate<'_>,
         namespace: &str,
     ) -> Result<(), InputError> {
         if let Some(patterns) = reservation::reserved_by(object) {
-            self.policies.reserved.extend(patterns.into_iter().map(Pattern::from));
+            self.reserved.extend(patterns.into_iter().map(Pattern::from));
             return Ok(());
         }
-        let (gvk, metadata) = (GroupVersionKind::of(object), &object["metadata"]);
-        let name = metadata["name"].as_str().unwrap_or_default();
-        let mut note = |kind, path: FieldPath, message| {
-            let note = Note::new(NoteKind::Gap(kind), message);
-            self.policies.notes.push(Note { place: locate(&path), ..note });
+        let GroupVersionKind { group, kind, .. } = GroupVersionKind::of(object);
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let note = |kind, path: &FieldPath, message| {
+            Note::new(NoteKind::Gap(kind), message).at(locate(path))
         };
-        let own_namespace = match (gvk.group.as_str(), gvk.kind.as_str()) {
+        if OTHER_POLICIES.iter().any(|it| it.0 == group && it.1.contains(&&*kind)) {
+            let message = format!("{name} is a {kind}, which picket cannot evaluate");
+            self.notes.push(note(GapKind::NotJudged, &path!["kind"], message));
+        }
+        let own_namespace = match (&*group, &*kind) {
             (KUBEWARDEN_GROUP, "ClusterAdmissionPolicy") => None,
             (KUBEWARDEN_GROUP, "AdmissionPolicy") => {
-                Some(metadata["namespace"].as_str().unwrap_or(namespace).to_owned())
+                Some(object["metadata"]["namespace"].as_str().unwrap_or(namespace).to_owned())
             }
-            (group, kind) => {
-                if OTHER_POLICIES.iter().any(|it| it.0 == group && it.1.contains(&kind)) {
-                    let message = format!("{name} is a {kind}, which picket cannot evaluate");
-                    note(GapKind::NotJudged, path!["kind"], message);
-                }
-                return Ok(());
-            }
+            _ => return Ok(()),
         };
         if name.is_empty() {
             return Err(error_at(locate(&path!["metadata"]), "metadata.name: is missing".into()));
         }
+        let settings = path!["spec", "settings"];
         let invalid = |mut error: FieldError| {
-            let place = locate(&error.path);
-            if error.path.get(1) == Some(&Step::from("settings")) {
-                error.path.0.drain(..2);
-                return error_at(place, format!("invalid settings for {name}: {error}"));
-            }
-            error_at(place, format!("invalid policy {name}: {error}"))
+            let (place, is_in_settings) = (locate(&error.path), error.path.starts_with(&settings));
+            error.path.0.drain(..if is_in_settings { settings.len() } else { 0 });
+            let what = if is_in_settings { "settings for" } else { "policy" };
+            error_at(place, format!("invalid {what} {name}: {error}"))
         };
         let validated = validate(object).map_err(invalid)?;
         for (kind, path, message) in surprises(name, &validated) {
-            note(kind, path!["spec"].join(&path), message);
+            self.notes.push(note(kind, &path!["spec"].join(&path), message));
         }
         let Validated { spec, module } = validated;
-        let mut policy = AdmissionPolicy {
-            mode: spec.mode,
-            is_mutating: spec.mutating,
-            message: spec.message.clone(),
-            name: name.to_owned(),
-            ..AdmissionPolicy::default()
-        };
-        if let Some(module) = module {
-            let in_settings = |path: &FieldPath| locate(&path!["spec", "settings"].join(path));
-            self.policies.notes.extend(policy.configure(module, &spec.settings, &in_settings));
+        let mut policy = AdmissionPolicy { name: name.into(), spec, ..AdmissionPolicy::default() };
+        if let Some((module, parsed)) = module {
+            self.notes.extend(policy.configure(module, parsed, &|it| locate(&settings.join(it))));
         }
-        let key = own_namespace.as_ref().map_or(name.to_owned(), |it| format!("{it}/{name}"));
         let shortcuts = policy.pod_settings().map(|settings| shortcuts(settings.profile()));
-        let webhook = Webhook::new(&spec, own_namespace, &shortcuts.unwrap_or_default());
+        let webhook = Webhook::new(&policy.spec, own_namespace, &shortcuts.unwrap_or_default());
         policy.webhook = Some(webhook.map_err(|error| invalid(error.under("spec")))?);
-        self.policies.all.push(policy);
-        self.specs.push((key, spec));
+        self.all.push(policy);
         Ok(())
     }
 }

@@ -1,12 +1,11 @@
 //! Files that are merged as Helm merges values, and where each key of the result is written.
 
-use picket::{AnyPolicy, FieldError, FieldPath, Module, PodSecurity, path};
+use picket::{AnyPolicy, FieldError, FieldPath, Module, path};
 use picket_deploy::check_settings;
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
-use super::error_at;
-use crate::coverage::{GapKind, Note, NoteKind};
+use crate::coverage::{GapKind, Note, NoteKind, error_at};
 use crate::origin::FilePosition;
 use crate::policy::AdmissionPolicy;
 
@@ -72,30 +71,24 @@ impl Layers<'_> {
             (0..=path.len()).rfind(|&depth| layer.get(&FieldPath(path[..depth].to_vec())).is_some())
         };
         let Layer { source, document, root } = self.0.iter().max_by_key(depth)?;
-        let position = document.locate(&root.join(path)).start;
-        Some(FilePosition { file: source.name.clone(), position })
+        Some(FilePosition::of(source, document, &root.join(path)))
     }
 
-    /// Helm replaces lists without a word, and that is how teams lose each other's exceptions. The
-    /// policy's settings are at `root`.
-    pub(super) fn replaced_lists(&self, root: &FieldPath, policy: &AdmissionPolicy) -> Vec<Note> {
+    /// Helm replaces lists without a word, and that is how teams lose each other's exceptions.
+    pub(super) fn replaced_lists(&self, policy: &AdmissionPolicy) -> Vec<Note> {
         let note = |parent: FieldPath| {
-            let list = root.join(&parent).key("exceptions");
+            let list = policy.root.as_ref()?.join(&parent).key("exceptions");
             let has_entries = |it: &&Layer<'_>| it.get(&list).is_some_and(|it| it.get(0).is_some());
-            let (place, first) = (self.place(&list)?, self.0.iter().find(has_entries)?.source);
+            let first = &self.0.iter().find(has_entries)?.source.name;
+            let place = self.place(&list).filter(|place| place.file != *first)?;
             let message = format!(
-                "{list} replaces the list in {}, as it would in Helm; to keep both, put them in \
-                 exceptionSets under different names",
-                first.name,
+                "{list} replaces the list in {first}, as it would in Helm; to keep both, put them \
+                 in exceptionSets under different names"
             );
-            (first.name != place.file).then(|| Note {
-                place: Some(place),
-                ..Note::new(NoteKind::Gap(GapKind::Assumed), message)
-            })
+            Some(Note::new(NoteKind::Gap(GapKind::Assumed), message).at(Some(place)))
         };
-        let sets = policy.pod_security().into_iter().flat_map(PodSecurity::exception_sets);
-        let parents = sets.map(|set| path!["exceptionSets", &*set.name]).chain([path![]]);
-        if self.0.len() < 2 { Vec::new() } else { parents.filter_map(note).collect() }
+        let may_replace = self.0.len() > 1 && policy.pod_settings().is_some();
+        policy.set_paths().chain([path![]]).take_while(|_| may_replace).filter_map(note).collect()
     }
 }
 

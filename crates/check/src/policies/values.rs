@@ -1,16 +1,16 @@
 //! The chart's values, from plain files or from the HelmRelease that holds them.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use picket::{FieldPath, Module, path};
+use picket_deploy::Mode;
 use picket_deploy::values::{Release, defaults, merge};
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::{Value, json};
 
-use super::read::Reader;
+use super::Policies;
 use super::settings::{Layer, Layers};
-use super::{Policies, error_at};
-use crate::Mode;
+use crate::coverage::error_at;
+use crate::gitops::Deployer;
 
 const CHART: &str = "picket";
 /// The fields of a HelmRelease's spec that change what it installs, in ways that its file does not show.
@@ -24,45 +24,38 @@ impl Policies {
     /// What the chart would install for the values in `files`, as if it protected. A module that
     /// changes objects keeps its mode: in monitor mode it fills in nothing that a pod could pass by.
     pub fn of_values(files: &[Source]) -> Result<Self, Vec<InputError>> {
-        let layers = Layers::of_values(files).map_err(|error| vec![error])?;
-        let release = layers.release().map_err(|error| vec![error])?;
-        let (mut reader, mut roots) = (Reader::default(), BTreeMap::new());
-        let mut planned = release.policies.iter();
-        for object in release.objects() {
-            let planned = planned.next();
+        Self::of_layers(&Layers::of_values(files).map_err(|it| vec![it])?).map_err(|it| vec![it])
+    }
+
+    fn of_layers(layers: &Layers<'_>) -> Result<Self, InputError> {
+        let (release, mut policies) = (layers.release()?, Self::default());
+        if release.policies.is_empty() {
+            let message = "found no policy: these values enable none".into();
+            return Err(error_at(layers.place(&path!["podSecurity", "enabled"]), message));
+        }
+        for (index, object) in release.objects().enumerate() {
+            let planned = release.policies.get(index);
             let locate = |path: &FieldPath| match path.strip_prefix(&*path!["spec", "settings"]) {
-                Some(rest) => layers.place(&planned?.settings.join(&FieldPath(rest.to_vec()))),
+                Some(rest) => layers.place(&FieldPath([&planned?.settings, rest].concat())),
                 None if *path == path!["spec", "module"] => layers.place(&path!["tag"]),
                 None => layers.place(&planned?.key),
             };
-            reader.add(&object, &locate, "").map_err(|error| vec![error])?;
-            roots.extend(planned.map(|it| (it.policy.metadata.name.clone(), it.settings.clone())));
+            policies.add(&object, &locate, "")?;
         }
-        if roots.is_empty() {
-            let message = "found no policy: these values enable none".into();
-            return Err(vec![error_at(layers.place(&path!["podSecurity", "enabled"]), message)]);
-        }
-        let mut policies = reader.finish()?;
-        for policy in &mut policies.all {
-            policy.mode = if policy.is_mutating { policy.mode } else { Mode::Protect };
-            if policy.module == Some(Module::PodSecurity) {
-                policies.notes.extend(layers.replaced_lists(&roots[&policy.name], policy));
+        for (policy, planned) in policies.all.iter_mut().zip(&release.policies) {
+            policy.root = Some(planned.settings.clone());
+            if !policy.spec.mutating {
+                policy.spec.mode = Mode::Protect;
+            }
+            if planned.module == Module::PodSecurity {
+                policies.notes.extend(layers.replaced_lists(policy));
             }
         }
-        policies.roots = roots;
-        Ok(policies)
-    }
-
-    /// Where a policy's settings are in `file`, or would go there, from the start of their document.
-    pub fn settings_root(&self, policy: &str, file: &Source) -> Option<FieldPath> {
-        match self.roots.get(policy)? {
-            root if root.is_empty() => Some(path![]),
-            root => Some(layer(file).ok()?.root.join(root)),
-        }
+        Ok(policies.finished())
     }
 
     /// The text of `file` after `edit` has changed a policy's settings in it. `edit` is given only
-    /// the document that holds them, and their [`Self::settings_root`].
+    /// the document that holds them, and where they are in that, or would go.
     pub fn edit_settings(
         &self,
         policy: &str,
@@ -70,9 +63,10 @@ impl Policies {
         edit: impl FnOnce(&Source, &FieldPath) -> Result<String, yaml::Error>,
     ) -> Result<String, InputError> {
         let refusal = || InputError::of_file(&file.name, format!("cannot edit {policy} here"));
-        let root = self.settings_root(policy, file).ok_or_else(refusal)?;
+        let root = self.iter().find(|it| it.name == policy).and_then(|it| it.root.as_ref());
+        let root = root.ok_or_else(refusal)?;
         let Some(release) = helm_release(file)? else {
-            return edit(file, &root).map_err(|error| file.broken(error));
+            return edit(file, root).map_err(|error| file.broken(error));
         };
         let bytes = release.bytes();
         let own = Source { name: file.name.clone(), text: file.text[bytes.clone()].to_owned() };
@@ -80,6 +74,7 @@ impl Policies {
         if !yaml::single(&own.text).is_ok_and(|it| it.value == release.value) {
             return Err(at_release("to be edited, the HelmRelease needs its own document".into()));
         }
+        let root = path!["spec", "values"].join(root);
         let edited = edit(&own, &root).map_err(|error| at_release(error.problem))?;
         Ok([&file.text[..bytes.start], &edited, &file.text[bytes.end..]].concat())
     }
@@ -88,7 +83,7 @@ impl Policies {
 impl<'s> Layers<'s> {
     /// Each file holds a map, or a HelmRelease with one.
     pub fn of_values(files: &'s [Source]) -> Result<Self, InputError> {
-        files.iter().map(layer).collect::<Result<_, _>>().map(Self)
+        files.iter().map(layer).try_collect().map(Self)
     }
 
     /// Whether they are the chart's values, and not a module's settings.
@@ -107,8 +102,8 @@ impl<'s> Layers<'s> {
         let mut values = json!({});
         self.values().for_each(|later| merge(&mut values, later));
         let name = self.helm_release().and_then(release_name);
-        Release::new(name.as_deref().unwrap_or(CHART), values)
-            .map_err(|it| self.invalid("values", &it))
+        let name = name.as_deref().unwrap_or(CHART);
+        Release::new(name, values).map_err(|error| self.invalid("values", &error))
     }
 }
 
@@ -141,35 +136,24 @@ fn helm_release(source: &Source) -> Result<Option<Document<'_>>, InputError> {
     if !source.text.contains("HelmRelease") {
         return Ok(None);
     }
-    let mut releases: Vec<Document<'_>> = source.documents().collect::<Result<_, _>>()?;
-    releases.retain(|it| is_helm_release(&it.value));
-    if releases.is_empty() {
-        return Ok(None);
-    }
-    let is_alone = releases.len() == 1;
+    let mut releases: Vec<Document<'_>> = source.documents().try_collect()?;
+    releases.retain(|it| Deployer::of(&it.value) == Some(Deployer::HelmRelease));
+    let count = releases.len();
+    let names_chart = |name: &Value| name.as_str().is_some_and(|it| it.contains(CHART));
     releases.retain(|Document { value, .. }| {
         let (spec, name) = (&value["spec"], &value["metadata"]["name"]);
-        let names_chart = |it: &Value| it.as_str().is_some_and(|it| it.contains(CHART));
         let chart = &spec["chart"]["spec"]["chart"];
         // A `chartRef` names an object, which may be called anything.
-        let is_referred = is_alone || names_chart(&spec["chartRef"]["name"]) || names_chart(name);
-        spec["values"].get("podSecurity").is_some()
-            || names_chart(chart)
-            || chart.is_null() && is_referred
+        let is_referred = count == 1 || names_chart(&spec["chartRef"]["name"]) || names_chart(name);
+        let has_our_values = spec["values"].get("podSecurity").is_some();
+        has_our_values || names_chart(chart) || chart.is_null() && is_referred
     });
-    match releases.len() {
-        1 => Ok(releases.pop()),
-        count => {
-            let message =
-                format!("expected one HelmRelease of the chart {CHART}, and found {count}");
-            Err(InputError::of_file(&source.name, message))
-        }
+    let found = releases.len();
+    if count > 0 && found != 1 {
+        let message = format!("expected one HelmRelease of the chart {CHART}, and found {found}");
+        return Err(InputError::of_file(&source.name, message));
     }
-}
-
-fn is_helm_release(object: &Value) -> bool {
-    let version = object["apiVersion"].as_str().unwrap_or_default();
-    object["kind"] == "HelmRelease" && version.starts_with("helm.toolkit.fluxcd.io/")
+    Ok(releases.pop())
 }
 
 /// The name that Flux gives the release.

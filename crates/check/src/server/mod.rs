@@ -1,5 +1,6 @@
 //! What the API server and its controllers do to a manifest before a policy sees it.
 
+pub mod containers;
 pub mod defaults;
 pub mod fragment;
 pub mod kind;

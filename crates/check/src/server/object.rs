@@ -2,13 +2,15 @@
 
 use std::cell::OnceCell;
 
-use picket::{FieldError, FieldPath, path};
-use picket_deploy::kinds::Catalog;
+use picket::FieldError;
+use picket_deploy::NAMESPACE_NAME_LABEL;
+use picket_deploy::kinds::{Catalog, usual_plural};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::defaults::{self, DefaultedFields};
-use super::kind::{GroupVersionKind, Resource};
+use super::kind::GroupVersionKind;
+use crate::judgement::ObjectName;
 
 /// Stands for the random end of a generated name, and is made of the same letters.
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -18,10 +20,13 @@ pub(crate) type Labels = Map<String, Value>;
 
 pub(crate) struct Object {
     pub gvk: GroupVersionKind,
-    pub resource: Resource,
+    pub plural: String,
+    pub is_namespaced: bool,
+    /// A cluster knows how each kind is served. Here that takes the kind's definition.
+    pub is_plural_guessed: bool,
+    pub is_scope_guessed: bool,
     pub defaulted: DefaultedFields,
-    /// The manifest's name, or else its `generateName`.
-    pub written_name: String,
+    pub written_name: ObjectName,
     value: Value,
     json: OnceCell<Box<RawValue>>,
 }
@@ -30,29 +35,45 @@ impl Object {
     /// `namespace` is for an object that names none.
     pub fn read(mut value: Value, catalog: &Catalog, namespace: &str) -> Result<Self, FieldError> {
         defaults::drop_nulls(&mut value);
-        check_identity(&value)?;
+        check_identity(&value).map_err(|error| error.under("metadata"))?;
         Ok(Self::new(value, catalog, namespace))
     }
 
     /// `value` must have a map for its metadata.
     pub(super) fn new(mut value: Value, catalog: &Catalog, namespace: &str) -> Self {
         let gvk = GroupVersionKind::of(&value);
+        let known = catalog.get(&gvk.group, &gvk.kind);
+        let is_namespaced = known.is_none_or(|kind| kind.is_namespaced);
         let names_namespace = !metadata_text(&value, "namespace").is_empty();
-        let resource = gvk.resource(catalog, names_namespace);
-        if let Some(metadata) = value["metadata"].as_object_mut() {
-            if !resource.is_namespaced {
-                metadata.remove("namespace");
-            } else if !names_namespace {
-                metadata.insert("namespace".into(), namespace.into());
-            }
+        if !is_namespaced {
+            value["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"));
+        } else if !names_namespace {
+            value["metadata"]["namespace"] = namespace.into();
         }
-        let defaulted = defaults::apply(&mut value, &gvk);
-        let written_name = written_name(&value).to_owned();
-        Self { gvk, resource, defaulted, written_name, value, json: OnceCell::new() }
+        let (namespace, name) =
+            (metadata_text(&value, "namespace").into(), written_name(&value).into());
+        let mut object = Self {
+            plural: known.map_or_else(|| usual_plural(&gvk.kind), |kind| kind.plural.clone()),
+            is_namespaced,
+            is_plural_guessed: known.is_none(),
+            is_scope_guessed: known.is_none() && !names_namespace,
+            defaulted: defaults::apply(&mut value, &gvk),
+            written_name: ObjectName { namespace, kind: gvk.kind.clone(), name },
+            json: OnceCell::new(),
+            gvk,
+            value,
+        };
+        object.label_namespace();
+        object
     }
 
     pub fn value(&self) -> &Value {
         &self.value
+    }
+
+    pub fn value_mut(&mut self) -> &mut Value {
+        self.json.take();
+        &mut self.value
     }
 
     pub fn json(&self) -> &RawValue {
@@ -70,7 +91,7 @@ impl Object {
 
     /// Empty outside namespaces.
     pub fn namespace(&self) -> &str {
-        metadata_text(&self.value, "namespace")
+        &self.written_name.namespace
     }
 
     /// The namespace of a request about this object. A Namespace counts as being in itself.
@@ -89,11 +110,16 @@ impl Object {
     /// The server does this between the mutating webhooks and the validating ones.
     pub fn generate_name(&mut self) {
         if self.name().is_empty() {
-            let prefix = &self.written_name;
+            let prefix = &self.written_name.name;
             let end = prefix.floor_char_boundary(LONGEST_GENERATED_NAME - RANDOM_SUFFIX.len());
-            self.value["metadata"]["name"] = [&prefix[..end], RANDOM_SUFFIX].concat().into();
-            defaults::label_namespace(&mut self.value, &self.gvk);
-            self.json.take();
+            self.value_mut()["metadata"]["name"] = [&prefix[..end], RANDOM_SUFFIX].concat().into();
+            self.label_namespace();
+        }
+    }
+
+    fn label_namespace(&mut self) {
+        if self.is_namespace() && !self.name().is_empty() {
+            self.value["metadata"]["labels"][NAMESPACE_NAME_LABEL] = self.name().into();
         }
     }
 }
@@ -107,26 +133,19 @@ fn written_name(object: &Value) -> &str {
     names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
 }
 
-/// Checks the fields that decide which policies an object meets.
+/// Checks the metadata that decides which policies an object meets.
 fn check_identity(object: &Value) -> Result<(), FieldError> {
-    const NOT_TEXT: &str = "must be a string: put it in quotes";
-    let fail =
-        |path: FieldPath, problem: &str| Err(FieldError { path, problem: problem.to_owned() });
-    let metadata = &object["metadata"];
-    for key in ["name", "generateName", "namespace"] {
-        if metadata.get(key).is_some_and(|value| !value.is_string()) {
-            return fail(path!["metadata", key], NOT_TEXT);
-        }
-    }
-    if written_name(object).is_empty() {
-        return fail(path!["metadata", "name"], "is missing");
-    }
-    match &metadata["labels"] {
-        Value::Null => Ok(()),
-        Value::Object(labels) => match labels.iter().find(|(_, value)| !value.is_string()) {
-            Some((key, _)) => fail(path!["metadata", "labels", key.as_str()], NOT_TEXT),
-            None => Ok(()),
-        },
-        _ => fail(path!["metadata", "labels"], "must be a map"),
+    let not_text = |key: &str| FieldError::new("", "must be a string: put it in quotes").under(key);
+    let (metadata, labels) = (&object["metadata"], &object["metadata"]["labels"]);
+    let mut names = ["name", "generateName", "namespace"].into_iter();
+    if let Some(key) = names.find(|key| metadata.get(key).is_some_and(|it| !it.is_string())) {
+        Err(not_text(key))
+    } else if written_name(object).is_empty() {
+        Err(FieldError::new("name", "is missing"))
+    } else if !labels.is_null() && !labels.is_object() {
+        Err(FieldError::new("labels", "must be a map"))
+    } else {
+        let label = labels.as_object().into_iter().flatten().find(|(_, it)| !it.is_string());
+        label.map_or(Ok(()), |(key, _)| Err(not_text(key).under("labels")))
     }
 }

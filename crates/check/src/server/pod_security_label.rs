@@ -26,8 +26,6 @@ pub(crate) fn validate(labels: &Labels) -> Result<(), FieldError> {
 
 fn read<T: FromStr<Err: Display>>(labels: &Labels, key: &str) -> Result<Option<T>, FieldError> {
     let parsed = labels.get(key).and_then(|value| value.as_str()).map(T::from_str).transpose();
-    parsed.map_err(|error| FieldError {
-        path: path!["metadata", "labels", key],
-        problem: error.to_string(),
-    })
+    let path = || path!["metadata", "labels", key];
+    parsed.map_err(|error| FieldError { path: path(), problem: error.to_string() })
 }

@@ -18,9 +18,8 @@ pub(crate) struct AdmissionRequest<'a> {
 impl<'a> AdmissionRequest<'a> {
     /// `object` as the request's new object and as its old one, where it has them.
     pub fn new_and_old<T: Copy>(&self, object: T) -> (Option<T>, Option<T>) {
-        let (is_gone, is_new) =
-            (self.operation == Operation::Delete, self.operation == Operation::Create);
-        ((!is_gone).then_some(object), (!is_new).then_some(object))
+        let unless = |operation| (self.operation != operation).then_some(object);
+        (unless(Operation::Delete), unless(Operation::Create))
     }
 
     /// What a module is sent.
@@ -42,9 +41,8 @@ impl<'a> AdmissionRequest<'a> {
 
     /// The `request` that match conditions read. As in the API server, empty texts are left out.
     pub fn for_conditions(&self) -> Value {
-        let object @ Object { gvk, resource, .. } = self.object;
-        let resource =
-            json!({"group": gvk.group, "version": gvk.version, "resource": resource.plural});
+        let object @ Object { gvk, plural, .. } = self.object;
+        let resource = json!({"group": gvk.group, "version": gvk.version, "resource": plural});
         let options = match self.operation {
             Operation::Delete => "DeleteOptions",
             Operation::Update => "UpdateOptions",

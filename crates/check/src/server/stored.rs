@@ -9,7 +9,7 @@ use picket::pod_security::ImageReference;
 use picket_deploy::kinds::is_built_in_group;
 use serde_json::{Map, Value, json};
 
-use super::defaults::{each_container, pod_spec};
+use super::containers;
 use super::object::Object;
 
 static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
@@ -17,43 +17,24 @@ static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
 });
 
 /// The fields whose values depend on the cluster, or on rules that the table cannot state. Each
-/// entry has a kind, where `*` is any, and a path.
-const UNPREDICTABLE: &[(&str, &str)] = &[
-    ("*", "metadata.managedFields"),
-    ("*", "status"),
-    ("DaemonSet", "spec.updateStrategy.rollingUpdate"),
-    ("Deployment", "spec.strategy.rollingUpdate"),
-    ("Job", "metadata.labels"),
-    ("Job", "spec.completions"),
-    ("Job", "spec.podReplacementPolicy"),
-    ("Job", "spec.selector"),
-    ("Job", "spec.template.metadata.labels"),
-    ("Pod", "spec.imagePullSecrets"),
-    ("Pod", "spec.overhead"),
-    ("Pod", "spec.priority"),
-    ("ReplicationController", "metadata.labels"),
-    ("ReplicationController", "spec.selector"),
-    ("StatefulSet", "spec.updateStrategy.rollingUpdate"),
-    ("StatefulSet", "spec.volumeClaimTemplates"),
+/// entry has a kind, where `*` is any, and some paths.
+const UNPREDICTABLE: [(&str, &[&str]); 8] = [
+    ("*", &["metadata.managedFields", "status"]),
+    ("DaemonSet", &["spec.updateStrategy.rollingUpdate"]),
+    ("Deployment", &["spec.strategy.rollingUpdate"]),
+    ("Job", &["metadata.labels", "spec.selector", "spec.template.metadata.labels"]),
+    ("Job", &["spec.completions", "spec.podReplacementPolicy"]),
+    ("Pod", &["spec.imagePullSecrets", "spec.overhead", "spec.priority"]),
+    ("ReplicationController", &["metadata.labels", "spec.selector"]),
+    ("StatefulSet", &["spec.updateStrategy.rollingUpdate", "spec.volumeClaimTemplates"]),
 ];
 
 /// The keys of maps from strings to strings, whose entries the server keeps as they are.
 const STRING_MAPS: &[&str] =
     &["annotations", "binaryData", "data", "labels", "matchLabels", "nodeSelector", "stringData"];
 /// The fields for which the server cannot tell false or 0 from absent.
-const NEVER_ZERO: &[&str] = &[
-    "hostIPC",
-    "hostNetwork",
-    "hostPID",
-    "hostPort",
-    "initialDelaySeconds",
-    "minReadySeconds",
-    "paused",
-    "readOnly",
-    "stdin",
-    "stdinOnce",
-    "tty",
-];
+const NEVER_ZERO: &str = "hostIPC hostNetwork hostPID hostPort initialDelaySeconds minReadySeconds \
+    paused readOnly stdin stdinOnce tty";
 const TOKEN_VOLUME: &str = "kube-api-access-xxxxx";
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -98,10 +79,8 @@ pub(crate) fn complete(object: &Object, stage: Stage) -> Value {
 
 /// Whether the API server may have something else at `keys` than [`complete`] gave in `value`.
 pub(crate) fn is_uncertain(object: &Object, value: &Value, keys: &[String]) -> bool {
-    let is_unpredictable = |(kind, path): &(&str, &str)| {
-        let depth = path.split('.').count();
-        ["*", &object.gvk.kind].contains(kind) && path.split('.').eq(keys.iter().take(depth))
-    };
+    let of_kind = UNPREDICTABLE.iter().filter(|(kind, _)| ["*", &object.gvk.kind].contains(kind));
+    let leads_there = |path: &&str| path.split('.').eq(keys.iter().take(path.split('.').count()));
     let has_all_defaults = defaults_of(object).is_some() && object.gvk.kind != "Service";
     let is_body = keys.first().is_some_and(|key| key != "metadata");
     // The items of a list may get defaults too.
@@ -109,7 +88,8 @@ pub(crate) fn is_uncertain(object: &Object, value: &Value, keys: &[String]) -> b
         let field = keys.iter().try_fold(value, |value, key| value.get(key));
         field.is_none_or(|field| field.get(0).is_some_and(Value::is_object))
     };
-    UNPREDICTABLE.iter().any(is_unpredictable) || !has_all_defaults && is_body && may_get_default()
+    of_kind.flat_map(|(_, paths)| *paths).any(leads_there)
+        || !has_all_defaults && is_body && may_get_default()
 }
 
 /// The server reads a built-in kind into structs, and leaves their empty fields out.
@@ -121,7 +101,8 @@ fn drop_empty_fields(value: &mut Value) {
                 return field.as_object().is_none_or(|entries| !entries.is_empty());
             }
             drop_empty_fields(field);
-            let is_zero = (*field == false || *field == 0) && NEVER_ZERO.contains(&&**key);
+            let is_zero =
+                (*field == false || *field == 0) && NEVER_ZERO.split(' ').any(|it| it == key);
             !(is_zero || *field == "" || field.as_array().is_some_and(Vec::is_empty))
         }),
         _ => {}
@@ -157,14 +138,11 @@ fn derive(object: &Object, value: &mut Value) {
         value["data"] = data;
     }
     let is_pod = object.gvk.is("", "Pod");
-    let Some(whole_spec) = pod_spec(value, &object.gvk) else { return };
-    let Value::Object(spec) = whole_spec else { return };
+    let Some(spec) = object.gvk.pod_spec(value).filter(|spec| spec.is_object()) else { return };
     // `serviceAccount` is the older name of the same field.
     let account = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned();
     if let Some(account) = account.or(is_pod.then(|| "default".into())) {
-        spec.extend(
-            ["serviceAccount", "serviceAccountName"].map(|key| (key.into(), account.clone())),
-        );
+        (spec["serviceAccount"], spec["serviceAccountName"]) = (account.clone(), account);
     }
     let mounts_token = is_pod && spec.get("automountServiceAccountToken") != Some(&json!(false));
     if mounts_token {
@@ -177,41 +155,32 @@ fn derive(object: &Object, value: &mut Value) {
         });
         add_once(spec, "tolerations", "key", toleration);
     }
-    each_container(whole_spec, |_, container| {
-        let Value::Object(container) = container else { return };
+    for (_, container) in containers::in_spec(spec) {
         derive_for_container(container, is_pod);
         if mounts_token {
             let mount = json!({"name": TOKEN_VOLUME, "mountPath": TOKEN_PATH, "readOnly": true});
             add_once(container, "volumeMounts", "mountPath", mount);
         }
-    });
+    }
 }
 
-fn derive_for_container(container: &mut Map<String, Value>, is_in_pod: bool) {
-    let image = container.get("image").and_then(Value::as_str).unwrap_or_default();
-    let ImageReference { tag, digest, .. } = ImageReference::parse(image);
-    let is_latest = tag.map_or(digest.is_none(), |tag| tag == "latest");
-    container.entry("imagePullPolicy").or_insert(json!(if is_latest {
-        "Always"
-    } else {
-        "IfNotPresent"
-    }));
+fn derive_for_container(container: &mut Value, is_in_pod: bool) {
+    let image = ImageReference::parse(container["image"].as_str().unwrap_or_default());
+    let is_latest = image.tag.map_or(image.digest.is_none(), |tag| tag == "latest");
+    fill(container, &json!({"imagePullPolicy": if is_latest { "Always" } else { "IfNotPresent" }}));
     let Some(resources @ Value::Object(_)) = container.get_mut("resources") else { return };
-    let amounts = resources.as_object_mut().into_iter().flat_map(Map::values_mut);
-    for amount in amounts.filter_map(Value::as_object_mut).flat_map(Map::values_mut) {
-        if amount.is_number() {
-            *amount = amount.to_string().into();
-        }
-    }
+    let lists = resources.as_object_mut().into_iter().flat_map(Map::values_mut);
+    let amounts = lists.filter_map(Value::as_object_mut).flat_map(Map::values_mut);
+    amounts.filter(|it| it.is_number()).for_each(|amount| *amount = amount.to_string().into());
     if let Some(limits) = resources.get("limits").filter(|_| is_in_pod) {
-        let requests = json!({"requests": limits});
-        fill(resources, &requests);
+        fill(resources, &json!({"requests": limits}));
     }
 }
 
-/// Appends `item` to a list, unless another item has the same value at `key`.
-fn add_once(map: &mut Map<String, Value>, list: &str, key: &str, item: Value) {
-    if let Value::Array(items) = map.entry(list).or_insert(json!([]))
+/// Appends `item` to a list of `map`, unless another item has the same value at `key`.
+fn add_once(map: &mut Value, list: &str, key: &str, item: Value) {
+    fill(map, &json!({list: []}));
+    if let Value::Array(items) = &mut map[list]
         && items.iter().all(|other| other[key] != item[key])
     {
         items.push(item);

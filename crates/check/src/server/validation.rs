@@ -1,24 +1,47 @@
-//! The few checks of the API server that following a policy's advice could make an object fail.
+//! The few checks of the API server without which an object would pass here and fail there.
 
-use picket::{FieldError, path};
+use picket::pod_security::{CONTAINER_LISTS, WORKLOAD_KINDS};
+use picket::{FieldError, FieldPath, Step, path};
 use serde_json::Value;
 
+use super::kind::GroupVersionKind;
 use super::object::Object;
-use super::pod_security_label;
-use super::pods::containers_at;
+use super::{containers, pod_security_label};
 
-/// Why the API server would refuse to create `object`, whose pods are at `routes`.
-pub(crate) fn validate(object: &Object, routes: &[&str]) -> Result<(), FieldError> {
-    if object.is_namespace() {
-        return object.labels().map_or(Ok(()), pod_security_label::validate);
+/// Refuses a workload that would otherwise pass for lack of containers.
+pub(crate) fn refuse_mistyped(object: &Object) -> Result<(), FieldError> {
+    let GroupVersionKind { group, kind, .. } = &object.gvk;
+    // The group of a custom kind has a dot, and those under k8s.io are Kubernetes' own.
+    let is_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+    let meant = WORKLOAD_KINDS.iter().find(|it| it.kind.eq_ignore_ascii_case(kind));
+    let Some(meant) = meant.filter(|_| is_built_in) else { return Ok(()) };
+    if meant.kind != kind {
+        let problem = format!("no API server serves {kind}; write {}", meant.kind);
+        return Err(FieldError::new("kind", &problem));
     }
-    for (path, container) in containers_at(object, routes) {
+    if meant.group != group {
+        let version =
+            if meant.group.is_empty() { "v1".into() } else { format!("{}/v1", meant.group) };
+        let problem = format!("no current API server serves {kind} in this group; write {version}");
+        return Err(FieldError::new("apiVersion", &problem));
+    }
+    let spec = FieldPath(meant.route.split_terminator('.').map(Step::from).collect()).key("spec");
+    let proper = CONTAINER_LISTS.into_iter().chain(["volumes"]).map(|key| spec.clone().key(key));
+    containers::first_outside(object.value(), &Vec::from_iter(proper)).map_or(Ok(()), |path| {
+        let problem = format!("is misplaced; a {kind} has its containers in {spec}");
+        Err(FieldError { path, problem })
+    })
+}
+
+/// Refuses what following a policy's advice could lead to. `object` has its pods at `templates`.
+pub(crate) fn validate(object: &Object, templates: &[FieldPath]) -> Result<(), FieldError> {
+    for (template, list, index, container) in containers::in_templates(object.value(), templates) {
         if let Some(problem) = escalation_conflict(&container["securityContext"]) {
-            let path = path.join(&path!["securityContext", "allowPrivilegeEscalation"]);
-            return Err(FieldError { path, problem });
+            let field = path!["spec", list, index, "securityContext", "allowPrivilegeEscalation"];
+            return Err(FieldError { path: template.join(&field), problem });
         }
     }
-    Ok(())
+    object.labels().filter(|_| object.is_namespace()).map_or(Ok(()), pod_security_label::validate)
 }
 
 /// The server knows the capability only by its name with the prefix.

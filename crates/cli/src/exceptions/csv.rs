@@ -2,40 +2,23 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use picket::pod_security::{Deployers, Reach};
 use picket_check::diff::describe;
+use picket_check::exceptions::Exemption;
 
 use super::listing::Listing;
 use crate::report::wording::safe;
 
-const HEADER: [&str; 15] = [
-    "context",
-    "policy",
-    "type",
-    "name",
-    "owner",
-    "reviewBy",
-    "status",
-    "reach",
-    "namespaces",
-    "images",
-    "deployers",
-    "grants",
-    "reason",
-    "workloads",
-    "place",
-];
+const HEADER: &str = "context,policy,type,name,owner,reviewBy,status,reach,namespaces,images,\
+    deployers,grants,reason,workloads,place";
 
 pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
     let mut csv = ::csv::Writer::from_writer(out);
+    csv.write_record(HEADER.split(','))?;
     let mut row = |cells: [&str; 15]| csv.write_record(cells.map(as_text));
-    row(HEADER)?;
     for (section, listed) in listing.exceptions() {
-        let workloads = section.inventory.workloads(listed);
-        let (status, workloads) = (
-            listing.status(listed, !workloads.is_empty()),
-            list(workloads.iter().map(ToString::to_string)),
-        );
+        let workloads = section.inventory.workloads(listed).iter().join(", ");
         let place = listed.place.as_ref().map(|it| format!("{}:{}", it.file, it.position.line));
         for entry in &listed.entries {
             row([
@@ -43,9 +26,9 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
                 listed.policy,
                 "exception",
                 &listed.name,
-                listed.set.and_then(|set| set.owner.as_deref()).unwrap_or_default(),
-                listed.set.and_then(|set| set.review_by.as_deref()).unwrap_or_default(),
-                &status,
+                listed.owner().unwrap_or_default(),
+                listed.review_by().unwrap_or_default(),
+                &listing.status(listed, !workloads.is_empty()),
                 entry.exception.reach().name(),
                 &entry.namespaces().next().map_or("*".into(), list),
                 &entry.images().next().map_or("*".into(), list),
@@ -58,38 +41,32 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         }
     }
     for section in &listing.sections {
-        for exemption in section.policies.exemptions() {
-            let mut cells = [""; 15];
-            cells[..4].copy_from_slice(&[
-                section.context.unwrap_or_default(),
-                exemption.policy,
-                exemption.kind,
-                exemption.name,
-            ]);
-            (cells[7], cells[11]) = (Reach::WholeNode.name(), "anything");
-            row(cells)?;
+        let (context, reach) = (section.context.unwrap_or_default(), Reach::WholeNode.name());
+        for Exemption { policy, kind, name } in section.policies.exemptions() {
+            row([
+                context, policy, kind, name, "", "", "", reach, "", "", "", "anything", "", "", "",
+            ])?;
         }
     }
     csv.flush()
 }
 
-fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.as_ref().to_owned())).join(", ")
+fn list(patterns: &[impl AsRef<str>]) -> String {
+    patterns.iter().map(AsRef::as_ref).join(", ")
 }
 
 fn senders(Deployers { administrators, users, groups }: &Deployers) -> String {
     let named = users.iter().map(|it| format!("user {}", it.as_str()));
     let named = named.chain(groups.iter().map(|it| format!("group {}", it.as_str())));
-    list(administrators.then(|| "administrators".to_owned()).into_iter().chain(named))
+    administrators.then(|| "administrators".to_owned()).into_iter().chain(named).join(", ")
 }
 
 /// A spreadsheet runs a cell that starts as a formula does, unless an apostrophe comes first. Some part
 /// their cells at semicolons, so what follows one is guarded too.
 fn as_text(cell: &str) -> String {
-    let guard =
-        |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            true => format!("'{part}"),
-            false => part.to_owned(),
-        };
-    Vec::from_iter(safe(cell).split(';').map(guard)).join(";")
+    let is_formula = |it: &str| it.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+    safe(cell)
+        .split(';')
+        .map(|it| if is_formula(it) { format!("'{it}") } else { it.into() })
+        .join(";")
 }

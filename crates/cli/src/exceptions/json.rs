@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use picket::pod_security::{Deployers, Entry};
+use picket_check::InputError;
 use picket_check::diff::describe;
-use picket_check::exceptions::{Listed, Remark, State};
-use picket_check::{FilePosition, InputError, ObjectName};
+use picket_check::exceptions::Listed;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -14,10 +14,10 @@ use super::listing::{Listing, Missing, Section};
 use crate::report::json::{Lazy, NoteJson};
 
 #[derive(Serialize)]
-struct Document<'d, E, M> {
+struct Document<'d, E> {
     exceptions: E,
-    exemptions: Value,
-    missing: M,
+    exemptions: Vec<Value>,
+    missing: &'d [Missing],
     added: &'d [String],
     removed: &'d [String],
     errors: &'d [InputError],
@@ -25,56 +25,44 @@ struct Document<'d, E, M> {
 }
 
 pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
-    let exemptions = listing.sections.iter().flat_map(|Section { context, policies, .. }| {
-        let all = policies.exemptions().into_iter();
-        all.map(|it| {
-            placed(json!({"policy": it.policy, "kind": it.kind, "name": it.name}), *context, &None)
-        })
+    let Listing { sections, missing, added, removed, errors, notes, .. } = listing;
+    let exceptions =
+        Lazy(|| listing.exceptions().map(|(section, it)| exception(listing, section, it)));
+    let exemptions = sections.iter().flat_map(|section| {
+        section.policies.exemptions().into_iter().map(|it| with(json!(it), context(section)))
     });
-    let document = Document {
-        exceptions: Lazy(|| {
-            listing.exceptions().map(|(section, it)| exception(section, it, &listing.today))
-        }),
-        exemptions: exemptions.collect(),
-        missing: Lazy(|| listing.missing.iter().map(missing)),
-        added: &listing.edits.added,
-        removed: &listing.edits.removed,
-        errors: &listing.errors,
-        notes: listing.notes.iter().map(NoteJson::from).collect(),
-    };
+    let (exemptions, notes) = (exemptions.collect(), notes.iter().map(NoteJson::from).collect());
+    let document = Document { exceptions, exemptions, missing, added, removed, errors, notes };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
 }
 
-fn exception(section: &Section<'_>, listed: &Listed<'_>, today: &str) -> Value {
-    let idle = |name: &str| {
+fn exception(listing: &Listing<'_>, section: &Section<'_>, listed: &Listed<'_>) -> Value {
+    let idle = |name: &str| -> Value {
         let remarks = listed.idle.iter().filter(|(_, state)| state.name() == name);
-        let with_state = |(it, state): &(Remark, State)| {
-            let mut fields = remark(it);
-            fields["keptBecause"] = state.why_kept().into();
-            fields
-        };
-        Value::from_iter(remarks.map(with_state))
+        remarks
+            .map(|(it, state)| with(json!({"keptBecause": state.why_kept()}), json!(it)))
+            .collect()
     };
     let fields = json!({
         "policy": listed.policy,
         "name": listed.name,
         "controls": BTreeSet::from_iter(listed.entries.iter().map(|entry| entry.exception.control)),
-        "owner": listed.set.and_then(|set| set.owner.as_ref()),
+        "owner": listed.owner(),
         "reason": listed.reason(),
-        "reviewBy": listed.set.and_then(|set| set.review_by.as_ref()),
-        "overdue": listed.overdue(today).is_some(),
+        "reviewBy": listed.review_by(),
+        "overdue": listing.is_overdue(listed),
         "reach": listed.reach(),
         "open": listed.is_open(),
         "deployers": listed.set.and_then(|set| set.deployers.as_ref()).map(deployers),
         "grants": Value::from_iter(listed.entries.iter().map(grant)),
-        "workloads": Value::from_iter(section.inventory.workloads(listed).into_iter().map(workload)),
+        "workloads": section.inventory.workloads(listed),
         "unused": idle("unused"),
         "unmatched": idle("unmatched"),
         "unconfirmed": idle("unconfirmed"),
-        "wide": Value::from_iter(listed.wide.iter().map(remark)),
+        "wide": listed.wide,
     });
-    placed(fields, section.context, &listed.place)
+    with(with(fields, json!(listed.place)), context(section))
 }
 
 /// Null stands for a key that is not given, and so admits anything.
@@ -101,24 +89,14 @@ fn texts(patterns: &[impl AsRef<str>]) -> Vec<&str> {
     patterns.iter().map(AsRef::as_ref).collect()
 }
 
-fn missing(Missing { policy, workload: name, context, place, controls }: &Missing) -> Value {
-    let mut fields = workload(name);
-    (fields["policy"], fields["controls"]) = (json!(policy), json!(controls));
-    placed(fields, context.as_deref(), place)
+fn context(section: &Section<'_>) -> Value {
+    section.context.map(|context| json!({"context": context})).into()
 }
 
-fn workload(ObjectName { namespace, kind, name }: &ObjectName) -> Value {
-    json!({"namespace": namespace, "kind": kind, "name": name})
-}
-
-fn remark(Remark { path, place, message }: &Remark) -> Value {
-    placed(json!({"path": path, "message": message}), None, place)
-}
-
-fn placed(mut fields: Value, context: Option<&str>, place: &Option<FilePosition>) -> Value {
-    if let (Value::Object(fields), Value::Object(place)) = (&mut fields, json!(place)) {
-        fields.extend(place);
+/// A map with `further` keys, unless that is null.
+fn with(mut map: Value, further: Value) -> Value {
+    if let (Value::Object(map), Value::Object(further)) = (&mut map, further) {
+        map.extend(further);
     }
-    context.into_iter().for_each(|context| fields["context"] = context.into());
-    fields
+    map
 }

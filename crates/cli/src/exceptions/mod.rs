@@ -4,25 +4,27 @@
 mod csv;
 mod json;
 mod listing;
+mod sources;
 mod table;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::builder::NonEmptyStringValueParser;
+use itertools::Itertools;
 use picket::Operation;
 use picket_check::exceptions::Needs;
-use picket_check::{GapKind, InputError, Note, NoteKind, Policies, Source};
+use picket_check::{Note, Policies, Source};
 use picket_manifests::input::STDIN;
 use picket_manifests::rewrite;
 
 use crate::flags::{ManifestFlags, PolicyFlags, RequestFlags};
 use crate::report::text::Text;
 use crate::{UNUSABLE, report};
-use listing::{Listing, Section, Sources};
+use listing::{Listing, Section};
+use sources::Sources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,35 +77,25 @@ enum Format {
     Csv,
 }
 
-#[derive(Default)]
-struct Edits {
-    /// The workloads for which `--write` added exceptions.
-    added: Vec<String>,
-    /// The paths of the sets and entries that `--prune` removed.
-    removed: Vec<String>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (flags, options) = (&args.policies, args.request.options());
     let has_manifests = args.contexts.is_empty() || !args.manifests.paths.is_empty();
+    let has_files = flags.paths().next().is_some();
     ensure!(
-        flags.paths().next().is_some() || !has_manifests,
+        has_files || !has_manifests,
         "name the exceptions with --values, --settings or --policies"
     );
     if args.write || args.prune {
-        ensure!(flags.editable(), "--write and --prune edit the files of --values or --settings");
-        ensure!(
-            flags.paths().all(|it| it != STDIN),
-            "--write and --prune edit files, and cannot edit standard input"
-        );
+        let (is_editable, is_piped) =
+            (has_files && flags.policies.is_empty(), flags.paths().any(|it| it == STDIN));
+        ensure!(is_editable, "--write and --prune edit the files of --values or --settings");
+        ensure!(!is_piped, "--write and --prune edit files, and cannot edit standard input");
     }
-    ensure!(
-        options.operation != Operation::Delete,
-        "no exception is used when objects are deleted"
-    );
+    let is_deletion = options.operation == Operation::Delete;
+    ensure!(!is_deletion, "no exception is used when objects are deleted");
     let manifests = has_manifests.then(|| args.manifests.read(flags, &options)).transpose()?;
     let sources = Sources { args: &args, manifests, repository: OnceCell::new() };
-    let parse = |files: &[Source]| {
+    let parse = |files: &[Source]| -> Result<_, Vec<_>> {
         let mut policies = flags.parse(files, options.namespace().0)?;
         policies.protect();
         Ok(policies)
@@ -116,42 +108,39 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The edits are made in memory, and written only if the settings still hold.
     let reparse = |files: &[Source]| {
         parse(files)
-            .map_err(|mut it: Vec<InputError>| it.remove(0))
+            .map_err(|mut errors| errors.remove(0))
             .context("the edit would break the settings")
     };
-    let (mut edited, mut edits, mut notes) = (files.clone(), Edits::default(), Vec::new());
+    let (mut edited, mut listing) = (files.clone(), Listing::default());
     if let Some(file) = edited.last_mut().filter(|_| args.write) {
-        (edits.added, notes) = add(&sources, policies, file)?;
+        (listing.added, listing.notes) = add(&sources, policies, file)?;
         policies = reparse(&edited)?;
     }
     if args.prune {
-        edits.removed = sources.list(&policies, |listing| prune(&listing, &mut edited))?;
+        listing.removed =
+            sources.list(&policies, Listing::default(), |it| prune(it, &mut edited))?;
         policies = reparse(&edited)?;
     }
     let changes = files.iter().zip(&edited).filter(|(old, new)| old.text != new.text);
-    rewrite::files(&Vec::from_iter(changes.map(|(old, new)| (old, &*new.text)))).into_result()?;
+    rewrite::files(&changes.map(|(old, new)| (old, &*new.text)).collect_vec()).into_result()?;
     drop((files, edited));
-    let too_large = policies.too_large.clone();
-    notes.extend(too_large.map(|it| Note::new(NoteKind::Gap(GapKind::Assumed), it.to_string())));
-    sources.list(&policies, |mut listing| {
-        listing.notes.extend(notes);
-        print(&Listing { edits, ..listing }, args.format)
-    })
+    sources.list(&policies, listing, |listing| print(listing, args.format))
 }
 
 /// Adds the missing exceptions to `file`. It gives their workloads, and notes on what is left out.
 fn add(
     sources: &Sources<'_>,
-    policies: Policies,
+    mut policies: Policies,
     file: &mut Source,
 ) -> anyhow::Result<(Vec<String>, Vec<Note>)> {
-    let mut needs = Needs::default();
+    let (mut needs, mut added) = (Needs::default(), Vec::new());
+    policies.abridge();
     sources.judge(&policies, |judged| needs.add_if_known(judged));
-    let ((suggested, notes), mut added) = (needs.into_sets(&[&policies]), Vec::new());
+    let (suggested, notes) = needs.into_sets(&[&policies]);
     for sets in suggested {
         added.extend(sets.sets.values().flat_map(|set| &set.workloads).map(ToString::to_string));
-        file.text =
-            policies.edit_settings(&sets.policy, file, |own, root| sets.add_to(&own.text, root))?;
+        let edit = |own: &Source, root: &_| sets.add_to(&own.text, root);
+        file.text = policies.edit_settings(&sets.policy, file, edit)?;
     }
     Ok((added, notes))
 }
@@ -160,11 +149,10 @@ fn add(
 fn prune(listing: &Listing<'_>, files: &mut [Source]) -> anyhow::Result<Vec<String>> {
     let mut removed = Vec::new();
     for Section { policies, inventory, .. } in &listing.sections {
-        let names = BTreeSet::from_iter(inventory.removable().map(|(policy, _)| policy));
-        for file in &mut *files {
-            for policy in &names {
-                file.text = policies
-                    .edit_settings(policy, file, |own, root| inventory.prune(policy, own, root))?;
+        for policy in inventory.removable().map(|(policy, _)| policy).unique() {
+            let edit = |own: &Source, root: &_| inventory.prune(policy, own, root);
+            for file in &mut *files {
+                file.text = policies.edit_settings(policy, file, edit)?;
             }
         }
         removed.extend(inventory.removable().map(|(_, unused)| unused.path.to_string()));
@@ -173,19 +161,12 @@ fn prune(listing: &Listing<'_>, files: &mut [Source]) -> anyhow::Result<Vec<Stri
 }
 
 fn print(listing: &Listing<'_>, format: Format) -> anyhow::Result<ExitCode> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    let written = match format {
-        Format::Text => table::write(&mut out, listing),
-        Format::Json => json::write(&mut out, listing),
-        Format::Csv => csv::write(&mut out, listing),
-    };
-    report::printed(written.and_then(|()| out.flush()))?;
     let (text, aside) = (Text::for_stream(&io::stderr()), &mut io::stderr());
-    if let Format::Csv = format {
-        report::printed(
-            table::remarks(aside, listing).and_then(|()| text.notes(aside, &listing.notes)),
-        )?;
-    }
+    report::print(|out| match format {
+        Format::Text => table::write(out, listing),
+        Format::Json => json::write(out, listing),
+        Format::Csv => csv::write(out, listing).and(table::remarks(aside, &text, listing)),
+    })?;
     report::printed(text.errors(aside, &listing.errors))?;
     Ok(ExitCode::from(if listing.errors.is_empty() {
         listing.needs_attention().into()

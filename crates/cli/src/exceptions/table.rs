@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use picket::quote::printable;
 use picket_check::diff::describe;
 use picket_check::exceptions::Listed;
@@ -16,120 +17,93 @@ const HEADER: [&str; 8] =
 const LONGEST_CELL: usize = 80;
 /// The JSON has all of them.
 const MOST_WORKLOADS: usize = 3;
+const OPEN: &str = "has no deployers, so anybody who may create its pods can use it";
 
 pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
-    let exceptions = listing.exceptions();
-    if let Some((_, first)) = exceptions.clone().next() {
-        let has_one_policy = exceptions.clone().all(|(_, it)| it.policy == first.policy);
+    let all = listing.exceptions().map(|(_, listed)| listed).collect_vec();
+    if !all.is_empty() {
+        let has_one_policy = all.iter().map(|it| it.policy).all_equal();
         let hidden = if listing.sections.len() > 1 { 0 } else { 1 + usize::from(has_one_policy) };
-        let rows = [HEADER.map(String::from)]
-            .into_iter()
-            .chain(exceptions.clone().map(|it| row(it, listing)));
-        write_table(out, &Vec::from_iter(rows.map(|row| row[hidden..].to_vec())))?;
+        let rows = listing.exceptions().map(|(section, listed)| row(listing, section, listed));
+        let rows = [HEADER.map(String::from)].into_iter().chain(rows);
+        write_table(out, &rows.map(|row| row[hidden..].to_vec()).collect_vec())?;
         writeln!(out)?;
     }
     listing.sections.iter().try_for_each(|section| grants(out, section))?;
-    remarks(out, listing)?;
-    Text::for_stream(&io::stdout()).notes(out, &listing.notes)?;
-    let all = || exceptions.clone().map(|(_, listed)| listed);
-    if all().next().is_none() && !listing.errors.is_empty() {
+    remarks(out, &Text::for_stream(&io::stdout()), listing)?;
+    if all.is_empty() && !listing.errors.is_empty() {
         return Ok(());
     }
-    let idle = |name: &str| {
-        all().flat_map(|it| &it.idle).filter(|(_, state)| state.name() == name).count()
-    };
-    let unmatched =
-        Some(idle("unmatched")).filter(|it| *it > 0).map(|it| format!(" {it} unmatched,"));
+    let idle = all.iter().flat_map(|it| &it.idle).counts_by(|(_, state)| state.name());
     writeln!(
         out,
         "{}: {} unused,{} {} overdue, {} wide; missing for {}",
-        count(all().count(), "exception"),
-        idle("unused"),
-        unmatched.unwrap_or_default(),
-        all().filter_map(|it| it.overdue(&listing.today)).count(),
-        all().map(|it| it.wide.len()).sum::<usize>(),
+        count(all.len(), "exception"),
+        idle.get("unused").unwrap_or(&0),
+        idle.get("unmatched").map(|it| format!(" {it} unmatched,")).unwrap_or_default(),
+        all.iter().filter(|it| listing.is_overdue(it)).count(),
+        all.iter().map(|it| it.wide.len()).sum::<usize>(),
         count(listing.missing.len(), "workload"),
     )
 }
 
-fn row((section, listed): (&Section<'_>, &Listed<'_>), listing: &Listing<'_>) -> [String; 8] {
-    let cell = |text: Option<&String>| text.map_or("-".into(), |it| printable(it, LONGEST_CELL));
+fn row(listing: &Listing<'_>, section: &Section<'_>, listed: &Listed<'_>) -> [String; 8] {
     let workloads = section.inventory.workloads(listed);
-    let mut names =
-        Vec::from_iter(workloads.iter().take(MOST_WORKLOADS).map(|it| safe(&it.to_string())));
-    if workloads.len() > MOST_WORKLOADS {
-        names.push(format!("{} more", workloads.len() - MOST_WORKLOADS));
-    }
+    let names = workloads.iter().take(MOST_WORKLOADS).map(|it| safe(&it.to_string()));
+    let more = (workloads.len() > MOST_WORKLOADS)
+        .then(|| format!("{} more", workloads.len() - MOST_WORKLOADS));
     [
         safe(section.context.unwrap_or_default()),
         safe(listed.policy),
         safe(&listed.name),
-        cell(listed.set.and_then(|set| set.owner.as_ref())),
-        cell(listed.set.and_then(|set| set.review_by.as_ref())),
+        printable(listed.owner().unwrap_or("-"), LONGEST_CELL),
+        printable(listed.review_by().unwrap_or("-"), LONGEST_CELL),
         listing.status(listed, !workloads.is_empty()),
         listed.reach().name().into(),
-        if names.is_empty() { "-".into() } else { names.join(", ") },
+        if workloads.is_empty() { "-".into() } else { names.chain(more).join(", ") },
     ]
 }
 
-fn grants(
-    out: &mut impl Write,
-    Section { context, policies, inventory }: &Section<'_>,
-) -> io::Result<()> {
-    for Listed { name, entries, .. } in &inventory.exceptions {
-        entries.iter().try_for_each(|it| {
-            line(out, "grants", *context, &format!("{name}: {}", describe(*it)))
-        })?;
+fn grants(out: &mut impl Write, section: &Section<'_>) -> io::Result<()> {
+    let mut line = |label, text: String| line(out, label, section.context, &text);
+    for Listed { name, entries, .. } in &section.inventory.exceptions {
+        entries.iter().try_for_each(|it| line("grants", format!("{name}: {}", describe(*it))))?;
     }
-    for alike in policies
-        .exemptions()
-        .chunk_by(|one, other| (one.policy, one.kind) == (other.policy, other.kind))
-    {
-        let (names, first) = (Vec::from_iter(alike.iter().map(|it| it.name)).join(", "), &alike[0]);
-        line(
-            out,
-            "exempt",
-            *context,
-            &format!("{} denies nothing for {} {names}", first.policy, first.kind),
-        )?;
+    let exemptions = section.policies.exemptions();
+    for ((policy, kind), alike) in &exemptions.iter().chunk_by(|it| (it.policy, it.kind)) {
+        let names = alike.map(|it| it.name).join(", ");
+        line("exempt", format!("{policy} denies nothing for {kind} {names}"))?;
     }
     Ok(())
 }
 
-pub(super) fn remarks(
-    out: &mut impl Write,
-    listing @ Listing { edits, .. }: &Listing<'_>,
-) -> io::Result<()> {
-    edits.removed.iter().try_for_each(|path| line(out, "removed", None, path))?;
-    edits
+/// What was edited, what needs attention, and the notes.
+pub(super) fn remarks(out: &mut impl Write, text: &Text, listing: &Listing<'_>) -> io::Result<()> {
+    listing.removed.iter().try_for_each(|path| line(out, "removed", None, path))?;
+    listing
         .added
         .iter()
         .try_for_each(|it| line(out, "added", None, &format!("exceptions for {it}")))?;
     for Missing { workload, context, place, controls, .. } in &listing.missing {
-        let controls = Vec::from_iter(controls.iter().map(|control| control.name())).join(", ");
-        let text = format!("{workload} has no exception for {controls}");
+        let text = format!("{workload} has no exception for {}", controls.iter().format(", "));
         line(out, "missing", context.as_deref(), &placed(&text, place, 1))?;
     }
     for (section, listed @ Listed { name, place, idle, wide, .. }) in listing.exceptions() {
-        let mut line = |label: &str, text: String| line(out, label, section.context, &text);
-        if let Some(date) = listed.overdue(&listing.today) {
+        let mut line = |label, text: String| line(out, label, section.context, &text);
+        if let Some(date) = listed.review_by().filter(|_| listing.is_overdue(listed)) {
             line("overdue", placed(&format!("{name} was to be reviewed by {date}"), place, 1))?;
         }
         for (remark, state) in idle {
             let kept = state.why_kept().map(|why| format!("; --prune keeps it, since {why}"));
-            line(
-                state.name(),
-                placed(&remark.message, &remark.place, 1) + &kept.unwrap_or_default(),
-            )?;
+            let text = placed(&remark.message, &remark.place, 1) + &kept.unwrap_or_default();
+            line(state.name(), text)?;
         }
         wide.iter().try_for_each(|it| line("wide", placed(&it.message, &it.place, 1)))?;
         if listed.is_open() {
-            let text =
-                format!("{name} has no deployers, so anybody who may create its pods can use it");
-            line("open", placed(&text, place, 1))?;
+            line("open", placed(&format!("{name} {OPEN}"), place, 1))?;
         }
     }
-    Ok(())
+    text.notes(out, &listing.notes)
 }
 
 fn line(out: &mut impl Write, label: &str, context: Option<&str>, text: &str) -> io::Result<()> {

@@ -3,25 +3,23 @@
 use std::io::{self, Write};
 
 use picket::FieldPath;
-use picket::pod_security::{Control, Finding};
+use picket::pod_security::{Control, ExceptionId, Finding};
 use picket_check::exceptions::SuggestedSets;
-use picket_check::{
-    Enforcer, FilePosition, GapKind, InputError, Mode, Note, NoteKind, ObjectName, Row, Summary,
-};
+use picket_check::{Enforcer, FilePosition, InputError, Mode, Note, ObjectName, Row, Summary};
 use picket_yaml::Position;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::Printout;
+use super::{Printout, wording};
 
 #[derive(Serialize)]
 struct Document<'r, R> {
     results: R,
     errors: &'r [InputError],
     notes: Vec<NoteJson<'r>>,
-    summary: Value,
+    summary: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
-    suggestions: Option<Vec<Value>>,
+    suggestions: Option<&'r [SuggestedSets]>,
 }
 
 /// A list that is written item by item, since it can be very long.
@@ -42,13 +40,14 @@ pub struct ResultJson<'r> {
     rendered_from: Option<&'r str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<&'r str>,
-    kind: &'r str,
-    namespace: &'r str,
-    name: &'r str,
+    #[serde(flatten)]
+    object: &'r ObjectName,
     policy: &'r str,
-    enforcer: &'static str,
+    enforcer: Enforcer,
     mode: Mode,
     allowed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
     message: &'r str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pod_message: &'r str,
@@ -56,6 +55,8 @@ pub struct ResultJson<'r> {
     excused: Vec<ExcusedJson<'r>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     assumptions: &'r [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<&'r str>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +68,6 @@ struct FindingJson<'r> {
     file: Option<&'r str>,
     #[serde(flatten)]
     position: Option<Position>,
-    value: Option<&'r str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lacks: Option<&'r str>,
     remedy: &'r str,
@@ -83,7 +83,6 @@ struct FindingJson<'r> {
 struct ExcusedJson<'r> {
     #[serde(flatten)]
     field: FieldJson<'r>,
-    value: Option<&'r str>,
     by: Vec<Value>,
 }
 
@@ -93,6 +92,7 @@ struct FieldJson<'r> {
     #[serde(skip_serializing_if = "Option::is_none")]
     container: Option<&'r str>,
     field: &'r FieldPath,
+    value: Option<&'r str>,
 }
 
 #[derive(Serialize)]
@@ -104,98 +104,67 @@ pub struct NoteJson<'r> {
     objects: usize,
 }
 
-pub fn write(out: &mut impl Write, printout: &Printout<'_>) -> io::Result<()> {
-    let Printout { report, notes, suggestions } = printout;
+pub fn write(
+    out: &mut impl Write,
+    Printout { report, notes, suggestions }: &Printout<'_>,
+) -> io::Result<()> {
     let document = Document {
         results: Lazy(|| report.rows().map(ResultJson::from)),
         errors: &report.coverage.errors,
         notes: notes.iter().map(NoteJson::from).collect(),
-        summary: summary(report.summary(), report.coverage.files, report.coverage.skipped),
-        suggestions: suggestions.as_ref().map(|all| all.iter().map(suggested).collect()),
+        summary: report.summary(),
+        suggestions: suggestions.as_deref(),
     };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
 }
 
-pub fn summary(summary: Summary, files: usize, skipped: usize) -> Value {
-    let Summary { objects, judged, unread, denied, warned, excused } = summary;
-    json!({
-        "files": files, "objects": objects, "skipped": skipped, "judged": judged, "unread": unread,
-        "denied": denied, "warned": warned, "excused": excused,
-    })
-}
-
-pub fn suggested(SuggestedSets { policy, sets, findings, fixable }: &SuggestedSets) -> Value {
-    let sets = Value::from_iter(sets.iter().map(|(name, set)| (name, set.to_json())));
-    json!({"policy": policy, "exceptionSets": sets, "findings": findings, "fixable": fixable})
-}
-
 impl<'r> From<Row<'r>> for ResultJson<'r> {
     fn from(row @ Row { judged, answer, .. }: Row<'r>) -> Self {
-        let ObjectName { kind, namespace, name } = judged.judgement.object();
         let findings = row.objections().map(|(objection, mark)| FindingJson {
             field: FieldJson::from(&**objection),
             file: mark.and_then(|mark| mark.file.as_deref()),
             position: mark.map(|mark| mark.marked.location.start),
-            value: objection.value.as_deref(),
             lacks: objection.lacks,
             remedy: objection.remedy,
             fix: objection.fix.as_ref().map(|fix| fix.class.name()),
             near_misses: &objection.near_misses,
             pod_only: objection.is_pod_only,
         });
+        let entry = |id: &ExceptionId| json!({"set": id.set, "entry": id.path()});
         let excused = answer.excused.iter().map(|finding| ExcusedJson {
             field: FieldJson::from(finding),
-            value: finding.value.as_deref(),
-            by: finding
-                .excusing
-                .iter()
-                .map(|id| json!({"set": id.set, "entry": id.path()}))
-                .collect(),
+            by: finding.excusing.iter().map(entry).collect(),
         });
         Self {
             place: judged.origin.written_at.as_ref(),
             rendered_from: judged.origin.rendered_from.as_deref(),
             context: judged.origin.context.as_deref(),
-            kind,
-            namespace,
-            name,
+            object: judged.judgement.object(),
             policy: &answer.policy,
-            enforcer: match answer.enforcer {
-                Enforcer::Policy => "policy",
-                Enforcer::PodSecurityAdmission => "podSecurityAdmission",
-                Enforcer::Validation => "validation",
-            },
+            enforcer: answer.enforcer,
             mode: answer.mode,
             allowed: answer.allowed,
+            partial: judged.judgement.is_partial(),
             message: &answer.message,
             pod_message: &answer.pod_message,
             findings: findings.collect(),
             excused: excused.collect(),
             assumptions: &answer.assumptions,
+            warnings: answer.further_warnings().collect(),
         }
     }
 }
 
 impl<'r> From<&'r Finding> for FieldJson<'r> {
-    fn from(finding: &'r Finding) -> Self {
-        Self {
-            control: finding.control,
-            container: finding.container.as_deref(),
-            field: &finding.path,
-        }
+    fn from(Finding { control, container, path, value, .. }: &'r Finding) -> Self {
+        let (container, value) = (container.as_deref(), value.as_deref());
+        Self { control: *control, container, field: path, value }
     }
 }
 
 impl<'r> From<&'r Note> for NoteJson<'r> {
-    fn from(note: &'r Note) -> Self {
-        let kind = match note.kind {
-            NoteKind::Gap(GapKind::Assumed) => "assumed",
-            NoteKind::Gap(_) => "notJudged",
-            NoteKind::UnusedException => "unusedException",
-            NoteKind::OpenException => "openException",
-            NoteKind::NoException => "noException",
-        };
-        Self { kind, place: note.place.as_ref(), message: &note.message, objects: note.objects }
+    fn from(note @ Note { place, message, objects, .. }: &'r Note) -> Self {
+        Self { kind: wording::note_kind(note).1, place: place.as_ref(), message, objects: *objects }
     }
 }

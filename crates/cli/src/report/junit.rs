@@ -3,28 +3,27 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use picket_check::{Mark, Objection, Row};
+use itertools::Itertools;
+use picket_check::Row;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Printout;
 use super::wording::{self, safe};
 
+const PARTIAL: &str = "only a part of it was judged; the notes of the suite input say why";
+
 pub fn write(out: &mut impl Write, printout: &Printout<'_>) -> io::Result<()> {
-    let (mut junit, rows) =
-        (quick_junit::Report::new("picket check"), Vec::from_iter(printout.report.rows()));
+    let mut junit = quick_junit::Report::new("picket check");
     // GitLab keeps one case for each suite, class and name, so no two may share all three.
     let mut namesakes = HashMap::<_, usize>::new();
-    for rows in rows.chunk_by(|left, right| suite_name(*left) == suite_name(*right)) {
-        let mut suite = TestSuite::new(safe(suite_name(rows[0])));
-        for &row in rows {
+    for (file, rows) in &printout.report.rows().chunk_by(|&row| suite_name(row)) {
+        let mut suite = TestSuite::new(safe(file));
+        for row in rows {
             let name = wording::rendered_object(row.judged);
-            let times =
-                namesakes.entry((suite_name(row), &row.answer.policy, name.clone())).or_default();
+            let times = namesakes.entry((file, &row.answer.policy, name.clone())).or_default();
             *times += 1;
-            suite.add_test_case(case(
-                row,
-                if *times == 1 { name } else { format!("{name} ({times})") },
-            ));
+            let name = if *times == 1 { name } else { format!("{name} ({times})") };
+            suite.add_test_case(case(row, name));
         }
         junit.add_test_suite(suite);
     }
@@ -35,25 +34,20 @@ pub fn write(out: &mut impl Write, printout: &Printout<'_>) -> io::Result<()> {
 }
 
 /// An object from a cluster has no file, and goes by its context.
-fn suite_name(row: Row<'_>) -> &str {
-    let origin = &row.judged.origin;
-    origin
-        .written_at
-        .as_ref()
-        .map(|place| &place.file)
-        .or(origin.context.as_ref())
-        .map_or("", |it| it)
+fn suite_name(Row { judged, .. }: Row<'_>) -> &str {
+    let file = judged.origin.written_at.as_ref().map(|place| &*place.file);
+    file.or(judged.origin.context.as_deref()).unwrap_or_default()
 }
 
 fn case(row @ Row { judged, answer, .. }: Row<'_>, name: String) -> TestCase {
-    let line = |(objection, mark): (&Objection, Option<&Mark>)| {
-        let place = mark.and_then(|mark| Some((row.file_of(mark)?, mark.marked.location.start)));
-        let place = place.map(|(file, at)| format!("{}:{}:{}: ", safe(file), at.line, at.column));
-        format!("\n{}{}", place.unwrap_or_default(), wording::objection(objection))
-    };
-    let (message, findings) =
-        (safe(&answer.message), String::from_iter(row.objections().map(line)));
-    let details = format!("{}: {message}{findings}", wording::headline(row));
+    let findings = row.objections().map(|(objection, mark)| {
+        let place = row.place_of(mark).map(|(file, it)| (safe(file), it.location.start));
+        let place = place.map(|(file, at)| format!("{file}:{}:{}: ", at.line, at.column));
+        place.unwrap_or_default() + &wording::objection(objection)
+    });
+    let first = format!("{}: {}", wording::headline(row), safe(&answer.message));
+    let details =
+        [first].into_iter().chain(findings).chain(answer.further_warnings().map(safe)).join("\n");
     let mut case = TestCase::new(name, TestCaseStatus::success());
     case.set_classname(safe(&answer.policy));
     if let Some(place) = &judged.origin.written_at {
@@ -62,9 +56,13 @@ fn case(row @ Row { judged, answer, .. }: Row<'_>, name: String) -> TestCase {
     }
     if !answer.allowed {
         case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        case.status.set_message(message).set_description(details);
+        case.status.set_message(safe(&answer.message)).set_description(details);
     } else if answer.objects() {
         case.set_system_out(details);
+    }
+    if answer.allowed && judged.judgement.is_partial() {
+        case.status = TestCaseStatus::skipped();
+        case.status.set_message(PARTIAL);
     }
     case
 }
@@ -76,8 +74,7 @@ fn input(Printout { report, notes, .. }: &Printout<'_>) -> TestSuite {
         case.set_classname("input").status.set_message(message);
         suite.add_test_case(case);
     }
-    let notes =
-        notes.iter().map(|it| format!("{}: {}\n", wording::note_label(it), wording::note(it)));
-    suite.set_system_out(notes.collect::<String>());
+    let line = |note| format!("{}: {}\n", wording::note_label(note), wording::note(note));
+    suite.set_system_out(notes.iter().map(line).join(""));
     suite
 }

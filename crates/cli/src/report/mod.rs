@@ -7,12 +7,12 @@ pub mod sarif;
 pub mod text;
 pub mod wording;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
 use picket_check::exceptions::SuggestedSets;
-use picket_check::{Coverage, Note, Report, Row};
+use picket_check::{Coverage, Note, Report};
 use tabwriter::TabWriter;
 
 use crate::UNUSABLE;
@@ -55,9 +55,16 @@ pub fn write_table(out: &mut impl Write, rows: &[Vec<String>]) -> io::Result<()>
     let mut table = TabWriter::new(Vec::new()).minwidth(0);
     rows.iter().try_for_each(|row| writeln!(table, "{}", row.join("\t")))?;
     let table = table.into_inner().map_err(|error| io::Error::other(error.to_string()))?;
-    String::from_utf8_lossy(&table)
-        .lines()
-        .try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+    let table = String::from_utf8_lossy(&table);
+    table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+}
+
+/// Has `write` write to standard output.
+pub fn print(
+    write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    printed(write(&mut out).and_then(|()| out.flush()))
 }
 
 /// A closed pipe is no error: a reader such as `head` has seen enough, and the verdict stands.
@@ -85,11 +92,8 @@ pub fn write(printout: &Printout<'_>, format: Format) -> io::Result<()> {
     out.flush()?;
     match (format, suggestions) {
         (Format::Text, Some(_)) => {
-            let stays_denied = |Row { answer, .. }: &Row<'_>| {
-                let objections = &answer.objections;
-                objections.is_empty() || objections.iter().any(|it| answer.suggestion(it).is_err())
-            };
-            text_aside.objections(&mut aside, report.rows().filter(stays_denied))?;
+            text_aside
+                .objections(&mut aside, report.rows().filter(|it| it.answer.lacks_suggestion()))?;
         }
         (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(&mut aside, all, notes)?,
         _ => {}

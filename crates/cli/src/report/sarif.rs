@@ -1,11 +1,12 @@
-//! The report as SARIF 2.1.0: a result for each finding, or for each objection that has none.
+//! The report as SARIF 2.1.0: a result for each finding, and one for what an answer says beside those.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use picket_check::{Answer, Enforcer, Mark, ObjectName, Objection, Report, Row};
+use picket::pod_security::Control;
+use picket_check::{Enforcer, Mark, Note, ObjectName, Objection, Report, Row};
 use picket_manifests::repository_of;
 use picket_yaml::{Location, Position};
 use serde::Serialize;
@@ -37,6 +38,14 @@ struct Run<R> {
     results: R,
 }
 
+/// What one result is about.
+#[derive(Clone, Copy)]
+struct Subject<'r> {
+    row: Row<'r>,
+    objection: Option<&'r Objection>,
+    mark: Option<&'r Mark>,
+}
+
 /// Names files from the top of the repository, as code scanning needs it.
 struct Uris {
     working_directory: PathBuf,
@@ -46,70 +55,87 @@ struct Uris {
 
 pub fn write(
     out: &mut impl Write,
-    printout @ Printout { report, .. }: &Printout<'_>,
+    Printout { report, notes, .. }: &Printout<'_>,
 ) -> io::Result<()> {
     let working_directory = std::env::current_dir()?;
     let root = repository_of(&working_directory).unwrap_or(working_directory.clone());
     let uris = Uris { working_directory, root };
+    let rules = subjects(report).map(|it| (it.rule_id(), it.objection.map(|it| it.control)));
+    let rules = rules.unique().sorted().map(|(id, control)| rule(&id, control)).collect_vec();
     let run = Run {
-        tool: tool(report),
+        tool: json!({"driver": {"name": "picket", "version": env!("CARGO_PKG_VERSION"), "rules": rules}}),
         column_kind: "unicodeCodePoints",
-        invocations: [invocation(printout, &uris)],
-        results: Lazy(|| {
-            objections(report).map(|(row, objection, mark)| result(row, objection, mark, &uris))
-        }),
+        invocations: [invocation(report, notes, &uris)],
+        results: Lazy(|| subjects(report).map(|subject| subject.result(&uris))),
     };
     serde_json::to_writer(&mut *out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })?;
     writeln!(out)
 }
 
-fn objections(
-    report: &Report,
-) -> impl Iterator<Item = (Row<'_>, Option<&Objection>, Option<&Mark>)> {
+fn subjects(report: &Report) -> impl Iterator<Item = Subject<'_>> {
     report.rows().filter(|row| row.answer.objects()).flat_map(|row| {
-        let whole = row.answer.objections.is_empty().then_some((row, None, row.mark()));
-        row.objections().map(move |(objection, mark)| (row, Some(objection), mark)).chain(whole)
+        let says_more = row.answer.objections.is_empty() || !row.answer.warnings.is_empty();
+        let whole = says_more.then_some(Subject { row, objection: None, mark: row.mark() });
+        row.objections()
+            .map(move |(it, mark)| Subject { row, objection: Some(it), mark })
+            .chain(whole)
     })
 }
 
-/// The id names the module, since a policy's own name changes with its mode.
-fn rule_id(answer: &Answer, objection: Option<&Objection>) -> String {
-    let enforcer = match answer.enforcer {
-        Enforcer::Policy => answer.module.map_or("match-conditions", |module| module.name()),
-        Enforcer::PodSecurityAdmission => "pod-security-admission",
-        Enforcer::Validation => "api-server",
-    };
-    objection.map_or_else(|| enforcer.to_owned(), |it| format!("{enforcer}/{}", it.control))
+impl Subject<'_> {
+    /// The id names the module, since a policy's own name changes with its mode.
+    fn rule_id(self) -> String {
+        let enforcer = match self.row.answer.enforcer {
+            Enforcer::Policy => self.row.answer.module.map_or("match-conditions", |it| it.name()),
+            Enforcer::PodSecurityAdmission => "pod-security-admission",
+            Enforcer::Validation => "api-server",
+        };
+        [enforcer].into_iter().chain(self.objection.map(|it| it.control.name())).join("/")
+    }
+
+    fn result(self, uris: &Uris) -> Value {
+        let row @ Row { judged, answer, .. } = self.row;
+        let place =
+            row.place_of(self.mark).map(|(file, it)| uris.location(file, Some(it.location)));
+        let (is_error, detail) = match self.objection {
+            Some(objection) => (!answer.allowed, wording::objection(objection)),
+            None if answer.objections.is_empty() => (!answer.allowed, safe(&answer.message)),
+            None => (false, safe(&answer.warnings.join("; "))),
+        };
+        // It says what the result is about and not where, so that it stays the same when lines move.
+        let field = self.objection.map(|it| json!([it.container, it.field, it.value]));
+        let identity =
+            json!([self.rule_id(), wording::object(judged), judged.origin.rendered_from, field]);
+        json!({
+            "ruleId": self.rule_id(),
+            "level": if is_error { "error" } else { "warning" },
+            "message": message(&format!("{}: {detail}", wording::headline(row))),
+            "locations": [place.unwrap_or_else(|| in_cluster(row))],
+            // GitHub's uploader computes `primaryLocationLineHash` itself, and warns of any other value.
+            "partialFingerprints": {"picket/v1": format!("{:x}", Sha256::digest(identity.to_string()))},
+        })
+    }
 }
 
-fn tool(report: &Report) -> Value {
-    let rules: BTreeMap<_, _> =
-        objections(report).map(|(row, it, _)| (rule_id(row.answer, it), it)).collect();
-    let rules = rules.into_iter().map(|(id, finding)| rule(&id, finding));
-    json!({"driver": {
-        "name": "picket", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Value>(),
-    }})
-}
-
-fn rule(id: &str, finding: Option<&Objection>) -> Value {
-    let (short, full, help) = match finding.map(|finding| finding.control) {
+fn rule(id: &str, control: Option<Control>) -> Value {
+    let [short, full, help] = match control {
         Some(control) => {
-            let fields = Vec::from_iter(control.all_fields().map(|field| field.name)).join(", ");
+            let fields = control.all_fields().map(|field| field.name).join(", ");
             let remedies =
-                control.all_fields().map(|field| format!("{}: {}.\n", field.name, field.remedy));
-            (
+                control.all_fields().map(|it| format!("{}: {}.\n", it.name, it.remedy)).join("");
+            [
                 format!("The pod violates the {control} control"),
                 format!("The {control} control of the Pod Security Standards restricts {fields}."),
-                remedies.collect::<String>()
+                remedies
                     + "If the workload needs the setting, see picket check --suggest-exceptions.",
-            )
+            ]
         }
-        None => (
+        None => [
             format!("The object is refused by {id}"),
             format!("A cluster would not admit the object, because of {id}."),
             "Change the object as the result's message says, or change the policy's settings."
                 .into(),
-        ),
+        ],
     };
     json!({
         "id": id, "shortDescription": message(&short), "fullDescription": message(&full),
@@ -117,62 +143,26 @@ fn rule(id: &str, finding: Option<&Objection>) -> Value {
     })
 }
 
-fn result(row: Row<'_>, objection: Option<&Objection>, mark: Option<&Mark>, uris: &Uris) -> Value {
-    let place = match mark.and_then(|mark| Some((row.file_of(mark)?, mark.marked.location))) {
-        Some((file, location)) => uris.location(file, Some(location)),
-        None => in_cluster(row),
-    };
-    let detail = objection.map_or_else(|| safe(&row.answer.message), wording::objection);
-    json!({
-        "ruleId": rule_id(row.answer, objection),
-        "level": if row.answer.allowed { "warning" } else { "error" },
-        "message": message(&format!("{}: {detail}", wording::headline(row))),
-        "locations": [place],
-        // GitHub's uploader computes `primaryLocationLineHash` itself, and warns of any other value.
-        "partialFingerprints": {"picket/v1": fingerprint(row, objection)},
-    })
-}
-
 /// GitHub refuses a result without a file, so an object in a cluster gets a path of its own.
 fn in_cluster(Row { judged, .. }: Row<'_>) -> Value {
     let ObjectName { namespace, kind, name } = judged.judgement.object();
-    let parts =
-        judged.origin.context.iter().chain([namespace, kind, name]).filter(|it| !it.is_empty());
-    let path = Vec::from_iter(parts.map(|part| part.replace('/', "_"))).join("/");
-    let start = Position::START;
-    let mut place =
-        physical(format!("clusters/{}", encoded(&path)), Some(Location { start, end: start }));
+    let parts = judged.origin.context.iter().chain([namespace, kind, name]);
+    let path = parts.filter(|it| !it.is_empty()).map(|part| part.replace('/', "_")).join("/");
+    let mut place = physical("clusters/", &path, Some(point(Position::START)));
     place["logicalLocations"] = json!([{"name": wording::object(judged), "kind": "resource"}]);
     place
 }
 
-/// It says what the result is about and not where, so that it stays the same when lines move.
-fn fingerprint(Row { judged, answer, .. }: Row<'_>, objection: Option<&Objection>) -> String {
-    let field = objection.map(|it| json!([it.container, it.field, it.value]));
-    let parts = json!([
-        rule_id(answer, objection),
-        wording::object(judged),
-        judged.origin.rendered_from,
-        field
-    ]);
-    format!("{:x}", Sha256::digest(parts.to_string()))
-}
-
-fn invocation(Printout { report, notes, .. }: &Printout<'_>, uris: &Uris) -> Value {
-    let notification = |level: &str, text: &str, file: &str, position: Option<Position>| {
-        let point = position.map(|start| Location { start, end: start });
-        let locations = Vec::from_iter((!file.is_empty()).then(|| uris.location(file, point)));
+fn invocation(report: &Report, notes: &[Note], uris: &Uris) -> Value {
+    let notification = |level: &str, text: &str, file: &str, at: Option<Position>| {
+        let locations =
+            Vec::from_iter((!file.is_empty()).then(|| uris.location(file, at.map(point))));
         json!({"level": level, "message": message(text), "locations": locations})
     };
-    let errors = report
-        .coverage
-        .errors
-        .iter()
-        .map(|it| notification("error", &it.message, &it.file, it.position));
+    let errors = report.coverage.errors.iter();
+    let errors = errors.map(|it| notification("error", &it.message, &it.file, it.position));
     let notes = notes.iter().map(|note| match &note.place {
-        Some(place) => {
-            notification("note", &wording::note(note), &place.file, Some(place.position))
-        }
+        Some(at) => notification("note", &wording::note(note), &at.file, Some(at.position)),
         None => notification("note", &note.message, "", None),
     });
     json!({
@@ -188,20 +178,19 @@ fn message(text: &str) -> Value {
 
 impl Uris {
     fn location(&self, file: &str, location: Option<Location>) -> Value {
-        let path =
-            Path::new(file).canonicalize().unwrap_or_else(|_| self.working_directory.join(file));
+        let path = Path::new(file).canonicalize().unwrap_or(self.working_directory.join(file));
         let (scheme, path) =
             path.strip_prefix(&self.root).map_or(("file://", &*path), |it| ("", it));
-        let path = path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        physical(format!("{scheme}{}", encoded(&path)), location)
+        physical(scheme, &path.to_string_lossy().replace(MAIN_SEPARATOR, "/"), location)
     }
 }
 
-fn encoded(path: &str) -> String {
-    utf8_percent_encode(path, ESCAPED_IN_URI).to_string()
+fn point(start: Position) -> Location {
+    Location { start, end: start }
 }
 
-fn physical(uri: String, location: Option<Location>) -> Value {
+fn physical(prefix: &str, path: &str, location: Option<Location>) -> Value {
+    let uri = format!("{prefix}{}", utf8_percent_encode(path, ESCAPED_IN_URI));
     let mut place = json!({"artifactLocation": {"uri": uri}});
     if let Some(Location { start, end }) = location {
         place["region"] = json!({

@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use picket_check::{Enforcer, InputError, Mark, Note, Objection, Report, Row, Summary};
-use picket_yaml::Excerpt;
+use picket_yaml::{Excerpt, Marked};
 use rayon::prelude::*;
 
 use super::Printout;
@@ -80,45 +80,42 @@ fn group(row @ Row { answer, .. }: Row<'_>) -> Group<'_> {
         group = excerpt(group, row, together[0].1).elements(together.iter().map(help));
     }
     let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
+    let warnings = answer.further_warnings().map(|text| note("warning", text));
     let assumptions = answer.assumptions.iter().map(|text| note("assumed", text));
     let label = answer.beyond_exceptions.iter().filter(|_| answer.enforcer != Enforcer::Policy);
-    let label = label.map(|reason| note("note", reason));
-    group.element(note("message", &answer.message)).elements(assumptions).elements(label)
+    let notes = warnings.chain(assumptions).chain(label.map(|reason| note("note", reason)));
+    group.element(note("message", &answer.message)).elements(notes)
 }
 
 fn excerpt<'r>(group: Group<'r>, row: Row<'r>, mark: Option<&'r Mark>) -> Group<'r> {
-    let Some((file, marked)) = mark.and_then(|mark| Some((row.file_of(mark)?, &mark.marked)))
-    else {
-        return group;
-    };
-    let (file, start) = (safe(file), marked.location.start);
-    let (line, column) = (start.line as usize, start.column as usize);
-    let Excerpt { text, field, is_aligned } = &marked.excerpt;
+    let Some((file, Marked { location, excerpt })) = row.place_of(mark) else { return group };
+    let (line, column) = (location.start.line as usize, location.start.column as usize);
+    let Excerpt { text, field, is_aligned } = excerpt;
     if *is_aligned {
         let underline = AnnotationKind::Primary.span(field.clone());
-        group.element(Snippet::source(text).path(file).line_start(line).annotation(underline))
+        group.element(Snippet::source(text).path(safe(file)).line_start(line).annotation(underline))
     } else {
         // A snippet would count the column from the start of the excerpt.
-        let origin = Origin::path(file).line(line).char_column(column);
+        let origin = Origin::path(safe(file)).line(line).char_column(column);
         group.element(origin).element(Level::NOTE.with_name("source").message(text.trim_start()))
     }
 }
 
 fn summary(report: &Report) -> String {
-    let Summary { objects, judged, unread, denied, warned, excused } = report.summary();
-    let (files, skipped, errors) =
-        (report.coverage.files, report.coverage.skipped, report.coverage.errors.len());
-    let others = objects - judged - unread;
-    let mut parts =
-        vec![format!("{denied} denied"), format!("{} passed", judged - denied - warned)];
+    let Summary { files, objects, skipped, judged, unread, denied, warned, partial, excused } =
+        report.summary();
+    let (others, errors) = (objects - judged - unread, report.coverage.errors.len());
     let optional = [
         (warned, format!("{warned} with warnings only")),
+        (partial, format!("{partial} judged only in part")),
         (unread, format!("{unread} not rendered or decrypted")),
         (others, format!("{others} that no policy applies to")),
         (excused, format!("{} excused", count(excused, "finding"))),
         (skipped, format!("{} skipped as not Kubernetes", count(skipped, "document"))),
         (errors, count(errors, "input error")),
     ];
-    parts.extend(optional.into_iter().filter(|(number, _)| *number > 0).map(|(_, part)| part));
-    format!("{} in {}: {}", count(objects, "object"), count(files, "file"), parts.join(", "))
+    let rest =
+        String::from_iter(optional.iter().filter(|it| it.0 > 0).flat_map(|it| [", ", &it.1]));
+    let (input, passed) = (count(files, "file"), judged - denied - warned - partial);
+    format!("{} in {input}: {denied} denied, {passed} passed{rest}", count(objects, "object"))
 }

@@ -1,5 +1,6 @@
 //! The sentences that the formats share. They hold nothing that a terminal or XML would object to.
 
+use itertools::Itertools;
 use picket::quote::printable;
 use picket_check::{FilePosition, GapKind, Judged, Note, NoteKind, Objection, Row};
 
@@ -16,9 +17,8 @@ pub fn object(Judged { judgement, origin }: &Judged) -> String {
 
 /// The object, told apart from other renderings of its file.
 pub fn rendered_object(judged: &Judged) -> String {
-    let rendering =
-        judged.origin.rendered_from.as_ref().map(|it| format!(", as rendered from {}", safe(it)));
-    object(judged) + &rendering.unwrap_or_default()
+    let rendering = judged.origin.rendered_from.as_deref().map(safe);
+    [object(judged)].into_iter().chain(rendering).join(", as rendered from ")
 }
 
 pub fn headline(Row { judged, answer, .. }: Row<'_>) -> String {
@@ -47,21 +47,25 @@ pub fn objection(finding: &Objection) -> String {
     text
 }
 
-pub fn note_label(note: &Note) -> &'static str {
+/// The kind of a note, in words and as JSON has it.
+pub fn note_kind(note: &Note) -> (&'static str, &'static str) {
     match note.kind {
-        NoteKind::Gap(GapKind::Assumed) => "assumed",
-        NoteKind::Gap(_) => "not judged",
-        NoteKind::UnusedException => "unused exception",
-        NoteKind::OpenException => "open exception",
-        NoteKind::NoException => "no exception",
+        NoteKind::Gap(GapKind::Assumed) => ("assumed", "assumed"),
+        NoteKind::Gap(_) => ("not judged", "notJudged"),
+        NoteKind::UnusedException => ("unused exception", "unusedException"),
+        NoteKind::OpenException => ("open exception", "openException"),
+        NoteKind::NoException => ("no exception", "noException"),
     }
+}
+
+pub fn note_label(note: &Note) -> &'static str {
+    note_kind(note).0
 }
 
 /// The note, and where it first applies.
 pub fn note(note: &Note) -> String {
     // How much went unread matters more than where.
-    let is_unread =
-        matches!(note.kind, NoteKind::Gap(kind) if kind.is_unread()) && note.objects > 0;
+    let is_unread = matches!(note.kind, NoteKind::Gap(it) if it.is_unread()) && note.objects > 0;
     let total = if is_unread { format!(": {} in all", note.objects) } else { String::new() };
     safe(&placed(&format!("{}{total}", note.message), &note.place, note.objects))
 }

@@ -1,46 +1,28 @@
 //! The scan as JSON: the document of `picket check`, with one result for each top-level owner.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
-use picket_check::exceptions::{SuggestedSet, SuggestedSets};
-use picket_check::{InputError, Judged, Report, Summary};
+use picket_check::exceptions::SuggestedSets;
+use picket_check::{InputError, Judged, Summary};
 use picket_scan::{Cluster, Namespace};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::report::Printout;
-use crate::report::json::{NoteJson, ResultJson, summary};
+use crate::report::json::{NoteJson, ResultJson};
 
 /// Everything after the results.
 #[derive(Default, Serialize)]
 struct Rest<'r> {
     errors: &'r [InputError],
     notes: Vec<NoteJson<'r>>,
-    summary: Value,
+    summary: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
-    suggestions: Option<Vec<SuggestionJson<'r>>>,
+    suggestions: Option<&'r [SuggestedSets]>,
     namespaces: Vec<Value>,
     rollbacks: Vec<Value>,
     caveats: Vec<Value>,
     clusters: Vec<Value>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct SuggestionJson<'s> {
-    policy: &'s str,
-    #[serde(serialize_with = "set_by_set")]
-    exception_sets: &'s BTreeMap<String, SuggestedSet>,
-    findings: usize,
-    fixable: usize,
-}
-
-fn set_by_set<S: Serializer>(
-    sets: &BTreeMap<String, SuggestedSet>,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    to.collect_map(sets.iter().map(|(name, set)| (name, set.to_json())))
 }
 
 /// The results are written as they are made, since there can be very many.
@@ -53,12 +35,8 @@ pub fn write(
     let (mut total, mut separator) = (Summary::default(), "");
     write!(out, r#"{{"results":["#)?;
     let mut write_results = |objects: Vec<Judged>| {
-        let batch = Report { objects, ..Report::default() };
-        let Summary { objects, judged, denied, warned, excused, .. } = batch.summary();
-        (total.objects, total.judged) = (total.objects + objects, total.judged + judged);
-        (total.denied, total.warned) = (total.denied + denied, total.warned + warned);
-        total.excused += excused;
-        for Judged { judgement, origin } in batch.objects {
+        objects.iter().for_each(|judged| total.add(judged));
+        for Judged { judgement, origin } in objects {
             for row in (Judged { judgement: judgement.with_one_answer(), origin }).rows() {
                 write!(out, "{}", std::mem::replace(&mut separator, ","))?;
                 serde_json::to_writer(&mut out, &ResultJson::from(row))?;
@@ -70,8 +48,8 @@ pub fn write(
     let mut rest = Rest {
         errors: &printout.report.coverage.errors,
         notes: printout.notes.iter().map(NoteJson::from).collect(),
-        summary: summary(total, 0, 0),
-        suggestions: printout.suggestions.as_ref().map(|all| all.iter().map(suggestion).collect()),
+        summary: total,
+        suggestions: printout.suggestions.as_deref(),
         ..Rest::default()
     };
     for cluster @ Cluster { context, server, .. } in clusters {
@@ -90,12 +68,6 @@ pub fn write(
     // The document's brace is open already.
     writeln!(out, "],{}", &serde_json::to_string(&rest)?[1..])?;
     out.flush()
-}
-
-fn suggestion(
-    SuggestedSets { policy, sets, findings, fixable }: &SuggestedSets,
-) -> SuggestionJson<'_> {
-    SuggestionJson { policy, exception_sets: sets, findings: *findings, fixable: *fixable }
 }
 
 fn namespace(context: &str, (name, it): (&String, &Namespace)) -> Value {

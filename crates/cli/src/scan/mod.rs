@@ -3,7 +3,7 @@
 mod json;
 mod overview;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,15 +11,12 @@ use clap::builder::NonEmptyStringValueParser;
 use picket::Module;
 use picket::syntax::DNS_LABEL;
 use picket_check::exceptions::Needs;
-use picket_check::{Coverage, Judged, Options, Report, Row};
+use picket_check::{Coverage, Judged, Options, Report};
 use picket_scan::{Cluster, ScanOptions, Workload};
 
 use crate::flags::PolicyFlags;
-use crate::progress;
+use crate::progress::Progress;
 use crate::report::{self, Format, OutputFlags, Printout};
-
-/// A log gets a line of progress this often.
-const LOG_PAUSE: Duration = Duration::from_secs(5);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -79,7 +76,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     };
     policies.protect();
     let is_table = *format == Format::Text && !suggest_exceptions;
-    let counter = progress::counter("read {pos} objects; now at {msg}");
+    let progress = Progress::start();
     let options = ScanOptions {
         policies: &policies,
         prefers_installed: flags.paths().next().is_none() && flags.module == Module::PodSecurity,
@@ -89,17 +86,11 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         timeout: Duration::from_secs(args.timeout),
         keeps_findings: !is_table || !args.namespaces.is_empty(),
         progress: &|objects, resource| {
-            counter.inc(objects as u64);
-            counter.set_message(resource.to_owned());
-            if counter.is_hidden() && counter.elapsed() >= LOG_PAUSE {
-                counter.reset_elapsed();
-                let read = counter.position();
-                let _ = writeln!(io::stderr(), "read {read} objects; now at {resource}");
-            }
+            progress.advance(objects, |read| format!("read {read} objects; now at {resource}"));
         },
     };
     let clusters = picket_scan::scan(&args.contexts, &options);
-    counter.finish_and_clear();
+    progress.clear();
     let errors =
         Coverage::unusable(clusters.iter().flat_map(|it| it.coverage.errors.clone()).collect());
     let mut workloads = clusters.iter().flat_map(|it| &it.workloads);
@@ -119,13 +110,8 @@ fn write_findings(clusters: &[Cluster<'_>], coverage: Coverage, args: &Args) -> 
     overview::headings(&mut io::stderr(), clusters)?;
     overview::caveats(&mut io::stderr(), clusters)?;
     let (mut report, mut needs) = (Report { objects: Vec::new(), coverage }, Needs::default());
-    let lacks_suggestion = |Row { answer, .. }: Row<'_>| {
-        let objections = &answer.objections;
-        answer.objects()
-            && (objections.is_empty() || objections.iter().any(|it| answer.suggestion(it).is_err()))
-    };
     let is_listed = |judged: &Judged| match format {
-        Format::Text => judged.rows().any(lacks_suggestion),
+        Format::Text => judged.rows().any(|row| row.answer.lacks_suggestion()),
         _ => format != Format::Json,
     };
     let is_wanted =
