@@ -4,7 +4,7 @@ for each request. The namespaces come first, because the module reads no further
 request's. Takes (list SETS IS_FOR_DEFAULTS).
 */}}
 {{- define "picket.packSets" -}}
-  {{- $sets := first . -}}
+  {{- $sets := (first .).exceptionSets | default dict -}}
   {{- $filledIn := dict
         "allowPrivilegeEscalation" "securityContext.allowPrivilegeEscalation"
         "capabilities" "securityContext.capabilities.drop"

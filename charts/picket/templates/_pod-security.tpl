@@ -56,7 +56,10 @@ name. Takes .Values.podSecurity.
   {{- range get (.root.Files.Get "files/shortcuts.json" | fromJson) $level -}}
     {{- if or (eq $version "latest") (le (int .since) (trimPrefix "v1." $version | atoi)) }}{{ $shortcuts = .conditions }}{{ end -}}
   {{- end -}}
-  {{- if .root.Values.podSecurity.sendCompliantPods }}{{ $_ := unset $shortcuts "not-plainly-compliant" }}{{ end -}}
+  {{- $tables := .root.Files.Get "files/tables.json" | fromJson -}}
+  {{- if and .root.Values.podSecurity.sendCompliantPods (ne $level "privileged") -}}
+    {{- $shortcuts = dict $tables.templateChanged.name $tables.templateChanged.expression -}}
+  {{- end -}}
 
   {{- $conditions := dict -}}
   {{- with $globs -}}
@@ -79,7 +82,6 @@ name. Takes .Values.podSecurity.
         (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") "operations" $operations)
         (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods/ephemeralcontainers") "operations" (list "UPDATE")) -}}
   {{- if and (not .mutating) (ne ($settings.controllers | default "") "ignore") -}}
-    {{- $tables := .root.Files.Get "files/tables.json" | fromJson -}}
     {{- $custom := include "picket.rules" (list $settings.workloads (list "CREATE" "UPDATE")) | fromJsonArray -}}
     {{- $rules = concat $rules $tables.controllerRules $custom -}}
     {{- with $settings.workloads -}}
@@ -94,7 +96,7 @@ name. Takes .Values.podSecurity.
   {{- end -}}
   {{- $conditions = eq $level "privileged" | ternary $shortcuts (merge $conditions $shortcuts) -}}
 
-  {{- include "picket.packSets" (list ($settings.exceptionSets | default dict) .mutating) -}}
+  {{- include "picket.packSets" (list $settings .mutating) -}}
   {{- $policy := dict "values" $values "rules" $rules "namespaces" $namespaces "conditions" $conditions "readsPods" $execs "category" "Pod Security" -}}
   {{- range $key, $value := omit . "values" }}{{ $_ := set $policy $key $value }}{{ end -}}
   {{- include "picket.policy" $policy -}}

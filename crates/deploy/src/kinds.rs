@@ -1,6 +1,7 @@
 //! The plurals and scopes of kinds, which a cluster would know and a manifest does not say.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use picket::Pattern;
 use serde_json::Value;
@@ -9,72 +10,46 @@ use serde_json::Value;
 pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
 
 /// The kinds of [`ADMISSION_GROUP`] that a ValidatingAdmissionPolicy can still see.
-pub(crate) const WEBHOOK_KINDS: [&str; 2] =
+pub const WEBHOOK_KINDS: [&str; 2] =
     ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
-/// A group, its usual version, its namespaced kinds and its other kinds.
-type Group = (&'static str, &'static str, &'static str, &'static str);
+/// The known groups, each with its usual version, its namespaced kinds, and after `|` its other kinds.
+/// All have the [`usual_plural`]. The custom kinds that Picket's defaults name have the version `*`.
+const GROUPS: &str = "
+    /v1 ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate
+        ReplicationController ResourceQuota Secret Service ServiceAccount
+        | ComponentStatus Namespace Node PersistentVolume
+    admissionregistration.k8s.io/v1
+        | MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration
+        ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration
+    apiextensions.k8s.io/v1 | CustomResourceDefinition
+    apiregistration.k8s.io/v1 | APIService
+    apps/v1 ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet
+    authentication.k8s.io/v1 | SelfSubjectReview TokenReview
+    authorization.k8s.io/v1 LocalSubjectAccessReview
+        | SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview
+    autoscaling/v2 HorizontalPodAutoscaler
+    batch/v1 CronJob Job
+    certificates.k8s.io/v1 | CertificateSigningRequest ClusterTrustBundle
+    coordination.k8s.io/v1 Lease
+    discovery.k8s.io/v1 EndpointSlice
+    events.k8s.io/v1 Event
+    flowcontrol.apiserver.k8s.io/v1 | FlowSchema PriorityLevelConfiguration
+    internal.apiserver.k8s.io/v1alpha1 | StorageVersion
+    networking.k8s.io/v1 Ingress NetworkPolicy | IPAddress IngressClass ServiceCIDR
+    node.k8s.io/v1 | RuntimeClass
+    policy/v1 PodDisruptionBudget
+    rbac.authorization.k8s.io/v1 Role RoleBinding | ClusterRole ClusterRoleBinding
+    resource.k8s.io/v1 ResourceClaim ResourceClaimTemplate | DeviceClass DeviceTaintRule ResourceSlice
+    scheduling.k8s.io/v1 | PriorityClass
+    storage.k8s.io/v1 CSIStorageCapacity
+        | CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass
+    crd.projectcalico.org/* | Tier
+    helm.cattle.io/* HelmChart
+    operator.openshift.io/* | MachineConfiguration
+    projectcalico.org/* | Tier";
 
-/// What the API server itself serves. All have the [`usual_plural`].
-pub(crate) const BUILT_IN: [Group; 22] = [
-    (
-        "",
-        "v1",
-        "ConfigMap Endpoints Event LimitRange PersistentVolumeClaim Pod PodTemplate \
-         ReplicationController ResourceQuota Secret Service ServiceAccount",
-        "ComponentStatus Namespace Node PersistentVolume",
-    ),
-    (
-        ADMISSION_GROUP,
-        "v1",
-        "",
-        "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
-         ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
-    ),
-    ("apiextensions.k8s.io", "v1", "", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "v1", "", "APIService"),
-    ("apps", "v1", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet", ""),
-    ("authentication.k8s.io", "v1", "", "SelfSubjectReview TokenReview"),
-    (
-        "authorization.k8s.io",
-        "v1",
-        "LocalSubjectAccessReview",
-        "SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
-    ),
-    ("autoscaling", "v2", "HorizontalPodAutoscaler", ""),
-    ("batch", "v1", "CronJob Job", ""),
-    ("certificates.k8s.io", "v1", "", "CertificateSigningRequest ClusterTrustBundle"),
-    ("coordination.k8s.io", "v1", "Lease", ""),
-    ("discovery.k8s.io", "v1", "EndpointSlice", ""),
-    ("events.k8s.io", "v1", "Event", ""),
-    ("flowcontrol.apiserver.k8s.io", "v1", "", "FlowSchema PriorityLevelConfiguration"),
-    ("internal.apiserver.k8s.io", "v1alpha1", "", "StorageVersion"),
-    ("networking.k8s.io", "v1", "Ingress NetworkPolicy", "IPAddress IngressClass ServiceCIDR"),
-    ("node.k8s.io", "v1", "", "RuntimeClass"),
-    ("policy", "v1", "PodDisruptionBudget", ""),
-    ("rbac.authorization.k8s.io", "v1", "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
-    (
-        "resource.k8s.io",
-        "v1",
-        "ResourceClaim ResourceClaimTemplate",
-        "DeviceClass DeviceTaintRule ResourceSlice",
-    ),
-    ("scheduling.k8s.io", "v1", "", "PriorityClass"),
-    (
-        "storage.k8s.io",
-        "v1",
-        "CSIStorageCapacity",
-        "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
-    ),
-];
-
-/// The custom kinds that Picket's defaults name.
-const GUARDED_BY_DEFAULT: [Group; 4] = [
-    ("crd.projectcalico.org", "*", "", "Tier"),
-    ("helm.cattle.io", "*", "HelmChart", ""),
-    ("operator.openshift.io", "*", "", "MachineConfiguration"),
-    ("projectcalico.org", "*", "", "Tier"),
-];
+static KNOWN: LazyLock<Catalog> = LazyLock::new(Catalog::default);
 
 /// How a kind is served.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,11 +73,12 @@ pub struct Catalog(BTreeMap<String, BTreeMap<String, Kind>>);
 impl Default for Catalog {
     fn default() -> Self {
         let mut catalog = Self(BTreeMap::new());
-        for (group, version, namespaced, others) in BUILT_IN.into_iter().chain(GUARDED_BY_DEFAULT) {
-            for (kinds, is_namespaced) in [(namespaced, true), (others, false)] {
-                for kind in kinds.split_whitespace() {
-                    catalog.add([group, version, kind, &usual_plural(kind)], is_namespaced);
-                }
+        let (mut group, mut version, mut is_namespaced) = ("", "", true);
+        for word in GROUPS.split_whitespace() {
+            match word.split_once('/') {
+                Some(start) => ((group, version), is_namespaced) = (start, true),
+                None if word == "|" => is_namespaced = false,
+                None => catalog.add([group, version, word, &usual_plural(word)], is_namespaced),
             }
         }
         catalog
@@ -140,7 +116,7 @@ impl Catalog {
 
 /// Whether the API server itself serves a group, so that no CRD defines its kinds.
 pub fn is_built_in_group(group: &str) -> bool {
-    BUILT_IN.iter().any(|built_in| built_in.0 == group)
+    KNOWN.0.get(group).is_some_and(|kinds| kinds.values().any(|it| it.version != "*"))
 }
 
 /// The plural that Kubernetes' code generators would give a kind.
@@ -154,10 +130,12 @@ pub fn usual_plural(kind: &str) -> String {
     }
 }
 
-pub(crate) const NO_WEBHOOK_SEES: &str = "the API server never calls a webhook for \
+/// Why a guard cannot protect webhook configurations.
+pub const NO_WEBHOOK_SEES: &str = "the API server never calls a webhook for \
     admissionregistration.k8s.io, so this rule would guard nothing; use a ValidatingAdmissionPolicy, \
     which does see webhook configurations";
-pub(crate) const NO_POLICY_SEES: &str = "the API server never calls a webhook or a policy for the \
+/// Why nothing can protect the other kinds of their group.
+pub const NO_POLICY_SEES: &str = "the API server never calls a webhook or a policy for the \
     policies and bindings of admissionregistration.k8s.io, so this rule would guard nothing; only \
     RBAC can protect them";
 
@@ -173,7 +151,7 @@ pub(crate) fn never_sent(group: &str, kind: &str) -> Option<&'static str> {
     (is_aimed && Pattern::from(group).matches(ADMISSION_GROUP)).then_some(reason)
 }
 
-pub(crate) fn admission_kinds() -> impl Iterator<Item = &'static str> {
-    let group = BUILT_IN.iter().filter(|group| group.0 == ADMISSION_GROUP);
-    group.flat_map(|group| group.3.split_whitespace())
+/// The kinds of [`ADMISSION_GROUP`].
+pub fn admission_kinds() -> impl Iterator<Item = &'static str> {
+    KNOWN.0[ADMISSION_GROUP].keys().map(String::as_str)
 }

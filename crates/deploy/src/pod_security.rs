@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use picket::pod_security::{
-    Controllers, CustomWorkload, Level, Profile, WORKLOAD_KINDS, WorkloadKind,
-};
+use picket::pod_security::{Controllers, CustomWorkload, Level, Profile, WORKLOAD_KINDS};
 use picket::{LabelSelector, Operation, Operator, PodSecurity, Requirement, is_glob};
 
-use crate::webhook::{Resource, WRITES, Webhook, rules, unique};
+use crate::compliant::NOT_AN_UPDATE;
+use crate::webhook::{Resource, WRITES, Webhook, rules};
 use crate::{MatchCondition, NAMESPACE_NAME_LABEL, Rule, cel, compliant};
 
 /// Where the things run that a cluster and its policy server need in order to start.
@@ -21,19 +20,13 @@ pub const SYSTEM_NAMESPACES: [&str; 6] = [
 ];
 
 const ALLOWS_EVERYTHING: &str = "privileged-allows-everything";
-const NOT_AN_UPDATE: &str = r#"request.operation != "UPDATE""#;
 const IS_POD: &str = r#"request.kind.group == "" && request.kind.kind == "Pod""#;
 
 /// The conditions that keep away only what the module would pass, whatever its other settings.
 /// Such requests then pass in an outage too.
 pub fn shortcuts(profile: Profile) -> Vec<MatchCondition> {
-    if profile.level == Level::Privileged {
-        return vec![MatchCondition::new(ALLOWS_EVERYTHING, "false")];
-    }
-    vec![
-        MatchCondition::new(compliant::NAME, compliant::condition(profile)),
-        MatchCondition::new("template-changed", template_changed()),
-    ]
+    let name = if profile.level == Level::Privileged { ALLOWS_EVERYTHING } else { compliant::NAME };
+    vec![MatchCondition::new(name, compliant::condition(profile))]
 }
 
 /// Whether a condition is a shortcut for another profile, and hides pods that `profile` denies.
@@ -45,21 +38,7 @@ pub(crate) fn is_stale(condition: &MatchCondition, profile: Profile) -> bool {
         || compliant::is_too_lax(&condition.expression, profile)
 }
 
-/// False for an update that leaves a Pod's spec or a built-in controller's template alone. In an
-/// outage, workloads must still scale down, and must be able to lose their finalizers.
-fn template_changed() -> String {
-    let branches = WORKLOAD_KINDS.map(|WorkloadKind { group, kind, route, .. }| {
-        let part = if route.is_empty() { "spec" } else { route };
-        let (group, kind) = (cel::literal(group), cel::literal(kind));
-        format!(
-            "request.kind.kind == {kind} && request.kind.group == {group} \
-             ? object.{part} != oldObject.{part} : "
-        )
-    });
-    format!("{NOT_AN_UPDATE} || ({}true)", branches.concat())
-}
-
-/// The same for the kinds in `workloads`, whose objects may have any shape.
+/// Like [`compliant::template_changed`], for the kinds in `workloads`, whose objects may have any shape.
 fn custom_template_changed(workloads: &[CustomWorkload]) -> String {
     let is_kind = |workload: &CustomWorkload| cel::is_kind(&workload.group, &workload.kind);
     let changed = workloads.iter().map(|workload| {
@@ -82,19 +61,13 @@ fn found_at(object: &str, route: &str) -> String {
     format!("({} ? [{value}] : [])", cel::all(steps))
 }
 
-pub(crate) fn exempt_namespaces(policy: &PodSecurity, system: &[String]) -> Vec<String> {
-    let own = policy.exempt.namespaces.iter().map(|pattern| pattern.as_str().to_owned());
-    unique(system.iter().cloned().chain(own))
-}
-
 /// The webhook for Pods alone.
 pub(crate) fn webhook(
     policy: &PodSecurity,
-    exempt_namespaces: &[String],
+    exempt: Vec<String>,
     selector: &LabelSelector,
 ) -> Webhook {
-    let (globs, names): (Vec<_>, Vec<_>) =
-        exempt_namespaces.iter().cloned().partition(|name| is_glob(name));
+    let (globs, names): (Vec<_>, Vec<_>) = exempt.into_iter().partition(|name| is_glob(name));
     let mut namespaces = selector.requirements();
     if !names.is_empty() {
         let key = NAMESPACE_NAME_LABEL.into();
@@ -126,7 +99,7 @@ pub(crate) fn add_controllers(webhook: &mut Webhook, policy: &PodSecurity, workl
 }
 
 /// One rule for each group of built-in kinds that hold a pod template.
-pub(crate) fn controller_rules() -> Vec<Rule> {
+pub fn controller_rules() -> Vec<Rule> {
     let mut plurals = BTreeMap::<_, BTreeSet<_>>::new();
     for workload in WORKLOAD_KINDS.iter().filter(|it| !it.route.is_empty()) {
         plurals.entry(workload.group).or_default().insert(workload.resource);

@@ -1,27 +1,35 @@
 //! Where modules are published, and which of them are Picket's.
 
 use std::fmt;
-use std::net::Ipv6Addr;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use picket::Module;
+use regex::Regex;
 
 /// A registry's host, and the path below which Picket's modules lie.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Registry(String);
 
 impl Registry {
-    /// The host, without its port or the brackets of an IPv6 address.
+    /// A regular expression for what users may write, which the chart's schema has too. It follows
+    /// the grammar of OCI references as policy-server has it, which knows no IPv6 address.
+    pub fn pattern() -> String {
+        let label = "[A-Za-z0-9](-*[A-Za-z0-9])*";
+        let port = "[0-5]?[0-9]{1,4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]";
+        let word = "[a-z0-9](([._]|__|-*)[a-z0-9])*";
+        format!(r"^(registry://|oci://)?({label}(\.{label})*(:({port}))?|{word})(/{word})*/?$")
+    }
+
+    /// The host, without its port.
     pub fn host(&self) -> &str {
-        let (host, _) = host_and_port(self.0.split('/').next().unwrap_or_default());
-        host.trim_matches(['[', ']'])
+        self.0.split(['/', ':']).next().unwrap_or_default()
     }
 
     /// Whether every client takes its first part for a host. Some take a single word, such as
     /// `acme` in `acme/picket`, for an account on Docker Hub.
     pub fn is_qualified(&self) -> bool {
-        let authority = self.0.split('/').next().unwrap_or_default();
-        authority == "localhost" || authority.contains(['.', ':'])
+        self.host() == "localhost" || self.host().contains('.') || self.0.contains(':')
     }
 
     /// What a policy's `spec.module` says for this release of a module.
@@ -34,19 +42,16 @@ impl FromStr for Registry {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        static PATTERN: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&Registry::pattern()).expect("the pattern is valid"));
         let prefix = ["registry://", "oci://"].iter().find_map(|scheme| text.strip_prefix(scheme));
-        let prefix = prefix.unwrap_or(text).trim_end_matches('/');
-        let mut parts = prefix.split('/');
-        let (host, port) = host_and_port(parts.next().unwrap_or_default());
-        let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        let is_host = is_word(&host.to_ascii_lowercase())
-            || address.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
-        if !is_host || port.is_some_and(|port| port.parse::<u16>().is_err()) {
-            Err("it must start with the registry's host, as in registry.example.com/picket")
-        } else if !parts.all(is_word) {
+        let prefix = prefix.unwrap_or(text);
+        if PATTERN.is_match(text) {
+            Ok(Self(prefix.trim_end_matches('/').to_owned()))
+        } else if PATTERN.is_match(prefix.split('/').next().unwrap_or_default()) {
             Err("its path may hold only lower-case letters, digits and inner . _ -, and no tag")
         } else {
-            Ok(Self(prefix.to_owned()))
+            Err("it must start with the registry's host, as in registry.example.com/picket")
         }
     }
 }
@@ -55,20 +60,6 @@ impl fmt::Display for Registry {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }
-}
-
-fn host_and_port(authority: &str) -> (&str, Option<&str>) {
-    match authority.rsplit_once(':') {
-        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
-        _ => (authority, None),
-    }
-}
-
-fn is_word(text: &str) -> bool {
-    let is_letter = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    text.starts_with(is_letter)
-        && text.ends_with(is_letter)
-        && text.chars().all(|letter| is_letter(letter) || "._-".contains(letter))
 }
 
 /// The module that a policy's `spec.module` names, judging by the last part of its path:
@@ -86,7 +77,7 @@ pub fn other_release(reference: &str) -> Option<&str> {
 }
 
 /// Checks that a policy server could fetch a module from what a policy's `spec.module` says.
-pub fn check_reference(reference: &str) -> Result<(), &'static str> {
+pub(crate) fn check_reference(reference: &str) -> Result<(), &'static str> {
     let location = match reference.split_once("://") {
         Some(("registry", location)) => location,
         None | Some(("file" | "http" | "https", _)) => return Ok(()),
@@ -119,7 +110,7 @@ mod tests {
                 true,
             ),
             ("registry://localhost", "localhost", "localhost", true),
-            ("[::1]:5000/picket", "[::1]:5000/picket", "::1", true),
+            ("mirror:5000/picket", "mirror:5000/picket", "mirror", true),
             ("acme/picket", "acme/picket", "acme", false),
         ] {
             let registry: Registry = text.parse().unwrap();
@@ -137,6 +128,7 @@ mod tests {
             "example.com:port",
             "example.com:99999",
             "[a]/b",
+            "[::1]:5000/picket",
             "https://example.com",
         ] {
             assert!(text.parse::<Registry>().unwrap_err().contains("host"), "{text}");

@@ -56,7 +56,8 @@ impl Reservation {
         vec![policy, object("ValidatingAdmissionPolicyBinding", binding)]
     }
 
-    pub(crate) fn spec(&self) -> Value {
+    /// The spec of the ValidatingAdmissionPolicy.
+    pub fn spec(&self) -> Value {
         // Calico's operator, for one, runs in a system namespace and creates another.
         let accounts = self.system.iter().map(|it| format!("system:serviceaccount:{it}:*"));
         let is_system = cel::present_and_matches("request.userInfo.username", accounts);
@@ -97,26 +98,20 @@ impl Reservation {
 }
 
 /// CEL for whether the requester could switch the policies off anyway.
-pub(crate) fn may_edit_policies() -> String {
+pub fn may_edit_policies() -> String {
     let policies =
         format!(r#"authorizer.group("{KUBEWARDEN_GROUP}").resource("clusteradmissionpolicies")"#);
     cel::any(["update", "patch"].map(|verb| format!(r#"{policies}.check("{verb}").allowed()"#)))
 }
 
 /// CEL for whether a namespace gains such a label. Anybody may update one that has it already.
-pub(crate) fn adds_aks_label() -> String {
+pub fn adds_aks_label() -> String {
     cel::any(AKS_LABELS.map(|(key, value)| {
         let has = |object: &str| {
             cel::has_entry(&format!("{object}.metadata.labels"), key, &[value.into()])
         };
         format!("{} && (oldObject == null || !{})", has("object"), has("oldObject"))
     }))
-}
-
-/// The [`Reservation::objects`] for these system namespaces and AKS's labels.
-pub fn objects(name: &str, system: &[String], mode: Mode) -> Vec<Value> {
-    Reservation { names: system.into(), system: system.into(), aks_labels: true }
-        .objects(name, mode)
 }
 
 /// The patterns that a ValidatingAdmissionPolicy reserves, if it is one that Picket made.

@@ -4,14 +4,15 @@ use picket::pod_security::Profile;
 use picket::{AnyPolicy, FieldError, Module, PodDefaults, path};
 use serde_json::Value;
 
-use crate::pod_security::is_stale;
-use crate::{PolicySpec, check_reference, check_settings, compliant, module_of};
+use crate::pod_security::{is_stale, shortcuts};
+use crate::reference::check_reference;
+use crate::{PolicySpec, check_settings, compliant, module_of};
 
 /// A policy that its server can start with, and whose webhook hides nothing from its module.
 #[derive(Clone, Debug)]
 pub struct Validated {
-    /// Its spec. A group's `module` is empty. An earlier release's compliant condition is replaced
-    /// by the present one, so that callers can tell it from a user's own.
+    /// Its spec. A group's `module` is empty. Each earlier or partial form of the compliant condition
+    /// is replaced by the present one, so that callers can tell it from a user's own.
     pub spec: PolicySpec,
     /// Its module and settings, if the module is one of Picket's. A group has none.
     pub module: Option<(Module, AnyPolicy)>,
@@ -37,6 +38,8 @@ fn validate_single(spec: &Value) -> Result<Validated, FieldError> {
         for condition in &mut spec.match_conditions {
             if compliant::is_condition(&condition.expression, profile) {
                 condition.expression = compliant::condition(profile);
+            } else if *condition == compliant::template_changed() {
+                *condition = shortcuts(profile).remove(0);
             }
         }
     }

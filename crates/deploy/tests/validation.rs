@@ -2,14 +2,13 @@
 
 use picket::{Module, path};
 use picket_deploy::reservation::reserved_by;
-use picket_deploy::{
-    CONFIG_MAP_LIMIT, Mode, Options, PolicySpec, SYSTEM_NAMESPACES, check_size, policies, validate,
-};
+use picket_deploy::values::Release;
+use picket_deploy::{CONFIG_MAP_LIMIT, Mode, PolicySpec, SYSTEM_NAMESPACES, check_size, validate};
 use serde_json::{Value, json};
 
 fn planned(module: Module, settings: Value) -> Value {
-    let options = Options::new("example.com".parse().unwrap(), Mode::Protect);
-    json!(policies(module, &settings, &options).unwrap()[0])
+    let release = Release::of_settings(&[module], &settings, Mode::Protect, "example.com");
+    json!(release.unwrap().policies[0].policy)
 }
 
 #[test]
@@ -72,7 +71,8 @@ fn what_the_chart_of_0_2_0_rendered_is_still_recognised() {
     let mut policy = objects[0].clone();
     let present = planned(Module::PodSecurity, json!({"level": "baseline"}));
     let conditions = validate(&policy).unwrap().spec.match_conditions;
-    assert_eq!(json!(conditions), present["spec"]["matchConditions"]);
+    let shortcut = &present["spec"]["matchConditions"][0];
+    assert_eq!(json!(conditions), json!([shortcut, shortcut]));
     policy["spec"]["settings"]["level"] = "restricted".into();
     assert_eq!(validate(&policy).unwrap_err().path, path!["spec", "matchConditions", 0]);
 }

@@ -4,17 +4,16 @@
 use std::cell::{Cell, LazyCell};
 use std::rc::Rc;
 
-use picket::{FieldError, Module};
+use picket::{FieldError, Module, is_glob};
 use picket_check::exceptions::{Evidence, Inventory};
 use picket_check::{
     FilePosition, GapKind, InputError, Mode, Note, NoteKind, Policies, Report, Source,
 };
-use picket_deploy::{Manifest, Options, settings_key};
+use picket_deploy::kinds::usual_plural;
+use picket_deploy::settings_key;
+use picket_deploy::values::Release;
 use picket_yaml as yaml;
-use serde_json::{Value, json};
-
-/// No verdict depends on where the modules are.
-pub const ANY_REGISTRY: &str = "registry.example.com/picket";
+use serde_json::Value;
 
 thread_local! {
     /// Most keys change only the manifests, and compiling match conditions takes longer than a key.
@@ -34,18 +33,18 @@ pub fn modules(chosen: Module, settings: &Value) -> Vec<Module> {
     vec![chosen]
 }
 
-/// All that the chart would install for those [`modules`], from [`ANY_REGISTRY`].
-pub fn manifests(
-    chosen: Module,
-    settings: &Value,
-    mode: Mode,
-    presumes_plurals: bool,
-) -> Result<Vec<Manifest>, FieldError> {
-    let registry = ANY_REGISTRY.parse().expect("it is a host and a path");
-    let options = Options { presumes_plurals, ..Options::new(registry, mode) };
-    let each = modules(chosen, settings).into_iter();
-    let each = each.map(|module| picket_deploy::manifests(module, settings, &options));
-    Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+/// The settings with the usual plural for each kind that they give none, which the chart refuses.
+fn with_plurals(mut settings: Value) -> Value {
+    for list in ["rules", "workloads"] {
+        let entries = settings.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for entry in entries.filter(|it| it["resource"].is_null()) {
+            if let Some(kind) = entry["kind"].as_str() {
+                entry["resource"] =
+                    if is_glob(kind) { "*".into() } else { usual_plural(kind).into() };
+            }
+        }
+    }
+    settings
 }
 
 /// A module's policies in protect mode.
@@ -69,17 +68,15 @@ impl Deployed {
     fn new(module: Module, settings: &Source) -> Result<Self, Vec<InputError>> {
         let document =
             yaml::single(&settings.text).map_err(|error| vec![settings.broken(error)])?;
-        let make = |presumes| manifests(module, &document.value, Mode::Protect, presumes);
-        let (manifests, shortfall) = match make(false) {
-            Ok(manifests) => (manifests, None),
-            Err(shortfall) => {
-                let placed =
-                    |it: FieldError| settings.error_at(&document, &it.path, it.to_string());
-                (make(true).map_err(|error| vec![placed(error)])?, Some(shortfall))
-            }
+        let modules = modules(module, &document.value);
+        let plan = |given: &Value| Release::of_settings(&modules, given, Mode::Protect, "");
+        let (release, shortfall) = match plan(&document.value) {
+            Err(shortfall) => (plan(&with_plurals(document.value.clone())), Some(shortfall)),
+            release => (release, None),
         };
+        let placed = |it: FieldError| vec![settings.error_at(&document, &it.path, it.to_string())];
         let unplaced = |error: InputError| InputError::of_file(&settings.name, error.message);
-        let policies = Policies::of_objects(&Vec::from_iter(manifests.iter().map(|it| json!(it))))
+        let policies = Policies::of_objects(&Vec::from_iter(release.map_err(placed)?.objects()))
             .map_err(|errors| Vec::from_iter(errors.into_iter().map(unplaced)))?;
         Ok(Self { policies, module, settings: settings.clone(), shortfall })
     }

@@ -1,13 +1,14 @@
 //! What the page copies out: values for the chart, or the objects that the chart makes of them.
 
 use picket::{Module, path};
-use picket_deploy::{Manifest, Mode, settings_key, values_key};
+use picket_deploy::values::Release;
+use picket_deploy::{Mode, settings_key, values_key};
 use picket_yaml::{self as yaml, Edit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasm_bindgen::JsError;
 
-use crate::deployed::{ANY_REGISTRY, manifests, modules};
+use crate::deployed::modules;
 
 /// This travels with the values, to people who never saw the dialog.
 const MERGE_ADVICE: &str = "# Merge these into the values that your release already has.\n";
@@ -23,17 +24,14 @@ pub struct Deployment {
 
 impl Deployment {
     pub fn admission_policies(&self) -> Result<String, JsError> {
-        let mut all =
-            manifests(self.policy, &self.read_settings()?, self.mode, false).map_err(unusable)?;
-        // The dialog has checked the registry by the chart's schema, and this is the chart's reading.
-        let registry = self.registry.trim_start_matches("registry://").trim_start_matches("oci://");
-        for manifest in &mut all {
-            if let Manifest::Policy(policy) = manifest {
-                let module = &mut policy.spec.module;
-                *module = module.replace(ANY_REGISTRY, registry.trim_end_matches('/'));
-            }
-        }
-        Ok(Vec::from_iter(all.iter().map(yaml::to_string)).join("---\n"))
+        let settings = self.read_settings()?;
+        let modules = modules(self.policy, &settings);
+        let release = Release::of_settings(&modules, &settings, self.mode, &self.registry)
+            .map_err(unusable)?;
+        // A policy's own type keeps its fields in their usual order.
+        let policies = release.policies.iter().map(|it| yaml::to_string(&it.policy));
+        let others = release.objects().skip(policies.len()).map(|it| yaml::to_string(&it));
+        Ok(Vec::from_iter(policies.chain(others)).join("---\n"))
     }
 
     pub fn chart_values(&self) -> Result<String, JsError> {

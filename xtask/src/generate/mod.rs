@@ -1,6 +1,7 @@
 //! The committed files that are made from the code. `make generate` rewrites them, and a test fails
 //! when one is stale.
 
+mod chart;
 mod control_pages;
 
 use std::fs;
@@ -21,8 +22,7 @@ pub fn stale_files() -> Result<Vec<(String, String)>> {
     }
     let package = artifacthub::describe(Module::PodSecurity, &Metadata::of(Module::PodSecurity)?)?;
     files.push(("artifacthub-pkg.yml".into(), package));
-    let chart = picket_deploy::chart::generated().into_iter();
-    files.extend(chart.map(|(path, text)| (path.into(), text)));
+    files.extend(chart::all());
     files.retain(|(path, text)| fs::read_to_string(repository(path)).ok().as_ref() != Some(text));
     Ok(files)
 }

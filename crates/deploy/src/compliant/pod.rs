@@ -4,202 +4,186 @@
 //! pod to the module. That is also how `hostNetwork` is caught: the API server leaves out a host
 //! namespace, a host port or a probe's host when it is false, 0 or empty.
 //!
-//! The API server's time goes into each step of a path and each turn of a loop. So the commonest
-//! cases come first, and nothing loops over the fields of a port or a probe.
+//! Each test is CEL in which `$` stands for the tested value, and can be an operand of `&&`. The API
+//! server's time goes into each path that it evaluates. So the usual security contexts are compared
+//! whole, and a loop over the fields that are there makes the many absent ones free.
 
 use picket::pod_security::{Control, Level, Profile, RESTRICTED_VOLUME_SOURCES, allowed};
 
-use super::Edition;
-use super::shape::IT;
-use super::shape::Shape::{self, All, Any, Anything, Where};
 use crate::cel;
 
 /// A pod with a longer list than these is sent on. Together they keep the cost of the largest pod
 /// that is looked at well below CEL's limit, which a test checks on a real API server.
-const MOST_CONTAINERS: usize = 64;
-const MOST_PORTS: usize = 64;
-const MOST_CAPABILITIES: usize = 64;
-const MOST_SYSCTLS: usize = 64;
+const MOST_ITEMS: usize = 64;
 const MOST_VOLUMES: usize = 256;
 const MOST_ANNOTATIONS: usize = 256;
 
-/// The two security contexts that most hardened containers have. They pass under every profile, and
-/// comparing with them is much quicker than looking at each field.
-const USUAL_CONTEXTS: &str = concat!(
-    r#"[{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]})},"#,
+/// A container with one of the two security contexts that most have. They pass under every profile.
+const HAS_USUAL_CONTEXT: &str = concat!(
+    r#"$.?securityContext.orValue(null) in ["#,
     r#"{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]}),"#,
-    r#""readOnlyRootFilesystem":dyn(true)}]"#,
+    r#""readOnlyRootFilesystem":dyn(true)},"#,
+    r#"{"allowPrivilegeEscalation":dyn(false),"capabilities":dyn({"drop":["ALL"]})}]"#,
 );
+/// A spec with the usual security context, which leaves its containers nothing to set themselves.
+const HAS_USUAL_POD_CONTEXT: &str = concat!(
+    r#"has($.securityContext) && $.securityContext == {"runAsNonRoot":dyn(true),"#,
+    r#""seccompProfile":dyn({"type":"RuntimeDefault"}),?"runAsUser":$.securityContext.?runAsUser,"#,
+    r#"?"runAsGroup":$.securityContext.?runAsGroup,?"fsGroup":$.securityContext.?fsGroup}"#,
+    r#" && $.securityContext.?runAsUser.orValue(1) != 0"#,
+);
+/// A probe or a lifecycle hook that names a host. It may be an optional value.
+const NAMES_HOST: &str = "has($.?httpGet.host) || has($.?tcpSocket.host)";
 
-/// The variable that holds the Pod or the pod template.
-pub(super) const POD: &str = "pod";
-
-/// The CEL that holds if [`POD`] is plainly compliant.
-pub(super) fn is_compliant(profile: Profile, edition: Edition) -> String {
-    let (spec, annotations) = (format!("{POD}.spec"), format!("{POD}.metadata.annotations"));
-    let rules = Rules(profile, edition);
-    format!(
-        "{} && (!has({POD}.metadata) || !has({annotations}) || {})",
-        rules.spec().test(&spec, 0),
-        rules.annotations().test(&annotations, 0),
-    )
+/// The CEL that holds if the Pod or pod template in the variable `pod` is plainly compliant.
+pub(super) fn is_compliant(profile: Profile) -> String {
+    let rules = Rules(profile);
+    let annotations = at("pod.metadata.annotations", &rules.annotations());
+    let spec = at("pod.spec", &rules.spec());
+    format!("{spec} && (!has(pod.?metadata.annotations) || {annotations})")
 }
 
 #[derive(Clone, Copy)]
-struct Rules(Profile, Edition);
+struct Rules(Profile);
 
 impl Rules {
-    fn spec(self) -> Shape {
+    fn spec(self) -> String {
         let free = "activeDeadlineSeconds affinity automountServiceAccountToken dnsConfig dnsPolicy \
-            enableServiceLinks hostAliases hostUsers hostname hostnameOverride imagePullSecrets \
-            nodeName nodeSelector os overhead preemptionPolicy priority priorityClassName \
-            readinessGates resourceClaims resources restartPolicy runtimeClassName schedulerName \
-            schedulingGates schedulingGroup serviceAccount serviceAccountName setHostnameAsFQDN \
-            shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations \
-            topologySpreadConstraints";
+            enableServiceLinks evictionResponders hostAliases hostUsers hostname hostnameOverride \
+            imagePullSecrets nodeName nodeSelector os overhead preemptionPolicy priority \
+            priorityClassName readinessGates resourceClaims resources restartPolicy runtimeClassName \
+            schedulerName schedulingGates schedulingGroup serviceAccount serviceAccountName \
+            setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds \
+            tolerations topologySpreadConstraints";
+        let containers = list("container", MOST_ITEMS, &self.container());
+        let volumes = list("volume", MOST_VOLUMES, &self.volume());
+        let fields = object(
+            &format!("{free} containers securityContext"),
+            &[("volumes", &volumes), ("initContainers ephemeralContainers", &containers)],
+        );
+        let context = cel::all(
+            self.inherited_fields().chain([if_set("securityContext", &self.pod_context())]),
+        );
         // A mutating webhook sees a pod before it is validated, when `containers` can be null.
-        let containers = [Where(format!("{IT} != null")), self.container().list(MOST_CONTAINERS)];
-        let containers = All(containers.into_iter().chain(self.inherited_fields()).collect());
-        Shape::object([
-            (free, Anything),
-            (if self.1 == Edition::First { "" } else { "evictionResponders" }, Anything),
-            ("containers initContainers ephemeralContainers", containers),
-            ("securityContext", self.pod_context()),
-            ("volumes", self.volume().list(MOST_VOLUMES)),
-        ])
+        let containers = at("$.containers", &format!("$ != null && {containers}"));
+        format!("{containers} && {fields} && ({HAS_USUAL_POD_CONTEXT} || {context})")
     }
 
-    fn container(self) -> Shape {
+    fn container(self) -> String {
         let free = "args command env envFrom image imagePullPolicy name resizePolicy resources \
-            restartPolicy restartPolicyRules stdin stdinOnce targetContainerName \
+            restartPolicy restartPolicyRules securityContext stdin stdinOnce targetContainerName \
             terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts workingDir";
-        let lifecycle = Shape::object([("stopSignal", Anything), ("postStart preStop", handler())]);
-        let common = "securityContext ports livenessProbe readinessProbe";
-        All(vec![
-            self.secured_container(),
-            Where(format!("!has({IT}.hostPort)")).list(MOST_PORTS).if_set("ports"),
-            handler().if_set("livenessProbe"),
-            handler().if_set("readinessProbe"),
-            Shape::object([
-                (free, Anything),
-                (common, Anything),
-                ("startupProbe", handler()),
-                ("lifecycle", lifecycle),
-            ]),
-        ])
-    }
-
-    /// A container whose security context is in order, and sets what the profile wants it to.
-    fn secured_container(self) -> Shape {
+        let handler = format!("!({NAMES_HOST})");
+        let lifecycle = object("stopSignal", &[("postStart preStop", &handler)]);
+        let fields = object(
+            &format!("{free} ports livenessProbe readinessProbe"),
+            &[("startupProbe", &handler), ("lifecycle", &lifecycle)],
+        );
+        // Most containers have these three, and a direct test is quicker than one in the loop.
+        let ports = format!("size($) <= {MOST_ITEMS} && $.filter(port, has(port.hostPort)) == []");
+        let probes =
+            cel::any(["$.?livenessProbe", "$.?readinessProbe"].map(|it| at(it, NAMES_HOST)));
         let required = [
-            (Control::AllowPrivilegeEscalation, "securityContext.allowPrivilegeEscalation"),
-            (Control::Capabilities, "securityContext.capabilities.drop"),
+            (Control::AllowPrivilegeEscalation, "has($.?securityContext.allowPrivilegeEscalation)"),
+            (Control::Capabilities, "has($.?securityContext.capabilities.drop)"),
         ];
         let required = required.into_iter().filter(|(control, _)| self.requires(*control));
-        let required = required.map(|(_, path)| self.unless_windows(Where(is_set(IT, path))));
-        let in_order = self.container_context().if_set("securityContext");
-        let usual =
-            format!("has({IT}.securityContext) && {IT}.securityContext in {USUAL_CONTEXTS}");
-        Any(vec![Where(usual), All(required.chain([in_order]).collect())])
+        let required = required.map(|(_, is_set)| self.unless_windows(is_set));
+        let context =
+            cel::all(required.chain([if_set("securityContext", &self.container_context())]));
+        let ports = if_set("ports", &ports);
+        format!("({HAS_USUAL_CONTEXT} || {context}) && {ports} && !{probes} && {fields}")
     }
 
-    /// Lists of containers that each set, or inherit from their pod, what the profile wants.
-    fn inherited_fields(self) -> impl Iterator<Item = Shape> {
+    /// Specs whose containers each set, or inherit, what the profile wants.
+    fn inherited_fields(self) -> impl Iterator<Item = String> {
         let is_inherited_or_set = |field: &str| {
-            let path = format!("securityContext.{field}");
-            let by_pod = Where(is_set(&format!("{POD}.spec"), &path));
-            vec![by_pod, Where(is_set(IT, &path)).list(MOST_CONTAINERS)]
+            let all = "($.containers + $.?initContainers.orValue([]) + $.?ephemeralContainers.orValue([]))";
+            format!(
+                "(has($.?securityContext.{field}) \
+                 || {all}.all(container, has(container.?securityContext.{field})))"
+            )
         };
         let mut non_root = is_inherited_or_set("runAsNonRoot");
         if self.0.version.minor() >= allowed::USER_NAMESPACE_SPARED_SINCE {
-            non_root.push(Where(format!("has({POD}.spec.hostUsers) && !{POD}.spec.hostUsers")));
+            non_root = format!("({non_root} || !$.?hostUsers.orValue(true))");
         }
-        let seccomp = self.unless_windows(Any(is_inherited_or_set("seccompProfile")));
-        let fields = [(Control::RunAsNonRoot, Any(non_root)), (Control::SeccompProfile, seccomp)];
+        let seccomp = self.unless_windows(&is_inherited_or_set("seccompProfile"));
+        let fields = [(Control::RunAsNonRoot, non_root), (Control::SeccompProfile, seccomp)];
         fields.into_iter().filter(move |(control, _)| self.requires(*control)).map(|it| it.1)
     }
 
-    fn unless_windows(self, shape: Shape) -> Shape {
+    fn unless_windows(self, test: &str) -> String {
         if self.0.version.minor() < allowed::WINDOWS_SPARED_SINCE {
-            return shape;
+            return test.into();
         }
-        Any(vec![shape, Where(format!(r#"has({POD}.spec.os) && {POD}.spec.os.name == "windows""#))])
+        format!(r#"({test} || pod.spec.?os.name.orValue("") == "windows")"#)
     }
 
-    fn pod_context(self) -> Shape {
+    fn pod_context(self) -> String {
         let free = "fsGroup fsGroupChangePolicy seLinuxChangePolicy supplementalGroups \
             supplementalGroupsPolicy";
-        let sysctl = Shape::object([("value", Anything), ("name", self.one_of(allowed::SYSCTLS))]);
-        let sysctls = ("sysctls", sysctl.list(MOST_SYSCTLS));
-        Shape::object([(free, Anything)].into_iter().chain(self.shared_context()).chain([sysctls]))
+        let sysctl = object("value", &[("name", &self.one_of(allowed::SYSCTLS))]);
+        self.context(free, &[("sysctls", &list("sysctl", MOST_ITEMS, &sysctl))])
     }
 
-    fn container_context(self) -> Shape {
+    fn container_context(self) -> String {
         let (addable, dropped) = if self.requires(Control::Capabilities) {
-            let has_all = format!(r#"size({IT}) <= {MOST_CAPABILITIES} && "ALL" in {IT}"#);
-            (allowed::RESTRICTED_CAPABILITIES, Where(has_all))
+            (allowed::RESTRICTED_CAPABILITIES, format!(r#"size($) <= {MOST_ITEMS} && "ALL" in $"#))
         } else {
-            (allowed::BASELINE_CAPABILITIES, Anything)
+            (allowed::BASELINE_CAPABILITIES, "true".into())
         };
-        let added = Shape::one_of(addable.iter().copied()).list(MOST_CAPABILITIES);
-        let escalation = self.under(Control::AllowPrivilegeEscalation, Shape::exactly(false));
+        let added = list("name", MOST_ITEMS, &format!("$ in {}", cel::list(addable)));
         let own = [
-            ("readOnlyRootFilesystem", Anything),
-            ("allowPrivilegeEscalation", escalation),
-            ("capabilities", Shape::object([("drop", dropped), ("add", added)])),
-            ("privileged", Shape::exactly(false)),
-            ("procMount", Shape::exactly("Default")),
+            (
+                "allowPrivilegeEscalation",
+                self.under(Control::AllowPrivilegeEscalation, "$ == false"),
+            ),
+            ("capabilities", &object("", &[("drop", &dropped), ("add", &added)])),
+            ("privileged", "$ == false"),
+            ("procMount", r#"$ == "Default""#),
         ];
-        Shape::object(own.into_iter().chain(self.shared_context()))
+        self.context("readOnlyRootFilesystem", &own)
     }
 
-    /// The fields that the security contexts of pods and of containers both have.
-    fn shared_context(self) -> [(&'static str, Shape); 7] {
-        let mut profile = vec![Where(format!(r#"{IT}.type in ["RuntimeDefault","Localhost"]"#))];
-        if self.1 != Edition::First {
-            // Counting the fields finds an unknown one more quickly than a loop would.
-            profile.push(Where(format!("size({IT}) == (has({IT}.localhostProfile) ? 2 : 1)")));
-        }
-        let profile = All(profile);
-        let selinux =
-            Shape::object([("level", Anything), ("type", self.one_of(allowed::SELINUX_TYPES))]);
-        let windows = Shape::object([
-            ("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName", Anything),
-            ("hostProcess", Shape::exactly(false)),
-        ]);
-        [
-            ("runAsGroup", Anything),
-            ("runAsNonRoot", self.under(Control::RunAsNonRoot, Shape::exactly(true))),
-            ("runAsUser", self.under(Control::RunAsUser, Where(format!("{IT} != 0")))),
-            ("seccompProfile", profile.clone()),
-            ("appArmorProfile", profile),
-            ("seLinuxOptions", selinux),
-            ("windowsOptions", windows),
-        ]
+    /// A security context with these fields, and those that pods and containers both have.
+    fn context(self, free: &str, own: &[(&str, &str)]) -> String {
+        // Counting the fields finds an unknown one more quickly than a loop would.
+        let profile = concat!(
+            r#"$.type in ["RuntimeDefault","Localhost"]"#,
+            " && size($) == (has($.localhostProfile) ? 2 : 1)"
+        );
+        let windows = "gmsaCredentialSpec gmsaCredentialSpecName runAsUserName";
+        let shared = [
+            ("runAsNonRoot", self.under(Control::RunAsNonRoot, "$ == true")),
+            ("runAsUser", self.under(Control::RunAsUser, "$ != 0")),
+            ("seccompProfile appArmorProfile", profile),
+            ("seLinuxOptions", &object("level", &[("type", &self.one_of(allowed::SELINUX_TYPES))])),
+            ("windowsOptions", &object(windows, &[("hostProcess", "$ == false")])),
+        ];
+        object(&format!("{free} runAsGroup"), &[own, &shared].concat())
     }
 
     /// The API server gives a volume without a source an `emptyDir`.
-    fn volume(self) -> Shape {
+    fn volume(self) -> String {
         let mut keys = [&["name"], allowed::SAFE_VOLUME_SOURCES].concat();
         if self.0.level < Level::Restricted {
             keys.extend(RESTRICTED_VOLUME_SOURCES);
         }
-        Shape::Object(vec![(keys, Anything)])
+        object(&keys.join(" "), &[])
     }
 
     /// Annotations are free, except for the legacy ones that choose a profile.
-    fn annotations(self) -> Shape {
+    fn annotations(self) -> String {
         let starts_with = |prefix: &str| format!("key.startsWith({})", cel::literal(prefix));
         let mut is_legacy = vec![starts_with(allowed::APPARMOR_PREFIX)];
         if Control::SeccompProfile.fields(self.0).any(|field| field.name.starts_with("metadata")) {
             is_legacy.push(starts_with(allowed::SECCOMP_PREFIX));
             is_legacy.push(format!("key == {}", cel::literal(allowed::SECCOMP_POD_KEY)));
         }
-        Where(format!(
-            "size({IT}) <= {MOST_ANNOTATIONS} && {IT}.all(key, !({}) \
-             || {IT}[key] == \"runtime/default\" || {IT}[key].startsWith(\"localhost/\"))",
-            is_legacy.join(" || ")
-        ))
+        let is_confined = r#"$[key] == "runtime/default" || $[key].startsWith("localhost/")"#;
+        let is_legacy = cel::any(is_legacy);
+        format!("size($) <= {MOST_ANNOTATIONS} && $.all(key, !{is_legacy} || {is_confined})")
     }
 
     /// Whether leaving out a field of this control is a finding.
@@ -207,26 +191,42 @@ impl Rules {
         control.fields(self.0).any(|field| field.can_be_unset)
     }
 
-    /// `shape` if the profile runs the control, and otherwise anything.
-    fn under(self, control: Control, shape: Shape) -> Shape {
-        if control.fields(self.0).next().is_some() { shape } else { Anything }
+    /// `test` if the profile runs the control. Otherwise any value passes.
+    fn under(self, control: Control, test: &str) -> &str {
+        if control.fields(self.0).next().is_some() { test } else { "true" }
     }
 
     /// The names that a table allows at the profile's version.
-    fn one_of(self, table: &[(&'static str, u8)]) -> Shape {
+    fn one_of(self, table: &[(&str, u8)]) -> String {
         let rows = table.iter().filter(|(_, since)| *since <= self.0.version.minor());
-        Shape::one_of(rows.map(|(name, _)| *name))
+        format!("$ in {}", cel::list(rows.map(|(name, _)| name)))
     }
 }
 
-/// A probe or a lifecycle hook that names no host.
-fn handler() -> Shape {
-    let lacks_host = |kind: &str| Where(format!("!({})", is_set(IT, &format!("{kind}.host"))));
-    All(vec![lacks_host("httpGet"), lacks_host("tcpSocket")])
+/// A test of the value at `path`.
+fn at(path: &str, test: &str) -> String {
+    test.replace('$', path)
 }
 
-/// Whether each key along `path` is there. `has` fails if any key before the last is not.
-fn is_set(object: &str, path: &str) -> String {
-    let ends = path.match_indices('.').map(|(end, _)| end).chain([path.len()]);
-    Vec::from_iter(ends.map(|end| format!("has({object}.{})", &path[..end]))).join(" && ")
+/// An object whose `field`, if it is there, passes `test`.
+fn if_set(field: &str, test: &str) -> String {
+    at(&format!("$.{field}"), &format!("(!has($) || {test})"))
+}
+
+/// A list of at most `longest` items that pass `test`, each in the variable `item`.
+fn list(item: &str, longest: usize, test: &str) -> String {
+    format!("size($) <= {longest} && $.all({item}, {})", at(item, test))
+}
+
+/// An object with no other fields than the `free` ones, and those that pass their test. Names are
+/// joined by spaces, and the tests are tried in order.
+fn object(free: &str, tested: &[(&str, &str)]) -> String {
+    let is_among = |names: &str| format!("key in {}", cel::list(names.split_whitespace()));
+    let branches = tested.iter().map(|(names, test)| {
+        // An inner loop has a `key` of its own, so a test for several names must not use `object` on `$`.
+        let field = if names.contains(' ') { "$[key]".into() } else { format!("$.{names}") };
+        format!("{} && {}", is_among(names), at(&field, test))
+    });
+    // A turn of `filter` takes the API server fewer steps than one of `all`.
+    format!("$.filter(key, {} ? false : !{}) == []", is_among(free), cel::any(branches))
 }

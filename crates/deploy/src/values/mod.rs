@@ -1,23 +1,16 @@
 //! What the chart installs for its values, worked out without Helm.
 
-mod keys;
+mod policies;
+mod schema;
 
 use picket::{FieldError, FieldPath, Module, path};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::pack::pack_sets;
-use crate::plan::unmeasured;
 use crate::reservation::Reservation;
-use crate::settings::Settings;
 use crate::webhook::unique;
-use crate::{ClusterAdmissionPolicy, Mode, Options, deserialize, settings_key, values_key};
-
-pub use keys::defaults;
-
-/// Stands in for a `registry` that is not given, since no verdict depends on it.
-const ANY_REGISTRY: &str = "registry.invalid";
-const GUARDS: [Module; 3] = [Module::HelmChartBlock, Module::SingletonName, Module::DeleteGuard];
+use crate::{ClusterAdmissionPolicy, Mode, check_size};
 
 /// The admission objects of one Helm release.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +36,28 @@ pub struct Planned {
     pub settings: FieldPath,
     /// The object, without Helm's labels.
     pub policy: ClusterAdmissionPolicy,
+}
+
+/// The key of a module in the chart's values.
+pub fn values_key(module: Module) -> &'static str {
+    match module {
+        Module::PodSecurity => "podSecurity",
+        Module::HelmChartBlock => "helmchartBlock",
+        Module::SingletonName => "singletonName",
+        Module::DeleteGuard => "deleteGuard",
+        Module::CaHint => "caHint",
+        Module::PodDefaults => "podDefaults",
+    }
+}
+
+/// The key in the chart's values whose `settings` a module reads.
+pub fn settings_key(module: Module) -> &'static str {
+    values_key(if module == Module::PodDefaults { Module::PodSecurity } else { module })
+}
+
+/// The chart's `values.yaml`.
+pub fn defaults() -> Value {
+    picket_yaml::single(include_str!("values.yaml")).expect("the defaults are YAML").value
 }
 
 /// Lays a later values file over the earlier ones, as Helm does. Maps are merged, and anything else
@@ -74,23 +89,36 @@ fn coalesce(values: &mut Value, defaults: &Value) {
 
 impl Release {
     /// The release called `name`, with these values. It refuses what the chart refuses, but needs no
-    /// `registry` and leaves [`check_size`](crate::check_size) to the caller. An error's path starts
-    /// at the values.
-    pub fn new(name: &str, mut values: Value) -> Result<Self, FieldError> {
-        coalesce(&mut values, &defaults());
-        keys::check(&values)?;
-        let mut shared = shared_options(name, &values)?;
-        shared.system_namespaces = system_namespaces(&values["podSecurity"])?;
-        let system_namespaces = shared.system_namespaces.clone();
-        let mut release = Self { values, system_namespaces, ..Self::default() };
-        for &module in Module::ALL {
-            release.add(module, None, &shared)?;
+    /// `registry` and leaves [`check_size`] to the caller. An error's path starts at the values.
+    pub fn new(name: &str, values: Value) -> Result<Self, FieldError> {
+        let mut release = Self::unpacked(name, values)?;
+        for Planned { module, settings, policy, .. } in &mut release.policies {
+            pack_sets(*module, &mut policy.spec.settings).map_err(within(settings))?;
         }
-        let additional = release.values["podSecurity"]["additional"].as_object();
-        for name in Vec::from_iter(additional.into_iter().flat_map(|it| it.keys().cloned())) {
-            release.add(Module::PodSecurity, Some(&name), &shared)?;
+        Ok(release)
+    }
+
+    /// A release without a name that has only these modules, which share their settings. Its exception
+    /// sets stay maps, which people can edit. An error's path starts at the settings, if it is there.
+    pub fn of_settings(
+        modules: &[Module],
+        settings: &Value,
+        mode: Mode,
+        registry: &str,
+    ) -> Result<Self, FieldError> {
+        let mut values = json!({"registry": registry, "podSecurity": {"enabled": false}});
+        for &module in modules {
+            merge(&mut values[values_key(module)], &json!({"enabled": true, "mode": mode}));
+            if !settings.is_null() {
+                values[settings_key(module)]["settings"] = settings.clone();
+            }
         }
-        release.reserve(name);
+        let release = Self::unpacked("", values).map_err(|error| {
+            let path = FieldPath(error.path.get(2..).unwrap_or(&error.path).to_vec());
+            FieldError { path, ..error }
+        })?;
+        check_size(release.policies.iter().map(|it| (&*it.policy.metadata.name, &it.policy.spec)))
+            .map_err(|problem| FieldError::new("", &problem))?;
         Ok(release)
     }
 
@@ -101,116 +129,48 @@ impl Release {
         self.policies.iter().map(|it| json!(it.policy)).chain(reservations)
     }
 
-    /// Adds a module's policies, or an `additional` one of pod-security.
-    fn add(
-        &mut self,
-        module: Module,
-        additional: Option<&str>,
-        shared: &Options,
-    ) -> Result<(), FieldError> {
-        let values = &self.values;
-        let (main, key, owner) = match additional {
-            Some(name) => {
-                let key = path!["podSecurity", "additional", name];
-                (&values["podSecurity"], key.clone(), key)
-            }
-            None => (
-                &values[values_key(module)],
-                path![values_key(module)],
-                path![settings_key(module)],
-            ),
-        };
-        let at = |path: &FieldPath| path.get_in(values).unwrap_or(&Value::Null);
-        let (own, settings) = (at(&key), owner.clone().key("settings"));
-        let in_settings = |it: FieldError| FieldError { path: settings.join(&it.path), ..it };
-        if main["enabled"] != true || own["enabled"] == false {
-            return Settings::read(module, at(&settings), false).map(drop).map_err(in_settings);
+    fn unpacked(name: &str, mut values: Value) -> Result<Self, FieldError> {
+        coalesce(&mut values, &defaults());
+        schema::check(&values)?;
+        if values["timeoutEvalSeconds"].as_u64() > values["timeoutSeconds"].as_u64() {
+            return Err(FieldError::new("timeoutEvalSeconds", "may not exceed timeoutSeconds"));
         }
-
-        let mut options = shared.clone();
-        set(&mut options.policy_server, &values["policyServer"]);
-        for layer in [main, own] {
-            // A failure policy was chosen for its mode, so it is inherited only with it.
-            if layer["mode"].is_string() || layer["failurePolicy"].is_string() {
-                options.failure_policy = deserialize(&layer["failurePolicy"]).ok();
-            }
-            set(&mut options.mode, &layer["mode"]);
-            set(&mut options.policy_server, &layer["policyServer"]);
-            set(&mut options.background_audit, &layer["backgroundAudit"]);
+        let system_namespaces = system_namespaces(&values["podSecurity"])?;
+        let policies = policies::plan(name, &values, &system_namespaces)?;
+        let mut release = Self { values, policies, system_namespaces, reservations: Vec::new() };
+        if release.values["podSecurity"]["reserveSystemNamespaces"] != false {
+            release.reserve(name);
         }
-        set(&mut options.namespace_selector, &at(&owner)["namespaceSelector"]);
-        // pod-defaults follows the main policy alone.
-        options.has_pod_defaults &= additional.is_none();
-
-        let suffix = additional.unwrap_or_default();
-        for mut policy in
-            unmeasured(module, at(&settings), &options, suffix).map_err(in_settings)?
-        {
-            pack_sets(module, &mut policy.spec.settings).map_err(in_settings)?;
-            policy.spec.module = reference(module, &options, values);
-            let (key, settings) = (key.clone(), settings.clone());
-            self.policies.push(Planned { module, key, settings, policy });
-        }
-        Ok(())
+        Ok(release)
     }
 
     fn reserve(&mut self, release: &str) {
-        let system = &self.system_namespaces;
+        const GUARDS: &[Module] =
+            &[Module::HelmChartBlock, Module::SingletonName, Module::DeleteGuard];
+        const POD_SECURITY: &[Module] = &[Module::PodSecurity];
         let is_on = |key: &str| self.values["podSecurity"][key] != false;
-        if !is_on("reserveSystemNamespaces") {
-            return;
-        }
         let specs = |modules: &'static [Module]| {
             self.policies.iter().filter(|it| modules.contains(&it.module)).map(|it| &it.policy.spec)
         };
         let protects = |modules| specs(modules).any(|spec| spec.mode == Mode::Protect);
-        let pod_security: &[Module] = &[Module::PodSecurity];
-        let mut names = system.clone();
-        for spec in specs(pod_security).filter(|_| is_on("reserveExemptNamespaces")) {
-            names.extend(read::<Vec<String>>(&spec.settings["exempt"]["namespaces"]));
-        }
-        let aks_labels = is_on("reserveAksLabels");
-        let reservation = |names| Reservation { names, system: system.clone(), aks_labels };
-        let mut all = Vec::new();
-        if specs(pod_security).next().is_some() {
-            let mode = if protects(pod_security) { Mode::Protect } else { Mode::Monitor };
-            all.push((format!("{release}-system-namespaces"), reservation(unique(names)), mode));
+        let mut add = |name: &str, names: Vec<String>, mode: Mode| {
+            let (system, aks_labels) = (self.system_namespaces.clone(), is_on("reserveAksLabels"));
+            let reservation = Reservation { names, system, aks_labels };
+            self.reservations.push((joined(&[release, name]), reservation, mode));
+        };
+        if specs(POD_SECURITY).next().is_some() {
+            let mut names = self.system_namespaces.clone();
+            for spec in specs(POD_SECURITY).filter(|_| is_on("reserveExemptNamespaces")) {
+                names.extend(read::<Vec<String>>(&spec.settings["exempt"]["namespaces"]));
+            }
+            let mode = if protects(POD_SECURITY) { Mode::Protect } else { Mode::Monitor };
+            add("system-namespaces", unique(names), mode);
         }
         // A guard needs the labels denied even while pod-security only warns, or is off.
-        if protects(&GUARDS) && !protects(pod_security) {
-            all.push((format!("{release}-aks-labels"), reservation(Vec::new()), Mode::Protect));
+        if protects(GUARDS) && !protects(POD_SECURITY) {
+            add("aks-labels", Vec::new(), Mode::Protect);
         }
-        self.reservations = all;
     }
-}
-
-/// Replaces an option if the values give it. They have been checked, so nothing else is lost.
-fn set<T: DeserializeOwned>(option: &mut T, value: &Value) {
-    if let Ok(given) = T::deserialize(value) {
-        *option = given;
-    }
-}
-
-fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
-    T::deserialize(value).unwrap_or_default()
-}
-
-fn shared_options(release: &str, values: &Value) -> Result<Options, FieldError> {
-    // Flux fills in a variable later.
-    let registry = values["registry"].as_str().filter(|it| !it.is_empty() && !it.contains("${"));
-    let registry = registry.unwrap_or(ANY_REGISTRY).parse();
-    let registry = registry.map_err(|problem| FieldError::new("registry", problem))?;
-    let mut options = Options::new(registry, Mode::Protect);
-    options.name_prefix = release.into();
-    options.timeout_seconds = read(&values["timeoutSeconds"]);
-    options.timeout_eval_seconds = read(&values["timeoutEvalSeconds"]);
-    if options.timeout_eval_seconds > Some(options.timeout_seconds) {
-        return Err(FieldError::new("timeoutEvalSeconds", "may not exceed timeoutSeconds"));
-    }
-    options.sends_compliant_pods = read(&values["podSecurity"]["sendCompliantPods"]);
-    options.has_pod_defaults =
-        values["podDefaults"]["enabled"] == true && values["podDefaults"]["mode"] != "monitor";
-    Ok(options)
 }
 
 fn system_namespaces(pod_security: &Value) -> Result<Vec<String>, FieldError> {
@@ -219,7 +179,7 @@ fn system_namespaces(pod_security: &Value) -> Result<Vec<String>, FieldError> {
     let presets = &pod_security["presetNamespaces"];
     for (index, name) in list("presets").iter().enumerate() {
         let Some(namespaces) = presets.get(name) else {
-            let problem = format!("must be one of {}", keys::of(presets).join(", "));
+            let problem = format!("must be one of {}", keys(presets));
             return Err(FieldError { path: path!["podSecurity", "presets", index], problem });
         };
         all.extend(read::<Vec<String>>(namespaces));
@@ -227,12 +187,22 @@ fn system_namespaces(pod_security: &Value) -> Result<Vec<String>, FieldError> {
     Ok(all)
 }
 
-/// Where a module is, by its digest or else by the tag.
-fn reference(module: Module, options: &Options, values: &Value) -> String {
-    let repository = format!("registry://{}/{module}", options.registry);
-    match (values["digests"][module.name()].as_str(), values["tag"].as_str()) {
-        (Some(digest), _) => format!("{repository}@{digest}"),
-        (None, Some(tag)) if !tag.is_empty() => format!("{repository}:{tag}"),
-        _ => options.registry.module(module),
-    }
+/// A value that has been checked, so that only one which is unset or empty gives the default.
+fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
+
+/// The keys of a map, for a message.
+fn keys(map: &Value) -> String {
+    Vec::from_iter(map.as_object().into_iter().flat_map(Map::keys).cloned()).join(", ")
+}
+
+/// An object's name, made of the parts that are not empty.
+fn joined(parts: &[&str]) -> String {
+    Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join("-")
+}
+
+/// Makes the path of an error about the value at `path` start at the values.
+fn within(path: &FieldPath) -> impl Fn(FieldError) -> FieldError {
+    move |error| FieldError { path: path.join(&error.path), ..error }
 }

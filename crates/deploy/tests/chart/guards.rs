@@ -3,7 +3,8 @@
 use std::fs;
 
 use picket::Module;
-use picket_deploy::{Mode, Options, policies};
+use picket_deploy::Mode;
+use picket_deploy::values::Release;
 use picket_testkit::cluster::Cluster;
 use picket_testkit::files::repository;
 use picket_testkit::probe::Probe;
@@ -121,7 +122,6 @@ fn a_guard_that_would_never_be_called_is_refused() {
         ("example.com", "MutatingWebhookConfiguration", None),
         ("admissionregistration.example.com", "Hook", None),
     ];
-    let options = Options::new(REGISTRY.parse().unwrap(), Mode::Protect);
     for (module, key, name) in [
         (Module::DeleteGuard, "names", json!(["mesh"])),
         (Module::SingletonName, "name", json!("mesh")),
@@ -135,7 +135,9 @@ fn a_guard_that_would_never_be_called_is_refused() {
         });
         for ((settings, problem), (.., advice)) in settings.iter().zip(problems(&values)).zip(cases)
         {
-            let refusal = policies(module, settings, &options).err().map(|error| error.to_string());
+            let refusal = Release::of_settings(&[module], settings, Mode::Protect, REGISTRY)
+                .err()
+                .map(|error| error.to_string());
             assert_eq!(problem.split_once(".settings.").map(|it| it.1), refusal.as_deref());
             assert_eq!(refusal.is_some(), advice.is_some(), "{settings}");
             assert!(problem.contains(advice.unwrap_or_default()), "{problem}");

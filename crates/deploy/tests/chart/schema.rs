@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use picket::Module;
-use picket_deploy::{Mode, Options, policies};
+use picket_deploy::Mode;
+use picket_deploy::values::Release;
 use picket_testkit::files::repository;
 use serde_json::{Value, json};
 
@@ -53,7 +54,7 @@ fn complete_settings() -> [(Module, &'static str, Value); 5] {
 }
 
 /// The JSON pointers of everything inside a value.
-fn pointers(value: &Value, at: &str) -> Vec<String> {
+pub fn pointers(value: &Value, at: &str) -> Vec<String> {
     let below = |key: &dyn std::fmt::Display, value| {
         let at = format!("{at}/{key}");
         pointers(value, &at).into_iter().chain([at])
@@ -162,7 +163,6 @@ fn borderline(random: &mut Rng, valid: &str) -> String {
 
 #[test]
 fn helm_and_the_modules_refuse_the_same_borderline_settings() {
-    let options = Options::new(REGISTRY.parse().unwrap(), Mode::Protect);
     let numbers = json!([-1, 0, 1.5, 65_536, 4e9, 1e19, 1e30]);
     let mut disagreements = Vec::new();
     for (module, key, settings) in complete_settings() {
@@ -203,7 +203,8 @@ fn helm_and_the_modules_refuse_the_same_borderline_settings() {
         let mut accepted = 0;
         for (index, (pointer, value)) in changes.iter().enumerate() {
             let passes = fit[index] && problems[index].is_empty();
-            let refusal = policies(module, &cases[index], &options).err();
+            let refusal =
+                Release::of_settings(&[module], &cases[index], Mode::Protect, REGISTRY).err();
             accepted += usize::from(passes);
             if passes != refusal.is_none() {
                 disagreements.push(format!("{key}{pointer}: {value}: {refusal:?}"));

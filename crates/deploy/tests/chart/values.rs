@@ -2,12 +2,14 @@
 
 use std::fs;
 
+use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::values::{Release, defaults, merge};
 use picket_testkit::files::repository;
 use serde_json::{Value, json};
 
 use crate::fixture::{REGISTRY, template_files};
 use crate::planning::assert_planned;
+use crate::schema::pointers;
 
 fn parsed(text: &str) -> Value {
     picket_yaml::single(text).unwrap().value
@@ -34,8 +36,54 @@ fn helm_takes(files: &[&str]) -> bool {
 }
 
 #[test]
-fn the_defaults_are_the_charts() {
-    assert_eq!(defaults(), parsed(&chart_file("charts/picket/values.yaml")));
+fn the_default_system_namespaces_are_those_of_the_other_tools() {
+    assert_eq!(defaults()["podSecurity"]["systemNamespaces"], json!(SYSTEM_NAMESPACES));
+}
+
+#[test]
+fn the_crate_refuses_whatever_the_schema_does() {
+    let schema: Value = parsed(&chart_file("charts/picket/values.schema.json"));
+    let validator = jsonschema::draft7::new(&schema).unwrap();
+    let mut complete = defaults();
+    let more = "
+        digests: {ca-hint: 'sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef'}
+        podSecurity: {presetNamespaces: {rke2: [a]}, additional: {a: {previousPolicyServer: a}}}
+        caSync: {imagePullSecrets: [{name: a}], nodeSelector: {a: b}, tolerations: [{}]}";
+    merge(&mut complete, &parsed(more));
+    let long = "a".repeat(64);
+    let others =
+        json!(["", "a", "A", "a/b", "..", "a*", long, 1, 2, 2.5, 31, true, [], [1], {"A": {}}]);
+    let mut refused = 0;
+    for pointer in pointers(&complete, "").iter().filter(|it| !it.contains("/settings/")) {
+        for other in others.as_array().unwrap() {
+            let mut values = complete.clone();
+            *values.pointer_mut(pointer).unwrap() = other.clone();
+            // A map is merged with its default.
+            let mut whole = defaults();
+            merge(&mut whole, &values);
+            let error = Release::new("picket", values).err();
+            // The modules refuse more of their settings.
+            let is_explained = pointer.ends_with("/settings") && error.is_some();
+            assert!(
+                validator.is_valid(&whole) == error.is_none() || is_explained,
+                "{pointer}: {other}: {error:?}"
+            );
+            refused += usize::from(error.is_some());
+        }
+    }
+    assert!(refused > 500, "{refused}");
+}
+
+#[test]
+fn the_chart_and_the_crate_take_the_registries_that_policy_server_can_parse() {
+    let valid = "localhost GHCR.io/a_b oci://a.io:65535/b--c/d__e/ 127.0.0.1:5000 my_org/a";
+    let invalid = "a.io/b- a.io/b..c a.io/b___c a.io:65536 a.io:99999 [::1]:5000/a a-.io/b a..io \
+                   my_host:5000 a.io/b// a.io/B a.io/b:v1 oci://oci://a.io";
+    for (registries, is_valid) in [(valid, true), (invalid, false)] {
+        for registry in registries.split(' ') {
+            assert_eq!(helm_takes(&[&format!("registry: '{registry}'")]), is_valid, "{registry}");
+        }
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cel::{Context, Program};
+use cel::{Context, Env, Program};
 use picket::pod_security::{Control, Field, Level, Owner, Profile, Values, Version, allowed};
 use picket_deploy::compliant::{condition, is_too_lax};
 use picket_testkit::files::recorded_request;
@@ -25,7 +25,9 @@ fn profiles() -> impl Iterator<Item = Profile> {
 fn is_sent_on(program: &Program, object: &Value) -> bool {
     let mut context = Context::default();
     context.add_variable("object", object).unwrap();
-    context.add_variable("request", json!({"kind": kind_of(object)})).unwrap();
+    context
+        .add_variable("request", json!({"operation": "CREATE", "kind": kind_of(object)}))
+        .unwrap();
     match program.execute(&context) {
         Ok(cel::Value::Bool(holds)) => holds,
         other => panic!("{other:?} for {object}"),
@@ -170,7 +172,7 @@ fn every_field_of_every_control_is_sent_on_when_it_is_at_fault() {
         }
     }
     for (condition, indexes) in faulty {
-        let program = Program::compile(&condition).unwrap();
+        let program = Env::stdlib().compile(&condition).unwrap();
         assert!(!is_sent_on(&program, &pods::compliant()));
         for pod in indexes.into_iter().map(|index| &all_pods[index]) {
             assert!(is_sent_on(&program, pod), "{pod} is let through by {condition}");
@@ -182,7 +184,8 @@ fn every_field_of_every_control_is_sent_on_when_it_is_at_fault() {
 fn an_unknown_field_or_kind_is_sent_on() {
     let pod = recorded_request("pod-create-typical")["object"].take();
     for level in [Level::Baseline, Level::Restricted] {
-        let program = Program::compile(&condition(profile(level, Version::NEWEST_MINOR))).unwrap();
+        let program =
+            Env::stdlib().compile(&condition(profile(level, Version::NEWEST_MINOR))).unwrap();
         assert!(!is_sent_on(&program, &pod));
         for place in [
             "",
@@ -196,6 +199,13 @@ fn an_unknown_field_or_kind_is_sent_on() {
             let mut future = pod.clone();
             future.pointer_mut(&format!("/spec{place}")).expect(place)["future"] = true.into();
             assert!(is_sent_on(&program, &future), "{place}");
+        }
+        for (list, place) in [("initContainers", ""), ("ephemeralContainers", "/securityContext")] {
+            let mut future = pod.clone();
+            future["spec"][list] = pod["spec"]["containers"].clone();
+            assert!(!is_sent_on(&program, &future));
+            future.pointer_mut(&format!("/spec/{list}/1{place}")).unwrap()["future"] = true.into();
+            assert!(is_sent_on(&program, &future), "{list}");
         }
         let mut newer = pod.clone();
         newer["spec"]["evictionResponders"] = json!([{"name": "example.com/drain", "priority": 1}]);

@@ -1,0 +1,1 @@
+../../../../charts/picket/values.yaml
