@@ -2,31 +2,34 @@
 
 use std::sync::OnceLock;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::FieldError;
-use crate::decode;
 
-/// JSON that becomes a `T` on first use. The host sends the settings anew with every request, and a
+/// JSON that becomes a list on first use. The host sends the settings anew with every request, and a
 /// long list costs far less to skip than to build.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent, bound = "")]
 pub(crate) struct Deferred<T> {
     json: Option<Box<RawValue>>,
-    parsed: OnceLock<Result<T, FieldError>>,
+    #[serde(skip)]
+    parsed: OnceLock<Result<Vec<T>, FieldError>>,
 }
 
-impl<T: DeserializeOwned + Default> Deferred<T> {
-    pub fn get(&self) -> Result<&T, FieldError> {
-        let parse =
-            || self.json.as_ref().map_or_else(|| Ok(T::default()), |it| decode::parse(it.get()));
-        self.parsed.get_or_init(parse).as_ref().map_err(FieldError::clone)
+impl<T> Deferred<T> {
+    /// The items, which `parse` makes of the JSON. There are none if that is absent or null.
+    pub fn get(
+        &self,
+        parse: impl FnOnce(&str) -> Result<Vec<T>, FieldError>,
+    ) -> Result<&[T], FieldError> {
+        let parse = || self.json.as_ref().map_or(Ok(Vec::new()), |json| parse(json.get()));
+        self.parsed.get_or_init(parse).as_deref().map_err(FieldError::clone)
     }
 }
 
-impl<'de, T> Deserialize<'de> for Deferred<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Option::deserialize(deserializer).map(|json| Self { json, parsed: OnceLock::new() })
+impl<T> Default for Deferred<T> {
+    fn default() -> Self {
+        Self { json: None, parsed: OnceLock::new() }
     }
 }

@@ -6,6 +6,8 @@ use serde_json::value::RawValue;
 use crate::json::Map;
 use crate::{FieldError, FieldPath, List, Step, decode};
 
+const ROOM_FOR_EDITS: usize = 1024;
+
 /// What happens to the value at a path. The texts are JSON.
 #[derive(Clone, Debug)]
 pub(crate) enum Edit {
@@ -17,12 +19,9 @@ pub(crate) enum Edit {
 
 /// `object` with the edits made. Maps and lists that are absent or null on the way count as empty.
 /// Edits that share the start of their paths must stand together.
-pub(crate) fn edit(
-    object: &RawValue,
-    edits: &[(FieldPath, Edit)],
-) -> Result<Box<RawValue>, FieldError> {
-    let mut json = String::with_capacity(object.get().len() + 256);
-    write(&mut json, object.get(), edits, 0)?;
+pub(crate) fn edit(object: &str, edits: &[(FieldPath, Edit)]) -> Result<Box<RawValue>, FieldError> {
+    let mut json = String::with_capacity(object.len() + ROOM_FOR_EDITS);
+    write(&mut json, object, edits, 0)?;
     RawValue::from_string(json).map_err(|_| FieldError::new("", "cannot be written as JSON"))
 }
 

@@ -84,10 +84,8 @@ pub(crate) fn each<T>(
     items: &[T],
     check: impl Fn(&T) -> Result<(), FieldError>,
 ) -> Result<(), FieldError> {
-    items
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, item)| check(item).map_err(|error| error.under(index).under(key)))
+    let mut items = items.iter().enumerate();
+    items.try_for_each(|(index, item)| check(item).map_err(|error| error.under(index).under(key)))
 }
 
 /// As [`each`], for a list of alternatives: given but empty, it would match nothing.

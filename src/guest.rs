@@ -1,18 +1,14 @@
 //! The waPC side of a module: the only file that knows Kubewarden's protocol.
 
-use std::marker::PhantomData;
-
-use kubewarden_policy_sdk::settings::{SettingsValidationResponse, Validatable};
-use serde::{Deserialize, Serialize, Serializer};
+use kubewarden_policy_sdk::settings::SettingsValidationResponse;
+use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use wapc_guest::{CallResult, register_function};
 
 use crate::edit::quoted;
-use crate::{Cluster, Policy, User, Verdict, decode, evaluate};
+use crate::{Cluster, Policy, User, decode, evaluate};
 
 const FORBIDDEN: u16 = 403;
-/// By far the most common answer, ready made.
-const PLAIN_YES: &[u8] = br#"{"accepted":true}"#;
 
 /// Makes a `cdylib` crate the Kubewarden module of a [`Policy`].
 #[macro_export]
@@ -45,45 +41,41 @@ pub fn register<P: Policy>() {
 /// Kubewarden's `ValidationResponse`. The SDK's type holds the object as a `Value`, which would round
 /// numbers on the way, and makes every module some kilobytes larger.
 #[derive(Serialize)]
-struct Response<'a> {
+struct Response {
     accepted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    mutated_object: Option<&'a RawValue>,
-    message: Option<&'a str>,
+    mutated_object: Option<Box<RawValue>>,
+    message: Option<String>,
     code: Option<u16>,
-    #[serde(serialize_with = "as_map")]
-    audit_annotations: Option<&'a (&'static str, String)>,
-    warnings: Option<&'a [String]>,
+    #[serde(serialize_with = "as_map", skip_serializing_if = "Option::is_none")]
+    audit_annotations: Option<(&'static str, String)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
-fn as_map<S: Serializer>(
-    entry: &Option<&(&str, String)>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    match entry {
-        Some((key, value)) => serializer.collect_map([(key, value)]),
-        None => serializer.serialize_none(),
-    }
+fn as_map<S: Serializer>(entry: &Option<(&str, String)>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entry.iter().map(|(key, value)| (key, value)))
 }
 
 fn validate<P: Policy>(payload: &[u8]) -> CallResult {
-    let Verdict { denial, warnings, audit_annotation, mutated_object, .. } =
-        evaluate::<P>(payload, &Host);
-    if denial.is_none()
-        && warnings.is_empty()
-        && audit_annotation.is_none()
-        && mutated_object.is_none()
-    {
-        return Ok(PLAIN_YES.to_vec());
-    }
+    let verdict = evaluate::<P>(payload, &Host);
     Ok(serde_json::to_vec(&Response {
-        accepted: denial.is_none(),
-        mutated_object: mutated_object.as_deref(),
-        message: denial.as_deref(),
-        code: denial.is_some().then_some(FORBIDDEN),
-        audit_annotations: audit_annotation.as_ref(),
-        warnings: Some(&warnings[..]).filter(|warnings| !warnings.is_empty()),
+        accepted: verdict.is_allowed(),
+        code: (!verdict.is_allowed()).then_some(FORBIDDEN),
+        message: verdict.denial,
+        mutated_object: verdict.mutated_object,
+        audit_annotations: verdict.audit_annotation,
+        warnings: verdict.warnings,
     })?)
+}
+
+/// The SDK's own function would answer a wrong type with an error that repeats all the settings.
+fn validate_settings<P: Policy>(payload: &[u8]) -> CallResult {
+    let message = match serde_json::from_slice::<&RawValue>(payload) {
+        Ok(json) => P::from_json(json.get()).err().map(|error| error.to_string()),
+        Err(_) => Some("the settings are not JSON".to_owned()),
+    };
+    Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
 }
 
 /// The cluster, as Kubewarden's host calls show it. The SDK's own would need k8s-openapi.
@@ -95,14 +87,10 @@ views! {
     }
 }
 
-impl Host {
-    fn call(operation: &str, request: &[&str]) -> Result<String, String> {
-        let request = request.concat();
-        let answer =
-            wapc_guest::host_call("kubewarden", "kubernetes", operation, request.as_bytes());
-        String::from_utf8(answer.map_err(|error| error.to_string())?)
-            .map_err(|_| "the answer is not UTF-8".to_owned())
-    }
+fn call(operation: &str, request: String) -> Result<String, String> {
+    let answer = wapc_guest::host_call("kubewarden", "kubernetes", operation, request.as_bytes());
+    String::from_utf8(answer.map_err(|error| error.to_string())?)
+        .map_err(|_| "the answer is not UTF-8".to_owned())
 }
 
 impl Cluster for Host {
@@ -119,7 +107,7 @@ impl Cluster for Host {
                 &quoted(verb),
                 "}}}",
             ];
-            let status = decode::parse::<AccessReviewStatus>(&Self::call("can_i", &request)?);
+            let status = decode::parse::<AccessReviewStatus>(&call("can_i", request.concat())?);
             status.map(|status| status.allowed).map_err(|error| error.to_string())
         };
         Ok(may("update")? || may("patch")?)
@@ -128,29 +116,6 @@ impl Cluster for Host {
     /// The cache goes by name, so it could show a harmless pod that another has since replaced.
     fn pod(&self, namespace: &str, name: &str) -> Result<String, String> {
         let start = r#"{"api_version":"v1","kind":"Pod","disable_cache":true,"namespace":"#;
-        Self::call("get_resource", &[start, &quoted(namespace), r#","name":"#, &quoted(name), "}"])
+        call("get_resource", format!(r#"{start}{},"name":{}}}"#, quoted(namespace), quoted(name)))
     }
-}
-
-/// Settings of any shape. Given the real type, the SDK would answer a wrong one with an error that
-/// repeats them all, instead of `valid: false`.
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Unchecked<P> {
-    json: Box<RawValue>,
-    #[serde(skip)]
-    policy: PhantomData<P>,
-}
-
-impl<P: Policy> Validatable for Unchecked<P> {
-    fn validate(&self) -> Result<(), String> {
-        P::from_json(self.json.get()).map(drop).map_err(|error| error.to_string())
-    }
-}
-
-fn validate_settings<P: Policy>(payload: &[u8]) -> CallResult {
-    kubewarden_policy_sdk::validate_settings::<Unchecked<P>>(payload).or_else(|_| {
-        let message = Some("the settings are not JSON".to_owned());
-        Ok(serde_json::to_vec(&SettingsValidationResponse { valid: false, message })?)
-    })
 }

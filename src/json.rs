@@ -1,16 +1,16 @@
 //! Building blocks for views that borrow from a JSON payload.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::Arc;
 
-use serde::de::{self, DeserializeSeed, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 /// A JSON string, borrowed unless it holds escapes. As in Kubernetes, null reads as `""`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Text<'a>(Cow<'a, str>);
 
 impl<'a> From<&'a str> for Text<'a> {
@@ -27,58 +27,26 @@ impl Deref for Text<'_> {
     }
 }
 
-impl Borrow<str> for Text<'_> {
-    fn borrow(&self) -> &str {
-        self
-    }
-}
-
 impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_option(TextVisitor)
+        null_as_default(deserializer).map(|Key(text)| Self(text))
     }
 }
 
-/// Reads a map key, which cannot be null.
-pub(crate) struct Key;
-
-impl<'de> DeserializeSeed<'de> for Key {
-    type Value = Text<'de>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Text<'de>, D::Error> {
-        deserializer.deserialize_str(TextVisitor)
-    }
-}
-
-struct TextVisitor;
-
-impl<'de> Visitor<'de> for TextVisitor {
-    type Value = Text<'de>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a string")
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text<'de>, E> {
-        Ok(text.into())
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Text<'de>, E> {
-        Ok(Text(Cow::Owned(text.to_owned())))
-    }
-
-    fn visit_none<E: de::Error>(self) -> Result<Text<'de>, E> {
-        Ok(Text::default())
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Text<'de>, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
+/// A string that cannot be null, such as a map's key.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 /// A JSON array. Null reads as empty.
 #[derive(Clone, Debug)]
 pub struct List<T>(Vec<T>);
+
+impl<T> List<T> {
+    pub(crate) fn shared(self) -> Vec<Arc<T>> {
+        self.0.into_iter().map(Arc::new).collect()
+    }
+}
 
 impl<T> Default for List<T> {
     fn default() -> Self {
@@ -192,7 +160,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for ObjectVisitor<V> {
         formatter.write_str("a map")
     }
 
-    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
         self.0.visit_map(map)
     }
 }
@@ -200,8 +168,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for ObjectVisitor<V> {
 /// A view that picks its own entries out of a JSON object, where no struct would fit.
 pub(crate) trait Entries<'de>: Default {
     /// Takes in the value of `key`, or skips it.
-    fn entry<A: de::MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A)
-    -> Result<(), A::Error>;
+    fn entry<A: MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A) -> Result<(), A::Error>;
 
     fn from_object<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(EntriesVisitor(PhantomData))
@@ -217,16 +184,16 @@ impl<'de, T: Entries<'de>> Visitor<'de> for EntriesVisitor<T> {
         formatter.write_str("a map")
     }
 
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<T, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<T, A::Error> {
         let mut view = T::default();
-        while let Some(key) = map.next_key_seed(Key)? {
-            view.entry(key, &mut map)?;
+        while let Some(Key(key)) = map.next_key()? {
+            view.entry(Text(key), &mut map)?;
         }
         Ok(view)
     }
 }
 
-pub(crate) fn skip_value<'de, A: de::MapAccess<'de>>(map: &mut A) -> Result<(), A::Error> {
+pub(crate) fn skip_value<'de, A: MapAccess<'de>>(map: &mut A) -> Result<(), A::Error> {
     map.next_value::<de::IgnoredAny>().map(drop)
 }
 
@@ -257,11 +224,7 @@ impl<V> Default for Map<'_, V> {
 }
 
 impl<'de: 'a, 'a, V: Deserialize<'de>> Entries<'de> for Map<'a, V> {
-    fn entry<A: de::MapAccess<'de>>(
-        &mut self,
-        key: Text<'de>,
-        map: &mut A,
-    ) -> Result<(), A::Error> {
+    fn entry<A: MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A) -> Result<(), A::Error> {
         self.0.push((key, map.next_value()?));
         Ok(())
     }

@@ -43,6 +43,7 @@ mod request;
 #[cfg(feature = "schema")]
 mod schema;
 mod selector;
+mod sorted;
 pub mod syntax;
 mod verdict;
 
@@ -50,7 +51,7 @@ pub use ca_hint::CaHint;
 pub use cluster::Cluster;
 pub use error::FieldError;
 pub use guards::{
-    DeleteGuard, DeleteRule, HELMCHART_CRD, HelmChartBlock, Message, SingletonName, SingletonRule,
+    DeleteGuard, DeleteRule, HELMCHART_CRD, HelmChartBlock, SingletonName, SingletonRule,
     UNINSTALL_JOB_PREFIX, UNLOCK_ANNOTATION, UNMANAGED_ANNOTATION,
 };
 pub use json::{List, Text};
@@ -59,6 +60,6 @@ pub use path::{FieldPath, Step};
 pub use pattern::{Pattern, is_glob};
 pub use pod_security::{PodDefaults, PodSecurity};
 pub use policy::{Policy, evaluate};
-pub use request::{GroupKind, ObjectView, Operation, Request, User};
+pub use request::{GroupKind, Operation, Request, User};
 pub use selector::{LabelSelector, Operator, Requirement};
 pub use verdict::Verdict;

@@ -32,8 +32,8 @@ from_objects_only!(Object<'a>);
 impl<'a> Metadata<'a> {
     pub fn of(request: &Request<'a>, side: Side) -> Result<Self, FieldError> {
         request.read(side, |object| {
-            let Object { mut metadata } = decode::parse(object.get())?;
-            let will_be_named = matches!(side, Side::New) && !metadata.generate_name.is_empty();
+            let Object { mut metadata } = decode::parse(object)?;
+            let will_be_named = side == Side::New && !metadata.generate_name.is_empty();
             if metadata.name.is_empty() && !will_be_named {
                 return Err(FieldError::missing("name").under("metadata"));
             }

@@ -1,6 +1,6 @@
 //! The way from an object to one of its fields.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use serde_json::Value;
 
@@ -34,35 +34,6 @@ impl From<Step<&str>> for Step {
         match step {
             Step::Key(key) => key.into(),
             Step::Index(index) => index.into(),
-        }
-    }
-}
-
-impl<K: std::ops::Deref<Target = str>> Step<K> {
-    pub(crate) fn as_borrowed(&self) -> Step<&str> {
-        match self {
-            Self::Key(key) => Step::Key(key),
-            Self::Index(index) => Step::Index(*index),
-        }
-    }
-}
-
-impl Step<&str> {
-    /// Appends this step to the text of a path.
-    pub(crate) fn push_to(&self, path: &mut String) {
-        match *self {
-            Self::Index(index) => drop(write!(path, "[{index}]")),
-            Self::Key(key) if is_plain(key) => {
-                if !path.is_empty() {
-                    path.push('.');
-                }
-                path.push_str(key);
-            }
-            Self::Key(key) => {
-                path.push_str("[\"");
-                quote::push_printable(path, key, LONGEST_KEY);
-                path.push_str("\"]");
-            }
         }
     }
 }
@@ -130,9 +101,12 @@ impl std::ops::Deref for FieldPath {
 /// The text is safe to print, and cuts very long keys short.
 impl fmt::Display for FieldPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
-        self.iter().for_each(|step| step.as_borrowed().push_to(&mut text));
-        formatter.write_str(&text)
+        self.iter().enumerate().try_for_each(|(position, step)| match step {
+            Step::Index(index) => write!(formatter, "[{index}]"),
+            Step::Key(key) if is_plain(key) && position == 0 => formatter.write_str(key),
+            Step::Key(key) if is_plain(key) => write!(formatter, ".{key}"),
+            Step::Key(key) => write!(formatter, "[\"{}\"]", quote::printable(key, LONGEST_KEY)),
+        })
     }
 }
 

@@ -6,30 +6,24 @@ const ELLIPSIS: &str = "...";
 
 /// `text` with unprintable characters escaped, in at most `limit` bytes.
 pub fn printable(text: &str, limit: usize) -> String {
-    let mut out = String::new();
-    push_printable(&mut out, text, limit);
-    out
-}
-
-pub(crate) fn push_printable(out: &mut String, text: &str, limit: usize) {
-    let end = out.len().saturating_add(limit);
     if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return out.push_str(text);
+        return text.to_owned();
     }
-    for character in text.chars() {
-        push_escaped(out, character);
-        if out.len() > end {
-            return shorten(out, end);
-        }
+    let mut out = String::new();
+    // Each character takes at least one byte, so any further ones would be cut off.
+    for character in text.chars().take(limit.saturating_add(1)) {
+        push_escaped(&mut out, character);
     }
+    shortened(out, limit)
 }
 
-/// Cuts `text` to `limit` bytes if it is longer, and marks the cut.
-pub(crate) fn shorten(text: &mut String, limit: usize) {
+/// `text`, cut to `limit` bytes if it is longer, with a mark at the cut.
+pub(crate) fn shortened(mut text: String, limit: usize) -> String {
     if text.len() > limit {
         text.truncate(text.floor_char_boundary(limit.saturating_sub(ELLIPSIS.len())));
         text.push_str(ELLIPSIS);
     }
+    text
 }
 
 /// Quotes as Go's `%q` does, since Kubernetes' messages are made with it.

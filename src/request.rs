@@ -1,21 +1,20 @@
 //! An admission request, as a view that borrows from the payload and skips what no rule reads.
 
-use std::fmt;
-use std::marker::PhantomData;
-
-use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::decode;
-use crate::json::{Key, skip_value};
+use crate::error::require;
+use crate::json::null_as_default;
 use crate::pattern::any_matches;
-use crate::{FieldError, List, Pattern, Text};
+use crate::{FieldError, List, Pattern, Text, decode};
 
-/// What the policies read of an admission request.
-#[derive(Clone, Debug)]
-pub struct Request<'a, O = &'a RawValue> {
+/// What the policies read of an admission request. Its objects stay text until a policy asks for them,
+/// since a fault may be in one that is not its business.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self", rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Request<'a> {
     /// The kind of the object. The audit scanner gets `resource` wrong, so that is never read.
+    #[serde(default)]
     pub kind: GroupKind<'a>,
     /// What is being done.
     pub operation: Operation,
@@ -26,12 +25,15 @@ pub struct Request<'a, O = &'a RawValue> {
     /// Empty for the resource itself.
     pub sub_resource: Text<'a>,
     /// Who is asking.
+    #[serde(rename = "userInfo", default, deserialize_with = "null_as_default")]
     pub user: User<'a>,
     /// The object as it would be stored.
-    pub object: Option<O>,
+    pub object: Option<&'a RawValue>,
     /// The stored object, on UPDATE and DELETE.
-    pub old_object: Option<O>,
+    pub old_object: Option<&'a RawValue>,
 }
+
+from_objects_only!(Request<'a>);
 
 keywords! {
     /// What a request does.
@@ -80,142 +82,40 @@ impl User<'_> {
     }
 }
 
-/// How a policy holds a request's objects.
-///
-/// Kubewarden sorts keys, so `kind` arrives before `object`, and a policy that knows the kind can
-/// read the object in the same pass. Any view can also hold raw JSON, to be read later.
-pub trait ObjectView<'a>: From<&'a RawValue> {
-    /// Reads an object. `kind` is empty if it has not been seen yet.
-    fn read<D: Deserializer<'a>>(kind: &GroupKind<'_>, object: D) -> Result<Self, D::Error>;
-}
-
-impl<'a> ObjectView<'a> for &'a RawValue {
-    fn read<D: Deserializer<'a>>(_: &GroupKind<'_>, object: D) -> Result<Self, D::Error> {
-        Self::deserialize(object)
-    }
-}
-
-impl<'a> Request<'a> {
-    /// Reads the `request` of an AdmissionReview.
-    pub fn from_json(json: &'a str) -> Result<Self, FieldError> {
-        decode::parse(json)
-    }
-
-    pub(crate) fn into_view<O: ObjectView<'a>>(self) -> Request<'a, O> {
-        Request {
-            kind: self.kind,
-            operation: self.operation,
-            namespace: self.namespace,
-            name: self.name,
-            sub_resource: self.sub_resource,
-            user: self.user,
-            object: self.object.map(O::from),
-            old_object: self.old_object.map(O::from),
-        }
-    }
-}
-
 /// One of a request's two objects.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {
     New,
     Old,
 }
 
-impl Side {
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::New => "object",
-            Self::Old => "oldObject",
-        }
+impl<'a> Request<'a> {
+    /// Reads the `request` of an AdmissionReview.
+    pub fn from_json(json: &'a str) -> Result<Self, FieldError> {
+        let request: Self = decode::parse(json)?;
+        request.check().map(|()| request)
     }
-}
 
-impl<O> Request<'_, O> {
+    /// A request without a kind would pass for nobody's business.
+    pub(crate) fn check(&self) -> Result<(), FieldError> {
+        require(!self.kind.kind.is_empty(), "kind.kind", "is missing")
+    }
+
     pub(crate) fn is_write(&self) -> bool {
         matches!(self.operation, Operation::Create | Operation::Update)
     }
 
-    /// Reads an object that must be there; an error's path starts at the request.
-    pub(crate) fn read<'r, T>(
-        &'r self,
+    /// Reads the JSON of an object that must be there; an error's path starts at the request.
+    pub(crate) fn read<T>(
+        &self,
         side: Side,
-        read: impl FnOnce(&'r O) -> Result<T, FieldError>,
+        read: impl FnOnce(&'a str) -> Result<T, FieldError>,
     ) -> Result<T, FieldError> {
-        let object = match side {
-            Side::New => self.object.as_ref(),
-            Side::Old => self.old_object.as_ref(),
+        let (key, object) = match side {
+            Side::New => ("object", self.object),
+            Side::Old => ("oldObject", self.old_object),
         };
-        let object = object.ok_or_else(|| FieldError::missing(""));
-        object.and_then(read).map_err(|error| error.under(side.key()))
-    }
-}
-
-impl<'a, O: ObjectView<'a>> Deserialize<'a> for Request<'a, O> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(RequestVisitor(PhantomData))
-    }
-}
-
-struct RequestVisitor<O>(PhantomData<O>);
-
-impl<'a, O: ObjectView<'a>> Visitor<'a> for RequestVisitor<O> {
-    type Value = Request<'a, O>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a map")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut kind = GroupKind::default();
-        let (mut operation, mut user, mut object, mut old_object) = (None, None, None, None);
-        let (mut namespace, mut name, mut sub_resource) = Default::default();
-        while let Some(key) = map.next_key_seed(Key)? {
-            match &*key {
-                "kind" if kind.kind.is_empty() => kind = map.next_value()?,
-                "kind" => return Err(de::Error::duplicate_field("kind")),
-                "operation" => operation = map.next_value()?,
-                "namespace" => namespace = map.next_value()?,
-                "name" => name = map.next_value()?,
-                "subResource" => sub_resource = map.next_value()?,
-                "userInfo" => user = map.next_value()?,
-                "object" => object = map.next_value_seed(ObjectOf(&kind, PhantomData))?,
-                "oldObject" => old_object = map.next_value_seed(ObjectOf(&kind, PhantomData))?,
-                _ => skip_value(&mut map)?,
-            }
-        }
-        if kind.kind.is_empty() {
-            return Err(de::Error::missing_field("kind.kind"));
-        }
-        let operation = operation.ok_or_else(|| de::Error::missing_field("operation"))?;
-        let user = user.unwrap_or_default();
-        Ok(Request { kind, operation, namespace, name, sub_resource, user, object, old_object })
-    }
-}
-
-/// Reads an object of the given kind, or null.
-struct ObjectOf<'k, O>(&'k GroupKind<'k>, PhantomData<O>);
-
-impl<'a, O: ObjectView<'a>> DeserializeSeed<'a> for ObjectOf<'_, O> {
-    type Value = Option<O>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Option<O>, D::Error> {
-        deserializer.deserialize_option(self)
-    }
-}
-
-impl<'a, O: ObjectView<'a>> Visitor<'a> for ObjectOf<'_, O> {
-    type Value = Option<O>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a map")
-    }
-
-    fn visit_none<E: de::Error>(self) -> Result<Option<O>, E> {
-        Ok(None)
-    }
-
-    fn visit_some<D: Deserializer<'a>>(self, deserializer: D) -> Result<Option<O>, D::Error> {
-        O::read(self.0, deserializer).map(Some)
+        read(object.ok_or_else(|| FieldError::missing(key))?.get())
+            .map_err(|error| error.under(key))
     }
 }

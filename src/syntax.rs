@@ -1,6 +1,6 @@
 //! Kubernetes' rules for names. The modules refuse settings that break them, and so do the schemas.
 
-use crate::error::require;
+use crate::error::{alternatives, each, require};
 use crate::pattern::is_glob;
 use crate::{FieldError, Pattern};
 
@@ -191,6 +191,20 @@ impl Syntax {
         let example = pattern.as_str().replace(['*', '?'], "0");
         let problem = format!("could never match: it must be {}", self.description);
         require((self.accepts)(&example), "", &problem)
+    }
+
+    /// Checks the list of patterns at `key`.
+    pub(crate) fn patterns(&self, key: &str, patterns: &[Pattern]) -> Result<(), FieldError> {
+        each(key, patterns, |pattern| self.pattern(pattern))
+    }
+
+    /// The same for a list that narrows a rule if it is given, and so must not be empty.
+    pub(crate) fn alternatives(
+        &self,
+        key: &str,
+        list: Option<&[Pattern]>,
+    ) -> Result<(), FieldError> {
+        alternatives(key, list, |pattern| self.pattern(pattern))
     }
 
     /// The JSON Schema keywords for such a name, or for a pattern of them.

@@ -37,9 +37,13 @@ impl Verdict {
         Self::default()
     }
 
-    /// A yes that changes the object, if there is a new one.
-    pub(crate) fn mutate(mutated_object: Option<Box<RawValue>>) -> Self {
-        Self { mutated_object, ..Self::default() }
+    /// A yes that leaves a note in the audit log, if there is one.
+    pub(crate) fn noting(key: &'static str, note: Option<String>) -> Self {
+        Self { audit_annotation: note.map(|note| (key, note)), ..Self::default() }
+    }
+
+    pub(crate) fn mutate(object: Box<RawValue>) -> Self {
+        Self { mutated_object: Some(object), ..Self::default() }
     }
 
     /// A denial that also warns, because monitor mode shows the user nothing else.

@@ -41,7 +41,7 @@ pub(super) fn add_values(settings: &CaHint, request: &Request<'_>) -> Result<Ver
         return Ok(Verdict::allow());
     }
     request.read(Side::New, |object| {
-        let spec = decode::parse::<HelmRelease<'_>>(object.get())?.spec.unwrap_or_default();
+        let spec = decode::parse::<HelmRelease<'_>>(object)?.spec.unwrap_or_default();
         let ours = spec.values_from.iter().rposition(|entry| entry.is_ours(settings));
         if let Some(warning) = spec.own_value(settings, ours) {
             let warnings = vec![quote::printable(&warning, LONGEST_WARNING)];
@@ -53,7 +53,7 @@ pub(super) fn add_values(settings: &CaHint, request: &Request<'_>) -> Result<Ver
         let (name, key) = (quoted(&settings.config_map), quoted(&settings.values_key));
         let entry = format!(r#"{{"kind":"ConfigMap","name":{name},"valuesKey":{key}}}"#);
         let edits = [(path!["spec", "valuesFrom"], Edit::Append(entry))];
-        Ok(Verdict::mutate(Some(edit(object, &edits)?)))
+        edit(object, &edits).map(Verdict::mutate)
     })
 }
 

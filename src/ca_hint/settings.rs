@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::error::{each, require};
-use crate::{FieldError, LabelSelector, List, Pattern, syntax};
+use crate::{LabelSelector, List, Pattern};
 
 /// The label on a selected Namespace. Its value is the ConfigMap's name.
 pub const HINT_LABEL: &str = "picket/ca-hint";
@@ -44,17 +43,5 @@ impl CaHint {
     /// than the policy never passed admission, so being selected counts as much as the hint.
     pub fn serves<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
         label(HINT_LABEL) == Some(&self.config_map) || self.namespace_selector.matches(label)
-    }
-
-    pub(super) fn check_settings(&self) -> Result<(), FieldError> {
-        self.namespace_selector.check().map_err(|error| error.under("namespaceSelector"))?;
-        let reads_own_label = self.namespace_selector.keys().any(|key| key == HINT_LABEL);
-        let problem = "cannot depend on picket/ca-hint, the label that this policy sets";
-        require(!reads_own_label, "namespaceSelector", problem)?;
-        syntax::DNS_SUBDOMAIN.exact("configMap", &self.config_map)?;
-        syntax::LABEL_VALUE.exact("configMap", &self.config_map)?;
-        syntax::DATA_KEY.exact("valuesKey", &self.values_key)?;
-        syntax::VALUES_PATH.check("valuesPath", &self.values_path)?;
-        each("helmReleases", &self.helm_releases, |name| syntax::DNS_SUBDOMAIN.pattern(name))
     }
 }

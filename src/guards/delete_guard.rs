@@ -1,13 +1,13 @@
 //! Keeps objects that a cluster depends on from being deleted.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::rule::{Kinds, Message, Rule, enforce, shown};
-use crate::error::{alternatives, each, require};
+use super::rule::{check_kind, check_message, is_for, message_or, shown};
+use crate::error::{alternatives, require};
 use crate::json::never_null;
 use crate::metadata::Metadata;
 use crate::pattern::admits;
+use crate::request::Side;
 use crate::{
     Cluster, FieldError, LabelSelector, List, Operation, Pattern, Policy, Request, Verdict, syntax,
 };
@@ -58,7 +58,7 @@ pub struct DeleteRule {
     #[serde(default)]
     pub allow_groups: List<Pattern>,
     /// Replaces the default message; `{name}` stands for the object's name.
-    pub message: Option<Message>,
+    pub message: Option<String>,
 }
 
 from_objects_only!(DeleteGuard, DeleteRule);
@@ -74,14 +74,18 @@ impl Default for DeleteGuard {
 }
 
 impl Policy for DeleteGuard {
-    type Object<'a> = &'a RawValue;
-
     fn check(&self) -> Result<(), FieldError> {
         alternatives("rules", Some(&self.rules), DeleteRule::check)
     }
 
-    fn decide(&self, request: &Request<'_>, _: &impl Cluster) -> Result<Verdict, FieldError> {
-        enforce(&self.rules, request)
+    fn decide(&self, request: &Request<'_>, _: &dyn Cluster) -> Result<Verdict, FieldError> {
+        let rules = self.rules.iter().filter(|rule| is_for(request, &rule.group, &rule.kind));
+        if request.operation != Operation::Delete || rules.clone().next().is_none() {
+            return Ok(Verdict::allow());
+        }
+        let object = Metadata::of(request, Side::Old)?;
+        let denial = rules.clone().find_map(|rule| rule.denial(request, &object));
+        Ok(denial.map_or_else(Verdict::allow, Verdict::deny))
     }
 }
 
@@ -110,63 +114,37 @@ impl DeleteRule {
     }
 
     fn check(&self) -> Result<(), FieldError> {
-        self.kinds().check()?;
-        self.resource.iter().try_for_each(|it| syntax::RESOURCE.check("resource", it))?;
+        check_kind(&self.group, &self.kind, self.resource.as_deref())?;
         let is_narrowed =
             self.names.is_some() || self.namespaces.is_some() || self.selector.is_some();
         require(is_narrowed, "names", "is missing; write [\"*\"] to guard the whole kind")?;
-        alternatives("names", self.names.as_deref(), |name| syntax::OBJECT_NAME.pattern(name))?;
-        let namespaces = self.namespaces.as_deref();
-        alternatives("namespaces", namespaces, |name| syntax::DNS_LABEL.pattern(name))?;
+        syntax::OBJECT_NAME.alternatives("names", self.names.as_deref())?;
+        syntax::DNS_LABEL.alternatives("namespaces", self.namespaces.as_deref())?;
         if let Some(selector) = &self.selector {
             selector.check().map_err(|error| error.under("selector"))?;
         }
         let mut unlock = self.unlock_annotation.iter();
         unlock.try_for_each(|key| syntax::ANNOTATION_KEY.exact("unlockAnnotation", key))?;
-        each("allowUsers", &self.allow_users, |user| syntax::IDENTITY.pattern(user))?;
-        each("allowGroups", &self.allow_groups, |group| syntax::IDENTITY.pattern(group))?;
-        self.message.iter().try_for_each(Message::check)
+        syntax::IDENTITY.patterns("allowUsers", &self.allow_users)?;
+        syntax::IDENTITY.patterns("allowGroups", &self.allow_groups)?;
+        check_message(self.message.as_deref())
     }
 
-    fn covers(&self, object: &Metadata<'_>) -> bool {
-        let selects = |selector: &LabelSelector| selector.matches(|key| object.label(key));
-        admits(self.names.as_deref(), &object.name)
+    fn denial(&self, request: &Request<'_>, object: &Metadata<'_>) -> Option<String> {
+        let is_guarded = admits(self.names.as_deref(), &object.name)
             && admits(self.namespaces.as_deref(), &object.namespace)
-            && self.selector.as_ref().is_none_or(selects)
-    }
-}
-
-impl Rule for DeleteRule {
-    fn operations(&self) -> &[Operation] {
-        &[Operation::Delete]
-    }
-
-    fn kinds(&self) -> Kinds<'_> {
-        Kinds { group: &self.group, kind: &self.kind }
-    }
-
-    fn denial(
-        &self,
-        request: &Request<'_>,
-        object: &Metadata<'_>,
-    ) -> Result<Option<String>, FieldError> {
+            && self.selector.as_ref().is_none_or(|it| it.matches(|key| object.label(key)));
         let unlock = self.unlock_annotation.as_deref();
-        if !self.covers(object)
+        if !is_guarded
             || unlock.is_some_and(|key| object.annotation(key).as_deref() == Some("true"))
             || request.user.is_one_of(&self.allow_users)
             || request.user.is_in(&self.allow_groups)
         {
-            return Ok(None);
+            return None;
         }
-        if let Some(message) = &self.message {
-            return Ok(Some(message.about(&object.name)));
-        }
-        let way_out = unlock.map(|key| format!(" until it is annotated {key}=true"));
-        Ok(Some(format!(
-            "{} \"{}\" is protected and cannot be deleted{}",
-            shown(&request.kind.kind),
-            shown(&object.name),
-            way_out.unwrap_or_default(),
-        )))
+        let (kind, name) = (shown(&request.kind.kind), shown(&object.name));
+        let mut default = format!("{kind} \"{name}\" is protected and cannot be deleted");
+        default.extend(unlock.map(|key| format!(" until it is annotated {key}=true")));
+        Some(message_or(self.message.as_deref(), &object.name, default))
     }
 }

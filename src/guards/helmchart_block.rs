@@ -1,13 +1,12 @@
 //! Keeps RKE2 from taking back charts that Flux manages now.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::DeleteRule;
-use super::rule::{Kinds, Message, Rule, enforce, shown};
-use crate::error::alternatives;
+use super::rule::{check_message, message_or, shown};
+use super::{DeleteGuard, DeleteRule};
 use crate::metadata::Metadata;
 use crate::pattern::any_matches;
+use crate::request::Side;
 use crate::{Cluster, FieldError, Operation, Pattern, Policy, Request, Verdict, syntax};
 
 /// How RKE2's helm-controller names the Job that uninstalls a chart, before the chart's name.
@@ -28,7 +27,7 @@ pub struct HelmChartBlock {
     /// Whether to block uninstalling too: deleting the HelmChart or its CRD, and the Job `helm-delete-<name>`.
     pub block_uninstall_jobs: bool,
     /// Replaces the default message; `{name}` stands for the HelmChart's name.
-    pub message: Option<Message>,
+    pub message: Option<String>,
 }
 
 from_objects_only!(HelmChartBlock);
@@ -41,29 +40,33 @@ impl Default for HelmChartBlock {
 }
 
 impl Policy for HelmChartBlock {
-    type Object<'a> = &'a RawValue;
-
     fn check(&self) -> Result<(), FieldError> {
-        alternatives("names", Some(&self.names), |name| syntax::DNS_SUBDOMAIN.pattern(name))?;
-        self.message.iter().try_for_each(Message::check)
+        syntax::DNS_SUBDOMAIN.alternatives("names", Some(&self.names))?;
+        check_message(self.message.as_deref())
     }
 
-    fn decide(&self, request: &Request<'_>, _: &impl Cluster) -> Result<Verdict, FieldError> {
-        if self.block_uninstall_jobs && *request.kind.kind == *"CustomResourceDefinition" {
-            return enforce(&[DeleteRule::for_crds(&[HELMCHART_CRD])], request);
-        }
-        let blocked = |action: Action, group: &str, kind: &str| Blocked {
-            action,
-            group: group.into(),
-            kind: kind.into(),
-            settings: self,
+    fn decide(&self, request: &Request<'_>, cluster: &dyn Cluster) -> Result<Verdict, FieldError> {
+        let action = match (request.operation, &*request.kind.group, &*request.kind.kind) {
+            _ if !request.sub_resource.is_empty() => return Ok(Verdict::allow()),
+            (Operation::Create, "helm.cattle.io", "HelmChart") => Action::CreateChart,
+            _ if !self.block_uninstall_jobs => return Ok(Verdict::allow()),
+            (Operation::Delete, "helm.cattle.io", "HelmChart") => Action::DeleteChart,
+            (Operation::Create, "batch", "Job") => Action::CreateUninstallJob,
+            (Operation::Delete, ..) => {
+                let rules = vec![DeleteRule::for_crds(&[HELMCHART_CRD])];
+                return DeleteGuard { rules }.decide(request, cluster);
+            }
+            _ => return Ok(Verdict::allow()),
         };
-        let rules = [
-            blocked(Action::CreateChart, "helm.cattle.io", "HelmChart"),
-            blocked(Action::DeleteChart, "helm.cattle.io", "HelmChart"),
-            blocked(Action::CreateUninstallJob, "batch", "Job"),
-        ];
-        enforce(if self.block_uninstall_jobs { &rules } else { &rules[..1] }, request)
+        let side = if action == Action::DeleteChart { Side::Old } else { Side::New };
+        let object = Metadata::of(request, side)?;
+        let chart = match action {
+            Action::DeleteChart if object.annotation(UNMANAGED_ANNOTATION).is_some() => None,
+            Action::CreateChart | Action::DeleteChart => Some(&*object.name),
+            Action::CreateUninstallJob => object.name.strip_prefix(UNINSTALL_JOB_PREFIX),
+        };
+        let chart = chart.filter(|chart| any_matches(&self.names, chart));
+        Ok(chart.map_or_else(Verdict::allow, |chart| Verdict::deny(self.denial(action, chart))))
     }
 }
 
@@ -77,53 +80,22 @@ enum Action {
     CreateUninstallJob,
 }
 
-struct Blocked<'s> {
-    action: Action,
-    group: Pattern,
-    kind: Pattern,
-    settings: &'s HelmChartBlock,
-}
-
-impl Rule for Blocked<'_> {
-    fn operations(&self) -> &[Operation] {
-        if self.action == Action::DeleteChart { &[Operation::Delete] } else { &[Operation::Create] }
-    }
-
-    fn kinds(&self) -> Kinds<'_> {
-        Kinds { group: &self.group, kind: &self.kind }
-    }
-
-    fn denial(&self, _: &Request<'_>, object: &Metadata<'_>) -> Result<Option<String>, FieldError> {
-        let chart = match self.action {
-            Action::DeleteChart if object.annotation(UNMANAGED_ANNOTATION).is_some() => None,
-            Action::CreateChart | Action::DeleteChart => Some(&*object.name),
-            Action::CreateUninstallJob => object.name.strip_prefix(UNINSTALL_JOB_PREFIX),
-        };
-        let chart = chart.filter(|chart| any_matches(&self.settings.names, chart));
-        Ok(chart.map(|chart| self.message(chart)))
-    }
-}
-
-impl Blocked<'_> {
-    fn message(&self, chart: &str) -> String {
+impl HelmChartBlock {
+    fn denial(&self, action: Action, chart: &str) -> String {
         let name = shown(chart);
-        let (consequence, otherwise) = match self.action {
-            Action::CreateChart => ("RKE2's HelmChart may not be created", None),
-            Action::DeleteChart => ("RKE2 may not uninstall it", Some("RKE2 uninstalls the chart")),
-            Action::CreateUninstallJob => {
-                ("RKE2 may not uninstall it", Some("it stays Terminating"))
-            }
+        let message = |consequence: &str| {
+            let default = format!("Flux manages {name} now, so {consequence}.");
+            message_or(self.message.as_deref(), chart, default)
         };
-        let mut message = match &self.settings.message {
-            Some(message) => message.about(chart),
-            None => format!("Flux manages {name} now, so {consequence}."),
+        let otherwise = match action {
+            Action::CreateChart => return message("RKE2's HelmChart may not be created"),
+            Action::DeleteChart => "RKE2 uninstalls the chart",
+            Action::CreateUninstallJob => "it stays Terminating",
         };
-        if let Some(otherwise) = otherwise {
-            message += &format!(
-                " To finish the handover, annotate HelmChart {name} {UNMANAGED_ANNOTATION} \
-                 and remove its finalizer before deleting it; otherwise {otherwise}."
-            );
-        }
-        message
+        format!(
+            "{} To finish the handover, annotate HelmChart {name} {UNMANAGED_ANNOTATION} \
+             and remove its finalizer before deleting it; otherwise {otherwise}.",
+            message("RKE2 may not uninstall it"),
+        )
     }
 }

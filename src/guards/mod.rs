@@ -9,5 +9,4 @@ pub use delete_guard::{DeleteGuard, DeleteRule, UNLOCK_ANNOTATION};
 pub use helmchart_block::{
     HELMCHART_CRD, HelmChartBlock, UNINSTALL_JOB_PREFIX, UNMANAGED_ANNOTATION,
 };
-pub use rule::Message;
 pub use singleton_name::{SingletonName, SingletonRule};

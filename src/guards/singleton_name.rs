@@ -1,9 +1,8 @@
 //! Lets a kind exist under one name only.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::rule::{Kinds, Message, Rule, enforce, shown};
+use super::rule::{check_kind, check_message, is_for, message_or, shown};
 use crate::error::{alternatives, each, require};
 use crate::json::never_null;
 use crate::metadata::Metadata;
@@ -39,7 +38,7 @@ pub struct SingletonRule {
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub namespace: Option<String>,
     /// Replaces the default message; `{name}` stands for the object's name.
-    pub message: Option<Message>,
+    pub message: Option<String>,
 }
 
 from_objects_only!(SingletonName, SingletonRule);
@@ -59,8 +58,6 @@ impl Default for SingletonName {
 }
 
 impl Policy for SingletonName {
-    type Object<'a> = &'a RawValue;
-
     fn check(&self) -> Result<(), FieldError> {
         alternatives("rules", Some(&self.rules), SingletonRule::check)?;
         each("rules", &self.rules, |rule| {
@@ -71,18 +68,28 @@ impl Policy for SingletonName {
         })
     }
 
-    fn decide(&self, request: &Request<'_>, _: &impl Cluster) -> Result<Verdict, FieldError> {
-        enforce(&self.rules, request)
+    fn decide(&self, request: &Request<'_>, _: &dyn Cluster) -> Result<Verdict, FieldError> {
+        let rules = self.rules.iter().filter(|rule| is_for(request, &rule.group, &rule.kind));
+        if !request.is_write() || rules.clone().next().is_none() {
+            return Ok(Verdict::allow());
+        }
+        let object = Metadata::of(request, Side::New)?;
+        let Some(denial) = rules.clone().find_map(|rule| rule.denial(request, &object)) else {
+            return Ok(Verdict::allow());
+        };
+        // A misnamed object that is on its way out must be able to lose its finalizers.
+        let is_leaving = request.operation == Operation::Update
+            && Metadata::of(request, Side::Old)?.is_being_deleted();
+        Ok(if is_leaving { Verdict::allow() } else { Verdict::deny(denial) })
     }
 }
 
 impl SingletonRule {
     fn check(&self) -> Result<(), FieldError> {
-        self.kinds().check()?;
-        self.resource.iter().try_for_each(|it| syntax::RESOURCE.check("resource", it))?;
+        check_kind(&self.group, &self.kind, self.resource.as_deref())?;
         syntax::OBJECT_NAME.exact("name", &self.name)?;
         self.namespace.iter().try_for_each(|name| syntax::DNS_LABEL.exact("namespace", name))?;
-        self.message.iter().try_for_each(Message::check)
+        check_message(self.message.as_deref())
     }
 
     fn contradicts(&self, other: &Self) -> bool {
@@ -91,42 +98,18 @@ impl SingletonRule {
         let namespaces = self.namespace.as_ref().zip(other.namespace.as_ref());
         covers && (self.name != other.name || namespaces.is_some_and(|(own, other)| own != other))
     }
-}
 
-impl Rule for SingletonRule {
-    fn operations(&self) -> &[Operation] {
-        &[Operation::Create, Operation::Update]
-    }
-
-    fn kinds(&self) -> Kinds<'_> {
-        Kinds { group: &self.group, kind: &self.kind }
-    }
-
-    fn denial(
-        &self,
-        request: &Request<'_>,
-        object: &Metadata<'_>,
-    ) -> Result<Option<String>, FieldError> {
+    fn denial(&self, request: &Request<'_>, object: &Metadata<'_>) -> Option<String> {
         let is_in_place = self.namespace.as_deref().is_none_or(|only| *only == *object.namespace);
         if *object.name == *self.name && is_in_place {
-            return Ok(None);
+            return None;
         }
-        // A misnamed object that is on its way out must be able to lose its finalizers.
-        if request.operation == Operation::Update
-            && Metadata::of(request, Side::Old)?.is_being_deleted()
-        {
-            return Ok(None);
-        }
-        if let Some(message) = &self.message {
-            return Ok(Some(message.about(object.shown_name())));
-        }
-        let place = self.namespace.as_ref().map(|only| format!(" in namespace \"{only}\""));
-        Ok(Some(format!(
-            "{} \"{}\" would be ignored: the only one that is read is named \"{}\"{}",
-            shown(&request.kind.kind),
-            shown(object.shown_name()),
-            self.name,
-            place.unwrap_or_default(),
-        )))
+        let (kind, name, only) =
+            (shown(&request.kind.kind), shown(object.shown_name()), &self.name);
+        let mut default = format!(
+            "{kind} \"{name}\" would be ignored: the only one that is read is named \"{only}\""
+        );
+        default.extend(self.namespace.as_ref().map(|only| format!(" in namespace \"{only}\"")));
+        Some(message_or(self.message.as_deref(), object.shown_name(), default))
     }
 }

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use super::allowed::{USER_NAMESPACE_SPARED_SINCE, WINDOWS_SPARED_SINCE};
 use super::context::SecurityContext;
-use super::control::Reason;
 use super::field::{Field, Value};
 use super::platform::Platform;
-use super::pod::{Container, PodSpec};
+use super::pod::{Container, Place, PodSpec};
 use super::templates::Template;
 use super::violation::{Obstacle, Violation};
+use crate::sorted::distinct;
 
 const ON_WINDOWS: Obstacle = Obstacle {
     why: "a Windows pod cannot set it",
@@ -25,20 +25,24 @@ const SELECTS_WINDOWS_UNSPARED: Obstacle = Obstacle {
 };
 
 /// Runs the checks on one pod: it is what they see of the pod, and what they report to.
-pub(super) struct Checker<'s, 'p> {
-    pub spec: &'p PodSpec<'p>,
-    pub containers: &'s [Container<'p>],
-    /// The version whose rules apply.
-    pub minor: u8,
+pub(super) struct Checker<'p> {
     pub template: &'p Template<'p>,
-    by_name: OnceCell<Vec<(&'p str, usize)>>,
-    runs_on_windows: OnceCell<bool>,
-    /// The sentence of the check that is running.
-    pub reason: Reason,
+    pub spec: &'p PodSpec<'p>,
     pub violations: Vec<Violation<'p>>,
+    /// The version whose rules apply.
+    minor: u8,
+    /// Each container's name and position, sorted, so that thousands of lookups are not quadratic.
+    by_name: OnceCell<Vec<(&'p str, (Place, usize))>>,
+    runs_on_windows: OnceCell<bool>,
 }
 
-impl<'s, 'p> Checker<'s, 'p> {
+impl<'p> Checker<'p> {
+    pub fn new(template: &'p Template<'p>, minor: u8) -> Self {
+        let (spec, (violations, by_name, runs_on_windows)) =
+            (template.pod.spec(), Default::default());
+        Self { template, spec, violations, minor, by_name, runs_on_windows }
+    }
+
     /// Records a finding. The caller fills in `index` or `volume_or_annotation` if the field has them.
     pub fn report(
         &mut self,
@@ -46,11 +50,9 @@ impl<'s, 'p> Checker<'s, 'p> {
         container: Option<Container<'p>>,
         value: Value<'p>,
     ) -> &mut Violation<'p> {
-        let Self { reason, template, .. } = *self;
         self.violations.push_mut(Violation {
-            reason,
             field,
-            template,
+            template: self.template,
             container,
             index: 0,
             volume_or_annotation: "",
@@ -83,32 +85,21 @@ impl<'s, 'p> Checker<'s, 'p> {
         self.spec.security_context.as_deref().is_some_and(is_set)
     }
 
-    /// The security contexts of the containers that have one.
-    pub fn container_contexts(&self) -> impl Iterator<Item = Context<'p>> + use<'s, 'p> {
-        self.containers
-            .iter()
-            .filter_map(|&container| Some((Some(container), container.context()?)))
-    }
-
-    /// The pod's security context, then the containers'.
-    pub fn contexts(&self) -> impl Iterator<Item = Context<'p>> + use<'s, 'p> {
-        let of_pod =
-            self.spec.security_context.as_deref().into_iter().map(|context| (None, context));
-        of_pod.chain(self.container_contexts())
-    }
-
     /// The containers for which neither their own context nor the pod's sets a field.
     pub fn lacking(
         &self,
         is_set: fn(&SecurityContext<'_>) -> bool,
-    ) -> impl Iterator<Item = Container<'p>> + use<'s, 'p> {
-        let candidates = if self.pod_sets(is_set) { &[] } else { self.containers };
-        candidates.iter().copied().filter(move |it| !it.context().is_some_and(is_set))
+    ) -> impl Iterator<Item = Container<'p>> + use<'p> {
+        let is_inherited = self.pod_sets(is_set);
+        let lacks = move |it: &Container<'_>| !is_inherited && !it.context().is_some_and(is_set);
+        self.spec.all_containers().filter(lacks)
     }
 
     pub fn container_named(&self, name: &str) -> Option<Container<'p>> {
-        let by_name = self.by_name.get_or_init(|| by_name(self.containers));
-        find_by_name(by_name, name).map(|position| self.containers[position])
+        let names = || distinct(self.spec.all_containers().map(|it| (it.name(), it.position())));
+        let by_name = self.by_name.get_or_init(names);
+        let &(first, (place, index)) = by_name.get(by_name.partition_point(|it| it.0 < name))?;
+        (first == name).then(|| Container { place, index, spec: &self.spec.list(place)[index] })
     }
 
     /// Whether `name` is in a list of names, each with the version that first allows it.
@@ -136,42 +127,4 @@ impl<'s, 'p> Checker<'s, 'p> {
     fn runs_on_windows(&self) -> bool {
         *self.runs_on_windows.get_or_init(|| Platform::of(self.spec).is_windows())
     }
-}
-
-/// A security context, and its container unless it is the pod's.
-pub(super) type Context<'p> = (Option<Container<'p>>, &'p SecurityContext<'p>);
-
-/// An index of names to positions, so that thousands of lookups do not take quadratic time.
-pub(super) fn by_name<'p>(containers: &[Container<'p>]) -> Vec<(&'p str, usize)> {
-    let mut index: Vec<_> = containers.iter().map(|container| container.name()).zip(0..).collect();
-    index.sort_unstable();
-    index
-}
-
-pub(super) fn find_by_name(index: &[(&str, usize)], name: &str) -> Option<usize> {
-    let entry = index.get(index.partition_point(|(candidate, _)| *candidate < name));
-    entry.filter(|(candidate, _)| *candidate == name).map(|(_, position)| *position)
-}
-
-/// What `run_checks` finds in one pod, under the rules of version `minor`.
-pub(super) fn check_pod<'p>(
-    template: &'p Template<'p>,
-    minor: u8,
-    run_checks: impl FnOnce(&mut Checker<'_, 'p>),
-) -> Vec<Violation<'p>> {
-    let spec = template.pod.spec();
-    let containers = &spec.all_containers().collect::<Vec<_>>();
-    let (by_name, reason, violations) = (OnceCell::new(), Reason::AppArmor, Vec::new());
-    let mut checker = Checker {
-        spec,
-        containers,
-        minor,
-        template,
-        by_name,
-        runs_on_windows: OnceCell::new(),
-        reason,
-        violations,
-    };
-    run_checks(&mut checker);
-    checker.violations
 }

@@ -1,4 +1,4 @@
-//! A security context. Its views know every field, since a new one may grant something new.
+//! A security context. Its views notice every field, since a new one may grant something new.
 
 use serde::de::{IgnoredAny, MapAccess};
 use serde::{Deserialize, Deserializer};
@@ -7,7 +7,7 @@ use super::pod::Named;
 use crate::json::{Entries, skip_value};
 use crate::{List, Text};
 
-/// Declares views that list each field as read or skipped, and keep the keys of all others.
+/// Declares views that list each field as read or skipped, and keep the keys of all others that are set.
 macro_rules! closed_views {
     ($(
         $(#[$meta:meta])*
@@ -17,7 +17,7 @@ macro_rules! closed_views {
         #[derive(Debug, Default)]
         pub(super) struct $name<'a> {
             $(pub $field: $type,)+
-            pub unknown: Vec<Text<'a>>,
+            pub others: Vec<Text<'a>>,
         }
 
         impl<'de: 'a, 'a> Entries<'de> for $name<'a> {
@@ -29,7 +29,7 @@ macro_rules! closed_views {
                 match &*key {
                     $($key => self.$field = map.next_value()?,)+
                     $($skipped => skip_value(map)?,)?
-                    _ => self.unknown.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| key)),
+                    _ => self.others.extend(map.next_value::<Option<IgnoredAny>>()?.map(|_| key)),
                 }
                 Ok(())
             }
@@ -49,18 +49,12 @@ closed_views! {
         "allowPrivilegeEscalation" => allow_privilege_escalation: Option<bool>,
         "appArmorProfile" => app_armor_profile: Option<Typed<'a>>,
         "capabilities" => capabilities: Option<Capabilities<'a>>,
-        "fsGroup" => fs_group: Option<IgnoredAny>,
-        "fsGroupChangePolicy" => fs_group_change_policy: Option<IgnoredAny>,
         "privileged" => privileged: Option<bool>,
         "procMount" => proc_mount: Option<Text<'a>>,
-        "readOnlyRootFilesystem" => read_only_root_filesystem: Option<IgnoredAny>,
         "runAsNonRoot" => run_as_non_root: Option<bool>,
         "runAsUser" => run_as_user: Option<i64>,
-        "seLinuxChangePolicy" => se_linux_change_policy: Option<IgnoredAny>,
         "seLinuxOptions" => se_linux_options: Option<Box<SeLinuxOptions<'a>>>,
         "seccompProfile" => seccomp_profile: Option<Typed<'a>>,
-        "supplementalGroups" => supplemental_groups: Option<IgnoredAny>,
-        "supplementalGroupsPolicy" => supplemental_groups_policy: Option<IgnoredAny>,
         "sysctls" => sysctls: List<Named<'a>>,
         "windowsOptions" => windows_options: Option<WindowsOptions<'a>>,
     } skips "runAsGroup",

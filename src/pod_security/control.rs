@@ -1,4 +1,4 @@
-//! The names of the controls, and of Kubernetes' sentences about them.
+//! The names of the controls.
 
 keywords! {
     /// A control, under Kubernetes' own id.
@@ -20,27 +20,4 @@ keywords! {
         Sysctls = "sysctls",
         WindowsHostProcess = "windowsHostProcess",
     }
-}
-
-/// One of the sentences that Kubernetes has for a failed check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reason {
-    AppArmor,
-    NonDefaultCapabilities,
-    HostNamespaces,
-    HostPathVolumes,
-    HostPorts,
-    ProbeHosts,
-    Privileged,
-    ProcMount,
-    SeLinux,
-    SeccompAnnotations,
-    Seccomp,
-    Sysctls,
-    HostProcess,
-    PrivilegeEscalation,
-    UnrestrictedCapabilities,
-    RestrictedVolumes,
-    RunAsNonRoot,
-    RunAsUser,
 }

@@ -1,17 +1,15 @@
 //! pod-defaults: makes a pod's fixes at admission, for pods whose manifests are not yours to edit.
 
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 
 use super::fix::{Fix, json_edits};
 use super::fixer::fixes;
-use super::pod::{Container, Pod, PodSpec};
+use super::pod::{Place, Pod, PodSpec};
 use super::rating::{Rating, Standing};
 use super::settings::PodSecurity;
 use super::templates::Template;
-use super::update::new_ephemeral_containers;
+use super::update::is_new_debugger;
 use crate::edit::{Edit, edit, quoted};
-use crate::metadata::Metadata;
 use crate::quote::printable;
 use crate::request::Side;
 use crate::verdict::{bounded_warnings, while_they_fit};
@@ -26,9 +24,6 @@ const LONGEST_NAME: usize = 63;
 /// The API server refuses a pod with more than 256 KiB of annotations. A smaller pod has room for ours.
 const LARGEST_ANNOTATED_POD: usize = 253 * 1024;
 
-/// Marks the API server's copy of a static pod. Changing the copy would not change what runs.
-const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
-
 /// Fills in the unset fields that `restricted` asks for, where that is unlikely to break the pod. It
 /// takes pod-security's settings, so that it knows what is excused or exempt.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,17 +32,15 @@ const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub struct PodDefaults(pub PodSecurity);
 
 impl Policy for PodDefaults {
-    type Object<'a> = &'a RawValue;
-
     fn check(&self) -> Result<(), FieldError> {
         self.0.check_settings()
     }
 
-    fn read_for<'de, D: Deserializer<'de>>(namespace: &str, settings: D) -> Result<Self, D::Error> {
-        PodSecurity::read_for(namespace, settings).map(Self)
+    fn limit_to(&mut self, namespace: &str) {
+        self.0.limit_to(namespace);
     }
 
-    fn decide(&self, request: &Request<'_>, _: &impl Cluster) -> Result<Verdict, FieldError> {
+    fn decide(&self, request: &Request<'_>, _: &dyn Cluster) -> Result<Verdict, FieldError> {
         let is_debugging = match (request.operation, &*request.sub_resource) {
             (Operation::Create, "") => false,
             (Operation::Update, "ephemeralcontainers") => true,
@@ -59,60 +52,33 @@ impl Policy for PodDefaults {
         {
             return Ok(Verdict::allow());
         }
-        let templates = [Template { path: Vec::new(), pod: read_pod(request, Side::New)? }];
-        let fixes = self.fixes(request, &templates, is_debugging)?;
-        if fixes.is_empty() || is_mirror(request)? {
+        let templates = [Template::at_root(request.read(Side::New, decode::parse)?)];
+        let entries = || self.0.entries_in(&request.namespace);
+        let mut rating = Rating::new(&self.0, &templates, Standing::Denies, false, &entries);
+        if is_debugging {
+            let old: Pod<'_> = request.read(Side::Old, decode::parse)?;
+            let is_new = is_new_debugger(old.spec());
+            rating.findings.retain(|it| it.violation.container.is_some_and(&is_new));
+        }
+        let fixes = fixes(&rating.findings, !is_debugging).into_iter().flatten();
+        let fixes = Vec::from_iter(fixes.filter(|fix| fix.class.is_default()));
+        // Changing the API server's copy of a static pod would not change what runs.
+        if fixes.is_empty() || templates[0].pod.is_mirror() {
             return Ok(Verdict::allow());
         }
         let mut edits = json_edits(&fixes);
         let warnings = warnings(&edits, &fixes);
         let mutated_object = request.read(Side::New, |object| {
             // The API server keeps a running pod's metadata when it gains a debug container.
-            if !is_debugging && object.get().len() < LARGEST_ANNOTATED_POD {
+            if !is_debugging && object.len() < LARGEST_ANNOTATED_POD {
                 let record = quoted(&record(&edits, templates[0].pod.spec()));
                 let path = path!["metadata", "annotations", DEFAULTED_ANNOTATION];
                 edits.push((path, Edit::Set(record)));
             }
             edit(object, &edits)
         })?;
-        Ok(Verdict { mutated_object: Some(mutated_object), warnings, ..Verdict::allow() })
+        Ok(Verdict { warnings, ..Verdict::mutate(mutated_object) })
     }
-}
-
-impl PodDefaults {
-    fn fixes(
-        &self,
-        request: &Request<'_>,
-        templates: &[Template<'_>; 1],
-        is_debugging: bool,
-    ) -> Result<Vec<Fix>, FieldError> {
-        let entries = || self.0.entries_in(&request.namespace);
-        let mut findings =
-            Rating::new(&self.0, templates, Standing::Denies, false, &entries).findings;
-        if is_debugging {
-            let new = new_ephemeral_containers(
-                templates[0].pod.spec(),
-                read_pod(request, Side::Old)?.spec(),
-            );
-            let is_new = |it: Container<'_>| {
-                new.binary_search_by_key(&it.position(), Container::position).is_ok()
-            };
-            findings.retain(|it| it.violation.container.is_some_and(is_new));
-        }
-        let mut fixes: Vec<Fix> = fixes(&findings, !is_debugging).into_iter().flatten().collect();
-        fixes.retain(|fix| fix.class.is_default());
-        Ok(fixes)
-    }
-}
-
-fn read_pod<'a>(request: &Request<'a>, side: Side) -> Result<Pod<'a>, FieldError> {
-    request.read(side, |object| decode::parse(object.get()))
-}
-
-fn is_mirror(request: &Request<'_>) -> Result<bool, FieldError> {
-    // Searching the text first spares nearly every pod a second reading.
-    let is_possible = request.object.is_some_and(|object| object.get().contains("config.mirror"));
-    Ok(is_possible && Metadata::of(request, Side::New)?.annotation(MIRROR_ANNOTATION).is_some())
 }
 
 /// In monitor mode the host drops the changes and passes these on, and a module cannot tell its mode.
@@ -142,8 +108,8 @@ fn record(edits: &[(FieldPath, Edit)], spec: &PodSpec<'_>) -> String {
             (true, _) => ", ".to_owned(),
             (false, None) => "; pod: ".to_owned(),
             (false, Some((list, index))) => {
-                let mut containers = spec.all_containers().filter(|it| it.list_key() == list);
-                let name = containers.nth(index).map_or("", Container::name);
+                let place = Place::OF_CONTAINERS.into_iter().find(|it| it.list_key() == list);
+                let name = place.map_or("", |place| &spec.list(place)[index].name);
                 format!("; container {}: ", printable(name, LONGEST_NAME))
             }
         };

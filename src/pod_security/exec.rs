@@ -1,18 +1,14 @@
 //! The guard on `exec` and `attach`: a shell in an excused container has all of its privileges.
 
-use super::notes;
 use super::pod::{Container, Place, PodSpec};
 use super::rating::{Rating, Standing};
-use super::sender::Sender;
 use super::settings::PodSecurity;
-use super::templates::{Template, WorkloadView};
+use super::templates::Template;
+use super::{notes, sender};
 use crate::quote::printable;
 use crate::request::Side;
 use crate::verdict::LONGEST_WARNING;
-use crate::{Cluster, FieldError, Request, Text, Verdict, decode, syntax};
-
-/// The subresources of a Pod that connect to a process in it.
-pub(super) const SUBRESOURCES: [&str; 2] = ["exec", "attach"];
+use crate::{Cluster, FieldError, Operation, Request, Text, Verdict, decode, syntax};
 
 views! {
     /// A `PodExecOptions` or a `PodAttachOptions`.
@@ -21,9 +17,16 @@ views! {
     }
 }
 
+/// Whether the request connects to a process in a Pod.
+pub(super) fn is_exec(request: &Request<'_>) -> bool {
+    request.operation == Operation::Connect
+        && request.kind.group.is_empty()
+        && matches!(&*request.sub_resource, "exec" | "attach")
+}
+
 pub(super) fn decide(
     policy: &PodSecurity,
-    request: &Request<'_, WorkloadView<'_>>,
+    request: &Request<'_>,
     cluster: &dyn Cluster,
 ) -> Result<Verdict, FieldError> {
     let entries = policy.entries_in(&request.namespace);
@@ -31,20 +34,17 @@ pub(super) fn decide(
     if policy.exempt.request(request).is_some() || deployers.all(|it| it.names(&request.user)) {
         return Ok(Verdict::allow());
     }
-    let options: Options<'_> = request.read(Side::New, |object| decode::parse(object.text()))?;
+    let options: Options<'_> = request.read(Side::New, decode::parse)?;
     // The host puts the name into a URL as it is.
     syntax::DNS_SUBDOMAIN.exact("name", &request.name)?;
-    let unknown = |reason: &str| {
-        let text = ["cannot tell whether the pod uses a set that has deployers: ", reason].concat();
-        Ok(Verdict::deny(printable(&text, LONGEST_WARNING)))
-    };
-    let json = match cluster.pod(&request.namespace, &request.name) {
-        Ok(json) => json,
-        Err(reason) => return unknown(&reason),
-    };
-    let templates = match decode::parse(&json) {
-        Ok(pod) => [Template { path: Vec::new(), pod }],
-        Err(error) => return unknown(&FieldError::to_string(&error)),
+    let json = cluster.pod(&request.namespace, &request.name);
+    let pod = json.as_deref().map_err(String::clone);
+    let templates = match pod.and_then(|it| decode::parse(it).map_err(|error| error.to_string())) {
+        Ok(pod) => [Template::at_root(pod)],
+        Err(why) => {
+            let text = format!("cannot tell whether the pod uses a set that has deployers: {why}");
+            return Ok(Verdict::deny(printable(&text, LONGEST_WARNING)));
+        }
     };
     let mut rating = Rating::new(policy, &templates, Standing::Denies, true, &|| entries.clone());
     let alone = confined(templates[0].pod.spec(), &options.container);
@@ -52,12 +52,9 @@ pub(super) fn decide(
         let apart = it.violation.container.zip(alone);
         it.is_excusable() && apart.is_none_or(|(own, target)| own.position() == target.position())
     });
-    let sender = Sender::new(&request.user, cluster);
-    rating.withhold(&sender, Standing::Denies);
-    let refusals = notes::refusals(&rating, &request.user, sender.doubt());
+    let refusals = sender::withhold(&mut rating, &request.user, cluster, Standing::Denies);
     if refusals.is_empty() {
-        let audit_annotation = notes::excused(&rating).map(|note| ("excused", note));
-        return Ok(Verdict { audit_annotation, ..Verdict::allow() });
+        return Ok(Verdict::noting("excused", notes::excused(&rating)));
     }
     let start = [&request.sub_resource, " would give access to what an exception excuses"].concat();
     let warnings = [vec![start], refusals].concat();
@@ -67,8 +64,8 @@ pub(super) fn decide(
 /// The container of this name, if a shell there sees no other's processes. A debug container may
 /// share those of its target, and one that is not there yet may be anything.
 fn confined<'p>(spec: &'p PodSpec<'p>, name: &str) -> Option<Container<'p>> {
-    let container = match (name, &*spec.containers) {
-        ("", [_]) => spec.all_containers().find(|it| it.place == Place::Regular),
+    let container = match (name, spec.list(Place::Regular)) {
+        ("", [_]) => spec.containers_in(Place::Regular).next(),
         _ => spec.all_containers().find(|it| it.name() == name),
     };
     container.filter(|it| it.place != Place::Ephemeral && !spec.shares_processes())

@@ -15,7 +15,7 @@ pub struct Field {
     pub remedy: &'static str,
     /// Whose field it is.
     pub owner: Owner,
-    /// The start of `name` that is a list, if any.
+    /// The key in `name` that holds a list, if any.
     pub(super) list: &'static str,
     /// The values that its findings can have.
     pub values: Values,

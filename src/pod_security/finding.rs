@@ -1,17 +1,19 @@
 //! Findings as data, for tools that show them in place.
 
-use std::ptr;
+use std::cell::Cell;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
-use super::exceptions::{Entry, ExceptionId, RegistryMirrors, Suggestion, Unnameable, near_miss};
+use super::decision::Case;
+use super::exceptions::{Entry, ExceptionId, Index, Suggestion, Unnameable, near_miss};
 use super::field::Value;
 use super::fix::Fix;
-use super::fixer::{FixOrReason, fixes};
+use super::fixer::fixes;
 use super::rating::{Rated, Rating, Standing};
 use super::sender::refusal;
-use super::templates::Template;
-use super::{Control, IgnoredField, Place, Platform};
-use crate::{FieldPath, Request, Verdict};
+use super::{Control, IgnoredField, Place, Platform, PodSecurity};
+use crate::cluster::Offline;
+use crate::{Cluster, FieldPath, Request, Verdict};
 
 /// A verdict, and what is behind it.
 #[derive(Clone, Debug, Default)]
@@ -63,49 +65,87 @@ pub struct Finding {
     pub suggestion: Result<Suggestion, Unnameable>,
 }
 
-/// Every finding of a rating, in its order.
-pub(super) fn all<'p, O>(
-    rating: &mut Rating<'p>,
-    request: &Request<'_, O>,
-    mirrors: &RegistryMirrors,
-) -> Vec<Finding> {
-    let Rating { findings, matcher, .. } = rating;
-    let mut last_pod: Option<(&Template<'_>, Arc<Platform>)> = None;
-    let finding =
-        |(rated @ &Rated { ref violation, standing, .. }, fix): (&Rated<'p>, FixOrReason)| {
-            let template = violation.template;
-            last_pod.take_if(|(last, _)| !ptr::eq(*last, template));
-            let (_, platform) = last_pod
-                .get_or_insert_with(|| (template, Platform::of(template.pod.spec()).into()));
-            let (excusing, nearly) = match (standing, matcher.as_mut()) {
-                (_, Some(matcher)) if rated.is_excusable() => {
-                    let withheld = rated.set().filter(|_| standing != Standing::Excused);
-                    let why = withheld.map(|set| refusal(set, &request.user).join("; "));
-                    (matcher.excusing(violation, |_| false), why)
-                }
-                (Standing::Denies | Standing::Warns, Some(matcher)) => {
-                    (Vec::new(), near_miss(matcher, violation))
-                }
-                _ => (Vec::new(), None),
-            };
-            Finding {
-                control: violation.field.control,
-                place: violation.place(),
-                container: violation.container.map(|it| it.name().to_owned()),
-                image: violation.container.map(|it| it.spec.image.to_string()),
-                field: violation.field.name,
-                path: violation.field_path(),
-                value: violation.value.text().map(Into::into),
-                lacks: if let Value::Lacks(entry) = violation.value { Some(entry) } else { None },
-                remedy: violation.remedy,
-                why_left: fix.as_ref().err().copied().flatten(),
-                fix: fix.ok(),
-                platform: Arc::clone(platform),
-                standing,
-                excusing: excusing.iter().map(Entry::id).collect(),
-                near_misses: Vec::from_iter(nearly),
-                suggestion: Suggestion::for_violation(violation, &request.namespace, mirrors),
-            }
+impl PodSecurity {
+    /// The verdict of [`Policy::review`](crate::Policy::review), and every finding behind it.
+    pub fn explain(&self, request: Request<'_>) -> (Verdict, Vec<Finding>) {
+        let Explanation { verdict, findings, .. } = self.explain_with(request, false, false);
+        (verdict, findings)
+    }
+
+    /// The same, as if the sender were a deployer of every set.
+    pub fn explain_for_deployer(&self, request: Request<'_>) -> (Verdict, Vec<Finding>) {
+        let Explanation { verdict, findings, .. } = self.explain_with(request, true, false);
+        (verdict, findings)
+    }
+
+    /// With `is_deployer`, the sender counts as a deployer of every set. With `may_abridge`, a request
+    /// that very many entries excuse is explained by some of them.
+    pub fn explain_with(
+        &self,
+        request: Request<'_>,
+        is_deployer: bool,
+        may_abridge: bool,
+    ) -> Explanation {
+        let cluster = (!is_deployer).then_some(&Offline as &dyn Cluster);
+        let case = match Case::open(self, &request, cluster) {
+            Break(verdict) => return Explanation { verdict, ..Explanation::default() },
+            Continue(case) => case,
         };
-    findings.iter().zip(fixes(findings, true)).map(finding).collect()
+        let is_abridged = Cell::new(false);
+        let (verdict, rating) = case.judge(&|| {
+            let index = self.index.get_or_init(|| Index::new(self));
+            let containers = case.pods.iter().flat_map(|it| it.pod.spec().all_containers());
+            let (entries, is_cut) =
+                index.entries(self, &request.namespace, containers, may_abridge);
+            is_abridged.set(is_cut);
+            entries
+        });
+        let is_settled = |standing| matches!(standing, Standing::Excused | Standing::Exempt);
+        if is_abridged.get() && !rating.findings.iter().all(|it| is_settled(it.standing)) {
+            return self.explain_with(request.clone(), is_deployer, false);
+        }
+        let (findings, ignored_fields) = (self.findings(rating, &request), case.ignored_fields());
+        Explanation { verdict, findings, ignored_fields, is_abridged: is_abridged.get() }
+    }
+
+    fn findings(&self, rating: Rating<'_>, request: &Request<'_>) -> Vec<Finding> {
+        let Rating { findings: all, mut matcher } = rating;
+        let mut findings = Vec::with_capacity(all.len());
+        for of_pod in all.chunk_by(Rated::shares_pod) {
+            let platform = Arc::new(Platform::of(of_pod[0].violation.template.pod.spec()));
+            for (rated, fix) in of_pod.iter().zip(fixes(of_pod, true)) {
+                let (violation, standing) = (&rated.violation, rated.standing);
+                let (excusing, nearly) = match (standing, matcher.as_mut()) {
+                    (_, Some(matcher)) if rated.is_excusable() => {
+                        let withheld = rated.set().filter(|_| standing != Standing::Excused);
+                        let why = withheld.map(|set| refusal(set, &request.user).join("; "));
+                        (matcher.excusing(violation, |_| false), why)
+                    }
+                    (Standing::Denies | Standing::Warns, Some(matcher)) => {
+                        (Vec::new(), near_miss(matcher, violation))
+                    }
+                    _ => (Vec::new(), None),
+                };
+                findings.push(Finding {
+                    control: violation.field.control,
+                    place: violation.place(),
+                    container: violation.container.map(|it| it.name().to_owned()),
+                    image: violation.container.map(|it| it.spec.image.to_string()),
+                    field: violation.field.name,
+                    path: violation.path(),
+                    value: violation.value.text().map(Into::into),
+                    lacks: if let Value::Lacks(it) = violation.value { Some(it) } else { None },
+                    remedy: violation.remedy,
+                    why_left: fix.as_ref().err().copied().flatten(),
+                    fix: fix.ok(),
+                    platform: Arc::clone(&platform),
+                    standing,
+                    excusing: excusing.iter().map(Entry::id).collect(),
+                    near_misses: Vec::from_iter(nearly),
+                    suggestion: self.suggest(violation, &request.namespace),
+                });
+            }
+        }
+        findings
+    }
 }

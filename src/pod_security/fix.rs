@@ -106,7 +106,7 @@ impl Fix {
 
 /// `object` with the fixes made.
 pub fn apply_fixes(object: &RawValue, fixes: &[Fix]) -> Result<Box<RawValue>, FieldError> {
-    edit(object, &json_edits(fixes))
+    edit(object.get(), &json_edits(fixes))
 }
 
 /// The edits of the fixes, each once, in the order of their paths.

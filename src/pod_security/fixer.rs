@@ -1,7 +1,5 @@
 //! Decides the fix for each finding. A finding has none if somebody asked for what it is about.
 
-use std::ptr;
-
 use super::allowed::NET_BIND_SERVICE;
 use super::control::Control;
 use super::fix::{Change, Fix, FixClass, Scalar};
@@ -40,9 +38,7 @@ pub(super) fn fixes(findings: &[Rated<'_>], may_change_pod: bool) -> Vec<FixOrRe
         let fix = |it: &Rated<'_>| if is_open(it) { fixer.fix(&it.violation) } else { Err(None) };
         findings.iter().map(fix).collect::<Vec<_>>()
     };
-    let pods =
-        findings.chunk_by(|one, other| ptr::eq(one.violation.template, other.violation.template));
-    pods.flat_map(of_one_pod).collect()
+    findings.chunk_by(Rated::shares_pod).flat_map(of_one_pod).collect()
 }
 
 fn is_open(finding: &Rated<'_>) -> bool {
@@ -105,7 +101,7 @@ impl<'f, 'p> Fixer<'f, 'p> {
                 User::MayBeRoot => Err(MAY_BE_ROOT),
             };
         let set = |path: FieldPath, value: Scalar| vec![(path, Change::Set(value))];
-        let mut path = violation.field_path();
+        let mut path = violation.path();
         let (edits, class, risk) = match (violation.field.control, container.drops_all_at()) {
             (Control::RunAsNonRoot, _) => {
                 (set(path, Scalar::Flag(true)), class_by_user(FixClass::Safe)?, ROOT_RISK)
@@ -113,7 +109,7 @@ impl<'f, 'p> Fixer<'f, 'p> {
             (Control::SeccompProfile, _) => {
                 if self.seccomp_on_pod {
                     let on_pod = path!["spec", "securityContext", "seccompProfile", "type"];
-                    path = violation.template.field_path().join(&on_pod);
+                    path = violation.template.path.join(&on_pod);
                 }
                 (set(path, Scalar::Text("RuntimeDefault")), FixClass::NeedsTest, SECCOMP_RISK)
             }
@@ -163,5 +159,5 @@ impl<'f, 'p> Fixer<'f, 'p> {
 }
 
 fn forbid_escalation(violation: &Violation<'_>) -> (FieldPath, Change) {
-    (violation.field_path(), Change::Set(Scalar::Flag(false)))
+    (violation.path(), Change::Set(Scalar::Flag(false)))
 }

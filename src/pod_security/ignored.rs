@@ -3,14 +3,23 @@
 
 use std::fmt;
 
-use super::context::SecurityContext;
 use super::pod::Container;
 use super::templates::Template;
-use crate::quote::shorten;
+use crate::quote::shortened;
 use crate::verdict::LONGEST_WARNING;
 use crate::{FieldPath, path};
 
 const MOST_WARNINGS: usize = 4;
+
+/// The controls read four more that only a container has, and one that only a pod has.
+const ONLY_ON_CONTAINERS: &str = "readOnlyRootFilesystem";
+const ONLY_ON_PODS: [&str; 5] = [
+    "fsGroup",
+    "fsGroupChangePolicy",
+    "seLinuxChangePolicy",
+    "supplementalGroups",
+    "supplementalGroupsPolicy",
+];
 
 /// A field of a security context that has no effect. It is shown as a warning.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,8 +43,7 @@ impl fmt::Display for IgnoredField {
             Some(place) => format!("is misplaced, and has no effect: it belongs on {place}"),
             None => "is unknown to Picket, and was not judged".to_owned(),
         };
-        let mut path = self.path.to_string();
-        shorten(&mut path, LONGEST_WARNING - problem.len() - 1);
+        let path = shortened(self.path.to_string(), LONGEST_WARNING - problem.len() - 1);
         write!(formatter, "{path} {problem}")
     }
 }
@@ -51,58 +59,39 @@ pub(super) fn warnings(fields: &[IgnoredField]) -> Vec<String> {
 
 /// Such fields of one pod, the pod's own first.
 pub(super) fn fields(template: &Template<'_>) -> Vec<IgnoredField> {
-    let (mut fields, spec) = (Vec::new(), template.pod.spec());
-    let mut visit = |container: Option<Container<'_>>, context: &SecurityContext<'_>| {
-        each_field(context, container.is_none(), |keys, belongs_on| {
-            let holder =
-                container.map_or(path!["spec"], |it| path!["spec", it.list_key(), it.index]);
-            let context = template.field_path().join(&holder).key("securityContext");
-            let path = keys.iter().fold(context, |path, key| path.key(key));
+    let mut fields = Vec::new();
+    for (container, context) in template.pod.spec().contexts() {
+        let mut report = |field: FieldPath, belongs_on| {
+            let holder = container.map_or_else(|| path!["spec"], Container::path);
+            let path = template.path.join(&holder).key("securityContext").join(&field);
             fields.push(IgnoredField { path, belongs_on });
+        };
+        let (pods, containers) = (Some("the pod"), Some("a container"));
+        let read = [
+            context.allow_privilege_escalation.map(|_| ("allowPrivilegeEscalation", containers)),
+            context.capabilities.as_ref().map(|_| ("capabilities", containers)),
+            context.privileged.map(|_| ("privileged", containers)),
+            context.proc_mount.as_ref().map(|_| ("procMount", containers)),
+            context.sysctls.first().map(|_| ("sysctls", pods)),
+        ];
+        let others = context.others.iter().map(|key| match &**key {
+            ONLY_ON_CONTAINERS => (ONLY_ON_CONTAINERS, containers),
+            key => (key, pods.filter(|_| ONLY_ON_PODS.contains(&key))),
         });
-    };
-    spec.security_context.iter().for_each(|context| visit(None, context));
-    for container in spec.all_containers() {
-        container.context().into_iter().for_each(|context| visit(Some(container), context));
+        for (key, belongs_on) in read.into_iter().flatten().chain(others) {
+            if belongs_on != if container.is_some() { containers } else { pods } {
+                report(path![key], belongs_on);
+            }
+        }
+        for (parent, keys) in [
+            ("appArmorProfile", context.app_armor_profile.as_ref().map(|it| &it.others)),
+            ("capabilities", context.capabilities.as_ref().map(|it| &it.others)),
+            ("seLinuxOptions", context.se_linux_options.as_ref().map(|it| &it.others)),
+            ("seccompProfile", context.seccomp_profile.as_ref().map(|it| &it.others)),
+            ("windowsOptions", context.windows_options.as_ref().map(|it| &it.others)),
+        ] {
+            keys.into_iter().flatten().for_each(|key| report(path![parent, &**key], None));
+        }
     }
     fields
-}
-
-/// Gives `report` the keys that lead to each such field, and where it belongs.
-fn each_field(
-    context: &SecurityContext<'_>,
-    is_of_pod: bool,
-    mut report: impl FnMut(&[&str], Option<&'static str>),
-) {
-    let mut report_if = |is_set: bool, key: &str, place: &'static str| {
-        if is_set {
-            report(&[key], Some(place));
-        }
-    };
-    if is_of_pod {
-        let mut check = |key: &str, is_set: bool| report_if(is_set, key, "a container");
-        check("allowPrivilegeEscalation", context.allow_privilege_escalation.is_some());
-        check("capabilities", context.capabilities.is_some());
-        check("privileged", context.privileged.is_some());
-        check("procMount", context.proc_mount.is_some());
-        check("readOnlyRootFilesystem", context.read_only_root_filesystem.is_some());
-    } else {
-        let mut check = |key: &str, is_set: bool| report_if(is_set, key, "the pod");
-        check("fsGroup", context.fs_group.is_some());
-        check("fsGroupChangePolicy", context.fs_group_change_policy.is_some());
-        check("seLinuxChangePolicy", context.se_linux_change_policy.is_some());
-        check("supplementalGroups", context.supplemental_groups.is_some());
-        check("supplementalGroupsPolicy", context.supplemental_groups_policy.is_some());
-        check("sysctls", !context.sysctls.is_empty());
-    }
-    context.unknown.iter().for_each(|key| report(&[key], None));
-    for (parent, keys) in [
-        ("appArmorProfile", context.app_armor_profile.as_ref().map(|it| &it.unknown)),
-        ("capabilities", context.capabilities.as_ref().map(|it| &it.unknown)),
-        ("seLinuxOptions", context.se_linux_options.as_ref().map(|it| &it.unknown)),
-        ("seccompProfile", context.seccomp_profile.as_ref().map(|it| &it.unknown)),
-        ("windowsOptions", context.windows_options.as_ref().map(|it| &it.unknown)),
-    ] {
-        keys.into_iter().flatten().for_each(|key| report(&[parent, key], None));
-    }
 }

@@ -20,7 +20,6 @@ mod pod;
 mod profile;
 mod rating;
 mod sender;
-mod sent_settings;
 mod settings;
 mod templates;
 mod text;
@@ -33,7 +32,7 @@ pub use controls::USER_NAMESPACE_ADVICE;
 pub use defaults::{DEFAULTED_ANNOTATION, PodDefaults};
 pub use exceptions::{
     Deployers, Entry, Exception, ExceptionId, ExceptionSet, ImagePattern, ImageReference, Reach,
-    RegistryMirrors, Suggestion, Unnameable, ValuePattern, clean_path,
+    RegistryMirrors, Suggestion, Unnameable, ValuePattern, clean_path, unpack,
 };
 pub use field::{Field, Owner, Values};
 pub use finding::{Explanation, Finding};
@@ -44,5 +43,5 @@ pub use pod::{CONTAINER_LISTS, Place};
 pub use profile::{Level, Profile, Version};
 pub use rating::Standing;
 pub use settings::{Controllers, CustomWorkload, Exempt, PodSecurity};
-pub use templates::{WORKLOAD_KINDS, WorkloadKind, WorkloadView, built_in_route, template_paths};
+pub use templates::{WORKLOAD_KINDS, WorkloadKind, built_in_route, template_paths};
 pub use volume::RESTRICTED_VOLUME_SOURCES;

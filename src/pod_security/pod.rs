@@ -11,8 +11,9 @@ use serde_json::value::RawValue;
 use super::allowed::{APPARMOR_PREFIX, NET_BIND_SERVICE, SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use super::context::{Capabilities, SecurityContext, is_capability};
 use super::volume::Volume;
-use crate::json::{Entries, skip_value};
-use crate::{List, Text, decode};
+use crate::json::{Entries, null_as_default, skip_value};
+use crate::sorted::distinct;
+use crate::{FieldError, FieldPath, List, Text, decode, path};
 
 /// The keys of a pod spec that hold containers, in the order in which Kubernetes names them.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -20,20 +21,22 @@ pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemer
 views! {
     /// A Pod, or a pod template.
     pub(super) struct Pod<'a> {
-        pub metadata: Option<PodMetadata<'a>>,
+        #[serde(deserialize_with = "null_as_default")]
+        metadata: PodMetadata<'a>,
         pub spec: Option<Box<PodSpec<'a>>>,
         /// No template has these, but a pod spec that is mistaken for one does.
         pub containers: Option<IgnoredAny>,
     }
 
     pub(super) struct PodMetadata<'a> {
-        annotations: Option<ProfileAnnotations<'a>>,
+        #[serde(deserialize_with = "null_as_default")]
+        annotations: Annotations<'a>,
     }
 
     pub(super) struct PodSpec<'a> {
-        pub init_containers: List<ContainerSpec<'a>>,
-        pub containers: List<ContainerSpec<'a>>,
-        pub ephemeral_containers: List<ContainerSpec<'a>>,
+        init_containers: List<ContainerSpec<'a>>,
+        containers: List<ContainerSpec<'a>>,
+        ephemeral_containers: List<ContainerSpec<'a>>,
         pub volumes: List<Volume<'a>>,
         pub security_context: Option<Box<SecurityContext<'a>>>,
         pub host_network: Option<bool>,
@@ -107,6 +110,19 @@ keywords! {
     }
 }
 
+impl Place {
+    /// In the order in which Kubernetes names containers.
+    pub(super) const OF_CONTAINERS: [Self; 3] = [Self::Init, Self::Regular, Self::Ephemeral];
+
+    /// The key of the list that holds such containers.
+    pub(super) fn list_key(self) -> &'static str {
+        CONTAINER_LISTS[(self as usize).saturating_sub(1)]
+    }
+}
+
+/// A security context, and its container unless it is the pod's.
+type Context<'p> = (Option<Container<'p>>, &'p SecurityContext<'p>);
+
 /// A container, and where in its pod it is.
 #[derive(Clone, Copy)]
 pub(super) struct Container<'p> {
@@ -172,13 +188,9 @@ impl<'p> Container<'p> {
         (self.place, self.index)
     }
 
-    pub fn list_key(self) -> &'static str {
-        let [init, regular, ephemeral] = CONTAINER_LISTS;
-        match self.place {
-            Place::Init => init,
-            Place::Ephemeral => ephemeral,
-            Place::Pod | Place::Regular => regular,
-        }
+    /// The way from its pod to it.
+    pub fn path(self) -> FieldPath {
+        path!["spec", self.place.list_key(), self.index]
     }
 }
 
@@ -189,6 +201,12 @@ impl Mount<'_> {
 }
 
 impl<'p> Pod<'p> {
+    /// Reads a Pod, which unlike a template must have a spec.
+    pub fn with_spec(json: &'p str) -> Result<Self, FieldError> {
+        let pod: Self = decode::parse(json)?;
+        if pod.spec.is_some() { Ok(pod) } else { Err(FieldError::missing("spec")) }
+    }
+
     /// A template need not have a spec, and its annotations count all the same.
     pub fn spec(&self) -> &PodSpec<'p> {
         static EMPTY: LazyLock<PodSpec<'static>> = LazyLock::new(PodSpec::default);
@@ -206,22 +224,42 @@ impl<'p> Pod<'p> {
 
     /// The legacy AppArmor and seccomp annotations.
     pub fn profile_annotations(&'p self) -> &'p [(Text<'p>, Text<'p>)] {
-        let annotations = self.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
-        annotations.map_or(&[], |annotations| &annotations.0)
+        &self.metadata.annotations.profiles
+    }
+
+    pub fn is_mirror(&self) -> bool {
+        self.metadata.annotations.is_mirror
     }
 }
 
 impl<'p> PodSpec<'p> {
     /// Every container, in the order in which Kubernetes names them.
     pub fn all_containers(&'p self) -> impl Iterator<Item = Container<'p>> {
-        let lists = [
-            (Place::Init, &self.init_containers),
-            (Place::Regular, &self.containers),
-            (Place::Ephemeral, &self.ephemeral_containers),
-        ];
-        lists.into_iter().flat_map(|(place, list)| {
-            list.iter().enumerate().map(move |(index, spec)| Container { place, index, spec })
-        })
+        Place::OF_CONTAINERS.into_iter().flat_map(|place| self.containers_in(place))
+    }
+
+    pub fn containers_in(&'p self, place: Place) -> impl Iterator<Item = Container<'p>> {
+        let list = self.list(place).iter().enumerate();
+        list.map(move |(index, spec)| Container { place, index, spec })
+    }
+
+    pub fn list(&self, place: Place) -> &[ContainerSpec<'p>] {
+        match place {
+            Place::Init => &self.init_containers,
+            Place::Ephemeral => &self.ephemeral_containers,
+            Place::Pod | Place::Regular => &self.containers,
+        }
+    }
+
+    /// The security contexts of the containers that have one.
+    pub fn container_contexts(&'p self) -> impl Iterator<Item = Context<'p>> {
+        self.all_containers().filter_map(|it| Some((Some(it), it.context()?)))
+    }
+
+    /// The pod's security context, then the containers'.
+    pub fn contexts(&'p self) -> impl Iterator<Item = Context<'p>> {
+        let of_pod = self.security_context.as_deref().map(|context| (None, context));
+        of_pod.into_iter().chain(self.container_contexts())
     }
 
     /// A field that a container has from its own security context, or else from the pod's.
@@ -244,12 +282,9 @@ impl<'p> PodSpec<'p> {
                     mounts.iter().filter(|it| it.read_only != Some(true) || it.is_bidirectional());
                 names.extend(writable.map(|it| it.name.to_string()));
             }
-            names.sort_unstable();
-            Some(names)
+            Some(distinct(names))
         });
-        writable
-            .as_ref()
-            .is_some_and(|names| names.binary_search_by(|it| (**it).cmp(volume)).is_err())
+        writable.as_ref().is_some_and(|it| it.binary_search_by_key(&volume, |name| name).is_err())
     }
 
     pub fn shares_processes(&self) -> bool {
@@ -266,20 +301,25 @@ impl<'p> PodSpec<'p> {
 }
 
 #[derive(Debug, Default)]
-struct ProfileAnnotations<'a>(Vec<(Text<'a>, Text<'a>)>);
+struct Annotations<'a> {
+    profiles: Vec<(Text<'a>, Text<'a>)>,
+    /// Whether it is the API server's copy of a static pod.
+    is_mirror: bool,
+}
 
-impl<'de: 'a, 'a> Entries<'de> for ProfileAnnotations<'a> {
+impl<'de: 'a, 'a> Entries<'de> for Annotations<'a> {
     fn entry<A: MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A) -> Result<(), A::Error> {
+        self.is_mirror |= *key == *"kubernetes.io/config.mirror";
         let names_container = key.starts_with(APPARMOR_PREFIX) || key.starts_with(SECCOMP_PREFIX);
         if !names_container && *key != *SECCOMP_POD_KEY {
             return skip_value(map);
         }
-        self.0.push((key, map.next_value()?));
+        self.profiles.push((key, map.next_value()?));
         Ok(())
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for ProfileAnnotations<'a> {
+impl<'de: 'a, 'a> Deserialize<'de> for Annotations<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_object(deserializer)
     }

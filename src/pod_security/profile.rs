@@ -9,12 +9,14 @@ use crate::keywords;
 
 keywords! {
     /// How much a pod may do.
+    #[derive(Default)]
     pub enum Level {
         /// Anything.
         Privileged = "privileged",
         /// No known way to take over the node.
         Baseline = "baseline",
         /// Current practice for hardening.
+        #[default]
         Restricted = "restricted",
     }
 }

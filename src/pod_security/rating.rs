@@ -2,8 +2,6 @@
 
 use super::controls::violations;
 use super::exceptions::{Entry, Leeway, Matcher};
-use super::ignored::{self, IgnoredField};
-use super::sender::Sender;
 use super::settings::PodSecurity;
 use super::templates::Template;
 use super::violation::Violation;
@@ -38,6 +36,10 @@ impl<'p> Rated<'p> {
         Some(&self.entries.first()?.set?.name)
     }
 
+    pub fn shares_pod(&self, other: &Self) -> bool {
+        std::ptr::eq(self.violation.template, other.violation.template)
+    }
+
     /// Whether an exception excuses it for somebody. No fix then removes it, whoever asks.
     pub fn is_excusable(&self) -> bool {
         !self.entries.is_empty()
@@ -45,12 +47,10 @@ impl<'p> Rated<'p> {
 }
 
 /// The findings of a request, and the exceptions that they were matched with.
-#[derive(Default)]
 pub(super) struct Rating<'p> {
     pub findings: Vec<Rated<'p>>,
     /// Absent if no finding needed the exceptions, which are then never parsed.
     pub matcher: Option<Matcher<'p>>,
-    pub ignored_fields: Vec<IgnoredField>,
 }
 
 impl<'p> Rating<'p> {
@@ -63,13 +63,10 @@ impl<'p> Rating<'p> {
         is_exec: bool,
         entries: &dyn Fn() -> Vec<Entry<'p>>,
     ) -> Self {
-        let (mut findings, mut matcher, mut ignored_fields) = (Vec::new(), None, Vec::new());
+        let (mut findings, mut matcher) = (Vec::new(), None);
         for template in templates {
-            let is_exempt = unexcused == Standing::Exempt
-                || policy.exempt.runtime_class(&template.pod.spec().runtime_class_name);
-            if !is_exempt {
-                ignored_fields.extend(ignored::fields(template));
-            }
+            let is_exempt =
+                unexcused == Standing::Exempt || policy.exempt.runtime_class(&template.pod);
             let violations = violations(policy.profile(), template);
             let leeway = || match templates {
                 _ if is_exec => Leeway::Exec,
@@ -87,17 +84,7 @@ impl<'p> Rating<'p> {
                 findings.push(Rated { violation, standing, entries });
             }
         }
-        Self { findings, matcher, ignored_fields }
-    }
-
-    /// Gives the standing `refused` to the findings whose sets are not for this sender.
-    pub fn withhold(&mut self, sender: &Sender<'_>, refused: Standing) {
-        for finding in self.findings.iter_mut().filter(|it| it.is_excusable()) {
-            match sender.choose(&finding.entries) {
-                Some(entry) => finding.entries = vec![entry],
-                None => finding.standing = refused,
-            }
-        }
+        Self { findings, matcher }
     }
 
     pub fn with(&self, standing: Standing) -> Vec<&Violation<'p>> {

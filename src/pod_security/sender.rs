@@ -2,11 +2,13 @@
 
 use std::cell::OnceCell;
 
-use super::exceptions::Entry;
-use crate::quote::{go_quoted, printable, shorten};
+use super::rating::{Rated, Rating, Standing};
+use crate::quote::{go_quoted, printable, shortened};
+use crate::sorted::distinct;
 use crate::verdict::LONGEST_WARNING;
 use crate::{Cluster, User};
 
+const MOST_SETS_NAMED: usize = 2;
 /// The API server lets this group do anything, without asking an authorizer.
 const MASTERS: &str = "system:masters";
 /// The user of every controller, unless the controller manager gives each a service account.
@@ -34,52 +36,46 @@ pub(super) fn repeats_judged(user: &User<'_>) -> bool {
         || account.is_some_and(|name| WORKLOAD_CONTROLLERS.contains(&name))
 }
 
-/// The author of a request. The cluster is asked about them at most once, and only as a last resort.
-pub(super) struct Sender<'r> {
-    user: &'r User<'r>,
-    cluster: &'r dyn Cluster,
-    is_administrator: OnceCell<Result<bool, String>>,
-}
-
-impl<'r> Sender<'r> {
-    pub fn new(user: &'r User<'r>, cluster: &'r dyn Cluster) -> Self {
-        Self { user, cluster, is_administrator: OnceCell::new() }
+/// Gives the standing `refused` to the findings that are excused only for other senders, and says why.
+/// The cluster is asked at most once, and only as a last resort.
+pub(super) fn withhold(
+    rating: &mut Rating<'_>,
+    user: &User<'_>,
+    cluster: &dyn Cluster,
+    refused: Standing,
+) -> Vec<String> {
+    let answer = OnceCell::new();
+    let is_administrator = || {
+        user.groups.contains(&MASTERS.into())
+            || *answer.get_or_init(|| cluster.is_administrator(user)) == Ok(true)
+    };
+    for finding in rating.findings.iter_mut().filter(|it| it.is_excusable()) {
+        let entries = || finding.entries.iter().copied();
+        let named = entries().find(|it| it.deployers().is_none_or(|it| it.names(user)));
+        let of_administrators =
+            entries().find(|it| it.deployers().is_some_and(|it| it.administrators));
+        match named.or_else(|| of_administrators.filter(|_| is_administrator())) {
+            Some(entry) => finding.entries = vec![entry],
+            None => finding.standing = refused,
+        }
     }
-
-    /// One of `entries` that the sender may use.
-    pub fn choose<'e>(&self, entries: &[Entry<'e>]) -> Option<Entry<'e>> {
-        let named = entries.iter().find(|it| it.deployers().is_none_or(|it| it.names(self.user)));
-        let as_administrator = || {
-            let entry =
-                entries.iter().find(|it| it.deployers().is_some_and(|it| it.administrators));
-            entry.filter(|_| self.is_administrator())
-        };
-        named.or_else(as_administrator).copied()
+    let sets =
+        distinct(rating.findings.iter().filter(|it| it.standing == refused).filter_map(Rated::set));
+    let mut reasons =
+        Vec::from_iter(sets.iter().take(MOST_SETS_NAMED).flat_map(|it| refusal(it, user)));
+    if let (Some(Err(reason)), false) = (answer.get(), sets.is_empty()) {
+        let doubt = format!("cannot tell whether the requester is an administrator: {reason}");
+        reasons.push(printable(&doubt, LONGEST_WARNING));
     }
-
-    fn is_administrator(&self) -> bool {
-        let ask = || self.cluster.is_administrator(self.user);
-        self.user.groups.contains(&MASTERS.into())
-            || *self.is_administrator.get_or_init(ask) == Ok(true)
-    }
-
-    /// Why the cluster could not say whether the sender is an administrator, if it was asked in vain.
-    pub fn doubt(&self) -> Option<String> {
-        let reason = self.is_administrator.get()?.as_ref().err()?;
-        let text = ["cannot tell whether the requester is an administrator: ", reason].concat();
-        Some(printable(&text, LONGEST_WARNING))
-    }
+    reasons
 }
 
 /// Why `user` may not use a set, and the line that would let them. Each fits a warning.
 pub(super) fn refusal(set: &str, user: &User<'_>) -> [String; 2] {
     let (set, user) = (go_quoted(set), go_quoted(&user.username));
     let sentences = [
-        ["only the deployers of set ", &set, " may use it, and ", &user, " is not one"].concat(),
-        ["to allow that, add to the deployers of set ", &set, ": users: [", &user, "]"].concat(),
+        format!("only the deployers of set {set} may use it, and {user} is not one"),
+        format!("to allow that, add to the deployers of set {set}: users: [{user}]"),
     ];
-    sentences.map(|mut text| {
-        shorten(&mut text, LONGEST_WARNING);
-        text
-    })
+    sentences.map(|text| shortened(text, LONGEST_WARNING))
 }

@@ -1,20 +1,21 @@
 //! The settings of pod-security.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
-use super::exceptions::{Entry, Exception, ExceptionSet, ExceptionSets, Index, RegistryMirrors};
+use super::exceptions::{Entry, Exception, ExceptionSet, Index, RegistryMirrors, read_sets};
+use super::pod::Pod;
 use super::profile::{Level, Profile, Version};
 use super::templates::built_in_route;
 use crate::deferred::Deferred;
 use crate::error::{alternatives, each, require};
 use crate::json::null_as_default;
-use crate::pattern::{admits, any_matches};
-use crate::{FieldError, GroupKind, List, Pattern, Request, syntax};
+use crate::pattern::any_matches;
+use crate::{FieldError, GroupKind, List, Pattern, Request, decode, syntax};
 
 /// Enforces the Pod Security Standards on pods, and on whatever holds a pod template.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(!remote))]
 pub struct PodSecurity {
@@ -44,14 +45,16 @@ pub struct PodSecurity {
     pub workloads: List<CustomWorkload>,
     /// Findings that are excused.
     #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
-    exceptions: Deferred<List<Exception>>,
+    exceptions: Deferred<Arc<Exception>>,
     /// Findings that are excused, in named sets. Being a map, it merges across Helm's values files.
-    #[serde(deserialize_with = "null_as_default")]
     #[cfg_attr(
         feature = "schema",
         schemars(with = "Option<std::collections::BTreeMap<String, Option<ExceptionSet>>>")
     )]
-    pub(super) exception_sets: ExceptionSets,
+    exception_sets: Deferred<ExceptionSet>,
+    /// If these settings serve one request, its namespace.
+    #[serde(skip)]
+    pub(super) only_namespace: Option<String>,
     /// Built by the first call of `explain`.
     #[serde(skip)]
     pub(super) index: OnceLock<Index>,
@@ -59,7 +62,9 @@ pub struct PodSecurity {
 
 keywords! {
     /// What a finding in a pod template does.
+    #[derive(Default)]
     pub enum Controllers {
+        #[default]
         Deny = "deny",
         Warn = "warn",
         Ignore = "ignore",
@@ -99,23 +104,8 @@ pub struct CustomWorkload {
 
 from_objects_only!(PodSecurity, Exempt, CustomWorkload);
 
-impl Default for PodSecurity {
-    fn default() -> Self {
-        Self {
-            level: Level::Restricted,
-            version: Version::default(),
-            controllers: Controllers::Deny,
-            pod_defaults: false,
-            exempt: Exempt::default(),
-            warn_namespaces: List::default(),
-            registry_mirrors: RegistryMirrors::default(),
-            workloads: List::default(),
-            exceptions: Deferred::default(),
-            exception_sets: ExceptionSets::default(),
-            index: OnceLock::new(),
-        }
-    }
-}
+/// Where an entry is: the position of its set, and its own. The list counts as the last set.
+pub(super) type Position = (usize, usize);
 
 impl PodSecurity {
     /// The level and version.
@@ -123,15 +113,17 @@ impl PodSecurity {
         Profile { level: self.level, version: self.version }
     }
 
-    /// The `exceptions` list. Unreadable ones, which [`Policy::check`](crate::Policy::check) refuses, excuse
-    /// nothing.
-    pub fn exceptions(&self) -> &[Exception] {
-        self.exceptions.get().map_or(&[], |exceptions| exceptions)
+    /// The exception sets. Unreadable ones, which make the settings invalid, excuse nothing.
+    pub fn exception_sets(&self) -> &[ExceptionSet] {
+        self.read_sets().unwrap_or_default()
     }
 
-    /// The exception sets.
-    pub fn exception_sets(&self) -> &[ExceptionSet] {
-        &self.exception_sets.0
+    fn read_sets(&self) -> Result<&[ExceptionSet], FieldError> {
+        self.exception_sets.get(|json| read_sets(json, self.only_namespace.as_deref()))
+    }
+
+    fn read_list(&self) -> Result<&[Arc<Exception>], FieldError> {
+        self.exceptions.get(|json| decode::parse(json).map(List::shared))
     }
 
     /// Whether findings in this namespace only warn.
@@ -141,23 +133,26 @@ impl PodSecurity {
 
     /// Every exception: those of the sets, and then those of the list.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.entries_of(|_| true)
+        self.positions().map(|position| self.entry(position))
     }
 
-    /// The exceptions that apply in a namespace. A set for other namespaces is never parsed.
     pub(super) fn entries_in(&self, namespace: &str) -> Vec<Entry<'_>> {
-        let entries = self.entries_of(|set| admits(set.namespaces.as_deref(), namespace));
-        entries.filter(|entry| entry.applies_in(namespace)).collect()
+        self.entries().filter(|entry| entry.applies_in(namespace)).collect()
     }
 
-    fn entries_of(
-        &self,
-        is_wanted: impl Fn(&&ExceptionSet) -> bool,
-    ) -> impl Iterator<Item = Entry<'_>> {
-        let (sets, mirrors) =
-            (self.exception_sets().iter().filter(is_wanted), &self.registry_mirrors);
-        let of_sets = sets.flat_map(|set| Entry::all_of(Some(set), set.exceptions(), mirrors));
-        of_sets.chain(Entry::all_of(None, self.exceptions(), mirrors))
+    pub(super) fn positions(&self) -> impl Iterator<Item = Position> {
+        let sets = 0..=self.exception_sets().len();
+        sets.flat_map(|set| (0..self.exceptions_of(set).len()).map(move |index| (set, index)))
+    }
+
+    pub(super) fn entry(&self, (set, index): Position) -> Entry<'_> {
+        let (exception, mirrors) = (&self.exceptions_of(set)[index], &self.registry_mirrors);
+        Entry { set: self.exception_sets().get(set), index, exception, mirrors }
+    }
+
+    fn exceptions_of(&self, set: usize) -> &[Arc<Exception>] {
+        let list = || self.read_list().unwrap_or_default();
+        self.exception_sets().get(set).map_or_else(list, ExceptionSet::exceptions)
     }
 
     /// The exceptions that are valid, and can excuse nothing at this level and version.
@@ -191,12 +186,13 @@ impl PodSecurity {
 
     pub(super) fn check_settings(&self) -> Result<(), FieldError> {
         self.exempt.check().map_err(|error| error.under("exempt"))?;
-        each("warnNamespaces", &self.warn_namespaces, |name| syntax::DNS_LABEL.pattern(name))?;
+        syntax::DNS_LABEL.patterns("warnNamespaces", &self.warn_namespaces)?;
         self.registry_mirrors.check().map_err(|error| error.under("registryMirrors"))?;
         each("workloads", &self.workloads, CustomWorkload::check)?;
-        let exceptions = self.exceptions.get().map_err(|error| error.under("exceptions"))?;
-        each("exceptions", exceptions, Exception::check)?;
-        self.exception_sets().iter().try_for_each(|set| {
+        let exceptions = self.read_list().map_err(|error| error.under("exceptions"))?;
+        each("exceptions", exceptions, |it| it.check())?;
+        let sets = self.read_sets().map_err(|error| error.under("exceptionSets"))?;
+        sets.iter().try_for_each(|set| {
             let is_enforced = set.deployers.is_none() || self.controllers == Controllers::Deny;
             let problem =
                 "needs controllers: deny, or anybody could write a pod template that uses the set";
@@ -209,7 +205,7 @@ impl PodSecurity {
 /// As in Kubernetes, an empty value is never exempt, not even by `*`.
 impl Exempt {
     /// The ground on which a whole request is exempt, in the audit annotation's word.
-    pub(super) fn request<O>(&self, request: &Request<'_, O>) -> Option<&'static str> {
+    pub(super) fn request(&self, request: &Request<'_>) -> Option<&'static str> {
         if !request.namespace.is_empty() && any_matches(&self.namespaces, &request.namespace) {
             Some("namespace")
         } else if request.user.is_one_of(&self.users) {
@@ -219,15 +215,16 @@ impl Exempt {
         }
     }
 
-    pub(super) fn runtime_class(&self, name: &str) -> bool {
+    pub(super) fn runtime_class(&self, pod: &Pod<'_>) -> bool {
+        let name = &pod.spec().runtime_class_name;
         !name.is_empty() && any_matches(&self.runtime_classes, name)
     }
 
     fn check(&self) -> Result<(), FieldError> {
-        each("namespaces", &self.namespaces, |name| syntax::DNS_LABEL.pattern(name))?;
-        each("users", &self.users, |name| syntax::IDENTITY.pattern(name))?;
-        each("groups", &self.groups, |name| syntax::IDENTITY.pattern(name))?;
-        each("runtimeClasses", &self.runtime_classes, |name| syntax::DNS_SUBDOMAIN.pattern(name))
+        syntax::DNS_LABEL.patterns("namespaces", &self.namespaces)?;
+        syntax::IDENTITY.patterns("users", &self.users)?;
+        syntax::IDENTITY.patterns("groups", &self.groups)?;
+        syntax::DNS_SUBDOMAIN.patterns("runtimeClasses", &self.runtime_classes)
     }
 }
 

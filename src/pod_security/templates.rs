@@ -5,13 +5,10 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::pod::Pod;
-use crate::Step;
-use crate::decode;
-use crate::json::{Key, skip_value};
-use crate::{FieldError, FieldPath, GroupKind, ObjectView, Text};
+use crate::json::{Key, refuse_list, skip_value};
+use crate::{FieldError, FieldPath, GroupKind, Step, decode};
 
 /// Each template under a key holds a copy of it.
 const LONGEST_KEY: usize = 253;
@@ -31,26 +28,24 @@ pub struct WorkloadKind {
 
 /// Every built-in kind that pod-security judges.
 pub const WORKLOAD_KINDS: [WorkloadKind; 9] = [
-    WorkloadKind::new("", "Pod", "pods", ""),
-    WorkloadKind::new("", "PodTemplate", "podtemplates", "template"),
-    WorkloadKind::new("", "ReplicationController", "replicationcontrollers", "spec.template"),
-    WorkloadKind::new("apps", "DaemonSet", "daemonsets", "spec.template"),
-    WorkloadKind::new("apps", "Deployment", "deployments", "spec.template"),
-    WorkloadKind::new("apps", "ReplicaSet", "replicasets", "spec.template"),
-    WorkloadKind::new("apps", "StatefulSet", "statefulsets", "spec.template"),
-    WorkloadKind::new("batch", "CronJob", "cronjobs", "spec.jobTemplate.spec.template"),
-    WorkloadKind::new("batch", "Job", "jobs", "spec.template"),
+    workload("", "Pod", "pods", ""),
+    workload("", "PodTemplate", "podtemplates", "template"),
+    workload("", "ReplicationController", "replicationcontrollers", "spec.template"),
+    workload("apps", "DaemonSet", "daemonsets", "spec.template"),
+    workload("apps", "Deployment", "deployments", "spec.template"),
+    workload("apps", "ReplicaSet", "replicasets", "spec.template"),
+    workload("apps", "StatefulSet", "statefulsets", "spec.template"),
+    workload("batch", "CronJob", "cronjobs", "spec.jobTemplate.spec.template"),
+    workload("batch", "Job", "jobs", "spec.template"),
 ];
 
-impl WorkloadKind {
-    const fn new(
-        group: &'static str,
-        kind: &'static str,
-        resource: &'static str,
-        route: &'static str,
-    ) -> Self {
-        Self { group, kind, resource, route }
-    }
+const fn workload(
+    group: &'static str,
+    kind: &'static str,
+    resource: &'static str,
+    route: &'static str,
+) -> WorkloadKind {
+    WorkloadKind { group, kind, resource, route }
 }
 
 /// The route to the pod in a built-in kind: `""` for a Pod, or one such as `spec.template`.
@@ -60,181 +55,96 @@ pub fn built_in_route(kind: &GroupKind<'_>) -> Option<&'static str> {
 
 /// Where the pod templates at the ends of `routes` are. A route that leads nowhere gives none.
 pub fn template_paths(object: &Value, routes: &[&str]) -> Result<Vec<FieldPath>, FieldError> {
-    let found = Search::<IgnoredAny>::along(routes, |walk| {
+    let found = along::<IgnoredAny>(routes, |walk| {
         walk.deserialize(object).map_err(|error| FieldError::from_json("", &error))
     })?;
-    Ok(found.iter().map(Template::field_path).collect())
+    Ok(found.into_iter().map(|template| template.path).collect())
 }
 
-/// A pod, and where it was found.
-#[derive(Clone, Debug)]
-pub(super) struct Template<'a, P = Pod<'a>> {
-    pub path: Vec<Step<Text<'a>>>,
+/// A Pod or a pod template, and where in its object it is.
+pub(super) type Template<'a> = Located<Pod<'a>>;
+
+/// The same, with the pod read as a `P`.
+#[derive(Debug)]
+pub(super) struct Located<P> {
+    pub path: FieldPath,
     pub pod: P,
 }
 
-impl<P> Template<'_, P> {
-    pub fn steps(&self) -> impl Iterator<Item = Step<&str>> {
-        self.path.iter().map(Step::as_borrowed)
-    }
-
-    pub fn field_path(&self) -> FieldPath {
-        FieldPath(self.steps().map(Step::from).collect())
+impl<P> Located<P> {
+    pub fn at_root(pod: P) -> Self {
+        Self { path: FieldPath::default(), pod }
     }
 }
 
-impl Template<'_> {
-    /// A route that goes one key too far would otherwise find no fault in anything.
-    fn check(&self) -> Result<(), FieldError> {
-        if self.pod.spec.is_some() || self.pod.containers.is_none() {
-            return Ok(());
+/// The templates at the ends of `routes` in the JSON of an object, each read as a `P`.
+pub(super) fn find<'a, P: Deserialize<'a>>(
+    object: &'a str,
+    routes: &[&str],
+) -> Result<Vec<Located<P>>, FieldError> {
+    along(routes, |walk| decode::parse_seed(object, walk))
+}
+
+/// The same, read as pods. A route that goes one key too far is an error, or it would find no fault.
+pub(super) fn pods<'a>(object: &'a str, routes: &[&str]) -> Result<Vec<Template<'a>>, FieldError> {
+    let templates = find::<Pod<'_>>(object, routes)?;
+    let problem = "is a pod spec, where a pod template with a spec is expected";
+    match templates.iter().find(|it| it.pod.spec.is_none() && it.pod.containers.is_some()) {
+        Some(Located { path, .. }) => {
+            Err(FieldError { path: path.clone(), problem: problem.into() })
         }
-        let problem = "is a pod spec, where a pod template with a spec is expected".into();
-        Err(FieldError { path: self.field_path(), problem })
+        None => Ok(templates),
     }
 }
 
-/// An object that may hold pods. Built-in kinds are read in the same pass as their request; where
-/// the others keep their templates is in the settings, which come last.
-pub struct WorkloadView<'a>(Content<'a>);
-
-enum Content<'a> {
-    Pod([Template<'a>; 1]),
-    /// A controller's templates stay text at first, since an update that leaves them alone passes.
-    Templates(Vec<RawTemplate<'a>>),
-    Raw(&'a RawValue),
-}
-
-type RawTemplate<'a> = Template<'a, &'a RawValue>;
-
-impl<'a> From<&'a RawValue> for WorkloadView<'a> {
-    fn from(json: &'a RawValue) -> Self {
-        Self(Content::Raw(json))
+/// Has `run` take a walk along each route. A template that several routes reach is given once.
+fn along<P>(
+    routes: &[&str],
+    run: impl Fn(Walk<'_, P>) -> Result<(), FieldError>,
+) -> Result<Vec<Located<P>>, FieldError> {
+    let mut found = Vec::new();
+    for route in routes {
+        run(Walk { route, path: FieldPath::default(), found: &mut found })?;
     }
-}
-
-impl<'a> ObjectView<'a> for WorkloadView<'a> {
-    fn read<D: Deserializer<'a>>(kind: &GroupKind<'_>, object: D) -> Result<Self, D::Error> {
-        Ok(Self(match built_in_route(kind) {
-            None => Content::Raw(Deserialize::deserialize(object)?),
-            Some("") => Content::Pod([Template {
-                path: Vec::new(),
-                pod: Deserialize::deserialize(object)?,
-            }]),
-            Some(route) => {
-                let mut search = Search::new();
-                Walk { route, search: &mut search }.deserialize(object)?;
-                Content::Templates(search.found)
-            }
-        }))
+    if routes.len() > 1 {
+        found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+        found.dedup_by(|one, other| one.path == other.path);
     }
-}
-
-impl<'a> WorkloadView<'a> {
-    /// The templates at the ends of `routes`. A route that leads nowhere gives none.
-    pub(super) fn templates<'w>(
-        &'w self,
-        routes: &[&str],
-        store: &'w mut Vec<Template<'a>>,
-    ) -> Result<&'w [Template<'a>], FieldError> {
-        if let Content::Pod(pod) = &self.0 {
-            return Ok(pod);
-        }
-        for template in self.raw_templates(routes)? {
-            let pod = decode::parse(template.pod.get()).map_err(|error| FieldError {
-                path: template.field_path().join(&error.path),
-                ..error
-            })?;
-            let template = Template { path: template.path, pod };
-            template.check()?;
-            store.push(template);
-        }
-        Ok(store)
-    }
-
-    /// The JSON of an object whose kind is not a built-in workload, and else nothing.
-    pub(super) fn text(&self) -> &'a str {
-        if let Content::Raw(json) = self.0 { json.get() } else { "" }
-    }
-
-    /// A controller's templates as text. Kubewarden writes equal JSON as equal text.
-    pub(super) fn raw_templates(
-        &self,
-        routes: &[&str],
-    ) -> Result<Vec<RawTemplate<'a>>, FieldError> {
-        match &self.0 {
-            Content::Pod(_) => Ok(Vec::new()),
-            Content::Templates(templates) => Ok(templates.clone()),
-            Content::Raw(json) => {
-                Search::along(routes, |walk| decode::parse_seed(json.get(), walk))
-            }
-        }
-    }
-}
-
-/// Where a walk is, and the templates that it has passed, each read as a `P`.
-struct Search<'a, P> {
-    path: Vec<Step<Text<'a>>>,
-    found: Vec<Template<'a, P>>,
-}
-
-impl<'a, P> Search<'a, P> {
-    fn new() -> Self {
-        Self { path: Vec::new(), found: Vec::new() }
-    }
-
-    /// Has `run` take a walk along each route. A template that several routes reach is given once.
-    fn along(
-        routes: &[&str],
-        run: impl Fn(Walk<'_, 'a, P>) -> Result<(), FieldError>,
-    ) -> Result<Vec<Template<'a, P>>, FieldError> {
-        let mut search = Self::new();
-        for route in routes {
-            run(Walk { route, search: &mut search })?;
-        }
-        if routes.len() > 1 {
-            search.found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
-            search.found.dedup_by(|one, other| one.path == other.path);
-        }
-        Ok(search.found)
-    }
+    Ok(found)
 }
 
 /// Follows the rest of a route: keys joined by dots, where `*` is every item of a list or map.
-struct Walk<'s, 'a, P> {
-    route: &'s str,
-    search: &'s mut Search<'a, P>,
+struct Walk<'w, P> {
+    route: &'w str,
+    path: FieldPath,
+    found: &'w mut Vec<Located<P>>,
 }
 
-impl<'s, 'a, P> Walk<'s, 'a, P> {
-    fn next_key(&self) -> &'s str {
+impl<'w, P> Walk<'w, P> {
+    fn next_key(&self) -> &'w str {
         self.route.split('.').next().unwrap_or_default()
     }
 
-    fn descend<T>(&mut self, step: Step<Text<'a>>, read: impl FnOnce(Walk<'_, 'a, P>) -> T) -> T {
+    fn descend(&mut self, step: Step) -> Walk<'_, P> {
         let route = self.route.split_once('.').map_or("", |(_, rest)| rest);
-        self.search.path.push(step);
-        let result = read(Walk { route, search: self.search });
-        self.search.path.pop();
-        result
+        Walk { route, path: self.path.join(&FieldPath(vec![step])), found: self.found }
     }
 }
 
-impl<'a, P: Deserialize<'a>> DeserializeSeed<'a> for Walk<'_, 'a, P> {
+impl<'a, P: Deserialize<'a>> DeserializeSeed<'a> for Walk<'_, P> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
         if !self.route.is_empty() {
             return deserializer.deserialize_any(self);
         }
-        if let Some(pod) = Option::<P>::deserialize(deserializer)? {
-            self.search.found.push(Template { path: self.search.path.clone(), pod });
-        }
+        let pod = Option::<P>::deserialize(deserializer)?;
+        self.found.extend(pod.map(|pod| Located { path: self.path, pod }));
         Ok(())
     }
 }
 
-impl<'a, P: Deserialize<'a>> Visitor<'a> for Walk<'_, 'a, P> {
+impl<'a, P: Deserialize<'a>> Visitor<'a> for Walk<'_, P> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -247,11 +157,11 @@ impl<'a, P: Deserialize<'a>> Visitor<'a> for Walk<'_, 'a, P> {
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
         let wanted = self.next_key();
-        while let Some(key) = map.next_key_seed(Key)? {
+        while let Some(Key(key)) = map.next_key()? {
             if wanted == "*" && key.len() > LONGEST_KEY {
                 return Err(de::Error::custom("has a key of more than 253 bytes"));
-            } else if wanted == "*" || *wanted == *key {
-                self.descend(Step::Key(key), |walk| map.next_value_seed(walk))?;
+            } else if wanted == "*" || wanted == key {
+                map.next_value_seed(self.descend(Step::Key(key.into())))?;
             } else {
                 skip_value(&mut map)?;
             }
@@ -261,10 +171,10 @@ impl<'a, P: Deserialize<'a>> Visitor<'a> for Walk<'_, 'a, P> {
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<(), A::Error> {
         if self.next_key() != "*" {
-            return crate::json::refuse_list(list, &self);
+            return refuse_list(list, &self);
         }
         let mut index = 0;
-        while self.descend(Step::Index(index), |walk| list.next_element_seed(walk))?.is_some() {
+        while list.next_element_seed(self.descend(index.into()))?.is_some() {
             index += 1;
         }
         Ok(())

@@ -2,19 +2,15 @@
 
 use std::ptr;
 
-use super::control::{Control, Reason};
+use super::control::Control;
 use super::field::{ANNOTATIONS, Field, Value};
 use super::pod::{Container, Place};
 use super::templates::Template;
-use crate::{FieldPath, Step};
-
-/// A path mostly grows into a warning, so it gets room for one.
-const USUAL_WARNING: usize = 160;
+use crate::{FieldPath, path};
 
 /// A finding, borrowed from its pod.
 #[derive(Clone, Copy)]
 pub(super) struct Violation<'p> {
-    pub reason: Reason,
     pub field: &'static Field,
     pub template: &'p Template<'p>,
     /// `None` for the pod as a whole.
@@ -39,11 +35,6 @@ pub(super) struct Obstacle {
 impl<'p> Violation<'p> {
     pub fn place(&self) -> Place {
         self.container.map_or(Place::Pod, |container| container.place)
-    }
-
-    /// Empty for the pod as a whole.
-    pub fn container_name(&self) -> &'p str {
-        self.container.map_or("", Container::name)
     }
 
     /// The containers that an exception must cover: its own, or else all of the pod's.
@@ -85,39 +76,17 @@ impl<'p> Violation<'p> {
         self.field.name == ANNOTATIONS
     }
 
-    /// Visits each step from the object to the field.
-    pub fn walk(&self, visit: &mut dyn FnMut(Step<&str>)) {
-        self.template.steps().for_each(&mut *visit);
-        if !self.is_annotation() {
-            visit(Step::Key("spec"));
-            if let Some(container) = self.container {
-                visit(Step::Key(container.list_key()));
-                visit(Step::Index(container.index));
-            }
-        }
-        let mut length = 0;
-        for key in self.field.name.split('.') {
-            visit(Step::Key(key));
-            length += key.len() + 1;
-            if length == self.field.list.len() + 1 {
-                visit(Step::Index(self.index));
-            }
-        }
+    /// The way from the object to the field.
+    pub fn path(&self) -> FieldPath {
+        let mut path = self.template.path.clone();
         if self.is_annotation() {
-            visit(Step::Key(self.volume_or_annotation));
+            return path.key("metadata").key("annotations").key(self.volume_or_annotation);
         }
-    }
-
-    pub fn field_path(&self) -> FieldPath {
-        let mut path = FieldPath::default();
-        self.walk(&mut |step| path.0.push(step.into()));
-        path
-    }
-
-    /// The text of [`Self::field_path`], without the cost of its steps.
-    pub fn path(&self) -> String {
-        let mut path = String::with_capacity(USUAL_WARNING);
-        self.walk(&mut |step| step.push_to(&mut path));
+        path.0.extend(self.container.map_or_else(|| path!["spec"], Container::path).0);
+        for key in self.field.name.split('.') {
+            path.0.push(key.into());
+            path.0.extend((key == self.field.list).then_some(self.index.into()));
+        }
         path
     }
 }

@@ -3,7 +3,7 @@
 use picket::{Module, PodSecurity, Policy, Request};
 use serde_json::json;
 
-use crate::support::{ask, create, judge, pod, raw, refusal, with};
+use crate::support::{ask, create, judge, pod, raw, refusal, with, yaml};
 
 const SPEAKER: &str = "
 exceptionSets:
@@ -86,34 +86,66 @@ fn the_entries_of_a_set_for_other_namespaces_are_not_read() {
     raw(Module::PodSecurity, payload.to_string().as_bytes()).allowed();
 }
 
+fn packed(entry: &str, set: &str) -> serde_json::Value {
+    json!({"exceptionSets": format!("exceptions:\n- &hostNamespaces-1 {entry}\nsets:\n  'a': {set}")})
+}
+
 #[test]
 fn a_packed_set_means_what_its_map_does_however_it_is_spelled() {
     let request = create(&pod("hostPID: true"));
-    for (namespaces, is_excused) in [
-        (r#"["shop"]"#, true),
-        (r#"["a","sh*"]"#, true),
-        (r#"["a", "shop"]"#, true),
-        (r#"["sh\u006fp"]"#, true),
-        (r#"["a","shop-*","sho"]"#, false),
-        (r#" ["a"]"#, false),
+    for (keys, is_excused) in [
+        (r#""namespaces":["shop"],"#, true),
+        (r#""namespaces":["a","sh*"],"#, true),
+        (r#""namespaces":["a", "shop"],"#, true),
+        (r#""namespaces":["sh\u006fp"],"#, true),
+        (r#""namespaces":["a","shop-*","sho"],"#, false),
+        (r#""namespaces": ["a"],"#, false),
+        (r#""reason":"it's {'namespaces':['a']}\nsets:\n\\n","#, true),
+        ("", true),
     ] {
-        let set = format!(
-            r#"{{"namespaces":{namespaces},"exceptions":[{{"control":"hostNamespaces"}}]}}"#
-        );
-        let answer = ask(Module::PodSecurity, &json!({"exceptionSets": {"a": set}}), &request);
-        assert_eq!(answer.denial.is_some_and(|it| it.contains("hostPID")), !is_excused, "{set}");
+        let json = format!(r#"{{{keys}"exceptions":[*hostNamespaces-1]}}"#);
+        let requoted = (!json.contains('\\')).then(|| json.replace('"', "'"));
+        for set in [json].into_iter().chain(requoted) {
+            let settings = packed("{'control':'hostNamespaces'}", &set);
+            let as_yaml = yaml(settings["exceptionSets"].as_str().unwrap())["sets"].take();
+            for settings in [settings, json!({"exceptionSets": as_yaml})] {
+                let denial = ask(Module::PodSecurity, &settings, &request).denial;
+                assert_eq!(denial.is_some_and(|it| it.contains("hostPID")), !is_excused, "{set}");
+            }
+        }
     }
 }
 
 #[test]
-fn a_fault_in_a_packed_set_is_named() {
-    for (set, problem) in [
-        ("agent", "exceptionSets.a: must be a map"),
-        ("{", "exceptionSets.a: not readable as JSON"),
-        (r#"{"namespaces":null}"#, "exceptionSets.a: namespaces: must be a list"),
-        (r#"{"exceptions":[{}]}"#, "exceptionSets.a.exceptions[0].control: is missing"),
+fn a_packed_set_for_other_namespaces_is_not_read() {
+    let mut settings = packed("{'control':'hostNamespaces'}", "{'exceptions':[*hostNamespaces-1]}");
+    let text = settings["exceptionSets"].as_str().unwrap().to_owned();
+    settings["exceptionSets"] = (text + "\n  'b': {'namespaces':['other'], unreadable").into();
+    let payload = json!({"request": create(&pod("hostPID: true")), "settings": settings});
+    raw(Module::PodSecurity, payload.to_string().as_bytes()).allowed();
+}
+
+#[test]
+fn a_fault_in_packed_sets_is_named() {
+    let (entry, set) = ("{'control':'hostNamespaces'}", "{'exceptions':[*hostNamespaces-1]}");
+    for (settings, problem) in [
+        (json!({"exceptionSets": ""}), "exceptionSets: must be a map"),
+        (json!({"exceptionSets": "exceptions:\n  'a': {}"}), "exceptionSets: must be a map"),
+        (packed(entry, "{}"), "exceptionSets: must be a map"),
+        (packed(entry, "{'exceptions':[*hostPorts-1]}"), "exceptionSets.a.exceptions[0]: must be"),
+        (
+            packed(entry, "{'exceptions':[*hostNamespaces-2]}"),
+            "exceptionSets.a.exceptions[0]: must",
+        ),
+        (packed(entry, "{'images':[*hostNamespaces-1]}"), "exceptionSets.a.images: is empty"),
+        (
+            packed(entry, "{'namespaces':null,'exceptions':[]}"),
+            "exceptionSets.a.namespaces: must be",
+        ),
+        (packed("{", set), "exceptionSets.a.exceptions[0]: not readable as JSON"),
+        (packed("{}", set), "exceptionSets.a.exceptions[0].control: is missing"),
     ] {
-        let refusal = refusal(Module::PodSecurity, &json!({"exceptionSets": {"a": set}})).unwrap();
+        let refusal = refusal(Module::PodSecurity, &settings).unwrap();
         assert!(refusal.contains(problem), "{refusal}");
     }
 }

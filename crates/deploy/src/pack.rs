@@ -1,7 +1,9 @@
-//! Exception sets as the chart sends them. policy-server copies every JSON node of a policy's
-//! settings for each request, so each set travels as one string.
+//! Exception sets as the chart sends them: one string, which [`unpack`] describes and reads.
 
-use picket::pod_security::Control;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use picket::pod_security::{Control, unpack};
 use picket::{FieldError, Module};
 use serde_json::{Map, Value};
 
@@ -15,30 +17,49 @@ const FILLED_IN: [(Control, &str); 4] = [
     (Control::SeccompProfile, "securityContext.seccompProfile.type"),
 ];
 
-/// Replaces each set in valid settings by its JSON, and drops those that the module has no use for.
+/// Packs the sets of valid settings, without those that the module has no use for.
 pub(crate) fn pack_sets(module: Module, settings: &mut Value) -> Result<(), FieldError> {
-    let Some(Value::Object(sets)) = settings.get_mut("exceptionSets") else { return Ok(()) };
-    for (name, set) in std::mem::take(sets) {
-        let set = match set {
-            Value::Null => None,
-            Value::Object(set) if module == Module::PodDefaults => for_defaults(set),
-            Value::Object(set) => Some(set),
-            _ => return Err(FieldError::new(&name, "must be a map").under("exceptionSets")),
-        };
-        sets.extend(set.map(|set| (name, packed(set).into())));
+    let written = match settings.get_mut("exceptionSets") {
+        Some(Value::Object(sets)) => BTreeMap::from_iter(std::mem::take(sets)),
+        Some(Value::String(_)) => return Err(FieldError::new("exceptionSets", "must be a map")),
+        _ => return Ok(()),
+    };
+    let (mut entries, mut sets, mut anchors) = (String::new(), String::new(), HashMap::new());
+    for (name, set) in written {
+        let Value::Object(set) = set else { continue };
+        let set = if module == Module::PodDefaults { for_defaults(set) } else { Some(set) };
+        let Some(mut set) = set else { continue };
+        let mut aliases = Vec::new();
+        for entry in set.remove("exceptions").iter().filter_map(Value::as_array).flatten() {
+            let number = anchors.len() + 1;
+            let anchor = anchors.entry(sorted_json(entry.clone())).or_insert_with_key(|json| {
+                let anchor = format!("{}-{number}", entry["control"].as_str().unwrap_or_default());
+                entries += &format!("\n- &{anchor} {}", requoted(json));
+                anchor
+            });
+            aliases.push(format!("*{anchor}"));
+        }
+        // The namespaces come first, because the module reads no further if they are not the request's.
+        let first = set.remove("namespaces").map(|list| ("namespaces".to_owned(), list));
+        let keys = first.into_iter().chain(BTreeMap::from_iter(set));
+        let keys =
+            String::from_iter(keys.map(|(key, it)| format!("\"{key}\":{},", sorted_json(it))));
+        let json = format!("{{{keys}\"exceptions\":[{}]}}", aliases.join(","));
+        sets += &format!("\n  '{name}': {}", requoted(&json));
+    }
+    if !sets.is_empty() {
+        settings["exceptionSets"] = format!("exceptions:{entries}\nsets:{sets}").into();
     }
     Ok(())
 }
 
-/// The namespaces come first, because the module reads no further if they are not the request's.
-fn packed(mut set: Map<String, Value>) -> String {
-    let first = set.remove("namespaces").map(|list| ("namespaces".to_owned(), list));
-    set.sort_keys();
-    let entries = first.into_iter().chain(set).map(|(key, mut value)| {
-        value.sort_all_objects();
-        format!("\"{key}\":{}", go_json(&value))
-    });
-    format!("{{{}}}", Vec::from_iter(entries).join(","))
+fn sorted_json(mut value: Value) -> String {
+    value.sort_all_objects();
+    go_json(&value)
+}
+
+fn requoted(json: &str) -> String {
+    if json.contains(['\'', '\\']) { json.to_owned() } else { json.replace('"', "'") }
 }
 
 /// pod-defaults asks only which of its fields a container may leave unset, whoever sends the pod.
@@ -63,10 +84,11 @@ fn excuses_unset_field(entry: &Value) -> bool {
 
 /// Turns packed sets back into maps.
 pub fn unpack_sets(settings: &mut Value) {
-    let sets = settings.get_mut("exceptionSets").and_then(Value::as_object_mut);
-    for set in sets.into_iter().flat_map(Map::values_mut) {
-        if let Some(Ok(unpacked)) = set.as_str().map(serde_json::from_str) {
-            *set = unpacked;
-        }
-    }
+    let packed = settings.get("exceptionSets").filter(|sets| sets.is_string());
+    let Some(Ok(sets)) = packed.map(|text| unpack(&text.to_string(), None)) else { return };
+    let whole = |(name, mut set, entries): (String, Value, Vec<Arc<Value>>)| {
+        set["exceptions"] = entries.into_iter().map(Arc::unwrap_or_clone).collect();
+        (name, set)
+    };
+    settings["exceptionSets"] = sets.into_iter().map(whole).collect();
 }

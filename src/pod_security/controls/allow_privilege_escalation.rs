@@ -1,6 +1,6 @@
 //! Restricted: every container turns privilege escalation off. Windows pods are spared from v1.25.
 
-use super::check::{Check, Checker, Control, Field, MISPLACED, Obstacle, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, MISPLACED, Obstacle, Owner, Value};
 use crate::pod_security::allowed::NET_BIND_SERVICE;
 
 static FIELD: Field = Field::new(
@@ -25,14 +25,13 @@ const ADDS_CAPABILITY: Obstacle = Obstacle {
     remedy: "false can void the capability that it adds; test it with false, or add an exception",
 };
 
-pub(super) static CHECK: Check =
-    Check::restricted(Reason::PrivilegeEscalation, &[&FIELD], find).since(8);
+pub(super) static CHECK: Check = Check::restricted(&[&FIELD], find).since(8);
 
-fn find(checker: &mut Checker<'_, '_>) {
+fn find(checker: &mut Checker<'_>) {
     if checker.spares_windows() {
         return;
     }
-    for &container in checker.containers {
+    for container in checker.spec.all_containers() {
         let setting = container.context().and_then(|context| context.allow_privilege_escalation);
         if setting != Some(false) {
             let value = setting.map_or(Value::Unset, Value::Flag);

@@ -1,8 +1,6 @@
 //! Baseline: AppArmor stays on, by the field and by the legacy annotation.
 
-use super::check::{
-    CONFINE, Check, Checker, Control, Field, Owner, Reason, Value, find_unconfined,
-};
+use super::check::{CONFINE, Check, Checker, Control, Field, Owner, Value, find_unconfined};
 use crate::pod_security::allowed::APPARMOR_PREFIX;
 use crate::pod_security::field::ANNOTATIONS;
 
@@ -21,9 +19,9 @@ static ANNOTATION: Field = Field::new(
     "remove it, or set it to runtime/default",
 );
 
-pub(super) static CHECK: Check = Check::baseline(Reason::AppArmor, &[&FIELD, &ANNOTATION], find);
+pub(super) static CHECK: Check = Check::baseline(&[&FIELD, &ANNOTATION], find);
 
-fn find(checker: &mut Checker<'_, '_>) {
+fn find(checker: &mut Checker<'_>) {
     find_unconfined(checker, &FIELD, |context| context.app_armor_profile.as_ref());
     for (key, value) in checker.template.pod.profile_annotations() {
         let Some(name) = key.strip_prefix(APPARMOR_PREFIX) else { continue };

@@ -1,12 +1,12 @@
 //! Baseline: containers add only capabilities that a runtime grants by default. Restricted, from
 //! v1.22: they drop `ALL` and add only `NET_BIND_SERVICE`; Windows pods are spared from v1.25.
 
-use super::check::{Check, Checker, Control, Field, MISPLACED, Obstacle, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, MISPLACED, Obstacle, Owner, Value};
 use crate::pod_security::allowed::{BASELINE_CAPABILITIES, RESTRICTED_CAPABILITIES};
 
-static ADD: Field = added("securityContext.capabilities.add");
+static ADD: Field = added("securityContext.capabilities.add").in_list("add");
 /// Newer than Kubernetes' own rules. It grants at least what `add` does, so it is judged alike.
-static AMBIENT: Field = added("securityContext.capabilities.ambient");
+static AMBIENT: Field = added("securityContext.capabilities.ambient").in_list("ambient");
 
 /// What is wrong is the entry that is not there, so only null matches, whatever else is dropped.
 static DROP: Field = Field::new(
@@ -29,28 +29,21 @@ const KEEPS_ALL: Obstacle = Obstacle {
 };
 
 pub(super) static BASELINE: Check =
-    Check::baseline(Reason::NonDefaultCapabilities, &[&ADD, &AMBIENT], |checker| {
-        find_added(checker, BASELINE_CAPABILITIES)
-    })
-    .replaced_since(22);
+    Check::baseline(&[&ADD, &AMBIENT], |checker| find_added(checker, BASELINE_CAPABILITIES))
+        .replaced_since(22);
 
-pub(super) static RESTRICTED: Check = Check::restricted(
-    Reason::UnrestrictedCapabilities,
-    &[&DROP, &ADD, &AMBIENT],
-    find_unrestricted,
-)
-.since(22);
+pub(super) static RESTRICTED: Check =
+    Check::restricted(&[&DROP, &ADD, &AMBIENT], find_unrestricted).since(22);
 
 const fn added(name: &'static str) -> Field {
     Field::new(Control::Capabilities, Owner::Container, name, "remove this capability")
-        .in_list(name)
 }
 
-fn find_unrestricted(checker: &mut Checker<'_, '_>) {
+fn find_unrestricted(checker: &mut Checker<'_>) {
     if checker.spares_windows() {
         return;
     }
-    for &container in checker.containers {
+    for container in checker.spec.all_containers() {
         let dropped = container.dropped();
         if dropped.contains(&"ALL".into()) {
             continue;
@@ -73,8 +66,8 @@ fn find_unrestricted(checker: &mut Checker<'_, '_>) {
     find_added(checker, RESTRICTED_CAPABILITIES);
 }
 
-fn find_added(checker: &mut Checker<'_, '_>, allowed: &[&str]) {
-    for (container, context) in checker.container_contexts() {
+fn find_added(checker: &mut Checker<'_>, allowed: &[&str]) {
+    for (container, context) in checker.spec.container_contexts() {
         let Some(capabilities) = &context.capabilities else { continue };
         for (field, names) in [(&ADD, &capabilities.add), (&AMBIENT, &capabilities.ambient)] {
             for (index, name) in names.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 pub(super) use crate::pod_security::checker::Checker;
 use crate::pod_security::context::{SecurityContext, Typed};
-pub(super) use crate::pod_security::control::{Control, Reason};
+pub(super) use crate::pod_security::control::Control;
 pub(super) use crate::pod_security::field::{Field, Owner, Value};
 use crate::pod_security::profile::{Level, Profile};
 pub(super) use crate::pod_security::violation::Obstacle;
@@ -20,34 +20,26 @@ pub const USER_NAMESPACE_ADVICE: &str =
 
 /// One revision of a control.
 pub(in crate::pod_security) struct Check {
-    pub reason: Reason,
+    /// The first is of the check's own control.
     pub fields: &'static [&'static Field],
     pub(super) find: Find,
-    level: Level,
+    pub level: Level,
     since: u8,
     until: u8,
     /// From this version a restricted check stands in for it, even for pods which that one spares.
     replaced_since: u8,
 }
 
-type Find = fn(&mut Checker<'_, '_>);
+type Find = fn(&mut Checker<'_>);
 
 impl Check {
-    pub(super) const fn baseline(
-        reason: Reason,
-        fields: &'static [&'static Field],
-        find: Find,
-    ) -> Self {
+    pub(super) const fn baseline(fields: &'static [&'static Field], find: Find) -> Self {
         let (since, until, replaced_since) = (0, u8::MAX, u8::MAX);
-        Self { reason, fields, find, level: Level::Baseline, since, until, replaced_since }
+        Self { fields, find, level: Level::Baseline, since, until, replaced_since }
     }
 
-    pub(super) const fn restricted(
-        reason: Reason,
-        fields: &'static [&'static Field],
-        find: Find,
-    ) -> Self {
-        Self { level: Level::Restricted, ..Self::baseline(reason, fields, find) }
+    pub(super) const fn restricted(fields: &'static [&'static Field], find: Find) -> Self {
+        Self { level: Level::Restricted, ..Self::baseline(fields, find) }
     }
 
     pub(super) const fn since(self, since: u8) -> Self {
@@ -62,6 +54,15 @@ impl Check {
         Self { replaced_since, ..self }
     }
 
+    pub fn control(&self) -> Control {
+        self.fields[0].control
+    }
+
+    /// Of the checks that one profile runs, only one reports a control's findings.
+    pub fn reports(&self, control: Control) -> bool {
+        self.fields.iter().any(|field| field.control == control)
+    }
+
     #[inline(always)]
     pub(super) fn runs_at(&self, Profile { level, version }: Profile) -> bool {
         let is_replaced = level == Level::Restricted && version.minor() >= self.replaced_since;
@@ -71,12 +72,12 @@ impl Check {
 
 /// AppArmor and seccomp profiles have the same types. Returns what it has reported.
 pub(super) fn find_unconfined<'s, 'p>(
-    checker: &'s mut Checker<'_, 'p>,
+    checker: &'s mut Checker<'p>,
     field: &'static Field,
     profile: fn(&'p SecurityContext<'p>) -> Option<&'p Typed<'p>>,
 ) -> &'s mut [Violation<'p>] {
     let earlier = checker.violations.len();
-    for (container, context) in checker.contexts() {
+    for (container, context) in checker.spec.contexts() {
         let Some(Typed { r#type, .. }) = profile(context) else { continue };
         if !matches!(&**r#type, "RuntimeDefault" | "Localhost") {
             checker.report(field, container, Value::Text(r#type));

@@ -1,6 +1,6 @@
 //! Baseline: no volume is a path on the node. At restricted, `restrictedVolumes` reports these.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, Owner, Value};
 use crate::pod_security::volume::Volume;
 
 pub(super) static FIELD: Field = Field::new(
@@ -11,17 +11,16 @@ pub(super) static FIELD: Field = Field::new(
 )
 .in_list("volumes");
 
-pub(super) static CHECK: Check =
-    Check::baseline(Reason::HostPathVolumes, &[&FIELD], find).replaced_since(0);
+pub(super) static CHECK: Check = Check::baseline(&[&FIELD], find).replaced_since(0);
 
-fn find(checker: &mut Checker<'_, '_>) {
+fn find(checker: &mut Checker<'_>) {
     for (index, volume) in checker.spec.volumes.iter().enumerate() {
         report_host_path(checker, index, volume);
     }
 }
 
 pub(super) fn report_host_path<'p>(
-    checker: &mut Checker<'_, 'p>,
+    checker: &mut Checker<'p>,
     index: usize,
     volume: &'p Volume<'p>,
 ) {

@@ -1,6 +1,6 @@
 //! Baseline, from v1.34: probes and lifecycle hooks do not send the kubelet to another host.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, Owner, Value};
 
 /// For each handler in turn, its `httpGet` and its `tcpSocket`.
 static FIELDS: [&Field; 10] = [
@@ -16,15 +16,15 @@ static FIELDS: [&Field; 10] = [
     &host("lifecycle.preStop.tcpSocket.host"),
 ];
 
-pub(super) static CHECK: Check = Check::baseline(Reason::ProbeHosts, &FIELDS, find).since(34);
+pub(super) static CHECK: Check = Check::baseline(&FIELDS, find).since(34);
 
 const fn host(name: &'static str) -> Field {
     let remedy = "remove it; the pod's own address is the default";
     Field::new(Control::HostProbesAndHostLifecycle, Owner::Container, name, remedy)
 }
 
-fn find(checker: &mut Checker<'_, '_>) {
-    for &container in checker.containers {
+fn find(checker: &mut Checker<'_>) {
+    for container in checker.spec.all_containers() {
         let spec = container.spec;
         let lifecycle = spec.lifecycle.as_deref();
         let handlers = [

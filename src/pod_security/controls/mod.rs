@@ -18,7 +18,7 @@ mod seccomp_profile;
 mod sysctls;
 mod windows_host_process;
 
-use super::checker::{Checker, check_pod};
+use super::checker::Checker;
 use super::control::Control;
 use super::field::Field;
 use super::profile::Profile;
@@ -32,9 +32,8 @@ macro_rules! checks {
         static CHECKS: &[&Check] = &[$(&$check),+];
 
         /// Runs a profile's checks by name: a fresh instance would have the host resolve each pointer.
-        fn run_checks(profile: Profile, checker: &mut Checker<'_, '_>) {
+        fn run_checks(profile: Profile, checker: &mut Checker<'_>) {
             $(if $check.runs_at(profile) {
-                checker.reason = $check.reason;
                 ($check.find)(checker);
             })+
         }
@@ -67,7 +66,9 @@ checks! {
 
 /// The findings of one pod, in the order of Kubernetes' message.
 pub(super) fn violations<'p>(profile: Profile, template: &'p Template<'p>) -> Vec<Violation<'p>> {
-    check_pod(template, profile.version.minor(), |checker| run_checks(profile, checker))
+    let mut checker = Checker::new(template, profile.version.minor());
+    run_checks(profile, &mut checker);
+    checker.violations
 }
 
 /// The checks that a profile runs, in the order of Kubernetes' message.

@@ -1,6 +1,6 @@
 //! Baseline: no container is privileged.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, TURN_OFF, Value};
+use super::check::{Check, Checker, Control, Field, Owner, TURN_OFF, Value};
 
 static FIELD: Field =
     Field::new(Control::Privileged, Owner::Container, "securityContext.privileged", TURN_OFF)
@@ -8,10 +8,10 @@ static FIELD: Field =
 
 const NEEDED_BY_MOUNT: &str = "a Bidirectional mount needs it; add an exception, or remove both";
 
-pub(super) static CHECK: Check = Check::baseline(Reason::Privileged, &[&FIELD], find);
+pub(super) static CHECK: Check = Check::baseline(&[&FIELD], find);
 
-fn find(checker: &mut Checker<'_, '_>) {
-    for (container, context) in checker.container_contexts() {
+fn find(checker: &mut Checker<'_>) {
+    for (container, context) in checker.spec.container_contexts() {
         if context.privileged == Some(true) {
             let is_needed = container.is_some_and(|it| it.has_bidirectional_mount());
             checker

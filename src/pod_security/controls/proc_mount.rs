@@ -1,7 +1,7 @@
 //! Baseline: `/proc` keeps its default masks. From v1.35 a pod in a user namespace may lift them at
 //! baseline, but not at restricted.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, Owner, Value};
 
 static FIELD: Field = Field::new(
     Control::ProcMount,
@@ -12,19 +12,18 @@ static FIELD: Field = Field::new(
 .only(&["Unmasked"]);
 
 pub(super) static BASELINE: Check =
-    Check::baseline(Reason::ProcMount, &[&FIELD], find_outside_user_namespace).replaced_since(35);
+    Check::baseline(&[&FIELD], find_outside_user_namespace).replaced_since(35);
 
-pub(super) static RESTRICTED: Check =
-    Check::restricted(Reason::ProcMount, &[&FIELD], find).since(35);
+pub(super) static RESTRICTED: Check = Check::restricted(&[&FIELD], find).since(35);
 
-fn find_outside_user_namespace(checker: &mut Checker<'_, '_>) {
+fn find_outside_user_namespace(checker: &mut Checker<'_>) {
     if !checker.spares_user_namespace() {
         find(checker);
     }
 }
 
-fn find(checker: &mut Checker<'_, '_>) {
-    for (container, context) in checker.container_contexts() {
+fn find(checker: &mut Checker<'_>) {
+    for (container, context) in checker.spec.container_contexts() {
         if let Some(mount) = context.proc_mount.as_deref().filter(|&mount| mount != "Default") {
             checker.report(&FIELD, container, Value::Text(mount));
         }

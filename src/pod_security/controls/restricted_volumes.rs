@@ -1,6 +1,6 @@
 //! Restricted: every volume has one of nine safe sources. One is enough, whatever else it has.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, Value};
+use super::check::{Check, Checker, Control, Field, Owner, Value};
 use super::host_path_volumes::{self, report_host_path};
 use crate::pod_security::volume::{RESTRICTED_VOLUME_SOURCES, with_restricted_sources};
 
@@ -19,14 +19,14 @@ macro_rules! fields {
 /// Starts with one field for each of [`RESTRICTED_VOLUME_SOURCES`], then the one for any other source.
 static FIELDS: &[&Field] = with_restricted_sources!(fields);
 
-pub(super) static CHECK: Check = Check::restricted(Reason::RestrictedVolumes, FIELDS, find);
+pub(super) static CHECK: Check = Check::restricted(FIELDS, find);
 
 const fn source(name: &'static str, value: &'static [&'static str]) -> Field {
     let remedy = "use a persistentVolumeClaim or another allowed volume type";
     Field::new(Control::RestrictedVolumes, Owner::Pod, name, remedy).in_list("volumes").only(value)
 }
 
-fn find(checker: &mut Checker<'_, '_>) {
+fn find(checker: &mut Checker<'_>) {
     for (index, volume) in checker.spec.volumes.iter().enumerate() {
         if volume.has_safe_source {
             continue;

@@ -2,7 +2,7 @@
 //! Restricted, from v1.19: every container has a profile; Windows pods are spared from v1.25.
 
 use super::check::{
-    CONFINE, Check, Checker, Control, Field, Obstacle, Owner, Reason, Value, find_unconfined,
+    CONFINE, Check, Checker, Control, Field, Obstacle, Owner, Value, find_unconfined,
 };
 use crate::pod_security::allowed::{SECCOMP_POD_KEY, SECCOMP_PREFIX};
 use crate::pod_security::field::ANNOTATIONS;
@@ -25,23 +25,22 @@ const WITH_ANNOTATION: Obstacle = Obstacle {
 static OPTIONAL: Field = profile_type();
 static REQUIRED: Field = profile_type().or_unset();
 
-pub(super) static ANNOTATED: Check =
-    Check::baseline(Reason::SeccompAnnotations, &[&ANNOTATION], find_annotated).until(19);
+pub(super) static ANNOTATED: Check = Check::baseline(&[&ANNOTATION], find_annotated).until(19);
 
 pub(super) static BASELINE: Check =
-    Check::baseline(Reason::Seccomp, &[&OPTIONAL], |checker| find_turned_off(checker, &OPTIONAL))
+    Check::baseline(&[&OPTIONAL], |checker| find_turned_off(checker, &OPTIONAL))
         .since(19)
         .replaced_since(19);
 
 pub(super) static RESTRICTED: Check =
-    Check::restricted(Reason::Seccomp, &[&REQUIRED], find_without_profile).since(19);
+    Check::restricted(&[&REQUIRED], find_without_profile).since(19);
 
 const fn profile_type() -> Field {
     Field::new(Control::SeccompProfile, Owner::Both, "securityContext.seccompProfile.type", CONFINE)
         .only(&["Unconfined"])
 }
 
-fn find_annotated(checker: &mut Checker<'_, '_>) {
+fn find_annotated(checker: &mut Checker<'_>) {
     for (key, value) in checker.template.pod.profile_annotations() {
         let container =
             key.strip_prefix(SECCOMP_PREFIX).and_then(|name| checker.container_named(name));
@@ -53,14 +52,14 @@ fn find_annotated(checker: &mut Checker<'_, '_>) {
     }
 }
 
-fn find_turned_off(checker: &mut Checker<'_, '_>, field: &'static Field) {
+fn find_turned_off(checker: &mut Checker<'_>, field: &'static Field) {
     let is_annotated = checker.template.pod.has_custom_seccomp_annotation();
     for violation in find_unconfined(checker, field, |context| context.seccomp_profile.as_ref()) {
         violation.leave_if(is_annotated, &WITH_ANNOTATION);
     }
 }
 
-fn find_without_profile(checker: &mut Checker<'_, '_>) {
+fn find_without_profile(checker: &mut Checker<'_>) {
     if !checker.spares_windows() {
         find_turned_off(checker, &REQUIRED);
         let is_annotated = checker.template.pod.has_custom_seccomp_annotation();

@@ -1,6 +1,6 @@
 //! Baseline: no Windows container runs as a process of its node.
 
-use super::check::{Check, Checker, Control, Field, Owner, Reason, TURN_OFF, Value};
+use super::check::{Check, Checker, Control, Field, Owner, TURN_OFF, Value};
 
 static FIELD: Field = Field::new(
     Control::WindowsHostProcess,
@@ -10,10 +10,10 @@ static FIELD: Field = Field::new(
 )
 .only(&["true"]);
 
-pub(super) static CHECK: Check = Check::baseline(Reason::HostProcess, &[&FIELD], find);
+pub(super) static CHECK: Check = Check::baseline(&[&FIELD], find);
 
-fn find(checker: &mut Checker<'_, '_>) {
-    for (container, context) in checker.contexts() {
+fn find(checker: &mut Checker<'_>) {
+    for (container, context) in checker.spec.contexts() {
         if context.is_host_process() {
             checker.report(&FIELD, container, Value::Flag(true));
         }

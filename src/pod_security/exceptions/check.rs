@@ -8,6 +8,7 @@ use crate::pod_security::control::Control;
 use crate::pod_security::field::{Field, Owner, Values};
 use crate::pod_security::pod::Place;
 use crate::pod_security::profile::Profile;
+use crate::sorted::distinct;
 use crate::{FieldError, Pattern, syntax};
 
 impl ExceptionSet {
@@ -16,7 +17,7 @@ impl ExceptionSet {
         check_scope(&self.namespaces, &self.containers, &self.images)?;
         self.deployers.iter().try_for_each(|it| it.check().map_err(|it| it.under("deployers")))?;
         self.review_by.iter().try_for_each(|date| syntax::DATE.check("reviewBy", date))?;
-        each("exceptions", self.read_exceptions()?, Exception::check)
+        each("exceptions", self.exceptions(), |it| it.check())
     }
 }
 
@@ -25,9 +26,8 @@ fn check_scope(
     containers: &Option<Vec<Pattern>>,
     images: &Option<Vec<ImagePattern>>,
 ) -> Result<(), FieldError> {
-    let is_label = |name: &_| syntax::DNS_LABEL.pattern(name);
-    alternatives("namespaces", namespaces.as_deref(), is_label)?;
-    alternatives("containers", containers.as_deref(), is_label)?;
+    syntax::DNS_LABEL.alternatives("namespaces", namespaces.as_deref())?;
+    syntax::DNS_LABEL.alternatives("containers", containers.as_deref())?;
     alternatives("images", images.as_deref(), ImagePattern::check)
 }
 
@@ -44,9 +44,7 @@ impl Exception {
             if control.all_fields().any(|field| field.is_within(name)) {
                 return Ok(());
             }
-            let mut names: Vec<&str> = control.all_fields().map(|field| field.name).collect();
-            names.sort_unstable();
-            names.dedup();
+            let names = distinct(control.all_fields().map(|field| field.name));
             Err(FieldError::new("", &format!("must be, for {control}, {}", one_of(name, &names))))
         })
     }
@@ -74,9 +72,8 @@ impl Exception {
     }
 
     fn reaches(&self, owner: Owner) -> bool {
-        let containers = [Place::Init, Place::Regular, Place::Ephemeral];
         (owner != Owner::Container && self.applies_to(Place::Pod))
-            || (owner != Owner::Pod && containers.into_iter().any(|place| self.applies_to(place)))
+            || (owner != Owner::Pod && Place::OF_CONTAINERS.iter().any(|&it| self.applies_to(it)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::error::{each, require};
+use crate::error::require;
 use crate::{FieldError, List, Pattern, User, syntax};
 
 /// Who may write the workloads that a set excuses, and open a shell in them.
@@ -27,8 +27,8 @@ impl Deployers {
     }
 
     pub(super) fn check(&self) -> Result<(), FieldError> {
-        each("users", &self.users, |name| syntax::IDENTITY.pattern(name))?;
-        each("groups", &self.groups, |name| syntax::IDENTITY.pattern(name))?;
+        syntax::IDENTITY.patterns("users", &self.users)?;
+        syntax::IDENTITY.patterns("groups", &self.groups)?;
         let names_somebody = self.administrators || self.users.len() + self.groups.len() > 0;
         require(names_somebody, "", "names nobody; give administrators: true, users or groups")
     }

@@ -7,7 +7,7 @@ use super::exception::Exception;
 use super::image::{ImagePattern, ImageReference};
 use super::mirrors::RegistryMirrors;
 use super::set::ExceptionSet;
-use crate::pattern::admits;
+use crate::pattern::any_matches;
 use crate::pod_security::pod::Container;
 use crate::{FieldPath, Pattern, path};
 
@@ -20,7 +20,7 @@ pub struct Entry<'e> {
     pub index: usize,
     /// The exception itself.
     pub exception: &'e Exception,
-    pub(super) mirrors: &'e RegistryMirrors,
+    pub(in crate::pod_security) mirrors: &'e RegistryMirrors,
 }
 
 /// Tells the entries of one policy apart. It is shown as the entry's path in the settings.
@@ -73,20 +73,6 @@ impl<'p> Identity<'p> {
 type Lists<'e, T> = std::iter::Flatten<std::array::IntoIter<Option<&'e [T]>, 2>>;
 
 impl<'e> Entry<'e> {
-    /// The entries of a set, or of the `exceptions` list.
-    pub(in crate::pod_security) fn all_of(
-        set: Option<&'e ExceptionSet>,
-        list: &'e [Exception],
-        mirrors: &'e RegistryMirrors,
-    ) -> impl Iterator<Item = Self> {
-        list.iter().enumerate().map(move |(index, exception)| Self {
-            set,
-            index,
-            exception,
-            mirrors,
-        })
-    }
-
     /// What tells it from the policy's other entries.
     pub fn id(&self) -> ExceptionId {
         ExceptionId { set: self.set.map(|set| set.name.clone()), index: self.index }
@@ -132,7 +118,7 @@ impl<'e> Entry<'e> {
 
     /// Whether it applies in this namespace.
     pub fn applies_in(&self, namespace: &str) -> bool {
-        self.namespaces().all(|patterns| admits(Some(patterns), namespace))
+        self.namespaces().all(|patterns| any_matches(patterns, namespace))
     }
 
     /// Whether its `containers` and its `images` admit a container.
@@ -145,7 +131,7 @@ impl<'e> Entry<'e> {
     }
 
     pub(super) fn covers_name(&self, container: &Identity<'_>) -> bool {
-        self.containers().all(|patterns| admits(Some(patterns), container.name))
+        self.containers().all(|patterns| any_matches(patterns, container.name))
     }
 
     pub(super) fn covers_image(&self, container: &Identity<'_>) -> bool {

@@ -2,8 +2,9 @@
 //! cannot know who has changed the pod.
 
 use super::entry::Entry;
-use crate::pod_security::pod::{Container, Place, PodSpec};
+use crate::pod_security::pod::{Container, Mount, Place, PodSpec};
 use crate::pod_security::violation::Violation;
+use crate::sorted::distinct;
 
 pub(in crate::pod_security) enum Leeway {
     /// For each debug container of a pod that is written, whether it is harmless.
@@ -16,23 +17,20 @@ pub(in crate::pod_security) enum Leeway {
 impl Leeway {
     /// A debug container is harmless if it has no finding, and mounts no volume that has one.
     pub fn for_write(spec: &PodSpec<'_>, violations: &[Violation<'_>]) -> Self {
-        if spec.ephemeral_containers.is_empty() {
+        if spec.list(Place::Ephemeral).is_empty() {
             return Self::Write(Vec::new());
         }
         let of_volumes = violations.iter().filter(|it| it.field.list == "volumes");
-        let mut volumes = Vec::from_iter(of_volumes.map(|it| it.volume_or_annotation));
-        volumes.sort_unstable();
-        let is_debugging = |container: &Container<'_>| container.place == Place::Ephemeral;
-        let mut is_harmless =
-            Vec::from_iter(spec.all_containers().filter(is_debugging).map(|it| {
-                it.mounts().is_some_and(|it| {
-                    it.iter().all(|it| volumes.binary_search(&&*it.name).is_err())
-                })
-            }));
-        for container in violations.iter().filter_map(|it| it.container).filter(is_debugging) {
-            is_harmless[container.index] = false;
-        }
-        Self::Write(is_harmless)
+        let volumes = distinct(of_volumes.map(|it| it.volume_or_annotation));
+        let is_clean = |mount: &Mount<'_>| volumes.binary_search(&&*mount.name).is_err();
+        let mounts_clean =
+            |it: Container<'_>| it.mounts().is_some_and(|it| it.iter().all(is_clean));
+        let mut harmless = Vec::from_iter(spec.containers_in(Place::Ephemeral).map(mounts_clean));
+        let at_fault = violations.iter().filter_map(|it| it.container);
+        at_fault
+            .filter(|it| it.place == Place::Ephemeral)
+            .for_each(|it| harmless[it.index] = false);
+        Self::Write(harmless)
     }
 
     /// Whether the entry need not cover this container to excuse a finding about the pod.

@@ -1,5 +1,6 @@
 //! Finds the exceptions that excuse each finding of one request.
 
+use std::iter::repeat;
 use std::ops::BitAnd;
 
 use super::entry::{Entry, Identity};
@@ -15,7 +16,7 @@ pub(in crate::pod_security) struct Matcher<'p> {
     pub entries: Vec<Entry<'p>>,
     pub leeway: Leeway,
     /// For each control that has had a finding, the positions of its entries.
-    candidates: Vec<(Control, Vec<(Sieve, usize)>)>,
+    candidates: [Option<Vec<(Sieve, usize)>>; Control::ALL.len()],
     /// The last pod and the last container that a finding was about: findings come in runs.
     recent: [Option<Holder<'p>>; 2],
 }
@@ -55,7 +56,7 @@ impl<'p> Holder<'p> {
 
 impl<'p> Matcher<'p> {
     pub fn new(entries: Vec<Entry<'p>>, leeway: Leeway) -> Self {
-        Self { entries, leeway, candidates: Vec::new(), recent: [None, None] }
+        Self { entries, leeway, candidates: Default::default(), recent: [None, None] }
     }
 
     /// The entries that excuse `violation` for somebody, up to the first that `is_enough`.
@@ -64,11 +65,11 @@ impl<'p> Matcher<'p> {
         violation: &Violation<'p>,
         is_enough: fn(&Entry<'_>) -> bool,
     ) -> Vec<Entry<'p>> {
-        if self.entries.is_empty() {
-            return Vec::new();
-        }
-        let slot = self.slot(violation.field.control);
-        let candidates = &self.candidates[slot].1;
+        let control = violation.field.control;
+        let candidates = self.candidates[control as usize].get_or_insert_with(|| {
+            let own = self.entries.iter().zip(0..).filter(|it| it.0.exception.control == control);
+            own.flat_map(|(it, position)| sieves(it).into_iter().zip(repeat(position))).collect()
+        });
         if candidates.is_empty() {
             return Vec::new();
         }
@@ -93,19 +94,6 @@ impl<'p> Matcher<'p> {
             }
         }
         found
-    }
-
-    fn slot(&mut self, control: Control) -> usize {
-        self.candidates.iter().position(|(known, _)| *known == control).unwrap_or_else(|| {
-            let mut candidates = Vec::new();
-            for (position, entry) in self.entries.iter().enumerate() {
-                if entry.exception.control == control {
-                    candidates.extend(sieves(entry).into_iter().map(|sieve| (sieve, position)));
-                }
-            }
-            self.candidates.push((control, candidates));
-            self.candidates.len() - 1
-        })
     }
 }
 

@@ -1,11 +1,10 @@
 //! Registries that serve other registries' images under a prefix.
 
-use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer};
 
 use super::image::ImageReference;
-use crate::json::Entries;
-use crate::{FieldError, Text, syntax};
+use crate::json::Map;
+use crate::{FieldError, syntax};
 
 /// The `registryMirrors` map. An entry that is null is absent, which is how a later Helm values
 /// file removes one.
@@ -40,17 +39,13 @@ impl RegistryMirrors {
     }
 }
 
-impl<'de> Entries<'de> for RegistryMirrors {
-    fn entry<A: MapAccess<'de>>(&mut self, key: Text<'de>, map: &mut A) -> Result<(), A::Error> {
-        let original: Option<String> = map.next_value()?;
-        let place = self.0.partition_point(|(it, _)| it.len() >= key.len());
-        self.0.splice(place..place, original.map(|original| (key.to_string(), original)));
-        Ok(())
-    }
-}
-
 impl<'de> Deserialize<'de> for RegistryMirrors {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_object(deserializer)
+        let mut mirrors = Vec::<(String, String)>::new();
+        for (prefix, original) in Map::<Option<String>>::deserialize(deserializer)?.0 {
+            let place = mirrors.partition_point(|(longer, _)| longer.len() >= prefix.len());
+            original.into_iter().for_each(|it| mirrors.insert(place, (prefix.to_string(), it)));
+        }
+        Ok(Self(mirrors))
     }
 }

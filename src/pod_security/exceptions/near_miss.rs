@@ -15,14 +15,6 @@ const MOST_CONTAINERS: usize = 32;
 const LONGEST_TEXT: usize = 512;
 const LONGEST_SHOWN: usize = 80;
 
-/// The one thing that keeps an entry from excusing a finding.
-enum Miss<'p> {
-    Container(Container<'p>),
-    Image(Container<'p>),
-    Value,
-    WritableMount,
-}
-
 /// How much of the workload an entry recognises, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Closeness {
@@ -61,34 +53,38 @@ pub(in crate::pod_security) fn near_miss(
         containers.into_iter().map(|it| (it, Identity::of(it, mirrors))).collect();
     let misses = entries.filter_map(|entry| {
         let (closeness, miss) = compare(entry, violation, value.as_deref(), &containers, leeway)?;
-        Some((closeness, describe(entry, violation, &miss)))
+        let text = format!("{} does not cover {miss}", describe(entry));
+        Some((closeness, printable(&text, LONGEST_WARNING)))
     });
     // The text settles a tie, so that the order of the entries does not show.
     misses.max().map(|(_, text)| text)
 }
 
-fn compare<'p>(
+/// How close an entry comes, and the one thing that it does not cover.
+fn compare(
     entry: &Entry<'_>,
     violation: &Violation<'_>,
     value: Option<&str>,
-    containers: &[(Container<'p>, Identity<'_>)],
+    containers: &[(Container<'_>, Identity<'_>)],
     leeway: &Leeway,
-) -> Option<(Closeness, Miss<'p>)> {
+) -> Option<(Closeness, String)> {
     let exception = entry.exception;
     let (has_place, has_value) =
         (exception.applies_to(violation.place()), exception.lists_value(value));
     let is_overlooked = |it| violation.container.is_none() && leeway.overlooks(entry, it);
     let mut uncovered =
         containers.iter().filter(|(it, identity)| !entry.covers(identity) && !is_overlooked(it));
+    let named = |it: Container<'_>| format!("{} container {}", it.place, shown(it.name()));
     let Some((container, identity)) = uncovered.next() else {
         let closeness =
             if entry.names_containers() { Closeness::WholeContainer } else { Closeness::Value };
-        return match (has_place, has_value, violation.container) {
-            (true, false, _) => Some((closeness, Miss::Value)),
-            (true, true, _) if exception.read_only => {
-                Some((Closeness::AllButMount, Miss::WritableMount))
+        return match (has_place, has_value, violation.value.text().map(|text| shown(&text))) {
+            (true, false, Some(value)) => Some((closeness, format!("the value {value}"))),
+            (true, false, None) => Some((closeness, format!("an unset {}", violation.field.name))),
+            (true, true, Some(path)) if exception.read_only => {
+                Some((Closeness::AllButMount, format!("a writable mount of {path}")))
             }
-            (false, true, Some(_)) => Some((closeness, Miss::Container(containers[0].0))),
+            (false, true, _) => Some((closeness, named(violation.container?))),
             _ => None,
         };
     };
@@ -111,46 +107,28 @@ fn compare<'p>(
     } else {
         return None;
     };
-    Some((closeness, if has_name { Miss::Image(*container) } else { Miss::Container(*container) }))
+    let (name, image) = (shown(container.name()), shown(&container.spec.image));
+    let mut miss =
+        if has_name { format!("container {name} with image {image}") } else { named(*container) };
+    if violation.container.is_none() {
+        miss += "; for a setting of the pod, it must cover every container";
+    }
+    Some((closeness, miss))
 }
 
-fn describe(entry: &Entry<'_>, violation: &Violation<'_>, miss: &Miss<'_>) -> String {
-    let shown = |text: &str| ["\"", &printable(text, LONGEST_SHOWN), "\""].concat();
-    let control = entry.exception.control.name();
+fn describe(entry: &Entry<'_>) -> String {
     let image = entry.images().flatten().next().map(|it| it.as_str());
     let scope = image.or(entry.containers().flatten().next().map(|it| it.as_str()));
-    let mut text = match (entry.set, scope) {
-        (Some(set), _) => ["the ", control, " exception of set ", &shown(&set.name)].concat(),
-        (None, Some(scope)) => ["the ", control, " exception for ", &shown(scope)].concat(),
-        (None, None) => ["the ", control, " exception"].concat(),
-    };
-    if let Some(owner) = entry.set.and_then(|set| set.owner.as_ref()) {
-        text.extend([" (owner ", &shown(owner), ")"]);
+    let mut text = format!("the {} exception", entry.exception.control);
+    if let Some(set) = entry.set {
+        text += &format!(" of set {}", shown(&set.name));
+        text.extend(set.owner.as_ref().map(|owner| format!(" (owner {})", shown(owner))));
+    } else if let Some(scope) = scope {
+        text += &format!(" for {}", shown(scope));
     }
-    text += " does not cover ";
-    match miss {
-        Miss::Value => match violation.value.text() {
-            Some(value) => text.extend(["the value ", &shown(&value)]),
-            None => text.extend(["an unset ", violation.field.name]),
-        },
-        Miss::WritableMount => {
-            let path = violation.value.text().unwrap_or_default();
-            text.extend(["a writable mount of ", &shown(&path)]);
-        }
-        Miss::Container(container) => {
-            text.extend([container.place.name(), " container ", &shown(container.name())]);
-        }
-        Miss::Image(container) => {
-            text.extend([
-                "container ",
-                &shown(container.name()),
-                " with image ",
-                &shown(&container.spec.image),
-            ]);
-        }
-    }
-    if violation.container.is_none() && !matches!(miss, Miss::Value | Miss::WritableMount) {
-        text += "; for a setting of the pod, it must cover every container";
-    }
-    printable(&text, LONGEST_WARNING)
+    text
+}
+
+fn shown(text: &str) -> String {
+    format!("\"{}\"", printable(text, LONGEST_SHOWN))
 }

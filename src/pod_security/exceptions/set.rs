@@ -1,17 +1,16 @@
 //! Exception sets: the exceptions of one workload or team, under a name.
 
-use std::fmt;
+use std::sync::Arc;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use super::deployers::Deployers;
 use super::exception::Exception;
 use super::image::ImagePattern;
-use crate::deferred::Deferred;
-use crate::json::{Entries, never_null, refuse_list};
-use crate::{FieldError, List, Pattern, Text, decode};
+use super::packed::{may_name, unpack};
+use crate::json::{Map, never_null};
+use crate::{FieldError, List, Pattern, decode};
 
 /// Exceptions that share their namespaces, images and containers.
 #[derive(Clone, Debug, Deserialize)]
@@ -44,9 +43,9 @@ pub struct ExceptionSet {
     /// The date, as YYYY-MM-DD, after which `picket exceptions` fails. It never changes a verdict.
     pub review_by: Option<String>,
     /// What it excuses.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "shared")]
     #[cfg_attr(feature = "schema", schemars(with = "List<Exception>"))]
-    exceptions: Deferred<List<Exception>>,
+    exceptions: Vec<Arc<Exception>>,
 }
 
 from_objects_only!(ExceptionSet);
@@ -57,71 +56,43 @@ impl ExceptionSet {
         self.owner.is_some() || self.review_by.is_some()
     }
 
-    /// Its entries. Unreadable ones, which make the settings invalid, excuse nothing.
-    pub fn exceptions(&self) -> &[Exception] {
-        self.read_exceptions().unwrap_or_default()
-    }
-
-    pub(super) fn read_exceptions(&self) -> Result<&[Exception], FieldError> {
-        self.exceptions.get().map(|list| &**list).map_err(|error| error.under("exceptions"))
+    /// Its entries. Sets that the chart has packed share equal ones.
+    pub fn exceptions(&self) -> &[Arc<Exception>] {
+        &self.exceptions
     }
 }
 
-/// The `exceptionSets` map, in its order. A set that is null is absent, which is how a later Helm
-/// values file removes one.
-#[derive(Clone, Debug, Default)]
-pub(in crate::pod_security) struct ExceptionSets(pub Vec<ExceptionSet>);
+fn shared<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Arc<Exception>>, D::Error> {
+    List::deserialize(list).map(List::shared)
+}
 
-impl<'de> Entries<'de> for ExceptionSets {
-    fn entry<A: MapAccess<'de>>(&mut self, name: Text<'de>, map: &mut A) -> Result<(), A::Error> {
-        self.0.extend(map.next_value_seed(Named(&name))?);
-        Ok(())
+views! {
+    struct Scope<'a> {
+        namespaces: Option<&'a RawValue>,
     }
 }
 
-impl<'de> Deserialize<'de> for ExceptionSets {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_object(deserializer)
+/// Reads `exceptionSets`, as a map or packed. A set that is null is absent, which is how a later Helm
+/// values file removes one. With a namespace, the sets that are plainly for others are left out, since
+/// building them would cost more than the verdict.
+pub(in crate::pod_security) fn read_sets(
+    json: &str,
+    namespace: Option<&str>,
+) -> Result<Vec<ExceptionSet>, FieldError> {
+    if json.starts_with('"') {
+        let whole = |(name, set, exceptions)| ExceptionSet { name, exceptions, ..set };
+        return Ok(unpack(json, namespace)?.into_iter().map(whole).collect());
     }
-}
-
-/// Reads the set of this name: a map, null, or the map's JSON in a string, as the chart packs it.
-pub(in crate::pod_security) struct Named<'n>(pub &'n str);
-
-impl<'de> DeserializeSeed<'de> for Named<'_> {
-    type Value = Option<ExceptionSet>;
-
-    fn deserialize<D: Deserializer<'de>>(self, set: D) -> Result<Self::Value, D::Error> {
-        let name = self.0.to_owned();
-        Ok(set.deserialize_any(self)?.map(|set| ExceptionSet { name, ..set }))
-    }
-}
-
-impl<'de> Visitor<'de> for Named<'_> {
-    type Value = Option<ExceptionSet>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a map")
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
-        Ok(None)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, set: A) -> Result<Self::Value, A::Error> {
-        ExceptionSet::deserialize(MapAccessDeserializer::new(set)).map(Some)
-    }
-
-    fn visit_str<E: de::Error>(self, packed: &str) -> Result<Self::Value, E> {
-        if !packed.starts_with('{') {
-            return Err(E::invalid_type(Unexpected::Other("string"), &self));
+    let is_elsewhere = |set: &str, namespace: &str| {
+        let list = decode::parse::<Scope<'_>>(set).ok().and_then(|scope| scope.namespaces);
+        list.is_some_and(|list| !may_name(list.get(), namespace))
+    };
+    let mut sets = Vec::new();
+    for (name, set) in decode::parse::<Map<'_, &RawValue>>(json)?.0 {
+        if set.get() != "null" && !namespace.is_some_and(|own| is_elsewhere(set.get(), own)) {
+            let set = decode::parse(set.get()).map_err(|error| error.under(&*name))?;
+            sets.push(ExceptionSet { name: name.to_string(), ..set });
         }
-        // serde_json would take a position at the message's end for one in the settings.
-        let set = decode::parse(packed);
-        set.map(Some).map_err(|error| E::custom(format_args!("{error} (in the packed set)")))
     }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-        refuse_list(list, &self)
-    }
+    Ok(sets)
 }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Exception, Reach, RegistryMirrors, ValuePattern, image};
+use super::{Exception, Reach, ValuePattern, image};
 use crate::pod_security::violation::Violation;
-use crate::pod_security::{Control, Place};
+use crate::pod_security::{Control, Place, PodSecurity};
+use crate::sorted::distinct;
 use crate::{is_glob, quote, syntax};
 
 const LONGEST_SHOWN: usize = 200;
@@ -50,18 +51,18 @@ impl fmt::Display for Unnameable {
     }
 }
 
-impl Suggestion {
-    pub(in crate::pod_security) fn for_violation(
+impl PodSecurity {
+    pub(in crate::pod_security) fn suggest(
+        &self,
         violation: &Violation<'_>,
         namespace: &str,
-        mirrors: &RegistryMirrors,
-    ) -> Result<Self, Unnameable> {
+    ) -> Result<Suggestion, Unnameable> {
         // The original's name also serves clusters with another mirror, or with none.
-        let original = |image: &str| mirrors.originals(image).into_iter().next();
+        let original = |image: &str| self.registry_mirrors.originals(image).into_iter().next();
         let images = violation.containers().map(|it| &*it.spec.image);
         let images = Vec::from_iter(images.map(|it| original(it).unwrap_or_else(|| it.to_owned())));
         let names = violation.containers().map(|it| it.name());
-        Ok(Self {
+        Ok(Suggestion {
             control: violation.field.control,
             namespaces: name_all("namespace", [namespace].into_iter(), label)?,
             images: name_all("image", images.iter().map(String::as_str), image::repository)?,
@@ -72,7 +73,9 @@ impl Suggestion {
             read_only: violation.only_reads(),
         })
     }
+}
 
+impl Suggestion {
     /// How far it reaches.
     pub fn reach(&self) -> Reach {
         let values = self.values.iter().map(|it| it.clone().map(Into::into).unwrap_or_default());
@@ -102,9 +105,7 @@ fn name_all<'t>(
 ) -> Result<Vec<String>, Unnameable> {
     let unnameable = |text: &str| Unnameable { part, text: text.to_owned() };
     let names = texts.map(|text| name(text).map(str::to_owned).ok_or_else(|| unnameable(text)));
-    let mut names = names.collect::<Result<Vec<_>, _>>()?;
-    names.sort_unstable();
-    names.dedup();
+    let names = distinct(names.collect::<Result<Vec<_>, _>>()?);
     if names.is_empty() { Err(unnameable("")) } else { Ok(names) }
 }
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use picket::{Module, PodSecurity, Request};
 use picket_deploy::values::Release;
-use picket_deploy::{PolicySpec, check_size};
+use picket_deploy::{PolicySpec, check_size, unpack_sets};
 use picket_testkit::admission;
 use picket_testkit::cluster::Cluster;
 use picket_testkit::files::repository;
@@ -39,14 +39,40 @@ podSecurity:
       retired: null
 ";
 
+/// The sets of a policy, as any YAML reader sees them.
+fn sent_sets(spec: &Value) -> Value {
+    let text = spec["settings"]["exceptionSets"].as_str().unwrap();
+    picket_yaml::single(text).unwrap().value["sets"].take()
+}
+
+#[test]
+fn the_chart_and_the_crate_pack_alike_and_lose_nothing() {
+    let texts = ["plain", "it's", "\"a\" \\n\n", "<é&>", "]}\nsets:", "[*a-1]", "# {{ x }}: ~"];
+    let sets = Value::from_iter(texts.iter().enumerate().map(|(index, text)| {
+        let entries = json!([
+            {"control": "hostPorts", "values": [8080, "9*"]},
+            {"control": "hostPathVolumes", "values": [text], "readOnly": true},
+        ]);
+        (index.to_string(), json!({"namespaces": ["a"], "reason": text, "exceptions": entries}))
+    }));
+    let values = json!({"podSecurity": {"settings": {"exceptionSets": sets}}});
+    let spec = render(&values.to_string())[0]["spec"].take();
+    assert_eq!(sent_sets(&spec), sets);
+    assert_eq!(spec["settings"].to_string().matches("'hostPorts'").count(), 1);
+    let mut settings =
+        Release::new("picket", values).unwrap().policies.remove(0).policy.spec.settings;
+    assert_eq!(settings["exceptionSets"], spec["settings"]["exceptionSets"]);
+    unpack_sets(&mut settings);
+    assert_eq!(settings["exceptionSets"], sets);
+}
+
 #[test]
 fn each_values_file_keeps_its_sets_unless_a_later_one_removes_them() {
     let rendered = template_files(&[NETWORK_TEAM, MONITORING_TEAM]).ok().stdout;
     let policies = policies_in(&rendered).unwrap();
-    let sets = &policies[0]["spec"]["settings"]["exceptionSets"];
-    let speaker = sets["speaker"].as_str().unwrap();
-    assert!(speaker.starts_with(r#"{"namespaces":["shop"],"exceptions":[{"control":"#));
-    assert_eq!(serde_json::from_str::<Value>(speaker).unwrap()["reviewBy"], "2027-06-30");
+    let speaker = &sent_sets(&policies[0]["spec"])["speaker"];
+    assert_eq!(speaker["exceptions"][1], json!({"control": "runAsNonRoot"}));
+    assert_eq!(speaker["reviewBy"], "2027-06-30");
 
     let cluster = cluster();
     let _webhooks = Webhooks::install(&cluster, &policies).unwrap();
@@ -71,17 +97,22 @@ fn an_upgrade_that_keeps_the_values_revokes_a_set_that_is_null() {
     helm.args(["--reset-then-reuse-values", "--values"]);
     Outcome::of(helm.arg(cluster.scratch().write("later.yaml", MONITORING_TEAM))).ok();
     let spec = installed(&cluster)[0]["spec"].take();
-    let sets = spec["settings"]["exceptionSets"].as_object().unwrap();
-    assert_eq!(Vec::from_iter(sets.keys()), ["exporter", "speaker"]);
+    assert_eq!(
+        Vec::from_iter(sent_sets(&spec).as_object().unwrap().keys()),
+        ["exporter", "speaker"]
+    );
     assert_eq!(spec["mode"], "protect");
 }
 
 #[test]
 fn sets_that_cannot_fit_the_servers_config_map_are_refused() {
     let values = |defaults_server: &str| {
-        let set =
-            json!({"reason": "<é", "exceptions": vec![json!({"control": "capabilities"}); 30]});
-        let sets = Value::from_iter((0..700).map(|index| (format!("set-{index}"), set.clone())));
+        let set = |index: usize| {
+            let entry =
+                json!({"control": "capabilities", "containers": vec![format!("c{index}"); 100]});
+            (format!("set-{index}"), json!({"reason": "<é", "exceptions": [entry]}))
+        };
+        let sets = Value::from_iter((0..900).map(set));
         let defaults = json!({"enabled": true, "policyServer": defaults_server});
         json!({"podSecurity": {"settings": {"exceptionSets": sets}}, "podDefaults": defaults})
             .to_string()
@@ -109,13 +140,15 @@ fn a_thousand_sets_are_installed_with_pod_defaults_and_both_modules_follow_them(
             "exceptions": [
                 unset("allowPrivilegeEscalation", "allowPrivilegeEscalation"),
                 unset("seccompProfile", "seccompProfile.type"),
+                unset("capabilities", "capabilities.drop"),
                 {"control": "hostNamespaces", "fields": ["hostNetwork"]},
+                {"control": "hostPathVolumes", "values": [format!("/var/lib/team-{index}")]},
             ],
         });
         (format!("team-{index}-deployment-app"), set)
     };
     let sets = Value::from_iter((0..1000).map(set));
-    assert!(sets.to_string().len() > 600_000, "{}", sets.to_string().len());
+    assert!(sets.to_string().len() > 800_000, "{}", sets.to_string().len());
     let pod_security = json!({"mode": "protect", "settings": {"exceptionSets": sets}});
     let cluster = Cluster::start();
     install_crds(&cluster);

@@ -50,7 +50,7 @@ fn main() -> Result<()> {
     let annotated = |name: &str, wasm: &[u8]| -> Result<PathBuf> {
         Ok(scratch.write(name, Metadata::of(Module::PodSecurity)?.annotate(wasm)?))
     };
-    let limit = annotated("limit.wasm", &wat::parse_str(include_str!("limit.wat"))?)?;
+    let limit = annotated("limit.wasm", &answering(br#"{"accepted":true}"#)?)?;
     let baseline = annotated("baseline.wasm", &std::fs::read(&args.baseline)?)?;
     let references = [baseline].into_iter().chain(args.peers.iter().cloned());
     let mut contestants: Vec<_> =
@@ -67,6 +67,16 @@ fn main() -> Result<()> {
         let own = enter(dist_path(case.module), &case.settings);
         Vec::from_iter([limit, own].into_iter().chain(others))
     }));
+    // The host parses a mutated object, copies it and makes a patch of it, whoever has changed it.
+    let mut mutations = Vec::new();
+    for (case, lineup) in cases.iter().zip(&lineups).filter(|(case, _)| case.module.is_mutating()) {
+        let payload = json!({"request": case.request, "settings": case.settings}).to_string();
+        let answer =
+            case.module.call("validate", payload.as_bytes()).map_err(anyhow::Error::msg)?;
+        let replay =
+            annotated(&format!("{}-{}.wasm", case.module, case.name), &answering(&answer)?)?;
+        mutations.push((case, [enter(replay, &json!({})), lineup[1]]));
+    }
     let by_sets = Vec::from_iter(excused.iter().map(|pod| {
         pod.settings.each_ref().map(|settings| enter(dist_path(Module::PodSecurity), settings))
     }));
@@ -87,6 +97,16 @@ fn main() -> Result<()> {
         let empty = " |".repeat(reference_count + 2 - lineup.len());
         println!("| {module} | {name} | {kilobytes:.1} | {verdict} |{cells}{empty}");
     }
+    println!("\n| Module | Request | The same answer ready made, µs | Picket |\n|---|---|--:|--:|");
+    for (case, lineup) in mutations {
+        ensure!(
+            runner.verdict(lineup[0], &case.request)? == "mutate",
+            "{} is not changed",
+            case.name
+        );
+        let cells = cells(&runner, &case.request, &lineup, args.rounds)?;
+        println!("| {} | {} |{cells}", case.module, case.name);
+    }
     println!("\n| Excused pod | Limit, µs | 1 set | 50 sets | 1,000 sets |\n|---|--:|--:|--:|--:|");
     for (pod, lineup) in excused.iter().zip(by_sets) {
         for contestant in lineup {
@@ -96,6 +116,13 @@ fn main() -> Result<()> {
         println!("| {} |{}", pod.name, cells(&runner, &pod.request, &lineup, args.rounds)?);
     }
     Ok(())
+}
+
+/// A module that gives this answer to every request.
+fn answering(answer: &[u8]) -> Result<Vec<u8>> {
+    let escaped = String::from_iter(answer.iter().map(|byte| format!("\\{byte:02x}")));
+    let text = include_str!("limit.wat").replace("LENGTH", &answer.len().to_string());
+    Ok(wat::parse_str(text.replace("ANSWER", &escaped))?)
 }
 
 /// The microseconds of the first in `lineup`, and then the others as multiples of it.
