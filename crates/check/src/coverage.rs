@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use picket::FieldPath;
 use picket_yaml::InputError;
 
-use crate::judgement::Judgement;
-use crate::origin::{FilePosition, Origin};
+use crate::{FilePosition, Judgement, Origin};
 
 /// Stands for the namespace of pods that may be in any.
 pub const ANYWHERE: &str = "*";
@@ -130,11 +130,11 @@ impl Coverage {
 
     /// Adds the gaps of one object. One that an earlier object had too is only counted.
     pub fn add_object(&mut self, judgement: &Judgement, origin: &Origin) {
-        let defaults =
-            origin.variables.iter().filter(|it| it.has_default && !judgement.answers.is_empty());
-        let assumed =
-            |name| Gap::new(GapKind::Assumed, format!("the variable ${{{name}}} has its default"));
-        let defaults = BTreeSet::from_iter(defaults.map(|it| &it.name)).into_iter().map(assumed);
+        let defaults = origin.variables.iter().filter(|it| it.has_default);
+        let names = defaults.filter(|_| !judgement.answers.is_empty()).map(|it| &it.name);
+        let texts =
+            names.sorted().dedup().map(|it| format!("the variable ${{{it}}} has its default"));
+        let defaults = texts.map(|text| Gap::new(GapKind::Assumed, text));
         for gap in judgement.gaps.iter().chain(&origin.unrendered).cloned().chain(defaults) {
             self.count(gap, origin.written_at.as_ref(), 1);
         }

@@ -3,7 +3,7 @@
 use picket::syntax::split_api_version;
 use serde_json::Value;
 
-use crate::coverage::{ANYWHERE, Gap, GapKind};
+use crate::{ANYWHERE, Gap, GapKind};
 
 /// A kind of object that deploys others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +18,17 @@ pub enum Deployer {
     ApplicationSet,
     /// The HelmChart of K3s and RKE2.
     HelmChart,
+    /// Their HelmChartConfig, which gives such a chart values.
+    HelmChartConfig,
 }
 
-const KINDS: [(Deployer, &str, &str); 5] = [
+const KINDS: [(Deployer, &str, &str); 6] = [
     (Deployer::FluxKustomization, "kustomize.toolkit.fluxcd.io", "Kustomization"),
     (Deployer::HelmRelease, "helm.toolkit.fluxcd.io", "HelmRelease"),
     (Deployer::Application, "argoproj.io", "Application"),
     (Deployer::ApplicationSet, "argoproj.io", "ApplicationSet"),
     (Deployer::HelmChart, "helm.cattle.io", "HelmChart"),
+    (Deployer::HelmChartConfig, "helm.cattle.io", "HelmChartConfig"),
 ];
 
 impl Deployer {
@@ -42,30 +45,28 @@ impl Deployer {
 
     /// The namespace to which `object`, which is in `namespace`, deploys. It may be [`ANYWHERE`].
     pub fn target<'o>(self, object: &'o Value, namespace: &'o str) -> &'o str {
-        let spec = &object["spec"];
-        let (target, default) = match self {
-            Self::FluxKustomization => (&spec["targetNamespace"], ANYWHERE),
-            Self::HelmRelease | Self::HelmChart => (&spec["targetNamespace"], namespace),
-            Self::Application => (&spec["destination"]["namespace"], ANYWHERE),
-            Self::ApplicationSet => {
-                (&spec["template"]["spec"]["destination"]["namespace"], ANYWHERE)
-            }
+        let (pointer, default) = match self {
+            Self::FluxKustomization | Self::HelmChartConfig => ("/spec/targetNamespace", ANYWHERE),
+            Self::HelmRelease | Self::HelmChart => ("/spec/targetNamespace", namespace),
+            Self::Application => ("/spec/destination/namespace", ANYWHERE),
+            Self::ApplicationSet => ("/spec/template/spec/destination/namespace", ANYWHERE),
         };
-        let target = target.as_str().filter(|name| !name.is_empty()).unwrap_or(default);
+        let target = object.pointer(pointer).and_then(Value::as_str);
+        let target = target.filter(|name| !name.is_empty()).unwrap_or(default);
         // A template or a variable may stand for any.
         if target.contains('{') { ANYWHERE } else { target }
     }
 
     /// The gap that `object`, which is in `namespace`, leaves as long as nobody renders it.
     pub(crate) fn unrendered(self, object: &Value, namespace: &str) -> Gap {
-        let message = match self {
-            Self::FluxKustomization => "Flux Kustomizations, whose paths are not rendered",
-            Self::HelmRelease => "Flux HelmReleases, whose charts are not rendered",
-            Self::HelmChart => "HelmCharts of K3s or RKE2, whose charts are not rendered",
-            Self::Application | Self::ApplicationSet => {
-                "Argo CD Applications, whose sources are not rendered"
-            }
+        let what = match self {
+            Self::FluxKustomization => "Flux Kustomizations, whose paths",
+            Self::HelmRelease => "Flux HelmReleases, whose charts",
+            Self::HelmChart => "HelmCharts of K3s or RKE2, whose charts",
+            Self::HelmChartConfig => "HelmChartConfigs of K3s or RKE2, whose charts",
+            Self::Application | Self::ApplicationSet => "Argo CD Applications, whose sources",
         };
+        let message = format!("{what} are not rendered");
         Gap::new(GapKind::Unrendered, message).hiding(self.target(object, namespace))
     }
 }

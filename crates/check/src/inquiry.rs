@@ -7,12 +7,10 @@ use picket::{FieldPath, Verdict, path};
 use picket_deploy::Mode;
 use serde_json::value::RawValue;
 
-use crate::coverage::{Gap, GapKind};
-use crate::judgement::{Answer, Judgement, Mutation, Objection, Unasked};
 use crate::policy::AdmissionPolicy;
-use crate::server::object::Object;
-use crate::server::request::AdmissionRequest;
+use crate::server::{AdmissionRequest, Object};
 use crate::webhook::Match;
+use crate::{Answer, Gap, GapKind, Judgement, Mutation, Objection, Unasked};
 
 pub(crate) struct Inquiry<'p> {
     pub policy: &'p AdmissionPolicy,
@@ -34,14 +32,9 @@ impl<'p> Inquiry<'p> {
         Self { policy, answer: None, denies_object: false, filter: None, unjudged, seen }
     }
 
-    /// Sends a request about the object, or about the Pod of the template at `template`. It gives
-    /// the request's object, if the policy changes that.
-    pub fn ask(
-        &mut self,
-        request: &AdmissionRequest<'_>,
-        template: &FieldPath,
-    ) -> Option<Box<RawValue>> {
-        let policy @ AdmissionPolicy { name, spec, .. } = self.policy;
+    /// Sends a request about the object or one of its Pods. It gives that as the policy changes it.
+    pub fn ask(&mut self, request: &AdmissionRequest<'_>) -> Option<Box<RawValue>> {
+        let policy @ AdmissionPolicy { name, .. } = self.policy;
         match (policy.matches(request), &policy.settings) {
             (Match::No, _) | (Match::Filtered(_) | Match::Missed(_), None) => {}
             (Match::Filtered(reason), _) => _ = self.filter.get_or_insert(reason),
@@ -56,43 +49,23 @@ impl<'p> Inquiry<'p> {
             }
             (Match::Refused(cause), _) => {
                 self.answer().allowed = false;
-                self.add_verdict(Verdict { denial: Some(cause), ..Verdict::default() }, template);
+                let verdict = Verdict { denial: Some(cause), ..Verdict::default() };
+                self.add(Explanation { verdict, ..Explanation::default() }, request.object);
             }
             (Match::Yes(assumptions), Some(module)) => {
-                let Explanation { mut verdict, findings, ignored_fields, is_abridged } =
-                    policy.respond(module, request);
-                let (changed, answer) = (verdict.mutated_object.take(), self.answer());
-                answer.allowed &= verdict.is_allowed() || spec.mode == Mode::Monitor;
-                answer.assumptions.extend(assumptions);
-                answer.is_abridged |= is_abridged;
-                if let Some(after) = changed.clone().filter(|_| answer.mutation.is_none()) {
-                    let (before, is_pod_only) =
-                        (request.object.json().to_owned(), !template.is_empty());
-                    answer.mutation = Some(Mutation { before, after, is_pod_only });
-                }
-                if answer.ignored_fields.is_empty() {
-                    answer.ignored_fields = ignored_fields;
-                    answer
-                        .ignored_fields
-                        .iter_mut()
-                        .for_each(|it| it.path = template.join(&it.path));
-                }
-                self.add_verdict(verdict, template);
-                findings.into_iter().for_each(|it| self.add_finding(it, request.object, template));
-                return changed;
+                self.answer().assumptions.extend(assumptions);
+                return self.add(policy.respond(module, request), request.object);
             }
         }
         None
     }
 
     /// The answer, if the policy was asked. `judgement` learns what limits it, or why there is none.
-    pub fn finish(self, judgement: &mut Judgement) -> Option<Answer> {
+    pub fn finish(self, Judgement { gaps, unasked, .. }: &mut Judgement) -> Option<Answer> {
         let name = &self.policy.name;
-        judgement.gaps.extend(self.unjudged.into_iter().map(|it| Gap::new(GapKind::NotJudged, it)));
+        gaps.extend(self.unjudged.into_iter().map(|reason| Gap::new(GapKind::NotJudged, reason)));
         let Some(mut answer) = self.answer else {
-            judgement
-                .unasked
-                .extend(self.filter.map(|reason| Unasked { policy: name.clone(), reason }));
+            unasked.extend(self.filter.map(|reason| Unasked { policy: name.clone(), reason }));
             return None;
         };
         if answer.pod_message == answer.message {
@@ -110,7 +83,7 @@ impl<'p> Inquiry<'p> {
         answer.assumptions.sort_unstable();
         answer.assumptions.dedup();
         let assumed = |text| Gap::new(GapKind::Assumed, format!("{name}: {text}"));
-        judgement.gaps.extend(answer.assumptions.iter().map(assumed));
+        gaps.extend(answer.assumptions.iter().map(assumed));
         Some(answer)
     }
 
@@ -125,11 +98,16 @@ impl<'p> Inquiry<'p> {
         })
     }
 
-    fn add_verdict(&mut self, verdict: Verdict, template: &FieldPath) {
-        self.denies_object |= template.is_empty() && !verdict.is_allowed();
+    /// Adds the response about `object`, and gives that if it is changed.
+    fn add(&mut self, response: Explanation, object: &Object) -> Option<Box<RawValue>> {
+        let Explanation { verdict, findings, mut ignored_fields, is_abridged } = response;
+        let (template, is_pod_only) = (&object.template, !object.template.is_empty());
+        findings.into_iter().for_each(|finding| self.add_finding(finding, object));
+        self.denies_object |= !is_pod_only && !verdict.is_allowed();
         let answer = self.answer();
-        let message =
-            if template.is_empty() { &mut answer.message } else { &mut answer.pod_message };
+        answer.allowed &= verdict.is_allowed() || answer.mode == Mode::Monitor;
+        answer.is_abridged |= is_abridged;
+        let message = if is_pod_only { &mut answer.pod_message } else { &mut answer.message };
         if message.is_empty() {
             *message = verdict.denial.unwrap_or_else(|| verdict.warnings.join("; "));
         }
@@ -140,13 +118,18 @@ impl<'p> Inquiry<'p> {
         }
         // A Pod repeats most warnings of its controller, with other paths.
         if answer.warnings.is_empty() {
-            answer.warnings = verdict.warnings;
+            ignored_fields.iter_mut().for_each(|field| field.path = template.join(&field.path));
+            (answer.warnings, answer.ignored_fields) = (verdict.warnings, ignored_fields);
         }
+        let after = verdict.mutated_object?;
+        let before = object.json().to_owned();
+        answer.mutation.get_or_insert(Mutation { before, after: after.clone(), is_pod_only });
+        Some(after)
     }
 
-    /// `finding` is about `object`, which the manifest has at `template`.
-    fn add_finding(&mut self, mut finding: Finding, object: &Object, template: &FieldPath) {
-        let (defaulted, is_pod_only) = (object.defaulted.get(&finding.path), !template.is_empty());
+    fn add_finding(&mut self, mut finding: Finding, object: &Object) {
+        let (template, is_pod_only) = (&object.template, !object.template.is_empty());
+        let defaulted = object.defaulted.get(&finding.path);
         if is_pod_only {
             finding.path = template.join(&finding.path);
             finding.fix = finding.fix.map(|fix| fix.under(template));
@@ -161,9 +144,13 @@ impl<'p> Inquiry<'p> {
             Standing::Denies | Standing::Warns => {
                 finding.remedy = defaulted.map_or(finding.remedy, |field| field.remedy);
                 let derived_from = defaulted.map(|field| template.join(&field.origin));
-                let objection =
-                    Objection { finding, is_pod_only, derived_from, may_be_excused: false };
-                self.answer().objections.push(objection);
+                let objections = &mut self.answer().objections;
+                objections.push(Objection {
+                    finding,
+                    is_pod_only,
+                    derived_from,
+                    may_be_excused: false,
+                });
             }
         }
     }

@@ -4,25 +4,20 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use picket::pod_security::Profile;
-use picket::{FieldError, FieldPath, Operation, path};
+use picket::{FieldError, Operation};
 use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::Catalog;
 use serde_json::Value;
 
-use crate::coverage::{ANYWHERE, Gap, GapKind};
 use crate::inquiry::Inquiry;
-use crate::judgement::{Answer, Enforcer, Judgement};
-use crate::options::{Options, Requester};
-use crate::origin::Fact;
-use crate::policies::Policies;
 use crate::policy::AdmissionPolicy;
-use crate::server::kind::GroupVersionKind;
-use crate::server::object::{Labels, Object};
 use crate::server::pod_security_label::{self, ENFORCE_LABEL};
-use crate::server::pods::{self, TemplatePod};
-use crate::server::request::AdmissionRequest;
-use crate::server::{fragment, validation};
-use crate::unjudged;
+use crate::server::{
+    AdmissionRequest, GroupVersionKind, Labels, Object, fragment, pods, validation,
+};
+use crate::{
+    Answer, Enforcer, Fact, Gap, GapKind, Judgement, Options, Policies, Requester, unjudged,
+};
 
 /// Gives the verdicts of a cluster that has some policies. Threads can share it.
 #[derive(Clone)]
@@ -49,8 +44,7 @@ impl<'j> Judge<'j> {
             && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
         {
             let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
-            let creation = (Operation::Create, &self.options.requester);
-            self.admit(&mut namespace, &path![], creation, &mut inquiries);
+            self.admit(&mut namespace, &self.options.requester, &mut inquiries);
             let labels = namespace.labels().cloned().unwrap_or_default();
             // Applied twice, a Namespace is left as the later manifest has it.
             self.namespaces.insert(namespace.name().to_owned(), labels);
@@ -71,88 +65,77 @@ impl<'j> Judge<'j> {
     /// Judges an object that a cluster holds, as if `requester` sent it again. The error is for an
     /// object that no API server would take.
     pub fn judge(&self, object: Value, requester: &Requester) -> Result<Judgement, FieldError> {
-        let mut object = Object::read(object, &self.catalog, "")?;
-        let (templates, mut judgement) = (self.templates(&object), Judgement::default());
-        self.decide(&mut object, &templates, requester, Fact::Written, &mut judgement);
-        Ok(judgement)
+        Ok(self.decide(self.read(object, "")?, requester, Fact::Written))
     }
 
-    /// Judges a manifest, which is in `default_namespace` unless it names one. Unlike an object in a
-    /// cluster, it may be encrypted, mistyped, or a fragment.
+    /// Judges a manifest, which is in `namespace` unless it names one, and `fact` says how sure that
+    /// is. Unlike an object in a cluster, it may be encrypted, mistyped, or a fragment.
     pub(crate) fn judge_manifest(
         &self,
         manifest: Value,
-        default_namespace: &str,
-        namespace: Fact,
+        namespace: &str,
+        fact: Fact,
     ) -> Result<Judgement, FieldError> {
-        let mut judgement = Judgement::default();
         if let Some(gap) = unjudged::encrypted(&manifest) {
-            judgement.gaps.push(gap);
-            return Ok(judgement);
+            return Ok(Judgement { gaps: vec![gap], ..Judgement::default() });
         }
-        let mut object = Object::read(manifest, &self.catalog, default_namespace)?;
-        let templates = self.templates(&object);
-        let invalid = validation::validate(&object, &templates).err().filter(|_| self.is_write());
-        if self.is_write() && self.policies.iter().any(|it| it.pod_settings().is_some()) {
+        let mut object = self.read(manifest, namespace)?;
+        let is_write = object.operation != Operation::Delete;
+        let invalid = validation::validate(&object).err().filter(|_| is_write);
+        let judges_pods = is_write && self.policies.iter().any(|it| it.pod_settings().is_some());
+        if judges_pods {
             validation::refuse_mistyped(&object)?;
-            judgement.is_fragment = fragment::is_fragment(&object, &templates);
-            if judgement.is_fragment && fragment::complete(&mut object) {
-                judgement.is_partial = true;
-                judgement.gaps.push(Gap::new(GapKind::NotJudged, fragment::NOTE));
-            }
         }
-        self.decide(&mut object, &templates, &self.options.requester, namespace, &mut judgement);
+        let is_fragment = judges_pods && fragment::is_fragment(&object);
+        let is_completed = is_fragment && fragment::complete(&mut object);
+        let mut judgement = self.decide(object, &self.options.requester, fact);
+        if is_completed {
+            judgement.is_partial = true;
+            judgement.gaps.insert(0, Gap::new(GapKind::NotJudged, fragment::NOTE));
+        }
         judgement.answers.extend(invalid.map(Answer::invalid));
         // All judgements are held until the last is made, and a vector starts with room for four.
         judgement.answers.shrink_to_fit();
-        Ok(judgement)
+        Ok(Judgement { is_fragment, ..judgement })
     }
 
-    fn is_write(&self) -> bool {
-        self.options.operation != Operation::Delete
+    fn read(&self, value: Value, namespace: &str) -> Result<Object, FieldError> {
+        let mut object = Object::read(value, &self.catalog, namespace)?;
+        object.operation = self.options.operation;
+        if object.operation != Operation::Delete {
+            object.templates = self.policies.templates(&object);
+        }
+        Ok(object)
     }
 
-    fn templates(&self, object: &Object) -> Vec<FieldPath> {
-        if self.is_write() { self.policies.templates(object) } else { Vec::new() }
-    }
-
-    fn decide(
-        &self,
-        object: &mut Object,
-        templates: &[FieldPath],
-        requester: &Requester,
-        namespace: Fact,
-        judgement: &mut Judgement,
-    ) {
+    fn decide(&self, mut object: Object, requester: &Requester, namespace: Fact) -> Judgement {
         let label = self.pod_security_label(object.namespace());
         let of_kubernetes = label.map(AdmissionPolicy::pod_security_admission);
         let policies = self.policies.iter().chain(&of_kubernetes);
         let mut inquiries = policies.map(Inquiry::new).collect_vec();
-        self.admit(object, &path![], (self.options.operation, requester), &mut inquiries);
-        let mut pods = pods::of_templates(object, templates, &self.catalog);
-        for TemplatePod { pod, template, creator } in &mut pods {
-            self.admit(pod, template, (Operation::Create, creator), &mut inquiries);
-        }
-        for inquiry in inquiries {
-            let policy = inquiry.policy;
-            let Some(mut answer) = inquiry.finish(judgement) else { continue };
+        self.admit(&mut object, requester, &mut inquiries);
+        let (mut pods, creator) = pods::of_templates(&object, &self.catalog);
+        pods.iter_mut().for_each(|pod| self.admit(pod, &creator, &mut inquiries));
+
+        let mut judgement = Judgement { object: object.written_name.clone(), ..Default::default() };
+        for inquiry @ Inquiry { policy, .. } in inquiries {
+            let Some(mut answer) = inquiry.finish(&mut judgement) else { continue };
             answer.beyond_exceptions = self.beyond_exceptions(policy, object.namespace());
-            answer.is_by_operator = pods::is_by_operator(object);
+            answer.is_by_operator = pods::is_by_operator(&object);
             if namespace == Fact::Assumed {
-                let request = self.request(object, (Operation::Create, requester));
-                policy.mark_fixes_that_need_a_namespace(&request, &mut answer.objections);
+                let request = self.request(&object, requester);
+                policy.mark_unsure_fixes(&request, &mut answer.objections);
             }
             if policy.enforcer == Enforcer::Policy || !answer.objections.is_empty() {
                 judgement.answers.push(answer);
             }
         }
-        judgement.object = object.written_name.clone();
-        judgement.containers = self.policies.names_and_images(object, templates);
-        if self.is_write() {
-            let known =
-                if namespace == Fact::Assumed { ANYWHERE } else { object.request_namespace() };
-            unjudged::add_gaps(self.policies, object, known, &pods, judgement);
+        judgement.containers = self.policies.names_and_images(&object);
+        if object.operation != Operation::Delete {
+            let namespace = namespace.or_anywhere(object.request_namespace());
+            unjudged::add_gaps(self.policies, &object, &pods, namespace, &mut judgement);
         }
+        judgement
     }
 
     /// Why no exception could help against `policy` in a namespace, if that is so.
@@ -171,38 +154,23 @@ impl<'j> Judge<'j> {
         })
     }
 
-    /// Asks each policy about `object`, which is left as it would be stored. If it is the Pod of a
-    /// template, that is at `template`.
-    fn admit(
-        &self,
-        object: &mut Object,
-        template: &FieldPath,
-        action @ (operation, _): (Operation, &Requester),
-        inquiries: &mut [Inquiry<'_>],
-    ) {
+    /// Asks each policy about `object`, which is left as it would be stored.
+    fn admit(&self, object: &mut Object, requester: &Requester, inquiries: &mut [Inquiry<'_>]) {
         for inquiry in inquiries {
-            if !inquiry.policy.spec.mutating || operation != Operation::Create {
+            if !inquiry.policy.spec.mutating || object.operation != Operation::Create {
                 object.generate_name();
             }
-            if let Some(changed) = inquiry.ask(&self.request(object, action), template) {
+            if let Some(changed) = inquiry.ask(&self.request(object, requester)) {
                 object.replace(changed);
             }
         }
         object.generate_name();
     }
 
-    fn request<'r>(
-        &'r self,
-        object: &'r Object,
-        (operation, requester): (Operation, &'r Requester),
-    ) -> AdmissionRequest<'r> {
+    fn request<'r>(&'r self, object: &'r Object, requester: &'r Requester) -> AdmissionRequest<'r> {
         let namespace = object.request_namespace();
-        AdmissionRequest {
-            object,
-            operation,
-            requester,
-            namespace_labels: self.namespaces.get(namespace),
-            is_in_kubewarden_namespace: namespace == self.options.kubewarden_namespace,
-        }
+        let namespace_labels = self.namespaces.get(namespace);
+        let is_in_kubewarden_namespace = namespace == self.options.kubewarden_namespace;
+        AdmissionRequest { object, requester, namespace_labels, is_in_kubewarden_namespace }
     }
 }

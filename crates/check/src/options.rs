@@ -2,7 +2,7 @@
 
 use picket::Operation;
 
-use crate::origin::Fact;
+use crate::Fact;
 
 /// How the manifests would reach the cluster.
 #[derive(Clone, Debug)]

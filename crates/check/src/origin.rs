@@ -4,8 +4,8 @@ use picket::Step;
 use picket_yaml::{Document, Marked, Position, Source};
 use serde::Serialize;
 
-use crate::coverage::Gap;
 use crate::variables::Variable;
+use crate::{ANYWHERE, Gap};
 
 /// Where an object came from. Only its source, which is files or a cluster, fills this in.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +47,13 @@ pub enum Fact {
     Given,
     /// Nothing says so, and it may well be wrong.
     Assumed,
+}
+
+impl Fact {
+    /// A namespace that is known in this way, or [`ANYWHERE`] if it is not known.
+    pub(crate) fn or_anywhere(self, namespace: &str) -> &str {
+        if self == Self::Assumed { ANYWHERE } else { namespace }
+    }
 }
 
 /// A place in a file.

@@ -9,11 +9,9 @@ use picket_deploy::kinds::ADMISSION_GROUP;
 use picket_deploy::{Mode, PolicySpec};
 use serde_json::Value;
 
-use crate::coverage::{Note, NoteKind};
-use crate::judgement::{Enforcer, Objection};
-use crate::origin::FilePosition;
-use crate::server::request::AdmissionRequest;
+use crate::server::AdmissionRequest;
 use crate::webhook::{Match, Webhook};
+use crate::{Enforcer, FilePosition, Note, NoteKind, Objection};
 
 /// One of Kubewarden's policies, or a module on its own.
 #[derive(Default)]
@@ -95,9 +93,7 @@ impl AdmissionPolicy {
     pub fn explain(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Explanation {
         let (sent, is_deployer) = (request.for_module(), request.requester.is_unknown());
         match module {
-            AnyPolicy::PodSecurity(module) => {
-                module.explain_with(sent, is_deployer, self.may_abridge)
-            }
+            AnyPolicy::PodSecurity(it) => it.explain_with(sent, is_deployer, self.may_abridge),
             _ => Explanation { verdict: module.review(sent), ..Explanation::default() },
         }
     }
@@ -105,34 +101,28 @@ impl AdmissionPolicy {
     /// The same, as policy-server passes it on.
     pub fn respond(&self, module: &AnyPolicy, request: &AdmissionRequest<'_>) -> Explanation {
         let mut response = self.explain(module, request);
-        for list in
-            response.findings.iter_mut().map(|it| &mut it.excusing).filter(|it| !it.is_empty())
-        {
+        let lists = response.findings.iter_mut().map(|finding| &mut finding.excusing);
+        for list in lists.filter(|list| !list.is_empty()) {
             let shared = self.excusing.read().expect("no holder panics").get(list).cloned();
             match shared {
                 Some(shared) => *list = shared,
                 None => _ = self.excusing.write().expect("no holder panics").insert(list.clone()),
             }
         }
-        let (verdict, PolicySpec { mode, mutating, message, .. }) =
-            (&mut response.verdict, &self.spec);
-        if *mode == Mode::Monitor {
+        let (verdict, spec) = (&mut response.verdict, &self.spec);
+        if spec.mode == Mode::Monitor {
             verdict.mutated_object = None;
-        } else if !mutating && verdict.mutated_object.take().is_some() {
+        } else if !spec.mutating && verdict.mutated_object.take().is_some() {
             verdict.denial = Some("the policy changes the object, but has mutating: false".into());
         }
-        if !verdict.is_allowed() && !message.is_empty() {
-            verdict.denial = Some(message.clone());
+        if !verdict.is_allowed() && !spec.message.is_empty() {
+            verdict.denial = Some(spec.message.clone());
         }
         response
     }
 
     /// An object that names no namespace may be deployed to one where an exception applies.
-    pub fn mark_fixes_that_need_a_namespace(
-        &self,
-        request: &AdmissionRequest<'_>,
-        objections: &mut [Objection],
-    ) {
+    pub fn mark_unsure_fixes(&self, request: &AdmissionRequest<'_>, objections: &mut [Objection]) {
         if objections.iter().any(|objection| objection.fix.is_some())
             && let Some(module) = self.everywhere.get_or_init(|| self.in_every_namespace())
         {

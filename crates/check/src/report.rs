@@ -3,9 +3,7 @@
 use picket::FieldPath;
 use picket_yaml::{InputError, Marked};
 
-use crate::coverage::Coverage;
-use crate::judgement::{Answer, Judgement, Objection};
-use crate::origin::{Mark, Origin};
+use crate::{Answer, Coverage, Judgement, Mark, Objection, Origin};
 
 /// What is known of some objects.
 #[derive(Debug, Default)]
@@ -87,8 +85,8 @@ impl Report {
 impl Summary {
     /// Counts one more object.
     pub fn add(&mut self, Judged { judgement, origin }: &Judged) {
-        let (answers, mut gaps) =
-            (&judgement.answers, judgement.gaps.iter().chain(&origin.unrendered));
+        let answers = &judgement.answers;
+        let mut gaps = judgement.gaps.iter().chain(&origin.unrendered);
         self.objects += 1;
         self.judged += usize::from(!answers.is_empty());
         self.unread += usize::from(answers.is_empty() && gaps.any(|it| it.kind.is_unread()));

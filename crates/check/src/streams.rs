@@ -9,15 +9,11 @@ use picket_yaml::{self as yaml, Class, Document, Part, Source};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::coverage::{ANYWHERE, Coverage};
 use crate::gitops::Deployer;
-use crate::judge::Judge;
-use crate::options::Options;
-use crate::origin::{Fact, FilePosition, Mark, Origin};
-use crate::policies::Policies;
-use crate::report::{Judged, Report};
 use crate::server::pod_security_label::ENFORCE_LABEL;
-use crate::variables;
+use crate::{
+    Coverage, Fact, FilePosition, Judge, Judged, Mark, Options, Origin, Policies, Report, variables,
+};
 
 const CONTEXT_KINDS: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
 
@@ -53,19 +49,20 @@ pub fn judge_streams(
     });
     let of_part = |(index, part, has_variables): (usize, Part<'_>, bool)| {
         let (stream, judge) = (streams[index], own_judges.get(&index).unwrap_or(&judge));
-        let results = part.documents().inspect(|_| progress()).map(|document| {
+        let judge_one = |document: Result<Document<'_>, _>| {
             let mut document = document.map_err(|error| stream.source.broken(error))?;
-            let is_object = document.class() == Class::Object;
-            let judged =
-                is_object.then(|| judged(judge, (index, stream), &mut document, has_variables));
+            if document.class() != Class::Object {
+                return Ok(None);
+            }
+            let judged = judged(judge, index, stream, &mut document, has_variables);
             judged
-                .transpose()
+                .map(Some)
                 .map_err(|it| stream.source.error_at(&document, &it.path, it.to_string()))
-        });
-        results.collect_vec()
+        };
+        part.documents().inspect(|_| progress()).map(judge_one).collect_vec()
     };
-    let results: Vec<_> =
-        parts.collect_vec().into_par_iter().with_max_len(1).map(of_part).collect();
+    let parts = parts.collect_vec().into_par_iter().with_max_len(1);
+    let results: Vec<_> = parts.map(of_part).collect();
     let (documents, errors): (Vec<_>, _) = results.into_iter().flatten().partition_result();
     let mut coverage = Coverage::unusable(errors);
     coverage.files = streams.len();
@@ -75,7 +72,8 @@ pub fn judge_streams(
 
 fn judged(
     judge: &Judge<'_>,
-    (index, stream): (usize, Stream<'_>),
+    index: usize,
+    stream: Stream<'_>,
     document: &mut Document<'_>,
     may_have_variables: bool,
 ) -> Result<Judged, FieldError> {
@@ -89,8 +87,7 @@ fn judged(
         Some(name) if stream.namespace.is_none() || name != default => Fact::Written,
         _ => default_fact,
     };
-    let known_namespace =
-        if namespace == Fact::Assumed { ANYWHERE } else { named.unwrap_or(default) };
+    let known_namespace = namespace.or_anywhere(named.unwrap_or(default));
     let unrendered = Deployer::of(&object).map(|it| it.unrendered(&object, known_namespace));
 
     let judgement = judge.judge_manifest(object, default, namespace)?;

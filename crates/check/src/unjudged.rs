@@ -5,14 +5,9 @@ use picket::pod_security::CONTAINER_LISTS;
 use picket::{FieldPath, Step};
 use serde_json::Value;
 
-use crate::coverage::{ANYWHERE, Gap, GapKind};
 use crate::gitops::Deployer;
-use crate::judgement::Judgement;
-use crate::policies::Policies;
-use crate::server::containers;
-use crate::server::kind::GroupVersionKind;
-use crate::server::object::Object;
-use crate::server::pods::TemplatePod;
+use crate::server::{GroupVersionKind, Object, containers};
+use crate::{ANYWHERE, Gap, GapKind, Judgement, Policies};
 
 /// How SOPS starts a value that it has encrypted.
 const CIPHERTEXT: &str = "ENC[";
@@ -40,12 +35,12 @@ fn has_ciphertext(value: &Value) -> bool {
     }
 }
 
-/// Tells `judgement` what no policy has judged of `object`, whose pods would be in `namespace`.
+/// Tells `judgement` what no policy has judged of `object`, whose `pods` would be in `namespace`.
 pub(crate) fn add_gaps(
     policies: &Policies,
     object: &Object,
+    pods: &[Object],
     namespace: &str,
-    pods: &[TemplatePod],
     judgement: &mut Judgement,
 ) {
     let Judgement { answers, unasked, gaps, is_partial, .. } = judgement;
@@ -66,12 +61,12 @@ pub(crate) fn add_gaps(
     }
     // A stored object is from a cluster, which has the injected Pods too.
     let is_stored = object.value()["metadata"].get("uid").is_some();
-    if !is_stored && pods.iter().map(|it| &it.pod).chain([object]).any(asks_for_injection) {
+    if !is_stored && pods.iter().chain([object]).any(asks_for_injection) {
         gaps.push(Gap::new(GapKind::NotJudged, INJECTED).hiding(namespace));
     }
     if !is_workload && Deployer::of(object.value()).is_none() {
         let templates = pods.iter().map(|pod| pod.template.clone()).collect_vec();
-        if let Some(container) = containers::first_outside(object.value(), &templates) {
+        if let Some(container) = containers::first_outside(object, &templates) {
             gaps.push(Gap::new(GapKind::NotJudged, reason(object, &container)).hiding(namespace));
             *is_partial |= is_judged;
         }

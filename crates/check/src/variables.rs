@@ -7,7 +7,7 @@ use picket::{FieldError, FieldPath, Step};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::judgement::{Judgement, Objection};
+use crate::{Judgement, Objection};
 
 /// A doubled `$` escapes a variable. The groups are that, the name and the default.
 const SYNTAX: &str = r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)(?::?[=-]([^{}]*)|[^{}]*)\}";

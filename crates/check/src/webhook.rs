@@ -7,10 +7,9 @@ use picket_deploy::{
     RuleOperation, Scope,
 };
 
-use crate::conditions::{Condition, Evaluation, Variables};
-use crate::server::object::{Labels, Object};
-use crate::server::request::AdmissionRequest;
+use crate::conditions::{Condition, Evaluation, Variables, compile};
 use crate::server::stored::Stage;
+use crate::server::{AdmissionRequest, Labels, Object};
 use crate::variables::may_occur_in;
 
 /// Whether a request reaches a policy.
@@ -39,28 +38,22 @@ pub(crate) struct Webhook {
 impl Webhook {
     /// The conditions in `shortcuts` are left out: they keep away only what the module would pass,
     /// and asking the module is faster. An error's path starts at the spec.
-    pub fn new(
-        spec: &PolicySpec,
-        own_namespace: Option<String>,
-        shortcuts: &[MatchCondition],
-    ) -> Result<Self, FieldError> {
+    pub fn new(spec: &PolicySpec, shortcuts: &[MatchCondition]) -> Result<Self, FieldError> {
         let mut conditions = Vec::new();
-        for (index, condition) in spec.match_conditions.iter().enumerate() {
-            if !shortcuts.contains(condition) && !is_only_for_execs(condition) {
+        for (index, it) in spec.match_conditions.iter().enumerate() {
+            if !shortcuts.contains(it) && !is_only_for_execs(it) {
                 let path = path!["matchConditions", index, "expression"];
-                conditions.push(
-                    Condition::new(condition).map_err(|problem| FieldError { path, problem })?,
-                );
+                conditions.push(compile(it).map_err(|problem| FieldError { path, problem })?);
             }
         }
         let objects = requirements("objectSelector", &spec.object_selector)?;
         let namespaces = requirements("namespaceSelector", &spec.namespace_selector)?;
-        Ok(Self { own_namespace, objects, namespaces, conditions })
+        Ok(Self { own_namespace: None, objects, namespaces, conditions })
     }
 
     pub fn matches(&self, spec: &PolicySpec, request: &AdmissionRequest<'_>) -> Match {
         let (object, namespace) = (request.object, request.object.request_namespace());
-        let rules = || spec.rules.iter().filter(|rule| covers_type(rule, spec, request));
+        let rules = || spec.rules.iter().filter(|rule| covers_type(rule, spec, object));
         let is_named = rules().any(|rule| names_resource(rule, object));
         if !is_named && (!object.is_plural_guessed || rules().next().is_none()) {
             return Match::No;
@@ -123,7 +116,7 @@ impl Webhook {
         request: &AdmissionRequest<'_>,
         mut assumptions: Vec<String>,
     ) -> Match {
-        let stage = match request.operation {
+        let stage = match request.object.operation {
             Operation::Create if spec.mutating => Stage::Mutating,
             Operation::Create => Stage::Validating,
             _ => Stage::Stored,
@@ -161,9 +154,9 @@ impl Webhook {
     }
 }
 
-fn covers_type(rule: &Rule, spec: &PolicySpec, request: &AdmissionRequest<'_>) -> bool {
+fn covers_type(rule: &Rule, spec: &PolicySpec, object: &Object) -> bool {
     let lists = |list: &[String], word: &str| list.iter().any(|it| it == "*" || it == word);
-    let (object, operation) = (request.object, RuleOperation::from(request.operation));
+    let operation = RuleOperation::from(object.operation);
     let scope = if object.is_namespaced { Scope::Namespaced } else { Scope::Cluster };
     let takes_any_version = spec.match_policy == MatchPolicy::Equivalent;
     lists(&rule.api_groups, &object.gvk.group)

@@ -86,15 +86,11 @@ pub fn run(Args { old, new, within, up_to, format }: Args) -> anyhow::Result<Exi
     let Diff { widened, narrowed } = &Diff::new(&read(&old)?, &read(&new)?)?;
     let bounds = Bounds { within, up_to };
     let (inside, outside): (Vec<_>, Vec<_>) = widened.iter().partition(|it| bounds.admit(it));
-    let widened =
-        widened.iter().map(|change| Widening { change, within_bounds: bounds.admit(change) });
     report::print(|out| match format {
         Format::Json => {
-            serde_json::to_writer_pretty(
-                &mut *out,
-                &Listing { widened: widened.collect(), narrowed },
-            )?;
-            writeln!(out)
+            let rate = |change| Widening { change, within_bounds: bounds.admit(change) };
+            let listing = Listing { widened: widened.iter().map(rate).collect(), narrowed };
+            writeln!(out, "{}", serde_json::to_string_pretty(&listing)?)
         }
         _ => write(out, [&outside, &inside, &narrowed.iter().collect_vec()], format),
     })?;

@@ -5,22 +5,18 @@ use std::collections::BTreeSet;
 use cel::IdedExpr;
 use cel::common::ast::operators::{INDEX, OPT_INDEX, OPT_SELECT};
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue};
-use picket_deploy::LONGEST_MATCH_CONDITION;
+use picket_deploy::{LONGEST_MATCH_CONDITION, MatchCondition};
 
+use super::Condition;
 use super::library::{self, AS_CONTAINER, ENVIRONMENT, MATCHES};
 
-pub(super) struct Compiled {
-    pub expression: IdedExpr,
-    /// Each chain of fields that is read, starting with its variable: `[object, spec, type]`.
-    pub reads: BTreeSet<Vec<String>>,
-}
-
 /// An error is the end of a sentence about the expression.
-pub(super) fn compile(source: &str) -> Result<Compiled, String> {
+pub(crate) fn compile(condition: &MatchCondition) -> Result<Condition, String> {
+    let MatchCondition { name, expression: source } = condition.clone();
     if source.len() > LONGEST_MATCH_CONDITION {
         return Err(format!("is longer than {LONGEST_MATCH_CONDITION} bytes"));
     }
-    let program = ENVIRONMENT.compile(source).map_err(|failure| {
+    let program = ENVIRONMENT.compile(&source).map_err(|failure| {
         let cause = failure.errors.first().map_or("", |error| &error.msg);
         if cause.contains("Recursion limit") {
             return "is nested too deeply".into();
@@ -40,7 +36,7 @@ pub(super) fn compile(source: &str) -> Result<Compiled, String> {
     if let Some((what, Some(name))) = unknown.iter().find(|(_, name)| name.is_some()) {
         return Err(format!("is not valid CEL: Kubernetes has no {what} called {name}"));
     }
-    Ok(Compiled { expression, reads })
+    Ok(Condition { name, source, expression, reads })
 }
 
 /// Calls `on_part` for each part of an expression, the inner ones first.

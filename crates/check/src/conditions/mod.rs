@@ -4,17 +4,16 @@ mod compile;
 mod library;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString};
 use cel::common::value::Val;
-use cel::{Context, ExecutionError};
-use picket_deploy::MatchCondition;
+use cel::{Context, ExecutionError, IdedExpr};
 use serde_json::Value;
 
-use crate::server::request::AdmissionRequest;
+use crate::server::AdmissionRequest;
 use crate::server::stored::{self, Stage};
-use compile::{Compiled, compile};
+pub(crate) use compile::compile;
 
 /// What a match condition says.
 pub(crate) enum Evaluation {
@@ -28,7 +27,9 @@ pub(crate) enum Evaluation {
 pub(crate) struct Condition {
     pub name: String,
     source: String,
-    compiled: Compiled,
+    expression: IdedExpr,
+    /// Each chain of fields that is read, starting with its variable: `[object, spec, type]`.
+    reads: BTreeSet<Vec<String>>,
 }
 
 /// What conditions read of one request. Each part is built when a condition first needs it.
@@ -78,21 +79,16 @@ fn to_cel(value: &Value) -> Box<dyn Val + '_> {
 }
 
 impl Condition {
-    /// An error is the end of a sentence about the expression.
-    pub fn new(MatchCondition { name, expression }: &MatchCondition) -> Result<Self, String> {
-        Ok(Self { name: name.clone(), compiled: compile(expression)?, source: expression.clone() })
-    }
-
     pub fn evaluate(&self, variables: &Variables<'_>) -> Evaluation {
         let mut context = Context::with_env(library::ENVIRONMENT.clone());
-        for chain in &self.compiled.reads {
+        for chain in &self.reads {
             if let [name] = &chain[..]
                 && let Some(value) = variables.get(name)
             {
                 context.add_variable_as_val(name, to_cel(value));
             }
         }
-        match context.resolve(&self.compiled.expression) {
+        match context.resolve(&self.expression) {
             Ok(cel::Value::Bool(holds)) => Evaluation::Holds(holds),
             Ok(_) => Evaluation::Fails("it is not true or false".into()),
             Err(error) => self.explain(&error),
@@ -107,7 +103,7 @@ impl Condition {
             }),
             _ => false,
         };
-        self.compiled.reads.iter().find(is_uncertain).map(|chain| chain.join("."))
+        self.reads.iter().find(is_uncertain).map(|chain| chain.join("."))
     }
 
     /// The crate's own messages quote values, which may be a Secret's.

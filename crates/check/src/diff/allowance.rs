@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use super::grants::{AXES, CONTAINERS, Grant, IMAGES, Target};
 use super::item::Item;
@@ -30,10 +30,9 @@ impl<'a> Allowance<'a> {
     /// The parts of `grant` that are not proven to lie in these.
     pub fn excess(&self, grant: &Grant) -> Vec<Grant> {
         if self.known.contains(grant) {
-            Vec::new()
-        } else {
-            subtract(grant.clone(), 0, &self.candidates(grant))
+            return Vec::new();
         }
+        subtract(grant.clone(), 0, &self.candidates(grant))
     }
 
     fn candidates(&self, grant: &Grant) -> Vec<&'a Grant> {
@@ -43,14 +42,8 @@ impl<'a> Allowance<'a> {
             indexes[axis].get_or_init(|| Index::new(grants, axis)).candidates(items)
         });
         let fewest = by_axis.take_while_inclusive(|lists| count(lists) > FEW).min_by_key(count);
-        fewest
-            .unwrap_or_default()
-            .concat()
-            .into_iter()
-            .sorted()
-            .dedup()
-            .map(|it| grants[it])
-            .collect()
+        let positions = fewest.into_iter().flatten().flatten().sorted().dedup();
+        positions.map(|&position| grants[position]).collect()
     }
 }
 
@@ -63,9 +56,8 @@ struct Index {
 impl Index {
     fn new(grants: &[&Grant], axis: usize) -> Self {
         let filed = grants.iter().enumerate().flat_map(|(position, grant)| {
-            grant.axes[axis]
-                .iter()
-                .map(move |it| (it.prefixes().next().unwrap_or_default(), position))
+            let prefixes = grant.axes[axis].iter().map(|item| item.prefixes().next());
+            prefixes.map(move |prefix| (prefix.unwrap_or_default(), position))
         });
         let by_prefix = filed.into_group_map();
         Self { lengths: by_prefix.keys().map(String::len).collect(), by_prefix }
@@ -74,14 +66,9 @@ impl Index {
     /// Lists that hold every grant which could cover one of `items`.
     fn candidates(&self, items: &[Item]) -> Vec<&[usize]> {
         let prefixes = items.iter().flat_map(Item::prefixes).collect_vec();
-        let starts =
-            prefixes.iter().cartesian_product(&self.lengths).filter_map(|(it, &end)| it.get(..end));
-        starts
-            .chain([""])
-            .unique()
-            .filter_map(|it| self.by_prefix.get(it))
-            .map(Vec::as_slice)
-            .collect()
+        let starts = iproduct!(&prefixes, &self.lengths).filter_map(|(it, &end)| it.get(..end));
+        let lists = starts.chain([""]).unique().filter_map(|start| self.by_prefix.get(start));
+        lists.map(Vec::as_slice).collect()
     }
 }
 
@@ -101,11 +88,8 @@ fn subtract(grant: Grant, axis: usize, covers: &[&Grant]) -> Vec<Grant> {
         groups.entry(covering.collect()).or_default().extend_from_slice(items);
     }
     let left = groups.into_iter().flat_map(|(covering, items)| {
-        subtract(
-            grant.with(axis, items),
-            axis + 1,
-            &covering.iter().map(|&it| covers[it]).collect_vec(),
-        )
+        let covers = covering.into_iter().map(|position| covers[position]).collect_vec();
+        subtract(grant.with(axis, items), axis + 1, &covers)
     });
     left.collect()
 }

@@ -42,10 +42,8 @@ impl Grant {
     fn of_field(field: &Field, namespaces: &[Item], values: &[Item]) -> [Self; 2] {
         let mut axes = [(); AXES].map(|()| vec![Item::ANY]);
         (axes[NAMESPACES], axes[VALUES]) = (namespaces.into(), values.into());
-        [true, false].map(|is_pods| Self {
-            target: (field.control, field.name, is_pods),
-            axes: axes.clone(),
-        })
+        let targets = [true, false].map(|is_pods| (field.control, field.name, is_pods));
+        targets.map(|target| Self { target, axes: axes.clone() })
     }
 
     /// Everything in these namespaces.
@@ -140,11 +138,8 @@ fn senders(Deployers { administrators, users, groups }: &Deployers) -> Vec<Item>
     };
     let users = users.iter().map(|it| named("user", it));
     let administrators = administrators.then(|| Item::new("administrators", &["administrators"]));
-    administrators
-        .into_iter()
-        .chain(users)
-        .chain(groups.iter().map(|it| named("group", it)))
-        .collect()
+    let groups = groups.iter().map(|it| named("group", it));
+    administrators.into_iter().chain(users).chain(groups).collect()
 }
 
 /// The values of a finding in `field` that the exception lists.

@@ -40,15 +40,14 @@ impl Changes {
     pub(super) fn of_singleton_name(&mut self, base: &SingletonName, other: &SingletonName) {
         for rule in &base.rules {
             let (key, kinds) = (self.key("rules"), (&rule.group, &rule.kind, &rule.resource));
-            let kept = || {
-                other.rules.iter().filter(|it| includes((&it.group, &it.kind, &it.resource), kinds))
-            };
-            if kept().all(|it| it.name != rule.name) {
+            let mut kept = other.rules.iter().collect_vec();
+            kept.retain(|it| includes((&it.group, &it.kind, &it.resource), kinds));
+            if kept.iter().all(|it| it.name != rule.name) {
                 let deed = format!("have another name than {}", rule.name);
                 self.may(key.clone(), &objects(kinds), &deed);
             }
             if let Some(only) = &rule.namespace
-                && kept().all(|it| it.namespace != rule.namespace)
+                && kept.iter().all(|it| it.namespace != rule.namespace)
             {
                 self.may(key, &objects(kinds), &format!("be outside the namespace {only}"));
             }
@@ -58,27 +57,19 @@ impl Changes {
     pub(super) fn of_delete_guard(&mut self, base: &DeleteGuard, other: &DeleteGuard) {
         for rule in &base.rules {
             let kinds = (&rule.group, &rule.kind, &rule.resource);
-            let kept = other
-                .rules
-                .iter()
-                .filter(|it| includes((&it.group, &it.kind, &it.resource), kinds));
-            let kept =
-                kept.map(|it| (or_any(&it.names), or_any(&it.namespaces), ways_out(rule, it)));
-            let kept = kept.collect_vec();
+            let mut kept = other.rules.iter().collect_vec();
+            kept.retain(|it| includes((&it.group, &it.kind, &it.resource), kinds));
             for (name, namespace) in iproduct!(or_any(&rule.names), or_any(&rule.namespaces)) {
-                let guards =
-                    kept.iter().filter(|it| covers(&it.0, name) && covers(&it.1, namespace));
-                let deed = match guards.map(|it| &it.2).min_by_key(|ways| ways.len()) {
+                let guards = kept.iter().filter(|it| covers(&or_any(&it.names), name));
+                let guards = guards.filter(|it| covers(&or_any(&it.namespaces), namespace));
+                let deed = match guards.map(|it| ways_out(rule, it)).min_by_key(Vec::len) {
                     Some(ways) if ways.is_empty() => continue,
                     Some(ways) => format!("be deleted {}", ways.join(", or ")),
                     None => "be deleted".into(),
                 };
                 let place = if namespace == "*" { "".into() } else { format!(" in {namespace}") };
-                self.may(
-                    self.key("rules"),
-                    &format!("{} named {name}{place}", objects(kinds)),
-                    &deed,
-                );
+                let who = format!("{} named {name}{place}", objects(kinds));
+                self.may(self.key("rules"), &who, &deed);
             }
         }
     }

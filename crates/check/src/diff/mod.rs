@@ -112,10 +112,8 @@ impl Changes {
     }
 
     fn finish(self) -> Vec<Change> {
-        self.all
-            .into_iter()
-            .unique_by(|it| (it.message.clone(), it.setting.clone(), it.level))
-            .collect()
+        let identity = |it: &Change| (it.message.clone(), it.setting.clone(), it.level);
+        self.all.into_iter().unique_by(identity).collect()
     }
 
     fn key(&self, name: &str) -> FieldPath {
@@ -150,11 +148,8 @@ impl Changes {
             } else if let Some(counterpart) = other.policy(&policy.key) {
                 self.all.extend(between(counterpart));
             } else {
-                self.may(
-                    policy.key.clone(),
-                    "Requests",
-                    &format!("go unjudged by {}", policy.module),
-                );
+                let deed = format!("go unjudged by {}", policy.module);
+                self.may(policy.key.clone(), "Requests", &deed);
             }
         }
         if other.fills_in_defaults && !base.fills_in_defaults {

@@ -1,19 +1,16 @@
 //! Whether an exception is still needed. Absence is no evidence: that a workload was not seen does
 //! not show that it is gone.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 use picket::pod_security::{Entry, ExceptionSet, Finding, ImageReference, Place};
 use picket::{is_glob, syntax};
 
 use super::usage::Usage;
-use crate::coverage::Coverage;
-use crate::judgement::Answer;
-use crate::origin::Fact;
-use crate::report::{Judged, Report};
 use crate::variables::Variable;
+use crate::{Answer, Coverage, Fact, Judged, Policies, Report};
 
 /// What is known of an exception.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,9 +89,15 @@ impl<'e> Evidence<'e> {
         self.files().map(|it| &it.usage).chain(self.scans.iter().map(|(usage, _)| *usage))
     }
 
+    /// Whether it proves any entry of `policies` to be needless.
+    pub fn proves_any_unused(&self, policies: &Policies) -> bool {
+        let is_proven = |name, entry| self.state(name, &entry) == State::Unused { obstacle: None };
+        policies.pod_security().any(|(name, it)| it.entries().any(|entry| is_proven(name, entry)))
+    }
+
     /// What is known of an entry of `policy`.
     pub(super) fn state(&self, policy: &str, entry: &Entry<'_>) -> State {
-        if self.usages().any(|usage| usage.of(policy, entry).next().is_some()) {
+        if self.usages().any(|usage| !usage.lists_with(policy, entry).is_empty()) {
             return State::Used;
         }
         if entry.exception.applies_to.as_deref() == Some(&[Place::Ephemeral]) {
@@ -143,7 +146,7 @@ struct Witnesses<'w> {
     report: &'w Report,
     usage: Usage,
     /// Built for the first entry that excused nothing, of which most settings have none.
-    by_repository: OnceCell<HashMap<String, Vec<&'w Judged>>>,
+    by_repository: OnceLock<HashMap<String, Vec<&'w Judged>>>,
 }
 
 /// In the index, the repository of every workload, and that of one whose images are not known.
@@ -154,7 +157,7 @@ impl<'w> Witnesses<'w> {
     fn new(report: &'w Report) -> Self {
         let mut usage = Usage::default();
         report.objects.iter().for_each(|judged| usage.add(&judged.judgement));
-        Self { report, usage, by_repository: OnceCell::new() }
+        Self { report, usage, by_repository: OnceLock::new() }
     }
 
     fn with_repository(&self, name: &str) -> &[&'w Judged] {

@@ -4,7 +4,7 @@ use picket::{Pattern, PodSecurity};
 use picket_deploy::SYSTEM_NAMESPACES;
 use serde::Serialize;
 
-use crate::policies::Policies;
+use crate::Policies;
 
 /// A namespace, a user, a group or a runtime class whose pods a policy never denies.
 #[derive(Serialize)]
@@ -27,16 +27,12 @@ impl Policies {
                 continue;
             };
             let mut add = |kind, name| all.push(Exemption { policy: &policy.name, kind, name });
-            let listed = || exempt.namespaces.iter().map(Pattern::as_str);
-            let is_spared =
-                |name: &&str| policy.webhook.is_none() || listed().any(|it| it == *name);
-            SYSTEM_NAMESPACES
-                .into_iter()
-                .filter(is_spared)
-                .for_each(|it| add("system namespace", it));
-            listed()
-                .filter(|it| !SYSTEM_NAMESPACES.contains(it))
-                .for_each(|it| add("namespace", it));
+            let listed = Vec::from_iter(exempt.namespaces.iter().map(Pattern::as_str));
+            let (mut system, mut others) = (Vec::from(SYSTEM_NAMESPACES), listed.clone());
+            system.retain(|name| policy.webhook.is_none() || listed.contains(name));
+            others.retain(|name| !SYSTEM_NAMESPACES.contains(name));
+            system.into_iter().for_each(|name| add("system namespace", name));
+            others.into_iter().for_each(|name| add("namespace", name));
             exempt.users.iter().for_each(|it| add("user", it.as_str()));
             exempt.groups.iter().for_each(|it| add("group", it.as_str()));
             exempt.runtime_classes.iter().for_each(|it| add("runtime class", it.as_str()));

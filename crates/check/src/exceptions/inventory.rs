@@ -6,15 +6,13 @@ use itertools::Itertools;
 use picket::pod_security::{Control, Entry, Exception, ExceptionSet, Reach, ValuePattern};
 use picket::{FieldPath, Step, path};
 use picket_yaml::{self as yaml, Edit, Source};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::evidence::{Evidence, State};
 use super::usage::Usage;
-use crate::coverage::{Note, NoteKind};
-use crate::judgement::ObjectName;
-use crate::origin::FilePosition;
-use crate::policies::Policies;
 use crate::policy::AdmissionPolicy;
+use crate::{FilePosition, Note, NoteKind, ObjectName, Policies};
 
 /// Every set, and every entry of an `exceptions` list, with what the evidence shows of it.
 pub struct Inventory<'i> {
@@ -59,23 +57,22 @@ impl<'i> Inventory<'i> {
         let mut exceptions = Vec::new();
         for policy in policies.iter() {
             let Some(module) = policy.pod_security() else { continue };
-            let never =
-                module.never_matching().into_iter().map(|it| (it.path.clone(), it.to_string()));
-            let never = never.collect();
-            let listed = |set, entries| Listed::new(policy, set, entries, evidence, &never);
+            let never = module.never_matching().into_iter();
+            let never = never.map(|error| (error.path.clone(), error.to_string())).collect();
             let mut by_set = module.entries().into_group_map_by(|it| it.set.map(|set| &set.name));
             let mut entries_of = |set| by_set.remove(&set).unwrap_or_default();
-            exceptions.extend(entries_of(None).into_iter().map(|entry| listed(None, vec![entry])));
+            let mut all = entries_of(None).into_iter().map(|it| (None, vec![it])).collect_vec();
             let sets = module.exception_sets().iter();
-            exceptions.extend(sets.map(|set| listed(Some(set), entries_of(Some(&set.name)))));
+            all.extend(sets.map(|set| (Some(set), entries_of(Some(&set.name)))));
+            let list = |(set, entries)| Listed::new(policy, set, entries, evidence, &never);
+            exceptions.par_extend(all.into_par_iter().map(list));
         }
         Self { exceptions, usages: evidence.usages().collect() }
     }
 
     /// The objects in which a set or an entry excuses something.
     pub fn workloads(&self, listed: &Listed<'_>) -> BTreeSet<&'i ObjectName> {
-        let pairs = self.usages.iter().cartesian_product(&listed.entries);
-        pairs.flat_map(|(usage, entry)| usage.of(listed.policy, entry)).collect()
+        self.usages.iter().flat_map(|usage| usage.of(listed.policy, &listed.entries)).collect()
     }
 
     /// The sets and entries that the evidence proves to be needless, each after its policy's name.
@@ -110,12 +107,12 @@ impl<'i> Inventory<'i> {
         let (inventory, mut notes) = (Inventory::new(policies, evidence), Vec::new());
         for policy in policies.iter() {
             let never = policy.pod_security().into_iter().flat_map(|it| it.never_matching());
-            let never =
-                never.map(|it| policy.note(NoteKind::UnusedException, &it.path, &it.to_string()));
+            let never = never.map(|error| (error.path.clone(), error.to_string()));
             let unused = inventory.removable().filter(|(name, _)| *name == policy.name);
-            let unused =
-                unused.map(|(_, it)| policy.note(NoteKind::UnusedException, &it.path, &it.message));
-            notes.extend(never.chain(unused).unique_by(|note| note.message.clone()));
+            let all = never.chain(unused.map(|(_, it)| (it.path.clone(), it.message.clone())));
+            for (path, text) in all.unique_by(|(_, text)| text.clone()) {
+                notes.push(policy.note(NoteKind::UnusedException, &path, &text));
+            }
         }
         notes
     }

@@ -7,16 +7,20 @@ use itertools::Itertools;
 use picket::FieldPath;
 use picket::pod_security::Suggestion;
 use picket_yaml::{self as yaml, Edit, to_flow};
+use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::judgement::ObjectName;
+use crate::ObjectName;
 
 /// The keys that confine an exception to some containers.
 const NARROWING_KEYS: [&str; 3] = ["namespaces", "images", "containers"];
 
 /// A sorted list for each of [`NARROWING_KEYS`]. An empty one is a key that is not given.
 pub(super) type Narrowing = [Vec<String>; 3];
+
+/// Without their set's keys, the entries of most workloads are the same few.
+pub(super) type SharedEntries = BTreeSet<Arc<Suggestion>>;
 
 /// Sets to add to the `exceptionSets` of one policy.
 #[derive(Debug, Serialize)]
@@ -72,11 +76,7 @@ pub(super) struct Grant {
 
 impl Grant {
     /// Entries that are in `shared` already are not stored again.
-    pub fn new(
-        keys: Narrowing,
-        all: Vec<Suggestion>,
-        shared: &mut BTreeSet<Arc<Suggestion>>,
-    ) -> Self {
+    pub fn new(keys: Narrowing, all: Vec<Suggestion>, shared: &mut SharedEntries) -> Self {
         let mut entries = Vec::with_capacity(all.len());
         for entry in all.into_iter().map(|entry| within(&keys, entry)) {
             let entry = shared.get(&entry).cloned().unwrap_or_else(|| Arc::new(entry));
@@ -106,27 +106,25 @@ impl SuggestedSets {
     /// Settings that hold only these sets.
     pub fn to_yaml(&self) -> String {
         let sets = self.sets.iter().map(|(name, set)| (to_flow(name), set.lines().join("\n    ")));
-        format!(
-            "exceptionSets:\n{}\n",
-            sets.map(|(name, set)| format!("  {name}:\n    {set}")).format("\n")
-        )
+        let sets = sets.map(|(name, set)| format!("  {name}:\n    {set}\n"));
+        format!("exceptionSets:\n{}", sets.format(""))
     }
 
     /// `text` with these exceptions in the settings at `root`. Comments and layout are kept.
     pub fn add_to(&self, text: &str, root: &FieldPath) -> Result<String, yaml::Error> {
-        let (document, mut edits) = (yaml::single(text)?.value, Vec::new());
+        let document = yaml::single(text)?.value;
         let set_at = |name: &str| root.clone().key("exceptionSets").key(name);
-        for (name, set) in &self.sets {
-            let earlier =
-                set.earlier.as_ref().map(|(name, keys)| (set_at(name).key("exceptions"), keys));
-            match earlier.filter(|(list, _)| list.get_in(&document).is_some_and(Value::is_array)) {
-                Some((list, keys)) => edits.extend(
-                    set.grant.entries().map(|it| Edit::Push(list.clone(), flow(&within(keys, it)))),
-                ),
-                None => edits.push(Edit::Set(set_at(name), set.lines().join("\n"))),
+        let edits = self.sets.par_iter().flat_map_iter(|(name, set)| {
+            if let Some((earlier, keys)) = &set.earlier
+                && let list = set_at(earlier).key("exceptions")
+                && list.get_in(&document).is_some_and(Value::is_array)
+            {
+                let entries = set.grant.entries().map(|entry| flow(&within(keys, entry)));
+                return entries.map(|entry| Edit::Push(list.clone(), entry)).collect();
             }
-        }
-        yaml::edit(text, &edits)
+            vec![Edit::Set(set_at(name), set.lines().join("\n"))]
+        });
+        yaml::edit(text, &edits.collect::<Vec<_>>())
     }
 }
 
@@ -134,12 +132,6 @@ impl SuggestedSets {
 type Fields = Vec<(&'static str, Value)>;
 
 impl SuggestedSet {
-    /// The set as the settings hold it.
-    pub fn to_json(&self) -> Value {
-        let entries = self.grant.entries.iter().map(|entry| Value::from_iter(fields(entry)));
-        self.head().into_iter().chain([("exceptions", entries.collect())]).collect()
-    }
-
     /// As YAML. Each list and each entry is on one line, so that a set fits on a screen.
     fn lines(&self) -> Vec<String> {
         let mut lines = self.head().into_iter().map(line).collect_vec();
@@ -157,15 +149,15 @@ impl SuggestedSet {
             Access::Deployers(users) => Some(json!({"administrators": true, "users": users})),
             Access::Anybody | Access::LeftOpen(_) => None,
         };
-        given(self.grant.narrowing.each_ref())
-            .chain(deployers.map(|it| ("deployers", it)))
-            .collect()
+        let deployers = deployers.map(|deployers| ("deployers", deployers));
+        given(self.grant.narrowing.each_ref()).chain(deployers).collect()
     }
 }
 
 impl Serialize for SuggestedSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().serialize(serializer)
+        let entries = self.grant.entries.iter().map(|entry| Value::from_iter(fields(entry)));
+        serializer.collect_map(self.head().into_iter().chain([("exceptions", entries.collect())]))
     }
 }
 

@@ -2,17 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
-use std::sync::Arc;
 
 use itertools::Itertools;
 use picket::pod_security::{Controllers, Deployers, ExceptionSet, Reach, Suggestion};
 
 use super::evidence::guessed_identity;
-use super::sets::{Access, Grant, Narrowing, SuggestedSet, SuggestedSets, narrowing_of};
-use crate::coverage::{Note, NoteKind};
-use crate::judgement::{ObjectName, Objection};
-use crate::policies::Policies;
-use crate::report::Judged;
+use super::sets::{
+    Access, Grant, Narrowing, SharedEntries, SuggestedSet, SuggestedSets, narrowing_of,
+};
+use crate::{Judged, Note, NoteKind, ObjectName, Objection, Policies};
 
 /// Leaves room for a number within the 253 characters of a set's name.
 const LONGEST_NAME: usize = 240;
@@ -26,8 +24,7 @@ pub struct Needs {
     workloads: BTreeMap<String, BTreeMap<ObjectName, Need>>,
     /// Why some findings get no suggestion.
     notes: BTreeMap<String, Note>,
-    /// Without their set's keys, the entries of most workloads are the same few.
-    entries: BTreeSet<Arc<Suggestion>>,
+    entries: SharedEntries,
 }
 
 #[derive(Default)]

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use picket::pod_security::{Entry, ExceptionId};
 
-use crate::judgement::{Judgement, ObjectName};
+use crate::{Judgement, ObjectName};
 
 /// The uses of exceptions in some judgements, which it need not keep. Findings that share their list
 /// of entries form a group, so that overlapping sets cost no more than one.
@@ -36,13 +37,15 @@ impl Usage {
         }
     }
 
-    /// The objects in which an entry of `policy` excuses something. One may come more than once.
-    pub(super) fn of(
-        &self,
-        policy: &str,
-        entry: &Entry<'_>,
-    ) -> impl Iterator<Item = &ObjectName> + use<'_> {
-        let lists = self.lists.get(&(policy.to_owned(), entry.id())).into_iter().flatten();
-        lists.flat_map(|it| &self.groups[it].1).map(|&index| &self.objects[index as usize])
+    /// The lists that have an entry of `policy`. With none, it excuses nothing.
+    pub(super) fn lists_with(&self, policy: &str, entry: &Entry<'_>) -> &[usize] {
+        self.lists.get(&(policy.to_owned(), entry.id())).map_or(&[], Vec::as_slice)
+    }
+
+    /// The objects in which any of these entries of `policy` excuses something.
+    pub(super) fn of(&self, policy: &str, entries: &[Entry<'_>]) -> Vec<&ObjectName> {
+        let lists = entries.iter().flat_map(|entry| self.lists_with(policy, entry));
+        let indexes = lists.flat_map(|address| &self.groups[address].1).sorted().dedup();
+        indexes.map(|&index| &self.objects[index as usize]).collect()
     }
 }

@@ -9,7 +9,7 @@ use picket_yaml::objects::title;
 
 pub use answer::{Answer, Enforcer, Mutation, Objection};
 
-use crate::coverage::Gap;
+use crate::Gap;
 
 /// What the policies decide about one object, and about the Pods that it would produce. It does not
 /// change once it is made.

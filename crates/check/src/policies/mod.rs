@@ -10,11 +10,9 @@ use picket::{AnyPolicy, FieldPath, Module, Pattern, PodDefaults, PodSecurity, pa
 use picket_deploy::{Mode, PolicySpec, check_size, never_called};
 use picket_yaml::{InputError, Source};
 
-use crate::coverage::{GapKind, Note, NoteKind};
-use crate::origin::FilePosition;
 use crate::policy::AdmissionPolicy;
-use crate::server::containers;
-use crate::server::object::Object;
+use crate::server::{Object, containers};
+use crate::{FilePosition, GapKind, Note, NoteKind};
 use settings::{Layer, Layers};
 
 /// Finds where a field is written, if it is in a file.
@@ -105,17 +103,13 @@ impl Policies {
         template_paths(object.value(), &routes).unwrap_or_default()
     }
 
-    /// The name and the image of each container there, and again for each original of that image.
-    pub(crate) fn names_and_images(
-        &self,
-        object: &Object,
-        at: &[FieldPath],
-    ) -> Vec<(String, String)> {
+    /// The name and the image of each of its containers, and again for each original of that image.
+    pub(crate) fn names_and_images(&self, object: &Object) -> Vec<(String, String)> {
         let mut all = Vec::new();
-        for (.., container) in containers::in_templates(object.value(), at) {
+        for (_, container) in containers::of(object) {
             let [name, image] = ["name", "image"].map(|key| container[key].as_str().unwrap_or(""));
-            let originals =
-                self.pod_security().flat_map(|it| it.1.registry_mirrors.originals(image));
+            let mirrors = self.pod_security().map(|(_, module)| &module.registry_mirrors);
+            let originals = mirrors.flat_map(|mirrors| mirrors.originals(image));
             all.extend(originals.chain([image.into()]).map(|image| (name.to_owned(), image)));
         }
         all

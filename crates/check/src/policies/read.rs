@@ -8,11 +8,11 @@ use picket_yaml::{InputError, Source};
 use serde_json::Value;
 
 use super::{Locate, Policies};
-use crate::coverage::{GapKind, Note, NoteKind, error_at};
-use crate::origin::FilePosition;
+use crate::coverage::error_at;
 use crate::policy::AdmissionPolicy;
-use crate::server::kind::GroupVersionKind;
+use crate::server::GroupVersionKind;
 use crate::webhook::Webhook;
+use crate::{FilePosition, GapKind, Note, NoteKind};
 
 /// Kinds that take part in admission, and that Picket cannot evaluate.
 const OTHER_POLICIES: &[(&str, &[&str])] = &[
@@ -102,8 +102,9 @@ impl Policies {
             self.notes.extend(policy.configure(module, parsed, &|it| locate(&settings.join(it))));
         }
         let shortcuts = policy.pod_settings().map(|settings| shortcuts(settings.profile()));
-        let webhook = Webhook::new(&policy.spec, own_namespace, &shortcuts.unwrap_or_default());
-        policy.webhook = Some(webhook.map_err(|error| invalid(error.under("spec")))?);
+        let webhook = Webhook::new(&policy.spec, &shortcuts.unwrap_or_default());
+        let webhook = policy.webhook.insert(webhook.map_err(|it| invalid(it.under("spec")))?);
+        webhook.own_namespace = own_namespace;
         self.all.push(policy);
         Ok(())
     }

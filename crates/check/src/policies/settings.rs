@@ -5,9 +5,9 @@ use picket_deploy::check_settings;
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
-use crate::coverage::{GapKind, Note, NoteKind, error_at};
-use crate::origin::FilePosition;
+use crate::coverage::error_at;
 use crate::policy::AdmissionPolicy;
+use crate::{FilePosition, GapKind, Note, NoteKind};
 
 /// The settings or values in one file.
 pub(crate) struct Layer<'s> {

@@ -1,21 +1,21 @@
 //! Finds the containers of an object. What is no map is left for the policy to refuse.
 
+use itertools::iproduct;
 use picket::pod_security::CONTAINER_LISTS;
 use picket::{FieldPath, Step, path};
 use serde_json::{Map, Value};
 
+use super::Object;
+
 /// Beside an image, any of these shows that a map describes something to run.
 const CONTAINER_KEYS: [&str; 4] = ["args", "command", "script", "securityContext"];
 
-/// Each container of the pod templates at `templates`, with the steps from its template's spec.
-pub(crate) fn in_templates<'o>(
-    object: &'o Value,
-    templates: &'o [FieldPath],
-) -> impl Iterator<Item = (&'o FieldPath, &'static str, usize, &'o Value)> {
-    itertools::iproduct!(templates, CONTAINER_LISTS).flat_map(|(template, list)| {
-        let items = template.get_in(object).and_then(|pod| pod["spec"][list].as_array());
-        let maps = items.into_iter().flatten().enumerate().filter(|(_, it)| it.is_object());
-        maps.map(move |(index, container)| (template, list, index, container))
+/// Each container in the pods of `object`, after its path.
+pub(crate) fn of(object: &Object) -> impl Iterator<Item = (FieldPath, &Value)> {
+    iproduct!(&object.templates, CONTAINER_LISTS).flat_map(|(template, key)| {
+        let list = template.get_in(object.value()).and_then(|pod| pod["spec"][key].as_array());
+        let maps = list.into_iter().flatten().enumerate().filter(|(_, it)| it.is_object());
+        maps.map(move |(index, it)| (template.clone().key("spec").key(key).index(index), it))
     })
 }
 
@@ -34,15 +34,13 @@ pub(super) fn maps(list: Option<&mut Value>) -> impl Iterator<Item = (usize, &mu
 }
 
 /// The first thing that has the shape of a container, and is not within one of the `known` fields.
-pub(crate) fn first_outside(object: &Value, known: &[FieldPath]) -> Option<FieldPath> {
-    search(object, &mut Vec::new(), known)
+pub(crate) fn first_outside(object: &Object, known: &[FieldPath]) -> Option<FieldPath> {
+    search(object.value(), &mut Vec::new(), known)
 }
 
-fn search<'v>(
-    value: &'v Value,
-    steps: &mut Vec<Step<&'v str>>,
-    known: &[FieldPath],
-) -> Option<FieldPath> {
+type Steps<'v> = Vec<Step<&'v str>>;
+
+fn search<'v>(value: &'v Value, steps: &mut Steps<'v>, known: &[FieldPath]) -> Option<FieldPath> {
     if value.as_object().is_some_and(|map| is_container(map, steps)) {
         let path = FieldPath(steps.iter().cloned().map(Step::from).collect());
         return known.iter().all(|field| !path.starts_with(field)).then_some(path);

@@ -6,8 +6,8 @@ use picket::pod_security::allowed::APPARMOR_PREFIX;
 use picket::{FieldPath, path};
 use serde_json::{Value, json};
 
+use super::GroupVersionKind;
 use super::containers::{self, maps};
-use super::kind::GroupVersionKind;
 
 const FROM_HOST_NETWORK: &str = "remove hostNetwork, which makes every container port a host port";
 const FROM_ANNOTATION: &str = "remove the annotation, which the API server copies to the container";

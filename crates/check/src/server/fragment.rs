@@ -1,21 +1,18 @@
 //! Parts of workloads, such as a patch that no Kustomization uses or the input of a server-side merge.
 
-use picket::FieldPath;
 use serde_json::json;
 
-use super::containers;
-use super::object::Object;
 use super::stored::fill;
+use super::{Object, containers};
 
 pub(crate) const NOTE: &str = "the rest of workloads that have no selector, or a container without \
     an image; such a fragment is denied only for what it sets, and is never edited";
 
 /// Whether the object is a controller without a selector, or has a container without an image.
-pub(crate) fn is_fragment(object: &Object, templates: &[FieldPath]) -> bool {
+pub(crate) fn is_fragment(object: &Object) -> bool {
     let needs_selector = object.gvk.group == "apps" && object.gvk.built_in_route().is_some();
-    let mut containers = containers::in_templates(object.value(), templates);
     needs_selector && object.value()["spec"].get("selector").is_none()
-        || containers.any(|(.., container)| container["image"].as_str().is_none_or(str::is_empty))
+        || containers::of(object).any(|(_, it)| it["image"].as_str().is_none_or(str::is_empty))
 }
 
 /// Gives a fragment compliant values for what it leaves unset, since the whole may set that. It is

@@ -1,12 +1,16 @@
 //! What the API server and its controllers do to a manifest before a policy sees it.
 
 pub mod containers;
-pub mod defaults;
+mod defaults;
 pub mod fragment;
-pub mod kind;
-pub mod object;
+mod kind;
+mod object;
 pub mod pod_security_label;
 pub mod pods;
-pub mod request;
+mod request;
 pub mod stored;
 pub mod validation;
+
+pub(crate) use kind::GroupVersionKind;
+pub(crate) use object::{Labels, Object};
+pub(crate) use request::AdmissionRequest;

@@ -2,15 +2,15 @@
 
 use std::cell::OnceCell;
 
-use picket::FieldError;
+use picket::{FieldError, FieldPath, Operation};
 use picket_deploy::NAMESPACE_NAME_LABEL;
 use picket_deploy::kinds::{Catalog, usual_plural};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
+use super::GroupVersionKind;
 use super::defaults::{self, DefaultedFields};
-use super::kind::GroupVersionKind;
-use crate::judgement::ObjectName;
+use crate::ObjectName;
 
 /// Stands for the random end of a generated name, and is made of the same letters.
 pub(super) const RANDOM_SUFFIX: &str = "xxxxx";
@@ -27,6 +27,12 @@ pub(crate) struct Object {
     pub is_scope_guessed: bool,
     pub defaulted: DefaultedFields,
     pub written_name: ObjectName,
+    /// What is done with it.
+    pub operation: Operation,
+    /// Where it has pods, if it is written and not deleted.
+    pub templates: Vec<FieldPath>,
+    /// Where its controller has its template. Empty for the manifest itself.
+    pub template: FieldPath,
     value: Value,
     json: OnceCell<Box<RawValue>>,
 }
@@ -50,8 +56,8 @@ impl Object {
         } else if !names_namespace {
             value["metadata"]["namespace"] = namespace.into();
         }
-        let (namespace, name) =
-            (metadata_text(&value, "namespace").into(), written_name(&value).into());
+        let namespace = metadata_text(&value, "namespace").to_owned();
+        let name = written_name(&value).to_owned();
         let mut object = Self {
             plural: known.map_or_else(|| usual_plural(&gvk.kind), |kind| kind.plural.clone()),
             is_namespaced,
@@ -59,6 +65,9 @@ impl Object {
             is_scope_guessed: known.is_none() && !names_namespace,
             defaulted: defaults::apply(&mut value, &gvk),
             written_name: ObjectName { namespace, kind: gvk.kind.clone(), name },
+            operation: Operation::Create,
+            templates: Vec::new(),
+            template: FieldPath::default(),
             json: OnceCell::new(),
             gvk,
             value,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use picket::pod_security::{Level, Profile, Version};
 use picket::{FieldError, path};
 
-use super::object::Labels;
+use super::Labels;
 
 /// The label that names the level which Pod Security Admission enforces in a namespace.
 pub const ENFORCE_LABEL: &str = "pod-security.kubernetes.io/enforce";

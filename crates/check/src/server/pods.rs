@@ -4,9 +4,9 @@ use picket::FieldPath;
 use picket_deploy::kinds::Catalog;
 use serde_json::{Value, json};
 
-use super::kind::GroupVersionKind;
-use super::object::{Object, RANDOM_SUFFIX};
-use crate::options::Requester;
+use super::object::RANDOM_SUFFIX;
+use super::{GroupVersionKind, Object};
+use crate::Requester;
 
 const JOB_LABELS: &str =
     "batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name controller-uid job-name";
@@ -25,14 +25,6 @@ const CONTROLLERS: [[&str; 4]; 7] = [
     ["StatefulSet", "StatefulSet", "statefulset", STATEFUL_SET_LABELS],
 ];
 
-/// A Pod that is not in the input, but would follow from it.
-pub(crate) struct TemplatePod {
-    pub pod: Object,
-    /// Where the controller has the template.
-    pub template: FieldPath,
-    pub creator: Requester,
-}
-
 /// Who creates the Pods of a built-in kind, such as `ReplicaSet`. For any other it is unknown.
 pub fn pod_creator(kind: &str) -> Option<Requester> {
     let [_, _, controller, _] = CONTROLLERS.iter().find(|row| row[0] == kind)?;
@@ -45,17 +37,13 @@ pub(crate) fn is_by_operator(object: &Object) -> bool {
     owners.chain([object.value()]).any(|it| GroupVersionKind::of(it).built_in_route().is_none())
 }
 
-/// One Pod for each of the templates that `parent` has at `paths`.
-pub(crate) fn of_templates(
-    parent: &Object,
-    paths: &[FieldPath],
-    catalog: &Catalog,
-) -> Vec<TemplatePod> {
+/// One Pod for each of the templates of `parent`, and who would create them.
+pub(crate) fn of_templates(parent: &Object, catalog: &Catalog) -> (Vec<Object>, Requester) {
     let (kind, name) = (&*parent.gvk.kind, parent.name());
     let (owner, labels, creator) = match CONTROLLERS.iter().find(|row| row[0] == kind) {
         _ if parent.gvk.built_in_route().is_none() => (kind, "", None),
         Some(&[_, owner, _, labels]) => (owner, labels, pod_creator(kind)),
-        None => return Vec::new(),
+        None => return Default::default(),
     };
     let version = &parent.value()["apiVersion"];
     let make = |path: &FieldPath| {
@@ -70,12 +58,9 @@ pub(crate) fn of_templates(
         labels.split_whitespace().for_each(|key| metadata["labels"][key] = RANDOM_SUFFIX.into());
         let mut pod = json!({"apiVersion": "v1", "kind": "Pod"});
         (pod["metadata"], pod["spec"]) = (metadata, template["spec"].clone());
-        let pod = Object::new(pod, catalog, parent.namespace());
-        Some(TemplatePod {
-            pod,
-            template: path.clone(),
-            creator: creator.clone().unwrap_or_default(),
-        })
+        let mut pod = Object::new(pod, catalog, parent.namespace());
+        pod.template = path.clone();
+        Some(pod)
     };
-    paths.iter().filter_map(make).collect()
+    (parent.templates.iter().filter_map(make).collect(), creator.unwrap_or_default())
 }

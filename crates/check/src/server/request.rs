@@ -3,12 +3,11 @@
 use picket::{Operation, Request, User};
 use serde_json::{Value, json};
 
-use super::object::{Labels, Object};
-use crate::options::Requester;
+use super::{Labels, Object};
+use crate::Requester;
 
 pub(crate) struct AdmissionRequest<'a> {
     pub object: &'a Object,
-    pub operation: Operation,
     pub requester: &'a Requester,
     /// The labels of the object's namespace, if that is known.
     pub namespace_labels: Option<&'a Labels>,
@@ -18,7 +17,7 @@ pub(crate) struct AdmissionRequest<'a> {
 impl<'a> AdmissionRequest<'a> {
     /// `object` as the request's new object and as its old one, where it has them.
     pub fn new_and_old<T: Copy>(&self, object: T) -> (Option<T>, Option<T>) {
-        let unless = |operation| (self.operation != operation).then_some(object);
+        let unless = |operation| (self.object.operation != operation).then_some(object);
         (unless(Operation::Delete), unless(Operation::Create))
     }
 
@@ -29,7 +28,7 @@ impl<'a> AdmissionRequest<'a> {
         let groups: Vec<_> = groups.iter().map(|group| group.as_str().into()).collect();
         Request {
             kind: self.object.gvk.group_kind(),
-            operation: self.operation,
+            operation: self.object.operation,
             namespace: self.object.request_namespace().into(),
             name: self.object.name().into(),
             sub_resource: "".into(),
@@ -43,14 +42,14 @@ impl<'a> AdmissionRequest<'a> {
     pub fn for_conditions(&self) -> Value {
         let object @ Object { gvk, plural, .. } = self.object;
         let resource = json!({"group": gvk.group, "version": gvk.version, "resource": plural});
-        let options = match self.operation {
+        let options = match self.object.operation {
             Operation::Delete => "DeleteOptions",
             Operation::Update => "UpdateOptions",
             _ => "CreateOptions",
         };
         let mut request = json!({
             "kind": gvk, "requestKind": gvk, "resource": resource,
-            "requestResource": resource, "operation": self.operation, "userInfo": self.requester,
+            "requestResource": resource, "operation": self.object.operation, "userInfo": self.requester,
             "dryRun": false, "options": {"apiVersion": "meta.k8s.io/v1", "kind": options},
         });
         for (key, text) in [("name", object.name()), ("namespace", object.request_namespace())] {

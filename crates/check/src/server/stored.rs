@@ -9,8 +9,7 @@ use picket::pod_security::ImageReference;
 use picket_deploy::kinds::is_built_in_group;
 use serde_json::{Map, Value, json};
 
-use super::containers;
-use super::object::Object;
+use super::{Object, containers};
 
 static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
     picket_yaml::single(include_str!("stored.yaml")).expect("the table is valid YAML").value

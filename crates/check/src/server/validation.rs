@@ -1,11 +1,11 @@
 //! The few checks of the API server without which an object would pass here and fail there.
 
+use itertools::Itertools;
 use picket::pod_security::{CONTAINER_LISTS, WORKLOAD_KINDS};
 use picket::{FieldError, FieldPath, Step, path};
 use serde_json::Value;
 
-use super::kind::GroupVersionKind;
-use super::object::Object;
+use super::{GroupVersionKind, Object};
 use super::{containers, pod_security_label};
 
 /// Refuses a workload that would otherwise pass for lack of containers.
@@ -20,25 +20,24 @@ pub(crate) fn refuse_mistyped(object: &Object) -> Result<(), FieldError> {
         return Err(FieldError::new("kind", &problem));
     }
     if meant.group != group {
-        let version =
-            if meant.group.is_empty() { "v1".into() } else { format!("{}/v1", meant.group) };
+        let version = [meant.group, "v1"].into_iter().filter(|it| !it.is_empty()).join("/");
         let problem = format!("no current API server serves {kind} in this group; write {version}");
         return Err(FieldError::new("apiVersion", &problem));
     }
     let spec = FieldPath(meant.route.split_terminator('.').map(Step::from).collect()).key("spec");
     let proper = CONTAINER_LISTS.into_iter().chain(["volumes"]).map(|key| spec.clone().key(key));
-    containers::first_outside(object.value(), &Vec::from_iter(proper)).map_or(Ok(()), |path| {
+    containers::first_outside(object, &Vec::from_iter(proper)).map_or(Ok(()), |path| {
         let problem = format!("is misplaced; a {kind} has its containers in {spec}");
         Err(FieldError { path, problem })
     })
 }
 
-/// Refuses what following a policy's advice could lead to. `object` has its pods at `templates`.
-pub(crate) fn validate(object: &Object, templates: &[FieldPath]) -> Result<(), FieldError> {
-    for (template, list, index, container) in containers::in_templates(object.value(), templates) {
+/// Refuses what following a policy's advice could lead to.
+pub(crate) fn validate(object: &Object) -> Result<(), FieldError> {
+    for (path, container) in containers::of(object) {
         if let Some(problem) = escalation_conflict(&container["securityContext"]) {
-            let field = path!["spec", list, index, "securityContext", "allowPrivilegeEscalation"];
-            return Err(FieldError { path: template.join(&field), problem });
+            let path = path.join(&path!["securityContext", "allowPrivilegeEscalation"]);
+            return Err(FieldError { path, problem });
         }
     }
     object.labels().filter(|_| object.is_namespace()).map_or(Ok(()), pod_security_label::validate)

@@ -99,3 +99,11 @@ fn a_fragment_is_denied_only_for_what_it_sets() {
         assert_eq!(controls(&judged(selector, &sets)), ["privileged", "capabilities"]);
     }
 }
+
+#[test]
+fn a_helm_chart_config_is_noted_as_not_rendered() {
+    let config = object("helm.cattle.io/v1", "HelmChartConfig", "name: traefik", "spec: {}");
+    let report = alone(Module::PodSecurity, "", &config);
+    assert_notes(&report, "HelmChartConfigs of K3s or RKE2, whose charts are not rendered");
+    assert_eq!(report.summary().unread, 1);
+}

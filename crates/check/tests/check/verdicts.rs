@@ -95,7 +95,7 @@ exceptionSets:
 ";
     assert_eq!(settings, expected);
     assert_eq!(
-        sets.sets["net-daemonset-speaker"].to_json(),
+        serde_json::json!(sets.sets["net-daemonset-speaker"]),
         picket_yaml::single(expected).unwrap().value["exceptionSets"]["net-daemonset-speaker"]
     );
 

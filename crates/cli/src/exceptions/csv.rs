@@ -65,8 +65,6 @@ fn senders(Deployers { administrators, users, groups }: &Deployers) -> String {
 /// their cells at semicolons, so what follows one is guarded too.
 fn as_text(cell: &str) -> String {
     let is_formula = |it: &str| it.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
-    safe(cell)
-        .split(';')
-        .map(|it| if is_formula(it) { format!("'{it}") } else { it.into() })
-        .join(";")
+    let guard = |part: &str| if is_formula(part) { format!("'{part}") } else { part.into() };
+    safe(cell).split(';').map(guard).join(";")
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use picket::pod_security::{Deployers, Entry};
 use picket_check::InputError;
 use picket_check::diff::describe;
-use picket_check::exceptions::Listed;
+use picket_check::exceptions::{Listed, State};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -40,9 +40,8 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
 fn exception(listing: &Listing<'_>, section: &Section<'_>, listed: &Listed<'_>) -> Value {
     let idle = |name: &str| -> Value {
         let remarks = listed.idle.iter().filter(|(_, state)| state.name() == name);
-        remarks
-            .map(|(it, state)| with(json!({"keptBecause": state.why_kept()}), json!(it)))
-            .collect()
+        let kept = |state: &State| json!({"keptBecause": state.why_kept()});
+        remarks.map(|(remark, state)| with(json!(remark), kept(state))).collect()
     };
     let fields = json!({
         "policy": listed.policy,

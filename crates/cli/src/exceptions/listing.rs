@@ -1,6 +1,7 @@
 //! What the command has found and done.
 
 use std::collections::BTreeSet;
+use std::iter::repeat;
 
 use itertools::Itertools;
 use picket::pod_security::Control;
@@ -45,9 +46,7 @@ pub(super) struct Missing {
 
 impl<'l> Listing<'l> {
     pub fn exceptions(&self) -> impl Iterator<Item = (&Section<'l>, &Listed<'l>)> {
-        self.sections
-            .iter()
-            .flat_map(|it| it.inventory.exceptions.iter().map(move |listed| (it, listed)))
+        self.sections.iter().flat_map(|it| repeat(it).zip(&it.inventory.exceptions))
     }
 
     pub fn is_overdue(&self, listed: &Listed<'_>) -> bool {

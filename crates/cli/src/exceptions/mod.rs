@@ -81,16 +81,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (flags, options) = (&args.policies, args.request.options());
     let has_manifests = args.contexts.is_empty() || !args.manifests.paths.is_empty();
     let has_files = flags.paths().next().is_some();
-    ensure!(
-        has_files || !has_manifests,
-        "name the exceptions with --values, --settings or --policies"
-    );
-    if args.write || args.prune {
-        let (is_editable, is_piped) =
-            (has_files && flags.policies.is_empty(), flags.paths().any(|it| it == STDIN));
-        ensure!(is_editable, "--write and --prune edit the files of --values or --settings");
-        ensure!(!is_piped, "--write and --prune edit files, and cannot edit standard input");
-    }
+    let (edits, has_input) = (args.write || args.prune, has_files || !has_manifests);
+    let is_editable = has_files && flags.policies.is_empty();
+    let is_piped = flags.paths().any(|path| path == STDIN);
+    ensure!(has_input, "name the exceptions with --values, --settings or --policies");
+    ensure!(!edits || is_editable, "--write and --prune edit the files of --values or --settings");
+    ensure!(!edits || !is_piped, "--write and --prune edit files, and cannot edit standard input");
     let is_deletion = options.operation == Operation::Delete;
     ensure!(!is_deletion, "no exception is used when objects are deleted");
     let manifests = has_manifests.then(|| args.manifests.read(flags, &options)).transpose()?;
@@ -107,9 +103,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     // The edits are made in memory, and written only if the settings still hold.
     let reparse = |files: &[Source]| {
-        parse(files)
-            .map_err(|mut errors| errors.remove(0))
-            .context("the edit would break the settings")
+        let policies = parse(files).map_err(|mut errors| errors.remove(0));
+        policies.context("the edit would break the settings")
     };
     let (mut edited, mut listing) = (files.clone(), Listing::default());
     if let Some(file) = edited.last_mut().filter(|_| args.write) {

@@ -1,8 +1,8 @@
 //! Gathers what manifests and clusters show about the exceptions.
 
 use std::cell::OnceCell;
+use std::io;
 
-use itertools::Itertools;
 use picket_check::exceptions::{Evidence, Inventory};
 use picket_check::{InputError, Judged, Policies, Report};
 use picket_manifests::Manifests;
@@ -33,26 +33,25 @@ impl Sources<'_> {
         let report = self.manifests.as_ref().map(|it| check::judge(it, policies, false));
         report.iter().flat_map(|report| &report.objects).for_each(&mut visit);
         let prefers_installed = flags.paths().next().is_none();
-        let options =
-            ScanOptions { keeps_findings: true, prefers_installed, ..ScanOptions::new(policies) };
-        let mut clusters =
-            if contexts.is_empty() { Vec::new() } else { picket_scan::scan(contexts, &options) };
+        let mut options = ScanOptions::new(policies);
+        (options.keeps_findings, options.prefers_installed) = (true, prefers_installed);
+        if contexts.is_empty() {
+            return (report, Vec::new());
+        }
+        let mut clusters = picket_scan::scan(contexts, &options);
         for cluster in &mut clusters {
             let visit_all = |batch: Vec<Judged>| {
                 batch.iter().for_each(&mut visit);
                 Ok(())
             };
-            let problem =
-                if prefers_installed && cluster.installed.is_none() && cluster.is_complete() {
-                    Some(NO_POLICY.into())
-                } else {
-                    let visited = cluster.judged(|it| it.is_denied && !it.is_system, visit_all);
-                    visited.err().map(|error| error.to_string())
-                };
-            cluster
-                .coverage
-                .errors
-                .extend(problem.map(|it| InputError::of_file(&cluster.context, it)));
+            let lacks_policy = prefers_installed && cluster.installed.is_none();
+            let visited = match lacks_policy && cluster.is_complete() {
+                true => Err(io::Error::other(NO_POLICY)),
+                false => cluster.judged(|it| it.is_denied && !it.is_system, visit_all),
+            };
+            let error =
+                visited.err().map(|it| InputError::of_file(&cluster.context, it.to_string()));
+            cluster.coverage.errors.extend(error);
         }
         (report, clusters)
     }
@@ -70,36 +69,24 @@ impl Sources<'_> {
         let mut given =
             clusters.iter().fold(given, |all, it| all.with_scan(&it.usage, &it.coverage));
         given.is_at_another_profile = flags.level.is_some() || flags.version.is_some();
-        let looks_unused = || Inventory::new(policies, &given).removable().next().is_some();
-        let rest = self.manifests.as_ref().filter(|_| looks_unused());
-        let rest =
-            rest.and_then(|it| self.repository.get_or_init(|| it.whole_repository()).as_ref());
-        let rest = rest.map(|repository| repository.judge(policies, || {}));
+        let repository = self.manifests.as_ref().filter(|_| given.proves_any_unused(policies));
+        let repository = repository.map(|it| self.repository.get_or_init(|| it.whole_repository()));
+        let rest = repository.and_then(|it| Some(it.as_ref()?.judge(policies, || {})));
         let given = rest.iter().fold(given, Evidence::with_rest);
 
-        let installed = clusters.iter().filter_map(
-            |Cluster { context, installed, usage, coverage, .. }| {
-                Some((
-                    Some(&**context),
-                    installed.as_ref()?,
-                    Evidence::default().with_scan(usage, coverage),
-                ))
-            },
-        );
-        let all =
-            installed.chain(flags.paths().next().map(|_| (None, policies, given))).collect_vec();
-        let mut listing: Listing<'_> = listing;
+        let installed = clusters.iter().filter_map(|it| {
+            let evidence = Evidence::default().with_scan(&it.usage, &it.coverage);
+            Some((Some(&*it.context), it.installed.as_ref()?, evidence))
+        });
+        let given = flags.paths().next().map(|_| (None, policies, given));
+        let (all, mut listing): (Vec<_>, Listing<'_>) = (installed.chain(given).collect(), listing);
         for &(context, policies, ref evidence) in &all {
-            listing.sections.push(Section {
-                context,
-                policies,
-                inventory: Inventory::new(policies, evidence),
-            });
+            let inventory = Inventory::new(policies, evidence);
+            listing.sections.push(Section { context, policies, inventory });
             listing.notes.extend_from_slice(policies.notes());
         }
-        for coverage in
-            report.iter().map(|it| &it.coverage).chain(clusters.iter().map(|it| &it.coverage))
-        {
+        let of_files = report.iter().map(|report| &report.coverage);
+        for coverage in of_files.chain(clusters.iter().map(|cluster| &cluster.coverage)) {
             listing.errors.extend_from_slice(&coverage.errors);
             listing.notes.extend_from_slice(coverage.notes());
         }

@@ -6,9 +6,10 @@ use itertools::Itertools;
 use picket::quote::printable;
 use picket_check::diff::describe;
 use picket_check::exceptions::Listed;
+use rayon::prelude::*;
 
 use super::listing::{Listing, Missing, Section};
-use crate::report::text::Text;
+use crate::report::text::{BATCH, Text};
 use crate::report::wording::{count, placed, safe};
 use crate::report::write_table;
 
@@ -66,8 +67,11 @@ fn row(listing: &Listing<'_>, section: &Section<'_>, listed: &Listed<'_>) -> [St
 
 fn grants(out: &mut impl Write, section: &Section<'_>) -> io::Result<()> {
     let mut line = |label, text: String| line(out, label, section.context, &text);
-    for Listed { name, entries, .. } in &section.inventory.exceptions {
-        entries.iter().try_for_each(|it| line("grants", format!("{name}: {}", describe(*it))))?;
+    for batch in section.inventory.exceptions.chunks(BATCH) {
+        let texts = batch.par_iter().flat_map_iter(|Listed { name, entries, .. }| {
+            entries.iter().map(move |entry| format!("{name}: {}", describe(*entry)))
+        });
+        texts.collect::<Vec<_>>().into_iter().try_for_each(|text| line("grants", text))?;
     }
     let exemptions = section.policies.exemptions();
     for ((policy, kind), alike) in &exemptions.iter().chunk_by(|it| (it.policy, it.kind)) {
@@ -80,10 +84,9 @@ fn grants(out: &mut impl Write, section: &Section<'_>) -> io::Result<()> {
 /// What was edited, what needs attention, and the notes.
 pub(super) fn remarks(out: &mut impl Write, text: &Text, listing: &Listing<'_>) -> io::Result<()> {
     listing.removed.iter().try_for_each(|path| line(out, "removed", None, path))?;
-    listing
-        .added
-        .iter()
-        .try_for_each(|it| line(out, "added", None, &format!("exceptions for {it}")))?;
+    for workload in &listing.added {
+        line(out, "added", None, &format!("exceptions for {workload}"))?;
+    }
     for Missing { workload, context, place, controls, .. } in &listing.missing {
         let text = format!("{workload} has no exception for {}", controls.iter().format(", "));
         line(out, "missing", context.as_deref(), &placed(&text, place, 1))?;

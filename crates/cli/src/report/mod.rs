@@ -92,8 +92,8 @@ pub fn write(printout: &Printout<'_>, format: Format) -> io::Result<()> {
     out.flush()?;
     match (format, suggestions) {
         (Format::Text, Some(_)) => {
-            text_aside
-                .objections(&mut aside, report.rows().filter(|it| it.answer.lacks_suggestion()))?;
+            let stay = report.rows().filter(|row| row.answer.lacks_suggestion());
+            text_aside.objections(&mut aside, stay)?;
         }
         (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(&mut aside, all, notes)?,
         _ => {}

@@ -76,9 +76,8 @@ fn subjects(report: &Report) -> impl Iterator<Item = Subject<'_>> {
     report.rows().filter(|row| row.answer.objects()).flat_map(|row| {
         let says_more = row.answer.objections.is_empty() || !row.answer.warnings.is_empty();
         let whole = says_more.then_some(Subject { row, objection: None, mark: row.mark() });
-        row.objections()
-            .map(move |(it, mark)| Subject { row, objection: Some(it), mark })
-            .chain(whole)
+        let each = move |(it, mark)| Subject { row, objection: Some(it), mark };
+        row.objections().map(each).chain(whole)
     })
 }
 

@@ -2,26 +2,44 @@
 
 use std::io::{self, Write};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use picket_check::{Enforcer, InputError, Mark, Note, Objection, Report, Row, Summary};
-use picket_yaml::{Excerpt, Marked};
+use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
+use picket_check::{Enforcer, InputError, Note, Report, Row, Summary};
+use picket_yaml::{Excerpt, Marked, Position};
 use rayon::prelude::*;
+use unicode_width::UnicodeWidthStr;
 
 use super::Printout;
 use super::wording::{self, count, safe};
 
-/// How many objections are held as text at once.
-const BATCH: usize = 512;
+/// How many things the threads put into words at once.
+pub const BATCH: usize = 512;
+/// An excerpt that is indented by more than this is moved left, to [`SHORT_INDENT`].
+const LONGEST_INDENT: usize = 26;
+const SHORT_INDENT: &str = "...                   ";
 
-pub struct Text(Renderer);
+/// The style of each part. Without colours, they are all plain.
+#[derive(Default)]
+pub struct Text {
+    error: Style,
+    warning: Style,
+    note: Style,
+    margin: Style,
+    bold: Style,
+}
 
 impl Text {
     /// In colour only if the stream is a terminal, and `NO_COLOR` is not set.
     pub fn for_stream(stream: &impl RawStream) -> Self {
-        let is_plain = AutoStream::choice(stream) == ColorChoice::Never;
-        Self(if is_plain { Renderer::plain() } else { Renderer::styled() })
+        use AnsiColor::{BrightBlue, BrightGreen, BrightRed, Yellow};
+        if AutoStream::choice(stream) == ColorChoice::Never {
+            return Self::default();
+        }
+        let colours = [BrightRed, Yellow, BrightGreen, BrightBlue];
+        let [error, warning, note, margin] = colours.map(|colour| colour.on_default().bold());
+        Self { error, warning, note, margin, bold: Style::new().bold() }
     }
 
     pub fn objections<'r>(
@@ -29,22 +47,20 @@ impl Text {
         out: &mut impl Write,
         rows: impl Iterator<Item = Row<'r>>,
     ) -> io::Result<()> {
-        let rows: Vec<_> = rows.filter(|row| row.answer.objects()).collect();
-        // Drawing the excerpts is slow, so threads share that too.
-        rows.chunks(BATCH).try_for_each(|batch| {
-            let texts: Vec<_> = batch.par_iter().map(|&row| self.0.render(&[group(row)])).collect();
+        rows.filter(|row| row.answer.objects()).collect_vec().chunks(BATCH).try_for_each(|batch| {
+            let texts: Vec<_> = batch.par_iter().map(|&row| self.lines(row).join("\n")).collect();
             texts.iter().try_for_each(|text| writeln!(out, "{text}\n"))
         })
     }
 
     pub fn errors(&self, out: &mut impl Write, errors: &[InputError]) -> io::Result<()> {
-        errors.iter().try_for_each(|error| self.line(out, Level::ERROR, error.to_string()))
+        let line = |error: &InputError| self.title(self.error, "error", &error.to_string());
+        errors.iter().try_for_each(|error| writeln!(out, "{}", line(error)))
     }
 
     pub fn notes(&self, out: &mut impl Write, notes: &[Note]) -> io::Result<()> {
-        notes.iter().try_for_each(|note| {
-            self.line(out, Level::NOTE.with_name(wording::note_label(note)), wording::note(note))
-        })
+        let line = |note| self.title(self.note, wording::note_label(note), &wording::note(note));
+        notes.iter().try_for_each(|note| writeln!(out, "{}", line(note)))
     }
 
     /// The notes and the summary.
@@ -56,49 +72,71 @@ impl Text {
         Ok(())
     }
 
-    fn line(&self, out: &mut impl Write, level: Level<'_>, text: String) -> io::Result<()> {
-        writeln!(out, "{}", self.0.render(&[Group::with_title(level.primary_title(text))]))
+    fn title(&self, style: Style, label: &str, text: &str) -> String {
+        format!("{style}{label}{style:#}{0}: {text}{0:#}", self.bold)
     }
-}
 
-fn group(row @ Row { answer, .. }: Row<'_>) -> Group<'_> {
-    let level = if answer.allowed { Level::WARNING } else { Level::ERROR };
-    let mut group = Group::with_title(level.primary_title(wording::headline(row)));
-    let mut objections = Vec::from_iter(row.objections());
-    objections.sort_by_key(|(_, mark)| mark.map(|mark| (&mark.file, mark.marked.location.start)));
-    if objections.is_empty() {
-        group = excerpt(group, row, row.mark());
-    }
-    // Findings that could not be found in a template share its first line, but not their text.
-    let shown = |mark: Option<&Mark>| {
-        mark.map(|it| (it.file.clone(), it.marked.location.start, it.marked.excerpt.clone()))
-    };
-    for together in objections.chunk_by(|left, right| shown(left.1) == shown(right.1)) {
-        let help = |(objection, _): &(&Objection, _)| {
-            Level::HELP.with_name(objection.control.name()).message(wording::objection(objection))
+    /// One answer, laid out as rustc lays out an error.
+    fn lines(&self, row @ Row { answer, .. }: Row<'_>) -> Vec<String> {
+        let Self { margin, bold, .. } = self;
+        let (style, label) =
+            if answer.allowed { (self.warning, "warning") } else { (self.error, "error") };
+        let mut parts = row.objections().map(|(it, mark)| (mark, Some(it))).collect_vec();
+        parts.sort_by_key(|(mark, _)| mark.map(|mark| (&mark.file, mark.marked.location.start)));
+        parts.extend(parts.is_empty().then_some((row.mark(), None)));
+        let aligned = parts.iter().filter_map(|it| it.0).filter(|it| it.marked.excerpt.is_aligned);
+        let width = aligned.map(|it| it.marked.location.start.line.to_string().len()).max();
+        let gutter = " ".repeat(width.unwrap_or_default());
+        let bar = format!("{gutter} {margin}|{margin:#}");
+        let remark = |label: &str, text: &str| {
+            format!("{gutter} {margin}= {margin:#}{bold}{label}{bold:#}: {text}")
         };
-        group = excerpt(group, row, together[0].1).elements(together.iter().map(help));
+
+        let (mut lines, mut shown) =
+            (vec![self.title(style, label, &wording::headline(row))], None);
+        for (mark, objection) in parts {
+            // Findings that could not be found in a template share its first line, but not their text.
+            if let Some((file, Marked { location, excerpt })) = row.place_of(mark)
+                && let place = (file, location.start, excerpt)
+                && shown.replace(place) != Some(place)
+            {
+                let (Position { line, column }, is_first) = (location.start, lines.len() == 1);
+                let arrow = if is_first { "-->" } else { ":::" };
+                lines.extend((excerpt.is_aligned && !is_first).then(|| bar.clone()));
+                lines.push(format!(
+                    "{gutter}{margin}{arrow} {margin:#}{}:{line}:{column}",
+                    safe(file)
+                ));
+                if excerpt.is_aligned {
+                    let (text, carets) = underlined(excerpt);
+                    let source = format!("{margin}{line:0$} |{margin:#} {text}", gutter.len());
+                    lines.extend([
+                        bar.clone(),
+                        source,
+                        format!("{bar} {style}{carets}{style:#}"),
+                        bar.clone(),
+                    ]);
+                } else {
+                    lines.push(remark("source", excerpt.text.trim_start()));
+                }
+            }
+            lines.extend(objection.map(|it| remark(it.control.name(), &wording::objection(it))));
+        }
+        lines.push(remark("message", &safe(&answer.message)));
+        lines.extend(answer.further_warnings().map(|text| remark("warning", &safe(text))));
+        lines.extend(answer.assumptions.iter().map(|text| remark("assumed", &safe(text))));
+        let label = answer.beyond_exceptions.iter().filter(|_| answer.enforcer != Enforcer::Policy);
+        lines.extend(label.map(|reason| remark("note", reason)));
+        lines
     }
-    let note = |label: &'static str, text: &str| Level::NOTE.with_name(label).message(safe(text));
-    let warnings = answer.further_warnings().map(|text| note("warning", text));
-    let assumptions = answer.assumptions.iter().map(|text| note("assumed", text));
-    let label = answer.beyond_exceptions.iter().filter(|_| answer.enforcer != Enforcer::Policy);
-    let notes = warnings.chain(assumptions).chain(label.map(|reason| note("note", reason)));
-    group.element(note("message", &answer.message)).elements(notes)
 }
 
-fn excerpt<'r>(group: Group<'r>, row: Row<'r>, mark: Option<&'r Mark>) -> Group<'r> {
-    let Some((file, Marked { location, excerpt })) = row.place_of(mark) else { return group };
-    let (line, column) = (location.start.line as usize, location.start.column as usize);
-    let Excerpt { text, field, is_aligned } = excerpt;
-    if *is_aligned {
-        let underline = AnnotationKind::Primary.span(field.clone());
-        group.element(Snippet::source(text).path(safe(file)).line_start(line).annotation(underline))
-    } else {
-        // A snippet would count the column from the start of the excerpt.
-        let origin = Origin::path(safe(file)).line(line).char_column(column);
-        group.element(origin).element(Level::NOTE.with_name("source").message(text.trim_start()))
-    }
+/// The excerpt's line, and the line of carets under its field.
+fn underlined(Excerpt { text, field, .. }: &Excerpt) -> (String, String) {
+    let (before, carets) = (&text[..field.start], "^".repeat(text[field.clone()].width().max(1)));
+    let is_far = before.len() - before.trim_start().len() > LONGEST_INDENT;
+    let before = if is_far { [SHORT_INDENT, before.trim_start()].concat() } else { before.into() };
+    (format!("{before}{}", &text[field.start..]), " ".repeat(before.width()) + &carets)
 }
 
 fn summary(report: &Report) -> String {
