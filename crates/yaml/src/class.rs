@@ -32,7 +32,6 @@ pub enum Class {
 
 /// The class of a document that is not a List. The error says why its objects cannot be read.
 pub(super) fn of(node: &Node<'_>) -> Result<Class, Error> {
-    let fail = |problem: &str| Err(Error::new(node.span.start.position, problem));
     let untyped = ["kind", "apiVersion"].into_iter().find(|key| node.text_at(key).is_none());
     let Some(key) = untyped else {
         let has_body = node.entry("metadata").is_some() || has_lost_metadata(node);
@@ -42,7 +41,7 @@ pub(super) fn of(node: &Node<'_>) -> Result<Class, Error> {
     };
     let items = node.entries().find(|entry| entry.key.eq_ignore_ascii_case("items"));
     if resembles_object(node) || items.is_some_and(|items| holds_objects(&items.value)) {
-        return fail(&match node.entry(key).map(|entry| &entry.value.content) {
+        return node.span.fail(match node.entry(key).map(|entry| &entry.value.content) {
             None | Some(Content::Null | Content::Text(_)) if items.is_some() => {
                 format!("{key}: is missing; this List may have been cut off")
             }
@@ -51,7 +50,7 @@ pub(super) fn of(node: &Node<'_>) -> Result<Class, Error> {
         });
     }
     if holds_objects(node) || wraps_objects(node) {
-        return fail(
+        return node.span.fail(
             "kubectl cannot read objects from an array or a map; \
              part them with ---, or make them the items of a List",
         );

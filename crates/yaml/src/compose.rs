@@ -1,80 +1,46 @@
 //! Builds nodes from the parser's events, within the limits on nesting and aliases.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use crate::libyaml::{Event, Kind, Parser};
 use crate::node::{Content, Entry, Node, Origin, check_depth};
 use crate::position::{Chunk, Span};
-use crate::{Error, json, scalar};
+use crate::{Error, json, simple};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
-const ALIAS_ALLOWANCE: usize = 8 << 20;
-const ALIAS_FACTOR: usize = 16;
 
-/// How many more bytes the aliases in a part of a file may stand for.
-#[derive(Clone, Copy)]
-pub(super) struct AliasBudget(usize);
-
-impl AliasBudget {
-    pub fn for_size(bytes: usize) -> Self {
-        Self(bytes.saturating_mul(ALIAS_FACTOR).saturating_add(ALIAS_ALLOWANCE))
-    }
+/// How many bytes the aliases in a text of this size may stand for.
+pub(super) fn alias_budget(bytes: usize) -> usize {
+    bytes.saturating_mul(16).saturating_add(8 << 20)
 }
 
-/// The documents of a chunk, up to the first error.
-pub(super) fn roots<'t>(
-    chunk: &Chunk<'t>,
-    budget: &mut AliasBudget,
-) -> Vec<Result<Node<'t>, Error>> {
+/// The documents of a chunk, up to the first error. Their aliases use up the `budget`.
+pub(super) fn roots<'t>(chunk: &Chunk<'t>, budget: &mut usize) -> Vec<Result<Node<'t>, Error>> {
     if chunk.is_json {
         return vec![json::root(chunk)];
     }
-    let mut composer = Composer {
-        parser: Parser::new(chunk),
-        anchors: BTreeMap::new(),
-        entries: Vec::with_capacity(64),
-        budget: *budget,
-        weight: 0,
-        deepest: 0,
-    };
-    let mut roots = Vec::new();
-    loop {
-        match composer.document() {
-            Ok(Some(root)) => {
-                *budget = composer.budget;
-                roots.push(Ok(root));
-            }
-            Ok(None) => return roots,
-            Err(error) => {
-                roots.push(Err(error));
-                return roots;
-            }
-        }
+    if let Some(root) = simple::root(chunk) {
+        return vec![Ok(root)];
     }
+    let (anchors, entries) = (BTreeMap::new(), Vec::with_capacity(64));
+    let mut composer = Composer { parser: Parser::new(chunk), anchors, entries, budget };
+    let roots = std::iter::from_fn(|| composer.document().transpose());
+    roots.take_while_inclusive(Result::is_ok).collect()
 }
 
-struct Anchored<'t> {
-    node: Node<'t>,
-    weight: usize,
-    height: usize,
-}
-
-struct Composer<'t> {
+struct Composer<'t, 'b> {
     parser: Parser<'t>,
     /// An anchor maps to `None` while its node is being built.
-    anchors: BTreeMap<String, Option<Anchored<'t>>>,
+    anchors: BTreeMap<String, Option<Content<'t>>>,
     /// The entries of all open maps. Sharing one buffer spares each map a growing one of its own.
     entries: Vec<Entry<'t>>,
-    budget: AliasBudget,
-    /// The weight of every node so far, with aliases expanded.
-    weight: usize,
-    /// The deepest nesting within the node that is being built.
-    deepest: usize,
+    budget: &'b mut usize,
 }
 
-impl<'t> Composer<'t> {
+impl<'t> Composer<'t, '_> {
     fn document(&mut self) -> Result<Option<Node<'t>>, Error> {
         self.anchors.clear();
         loop {
@@ -86,78 +52,37 @@ impl<'t> Composer<'t> {
         }
     }
 
-    /// Most nodes are scalars without an anchor, which need none of the work of [`Self::any_node`].
-    #[inline(always)]
     fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
-        match event {
-            Event { kind: Kind::Scalar { text, is_plain, tag }, anchor: None, span } => {
-                Ok(Node { span, content: self.scalar(text, is_plain, tag, span)? })
-            }
-            event => self.any_node(event, depth),
-        }
-    }
-
-    #[inline(always)]
-    fn scalar(
-        &mut self,
-        text: Cow<'t, str>,
-        is_plain: bool,
-        tag: Option<String>,
-        span: Span,
-    ) -> Result<Content<'t>, Error> {
-        self.weight = self.weight.saturating_add(NODE_WEIGHT + text.len());
-        let content = scalar::resolve(text, is_plain, tag.as_deref());
-        content.map_err(|problem| Error::new(span.start.position, problem))
-    }
-
-    fn any_node(&mut self, event: Event<'t>, depth: usize) -> Result<Node<'t>, Error> {
         let Event { kind, anchor, mut span } = event;
-        let position = span.start.position;
-        let fail = |problem: &str| Error::new(position, problem);
-        let (weight_before, deepest_before) = (self.weight, self.deepest);
-        self.deepest = depth;
         if let Some(name) = &anchor {
             self.anchors.insert(name.clone(), None);
         }
         let content = match kind {
-            Kind::Scalar { text, is_plain, tag } => self.scalar(text, is_plain, tag, span)?,
+            Kind::Scalar(content) => content,
+            Kind::MergeKey => Content::Text("<<".into()),
             Kind::ListStart => self.list(&mut span, depth + 1)?,
             Kind::MapStart => self.map(&mut span, depth + 1)?,
             Kind::Alias(name) => self.alias(&name, span, depth)?,
-            Kind::End | Kind::Boundary | Kind::EndOfText => return Err(fail("expected a value")),
+            Kind::End | Kind::Boundary | Kind::EndOfText => return span.fail("expected a value"),
         };
-        let node = Node { span, content };
         // If the name was used again within the node, that later use stands.
         if let Some(unset @ None) = anchor.and_then(|name| self.anchors.get_mut(&name)) {
-            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            *unset = Some(Anchored { node: node.clone(), weight, height });
+            *unset = Some(content.clone());
         }
-        self.deepest = self.deepest.max(deepest_before);
-        Ok(node)
-    }
-
-    fn descend(&mut self, span: Span, depth: usize) -> Result<(), Error> {
-        check_depth(depth, span.start)?;
-        self.weight = self.weight.saturating_add(NODE_WEIGHT);
-        self.deepest = depth;
-        Ok(())
+        Ok(Node { span, content })
     }
 
     fn alias(&mut self, anchor: &str, span: Span, depth: usize) -> Result<Content<'t>, Error> {
-        let fail = |problem: &str| Error::new(span.start.position, problem);
-        let known = self.anchors.get(anchor).ok_or_else(|| fail("an alias names no anchor"))?;
-        let anchored = known.as_ref().ok_or_else(|| fail("an anchor contains itself"))?;
-        let left = self.budget.0.checked_sub(anchored.weight);
-        self.budget.0 =
-            left.ok_or_else(|| fail("aliases expand to far more than the file's size"))?;
-        self.weight = self.weight.saturating_add(anchored.weight);
-        let content = anchored.node.content.clone();
-        self.descend(span, depth + anchored.height)?;
-        Ok(content)
+        match self.anchors.get(anchor) {
+            None => span.fail("an alias names no anchor"),
+            Some(None) => span.fail("an anchor contains itself"),
+            Some(Some(content)) => {
+                charge(content, span, depth, self.budget).map(|()| content.clone())
+            }
+        }
     }
 
     /// The event that starts the next child of a map or a list, if there is one.
-    #[inline(always)]
     fn child(&mut self, parent: &mut Span) -> Result<Option<Event<'t>>, Error> {
         let event = self.parser.next()?;
         if !matches!(event.kind, Kind::End) {
@@ -171,7 +96,7 @@ impl<'t> Composer<'t> {
     }
 
     fn list(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
-        self.descend(*span, depth)?;
+        check_depth(depth, span.start)?;
         let mut items = Vec::new();
         while let Some(event) = self.child(span)? {
             let item = self.node(event, depth)?;
@@ -182,34 +107,60 @@ impl<'t> Composer<'t> {
     }
 
     fn map(&mut self, span: &mut Span, depth: usize) -> Result<Content<'t>, Error> {
-        self.descend(*span, depth)?;
+        check_depth(depth, span.start)?;
         let first = self.entries.len();
         while let Some(event) = self.child(span)? {
-            let is_merge = matches!(&event.kind, Kind::Scalar { text, is_plain, tag }
-                if scalar::is_merge_key(text, *is_plain, tag.as_deref()));
+            let is_merge = matches!(event.kind, Kind::MergeKey);
             let key = self.node(event, depth)?;
             let event = self.parser.next()?;
             let mut entry = Entry::new(key, self.node(event, depth)?)?;
             span.end = entry.value.span.end;
             if is_merge {
                 entry.origin = Origin::MergeKey;
-                match &entry.value.content {
-                    Content::List(maps) => {
-                        maps.iter().rev().try_for_each(|map| merge(map, &mut self.entries))?
-                    }
-                    _ => merge(&entry.value, &mut self.entries)?,
-                }
+                self.merge(&entry.value)?;
             }
             self.entries.push(entry);
         }
         Ok(Content::map(&mut self.entries, first))
     }
+
+    fn merge(&mut self, value: &Node<'t>) -> Result<(), Error> {
+        let maps = match &value.content {
+            Content::List(maps) => maps,
+            _ => std::slice::from_ref(value),
+        };
+        for map in maps.iter().rev() {
+            if !map.is_map() {
+                return map.span.fail("<< takes a map or a list of maps");
+            }
+            let merged = |entry: &Entry<'t>| Entry { origin: Origin::Merged, ..entry.clone() };
+            self.entries.extend(map.entries().map(merged));
+        }
+        Ok(())
+    }
 }
 
-fn merge<'t>(map: &Node<'t>, entries: &mut Vec<Entry<'t>>) -> Result<(), Error> {
-    if !matches!(map.content, Content::Map(_)) {
-        return Err(Error::new(map.span.start.position, "<< takes a map or a list of maps"));
+/// Takes all that an `alias` stands for from the `budget`, which therefore bounds this walk too.
+fn charge(
+    content: &Content<'_>,
+    alias: Span,
+    depth: usize,
+    budget: &mut usize,
+) -> Result<(), Error> {
+    let text = match content {
+        Content::Text(text) => text.len(),
+        Content::Map(entries) => entries.iter().map(|it| NODE_WEIGHT + it.key.len()).sum(),
+        _ => 0,
+    };
+    let Some(left) = budget.checked_sub(NODE_WEIGHT + text) else {
+        return alias.fail("aliases expand to far more than the file's size");
+    };
+    *budget = left;
+    let mut within = |child: &Node<'_>| charge(&child.content, alias, depth + 1, budget);
+    match content {
+        Content::List(items) => items.iter().try_for_each(within)?,
+        Content::Map(entries) => entries.iter().try_for_each(|entry| within(&entry.value))?,
+        _ => return Ok(()),
     }
-    entries.extend(map.entries().map(|entry| Entry { origin: Origin::Merged, ..entry.clone() }));
-    Ok(())
+    check_depth(depth + 1, alias.start)
 }

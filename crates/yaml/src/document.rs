@@ -35,7 +35,7 @@ impl<'t> Document<'t> {
     pub fn bytes(&self) -> Range<usize> {
         let chunks = split::chunks(self.text);
         let chunk = chunks.take_while(|it| it.start.offset <= self.root.span.start.offset).last();
-        chunk.map_or(0..0, |it| it.start.offset as usize..it.start.offset as usize + it.text.len())
+        chunk.map_or(0..0, |it| it.bytes())
     }
 
     /// Refuses a map that has a key twice, since what the first one says would be lost.

@@ -1,13 +1,12 @@
 //! Why a document cannot be read, in words that help to mend it.
 
-use std::fmt;
-
-use crate::position::{Mark, Position};
+use crate::position::{Mark, Position, Span};
 
 pub(super) const TEMPLATE_ADVICE: &str = "if this is a {{ template }}, render it first";
 
 /// Why a document cannot be read. It never quotes the text, which may be a Secret's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{}: {problem}", position.line, position.column)]
 pub struct Error {
     /// Where reading stopped.
     pub position: Position,
@@ -21,13 +20,12 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}: {}", self.position.line, self.position.column, self.problem)
+impl Span {
+    /// The error that what is written here has a `problem`.
+    pub fn fail<T>(self, problem: impl Into<String>) -> Result<T, Error> {
+        Err(Error::new(self.start.position, problem))
     }
 }
-
-impl std::error::Error for Error {}
 
 /// Words an error of the parser. `text` starts at `origin`, and the parser stopped at `stop`.
 /// `context` is what it was reading, and where that starts.

@@ -1,9 +1,7 @@
 //! Builds nodes from JSON, whose strings may hold characters that YAML forbids.
 
-use std::fmt;
-
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
+use serde_json::Deserializer;
 
 use crate::node::{Content, Entry, Node, check_depth};
 use crate::position::{Chunk, Mark, Span};
@@ -11,75 +9,65 @@ use crate::{Error, scalar};
 
 /// The length of the JSON object with which `text` starts, if it starts with one.
 pub(super) fn length(text: &str) -> Option<usize> {
-    if !text.trim_ascii_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next()?.ok().map(|_| values.byte_offset())
+    text.trim_ascii_start().starts_with('{').then(|| length_of_value(text))?
 }
 
-/// The keys and values of a JSON object in order, as slices of its text.
-pub(super) fn pairs(json: &str) -> serde_json::Result<Vec<(&RawValue, &RawValue)>> {
-    serde_json::Deserializer::from_str(json).deserialize_map(Pairs)
+fn length_of_value(text: &str) -> Option<usize> {
+    let mut values = Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok().map(|_| values.byte_offset())
 }
 
 /// `chunk` must be one well-formed JSON value.
 pub(super) fn root<'t>(chunk: &Chunk<'t>) -> Result<Node<'t>, Error> {
-    Cursor { rest: chunk.text, mark: chunk.start }.node(chunk.text.trim_ascii(), 0)
+    Reader { rest: chunk.text, at: chunk.start }.node(0)
 }
 
-/// Moves through the text, so that lines are counted only once.
-struct Cursor<'t> {
+struct Reader<'t> {
     rest: &'t str,
-    mark: Mark,
+    at: Mark,
 }
 
-impl<'t> Cursor<'t> {
-    /// Moves to the start of `part`, which must be a slice of the remaining text.
-    fn move_to(&mut self, part: &str) -> Mark {
-        let (passed, rest) = self.rest.split_at(part.as_ptr().addr() - self.rest.as_ptr().addr());
-        (self.rest, self.mark) = (rest, self.mark.after(passed));
-        self.mark
+impl<'t> Reader<'t> {
+    fn take(&mut self, length: usize) -> &'t str {
+        let (passed, rest) = self.rest.split_at(length);
+        (self.rest, self.at) = (rest, self.at.after(passed));
+        passed
     }
 
-    fn node(&mut self, json: &'t str, depth: usize) -> Result<Node<'t>, Error> {
-        let start = self.move_to(json);
-        let unreadable = |_| Error::new(start.position, "a string has half of a surrogate pair");
-        let content = if json.starts_with(['{', '[']) {
+    /// Moves to the next value or bracket, and tells whether that closes a map or a list.
+    fn is_at_end(&mut self) -> bool {
+        self.take(self.rest.bytes().take_while(|byte| b" \t\r\n,:".contains(byte)).count());
+        self.rest.starts_with(['}', ']'])
+    }
+
+    fn node(&mut self, depth: usize) -> Result<Node<'t>, Error> {
+        self.is_at_end();
+        let start = self.at;
+        let content = if self.rest.starts_with(['{', '[']) {
             check_depth(depth + 1, start)?;
-            if json.starts_with('[') {
-                let items: Vec<&RawValue> = serde_json::from_str(json).map_err(unreadable)?;
-                let nodes = items.into_iter().map(|item| self.node(item.get(), depth + 1));
-                Content::List(nodes.collect::<Result<_, _>>()?)
-            } else {
-                let entries = pairs(json).map_err(unreadable)?.into_iter().map(|(key, value)| {
-                    let key = self.node(key.get(), depth + 1)?;
-                    Entry::new(key, self.node(value.get(), depth + 1)?)
-                });
-                Content::map(&mut entries.collect::<Result<_, _>>()?, 0)
+            let (is_map, mut entries, mut items) = (self.take(1) == "{", Vec::new(), Vec::new());
+            while !self.is_at_end() {
+                match self.node(depth + 1)? {
+                    key if is_map => entries.push(Entry::new(key, self.node(depth + 1)?)?),
+                    item => items.push(item),
+                }
             }
-        } else if !json.starts_with('"') {
-            let literal = scalar::resolve(json.into(), true, None);
-            literal.map_err(|problem| Error::new(start.position, problem))?
-        } else if json.contains('\\') {
-            Content::Text(serde_json::from_str::<String>(json).map_err(unreadable)?.into())
+            self.take(1);
+            if is_map { Content::map(&mut entries, 0) } else { Content::List(items.into()) }
         } else {
-            Content::Text(json[1..json.len() - 1].into())
+            let json = self.take(length_of_value(self.rest).expect("it is well-formed"));
+            scalar(json).map_err(|problem| Error::new(start.position, problem))?
         };
-        Ok(Node { span: Span { start, end: self.move_to(&json[json.len()..]) }, content })
+        Ok(Node { span: Span { start, end: self.at }, content })
     }
 }
 
-struct Pairs;
-
-impl<'t> Visitor<'t> for Pairs {
-    type Value = Vec<(&'t RawValue, &'t RawValue)>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a map")
-    }
-
-    fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+fn scalar(json: &str) -> Result<Content<'_>, &'static str> {
+    match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        None => scalar::resolve(json.into(), true, None),
+        Some(text) if !text.contains('\\') => Ok(Content::Text(text.into())),
+        Some(_) => serde_json::from_str(json)
+            .map(Content::Text)
+            .map_err(|_| "a string has half of a surrogate pair"),
     }
 }

@@ -25,6 +25,8 @@ pub mod objects;
 mod part;
 mod position;
 mod scalar;
+mod secrecy;
+mod simple;
 mod source;
 mod split;
 mod write;

@@ -13,7 +13,9 @@ use std::slice;
 use libyaml_rs as sys;
 
 use crate::error::{self, Error};
+use crate::node::Content;
 use crate::position::{Chunk, Mark, Position, Span};
+use crate::scalar;
 
 pub(super) struct Event<'t> {
     pub kind: Kind<'t>,
@@ -22,11 +24,9 @@ pub(super) struct Event<'t> {
 }
 
 pub(super) enum Kind<'t> {
-    Scalar {
-        text: Cow<'t, str>,
-        is_plain: bool,
-        tag: Option<String>,
-    },
+    Scalar(Content<'t>),
+    /// A `<<` that merges, if it is a key.
+    MergeKey,
     Alias(String),
     ListStart,
     MapStart,
@@ -61,7 +61,6 @@ impl<'t> Parser<'t> {
         Self { raw, _input: input, text, origin }
     }
 
-    #[inline(always)]
     pub fn next(&mut self) -> Result<Event<'t>, Error> {
         let mut raw = MaybeUninit::uninit();
         // SAFETY: the parser is initialised, and on success so is the event. It is deleted once,
@@ -72,15 +71,14 @@ impl<'t> Parser<'t> {
             }
             let event = self.copy(raw.assume_init_ref());
             sys::yaml_event_delete(raw.as_mut_ptr());
-            Ok(event)
+            event
         }
     }
 
     /// # Safety
     ///
     /// `raw` must be from the parser, and not yet deleted.
-    #[inline(always)]
-    unsafe fn copy(&self, raw: &sys::yaml_event_t) -> Event<'t> {
+    unsafe fn copy(&self, raw: &sys::yaml_event_t) -> Result<Event<'t>, Error> {
         let mut span = Span { start: self.mark(raw.start_mark), end: self.mark(raw.end_mark) };
         // SAFETY: the type names the union's field. Its names are null or end in a zero, and a
         // scalar has `length` bytes.
@@ -97,7 +95,12 @@ impl<'t> Parser<'t> {
                     ) {
                         span.end = self.end_of_block_scalar(span, &text);
                     }
-                    (Kind::Scalar { text, is_plain, tag: name(scalar.tag) }, name(scalar.anchor))
+                    let tag = name(scalar.tag);
+                    let kind = match scalar::is_merge_key(&text, is_plain, tag.as_deref()) {
+                        true => Ok(Kind::MergeKey),
+                        false => scalar::resolve(text, is_plain, tag.as_deref()).map(Kind::Scalar),
+                    };
+                    (kind.or_else(|problem| span.fail(problem))?, name(scalar.anchor))
                 }
                 sys::YAML_ALIAS_EVENT => {
                     (Kind::Alias(name(raw.data.alias.anchor).unwrap_or_default()), None)
@@ -113,7 +116,7 @@ impl<'t> Parser<'t> {
                 _ => (Kind::Boundary, None),
             }
         };
-        Event { kind, anchor, span }
+        Ok(Event { kind, anchor, span })
     }
 
     /// Most scalars are written just as they read.

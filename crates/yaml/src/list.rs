@@ -44,7 +44,7 @@ pub(super) fn flatten<'t>(
         documents.push(document(node, parent, file));
     }
     for item in items.unwrap_or_default() {
-        if is_named_list || matches!(item.content, Content::Map(_)) || class::holds_objects(item) {
+        if is_named_list || item.is_map() || class::holds_objects(item) {
             flatten(item, list.as_ref(), file, documents);
         }
     }
@@ -56,19 +56,18 @@ fn items<'n, 't>(
 ) -> Result<Option<&'n [Node<'t>]>, Error> {
     let Some(list) = list else { return Ok(None) };
     refuse_joined_documents(node)?;
-    let fail = |node: &Node<'_>, problem| Err(Error::new(node.span.start.position, problem));
     let Some(entry) = node.entry("items") else {
         // A custom kind's name may end in "List" too.
         let has_lost_items = node.text_at("kind") == Some("List")
             || list.is_named_list()
                 && node.entries().any(|it| it.key != "spec" && class::holds_objects(&it.value));
-        return if has_lost_items { fail(node, "items: is missing") } else { Ok(None) };
+        return if has_lost_items { node.span.fail("items: is missing") } else { Ok(None) };
     };
     match &entry.value.content {
         Content::List(items) => Ok(Some(items)),
         Content::Null => Ok(Some(&[])),
         _ if list.is_named_list() || class::holds_objects(&entry.value) => {
-            fail(&entry.value, "items: must be a list")
+            entry.value.span.fail("items: must be a list")
         }
         _ => Ok(None),
     }
@@ -78,12 +77,11 @@ fn items<'n, 't>(
 fn refuse_joined_documents(node: &Node<'_>) -> Result<(), Error> {
     let joined = node.repeats().find(|(first, _)| matches!(&*first.key, "kind" | "items"));
     let Some((first, second)) = joined else { return Ok(()) };
-    let problem = format!(
+    second.key_span.fail(format!(
         "{} is also on line {}, so the object there is lost; \
          is a --- or a list item's dash missing between the two?",
         first.key, first.key_span.start.position.line,
-    );
-    Err(Error::new(second.key_span.start.position, problem))
+    ))
 }
 
 fn document<'t>(
@@ -91,8 +89,7 @@ fn document<'t>(
     parent: Option<&ListType>,
     file: &'t str,
 ) -> Result<Document<'t>, Error> {
-    let is_untyped = matches!(node.content, Content::Map(_))
-        && node.text_at("apiVersion").or(node.text_at("kind")).is_none();
+    let is_untyped = node.is_map() && node.text_at("apiVersion").or(node.text_at("kind")).is_none();
     let must_be_object = parent.is_some_and(ListType::is_named_list);
     if let Some((version, kind)) = parent.and_then(ListType::item_type).filter(|_| is_untyped) {
         let is_object = must_be_object || node.entry("metadata").is_some();
@@ -104,8 +101,7 @@ fn document<'t>(
     }
     match class::of(node)? {
         Class::Foreign if must_be_object => {
-            let problem = "an item of a List must be an object, with an apiVersion and a kind";
-            Err(Error::new(node.span.start.position, problem))
+            node.span.fail("an item of a List must be an object, with an apiVersion and a kind")
         }
         class => Ok(Document::new(node.clone(), class, file)),
     }

@@ -56,23 +56,17 @@ pub(super) fn find(root: &Node<'_>, path: &[Step]) -> (Span, Span) {
         let start = key.map_or(node.span.start, |key: Span| key.start);
         contexts.extend(is_harmless.then_some(Span { start, end: node.span.end }));
     }
-    let name = node.entry("name").filter(|_| node.text_at("name").is_some());
-    let name = name.map(|name| Span { start: name.key_span.start, end: name.value.span.end });
-    let name = name.filter(|name| name.start.offset >= node.span.start.offset);
     let is_one_line = |span: &Span| span.start.position.line == span.end.position.line;
     let point = Span { start: node.span.start, end: node.span.start };
+    // An alias, or a map with a merge key, has some of its keys elsewhere.
+    let own = || node.entries().filter(|it| it.key_span.start.offset >= node.span.start.offset);
     let span = match (&node.content, key) {
-        (Content::Map(_), None) if let Some(name) = name.filter(is_one_line) => name,
         (Content::Map(_) | Content::List(_), Some(key)) => key,
-        (Content::Map(entries), None) => {
-            // An alias, or a map that starts with a merge key, has its first key elsewhere.
-            let keys = entries.iter().map(|entry| entry.key_span);
-            let own_keys = keys.filter(|key| key.start.offset >= node.span.start.offset);
-            own_keys.min_by_key(|key| key.start.offset).unwrap_or(if entries.is_empty() {
-                node.span
-            } else {
-                point
-            })
+        (Content::Map(entries), None) if !entries.is_empty() => {
+            let name = own().find(|it| it.key == "name" && node.text_at("name").is_some());
+            let name = name.map(|it| Span { start: it.key_span.start, end: it.value.span.end });
+            let first = || own().map(|it| it.key_span).min_by_key(|key| key.start.offset);
+            name.filter(is_one_line).or_else(first).unwrap_or(point)
         }
         (Content::List(_), None) => point,
         (_, None) => node.span,
@@ -93,10 +87,9 @@ pub(super) fn find(root: &Node<'_>, path: &[Step]) -> (Span, Span) {
 
 /// The node at `step`, and its key if it has one.
 fn child<'n, 't>(node: &'n Node<'t>, step: &Step) -> Option<(&'n Node<'t>, Option<Span>)> {
-    match (step, &node.content) {
-        (Step::Index(index), Content::List(items)) => Some((items.get(*index)?, None)),
-        (Step::Index(_), _) => None,
-        (Step::Key(key), _) => node.entry(key).map(|entry| (&entry.value, Some(entry.key_span))),
+    match step {
+        Step::Index(index) => Some((node.items().get(*index)?, None)),
+        Step::Key(key) => node.entry(key).map(|entry| (&entry.value, Some(entry.key_span))),
     }
 }
 

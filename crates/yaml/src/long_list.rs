@@ -1,16 +1,16 @@
 //! Cuts a long `List` into its items without parsing them. Read whole, it would take ten times its
 //! size in memory, and one thread.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::compose::{self, AliasBudget};
+use crate::compose;
+use crate::list;
 use crate::position::{Chunk, ListType, Mark};
 use crate::split::is_blank;
-use crate::{json, list};
 
 /// A chunk for each item, if `chunk` is a sound List whose items can be read on their own.
 pub(super) fn items<'t>(chunk: &Chunk<'t>) -> Option<Vec<Chunk<'t>>> {
@@ -30,7 +30,7 @@ pub(super) fn items<'t>(chunk: &Chunk<'t>) -> Option<Vec<Chunk<'t>>> {
 fn list_type(chunk: &Chunk<'_>, value: Range<usize>) -> Option<ListType> {
     let text = [&chunk.text[..value.start], " []\n", &chunk.text[value.end..]].concat();
     let shell = Chunk { text: &text, start: Mark::START, ..chunk.clone() };
-    let [Ok(root)] = &compose::roots(&shell, &mut AliasBudget::for_size(0))[..] else {
+    let [Ok(root)] = &compose::roots(&shell, &mut compose::alias_budget(0))[..] else {
         return None;
     };
     let mut documents = Vec::new();
@@ -47,8 +47,7 @@ fn json_items(text: &str) -> Option<Items> {
         let start = part.get().as_ptr().addr() - text.as_ptr().addr();
         start..start + part.get().len()
     };
-    let (_, value) =
-        json::pairs(text).ok()?.into_iter().find(|(key, _)| key.get() == "\"items\"")?;
+    let value = *serde_json::from_str::<HashMap<&str, &RawValue>>(text).ok()?.get("items")?;
     let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
     Some((range(value), items.into_iter().map(range).collect()))
 }

@@ -66,15 +66,12 @@ impl<'t> Content<'t> {
 impl<'t> Entry<'t> {
     #[inline]
     pub fn new(key: Node<'t>, mut value: Node<'t>) -> Result<Self, Error> {
-        let fail = |problem: &str| Err(Error::new(key.span.start.position, problem));
         let text = match key.content {
             Content::Text(text) => text,
             Content::Bool(flag) => flag.to_string().into(),
             Content::Number(number) => number.to_string().into(),
-            Content::Map(_) => return fail(&format!("a key is a map; {TEMPLATE_ADVICE}")),
-            Content::List(_) | Content::Null => {
-                return fail("a key must be a string, a number or a boolean");
-            }
+            Content::Map(_) => return key.span.fail(format!("a key is a map; {TEMPLATE_ADVICE}")),
+            _ => return key.span.fail("a key must be a string, a number or a boolean"),
         };
         // libyaml puts the missing value of `? key` at the next token, beyond any comments.
         if value.span.bytes().is_empty()
@@ -110,6 +107,10 @@ impl<'t> Node<'t> {
         if let Content::List(items) = &self.content { items } else { &[] }
     }
 
+    pub fn is_map(&self) -> bool {
+        matches!(self.content, Content::Map(_))
+    }
+
     /// Whether this is a map or a list in block style: one that has no closing bracket.
     pub fn is_block(&self) -> bool {
         let mut children = self.written().map(|entry| &entry.value).chain(self.items().last());
@@ -141,7 +142,7 @@ impl<'t> Node<'t> {
     }
 
     pub fn map_at(&self, key: &str) -> Option<&Self> {
-        Some(&self.entry(key)?.value).filter(|node| matches!(node.content, Content::Map(_)))
+        Some(&self.entry(key)?.value).filter(|node| node.is_map())
     }
 
     /// Each pair of entries that are written in this map with the same key.
@@ -154,10 +155,22 @@ impl<'t> Node<'t> {
         if let Some((first, second)) = self.repeats().next() {
             let (key, line) = (path![&*first.key], first.key_span.start.position.line);
             let problem = format!("the key {key} is also on line {line}; join the two into one");
-            return Err(Error::new(second.key_span.start.position, problem));
+            return second.key_span.fail(problem);
         }
         let mut children = self.written().map(|entry| &entry.value).chain(self.items());
         children.try_for_each(Self::refuse_repeated_keys)
+    }
+
+    /// Whether `holds` is true of every key and string that is written within. Its first argument
+    /// is true for a key.
+    pub fn all_strings(&self, holds: &mut impl FnMut(bool, Span, &str) -> bool) -> bool {
+        if let Content::Text(text) = &self.content {
+            return holds(false, self.span, text);
+        }
+        self.written().all(|it| {
+            (it.origin == Origin::MergeKey || holds(true, it.key_span, &it.key))
+                && it.value.all_strings(holds)
+        }) && self.items().iter().all(|item| item.all_strings(holds))
     }
 
     pub fn to_value(&self) -> Value {

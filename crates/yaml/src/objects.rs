@@ -1,14 +1,13 @@
 //! The Kubernetes objects in a command's input, each once.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::fmt;
 
 use picket::quote::printable;
 use picket::{FieldPath, path};
 use serde_json::Value;
 
-use crate::{Class, Document, InputError, Source};
+use crate::{Class, InputError, Source};
 
 /// A Kubernetes object, and where it is written.
 pub struct Object {
@@ -96,12 +95,19 @@ impl Input {
     ) -> Self {
         let mut input = Self::default();
         for source in files {
-            match source {
-                Ok(source) => source.documents().for_each(|document| match document {
-                    Ok(document) => input.add(&source, document, &inspect),
+            let Ok(source) = source.map_err(|error| input.unreadable.push(error)) else { continue };
+            for document in source.documents() {
+                match document {
+                    Ok(document) if document.class() == Class::Foreign => {}
+                    Ok(mut document) => {
+                        let place = format!("{}:{}", source.name, document.position().line);
+                        let object = Object { value: document.value.take(), place };
+                        let added = inspect(&object).and_then(|purpose| input.add(object, purpose));
+                        let placed = |(path, why): Fault| source.error_at(&document, &path, why);
+                        input.invalid.extend(added.err().map(placed));
+                    }
                     Err(error) => input.unreadable.push(error),
-                }),
-                Err(error) => input.unreadable.push(error),
+                }
             }
         }
         input
@@ -112,46 +118,21 @@ impl Input {
         self.unreadable.iter().chain(&self.invalid)
     }
 
-    fn add(
-        &mut self,
-        source: &Source,
-        mut document: Document<'_>,
-        inspect: impl Fn(&Object) -> Result<Use, Fault>,
-    ) {
-        if document.class() == Class::Foreign {
-            return;
-        }
-        let place = format!("{}:{}", source.name, document.position().line);
-        let object = Object { value: document.value.take(), place };
-        let outcome = inspect(&object).and_then(|purpose| match purpose {
-            Use::Wanted => self.add_once(object),
-            Use::Other => {
-                self.others.push(object);
-                Ok(())
+    fn add(&mut self, object: Object, purpose: Use) -> Result<(), Fault> {
+        let identity = (object.group().to_owned(), object.to_string());
+        let first = self.positions.get(&identity).filter(|_| !object.name().is_empty());
+        match (purpose, first.map(|&index| &self.wanted[index])) {
+            (Use::Other, _) => self.others.push(object),
+            (Use::Wanted, None) => {
+                self.positions.insert(identity, self.wanted.len());
+                self.wanted.push(object);
             }
-        });
-        if let Err((path, problem)) = outcome {
-            self.invalid.push(source.error_at(&document, &path, problem));
+            (Use::Wanted, Some(first)) if first.value == object.value => {}
+            (Use::Wanted, Some(first)) => {
+                let problem = format!("{object} is defined differently at {}", first.place);
+                return Err((path!["metadata", "name"], problem));
+            }
         }
-    }
-
-    fn add_once(&mut self, object: Object) -> Result<(), Fault> {
-        if !object.name().is_empty() {
-            match self.positions.entry((object.group().to_owned(), object.to_string())) {
-                Entry::Vacant(entry) => entry.insert(self.wanted.len()),
-                Entry::Occupied(entry) => {
-                    let first = &self.wanted[*entry.get()];
-                    let problem = format!("{object} is defined differently at {}", first.place);
-                    let is_copy = first.value == object.value;
-                    return if is_copy {
-                        Ok(())
-                    } else {
-                        Err((path!["metadata", "name"], problem))
-                    };
-                }
-            };
-        }
-        self.wanted.push(object);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Groups a file's documents into parts, which threads can read side by side.
 
-use crate::compose::{self, AliasBudget};
+use crate::compose;
 use crate::node::{Content, Node};
 use crate::position::Chunk;
 use crate::{Class, Document, Error, Position, class, list, long_list, split};
@@ -14,7 +14,7 @@ pub const PART_SIZE: usize = 64 << 10;
 pub struct Part<'t> {
     pub(super) file: &'t str,
     pub(super) chunks: Vec<Chunk<'t>>,
-    size: usize,
+    pub(super) size: usize,
 }
 
 /// The parts of a file, in order. Even an empty file has one.
@@ -49,7 +49,7 @@ impl<'t> Part<'t> {
     /// See [`documents`].
     pub fn documents(self) -> impl Iterator<Item = Result<Document<'t>, Error>> {
         let (file, too_large) = (self.file, refuse_too_large(self.file).err());
-        let mut budget = AliasBudget::for_size(self.size);
+        let mut budget = compose::alias_budget(self.size);
         let documents =
             self.chunks.into_iter().flat_map(move |it| read_chunk(&it, file, &mut budget));
         documents.chain(too_large.map(Err))
@@ -66,20 +66,18 @@ fn refuse_too_large(file: &str) -> Result<(), Error> {
 pub(super) fn read_chunk<'t>(
     chunk: &Chunk<'t>,
     file: &'t str,
-    budget: &mut AliasBudget,
+    budget: &mut usize,
 ) -> Vec<Result<Document<'t>, Error>> {
     let mut documents = Vec::new();
+    let list = chunk.item_of.as_deref();
     for root in compose::roots(chunk, budget) {
         match root {
-            Ok(Node { content: Content::Null, .. }) if chunk.item_of.is_none() => {}
+            Ok(Node { content: Content::Null, .. }) if list.is_none() => {}
             // An item in block style keeps its dash, so it reads as a list of one.
-            Ok(root) if chunk.item_of.is_some() && !chunk.is_json && !root.items().is_empty() => {
-                let list = chunk.item_of.as_deref();
-                root.items()
-                    .iter()
-                    .for_each(|item| list::flatten(item, list, file, &mut documents));
+            Ok(root) if list.is_some() && !chunk.is_json && !root.items().is_empty() => {
+                root.items().iter().for_each(|it| list::flatten(it, list, file, &mut documents));
             }
-            Ok(root) => list::flatten(&root, chunk.item_of.as_deref(), file, &mut documents),
+            Ok(root) => list::flatten(&root, list, file, &mut documents),
             Err(error) => documents.push(Err(error)),
         }
     }
@@ -88,7 +86,7 @@ pub(super) fn read_chunk<'t>(
 
 /// The root of each document in a file, even if it is null.
 fn roots(file: &str) -> impl Iterator<Item = Result<Node<'_>, Error>> {
-    let mut budget = AliasBudget::for_size(file.len());
+    let mut budget = compose::alias_budget(file.len());
     split::chunks(file).flat_map(move |chunk| compose::roots(&chunk, &mut budget))
 }
 
@@ -112,7 +110,7 @@ pub fn single(text: &str) -> Result<Document<'_>, Error> {
         roots(text).filter(|root| !matches!(root, Ok(Node { content: Content::Null, .. })));
     let root = roots.next().transpose()?.unwrap_or(Node::EMPTY);
     if let Some(second) = roots.next().transpose()? {
-        return Err(Error::new(second.span.start.position, "expected only one document"));
+        return second.span.fail("expected only one document");
     }
     root.refuse_repeated_keys()?;
     let class = class::of(&root).unwrap_or(Class::Foreign);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 /// A place in a text. Both numbers start at 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Position {
     /// The line.
     pub line: u32,
@@ -29,17 +29,20 @@ pub(super) struct Mark {
 impl Mark {
     pub const START: Self = Self { position: Position::START, offset: 0 };
 
+    /// The place so many characters of ASCII further on its line.
+    pub fn right(self, length: usize) -> Self {
+        let position = Position { column: self.position.column + length as u32, ..self.position };
+        Self { position, offset: self.offset + length as u32 }
+    }
+
     /// Where `text` ends, if it starts here.
     pub fn after(self, text: &str) -> Self {
         let Position { line, column } = self.position;
         let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32;
-        let last_line =
-            if lines == 0 { text } else { text.rsplit('\n').next().unwrap_or_default() };
+        let last_line = text.rsplit('\n').next().unwrap_or_default();
         let column = last_line.chars().count() as u32 + if lines == 0 { column } else { 1 };
-        Self {
-            position: Position { line: line + lines, column },
-            offset: self.offset + text.len() as u32,
-        }
+        let position = Position { line: line + lines, column };
+        Self { position, offset: self.offset + text.len() as u32 }
     }
 }
 
@@ -63,6 +66,12 @@ pub(super) struct Chunk<'t> {
     pub is_json: bool,
     /// The type of the List from which the chunk was cut as one item, if it was.
     pub item_of: Option<Arc<ListType>>,
+}
+
+impl Chunk<'_> {
+    pub fn bytes(&self) -> Range<usize> {
+        self.start.offset as usize..self.start.offset as usize + self.text.len()
+    }
 }
 
 /// The `apiVersion` and the `kind` of something that has `items`.

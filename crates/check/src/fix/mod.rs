@@ -4,6 +4,6 @@ mod in_place;
 mod patch;
 mod plan;
 
-pub use in_place::{Edits, apply, as_edits, edit};
+pub use in_place::{Edits, apply, as_edits, edit, splices, with_fixes};
 pub use patch::{Patch, patches};
 pub use plan::Plan;

@@ -7,13 +7,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use json_patch::jsonptr::{PointerBuf, Token};
-use picket::pod_security::{Fix, apply_fixes};
+use picket::pod_security::Fix;
 use picket::syntax::split_api_version;
 use picket::{FieldPath, Step};
 use picket_yaml::{self as yaml, Source};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::in_place::with_fixes;
 use super::plan::Plan;
 use crate::origin::Fact;
 
@@ -41,9 +42,8 @@ struct PatchTarget {
 /// A patch for each plan that has fixes, unless it would also reach an object in `streams` that does not
 /// need the same. `given` is the namespace for objects that name none.
 pub fn patches(streams: &[&Source], plans: &mut [Plan<'_>], given: &str) -> Vec<Patch> {
-    let places =
-        plans.iter().enumerate().filter_map(|(index, it)| Some((it.judged.origin.read_at?, index)));
-    let places: BTreeMap<_, _> = places.collect();
+    let places = plans.iter().zip(0..).filter_map(|(it, at)| Some((it.judged.origin.read_at?, at)));
+    let places: BTreeMap<_, usize> = places.collect();
     // Every object counts, even one without a plan. Its patch is empty if it needs none.
     let mut objects: BTreeMap<PatchTarget, Vec<(Option<usize>, String)>> = BTreeMap::new();
     let mut in_unknown_namespace = BTreeSet::new();
@@ -69,10 +69,8 @@ pub fn patches(streams: &[&Source], plans: &mut [Plan<'_>], given: &str) -> Vec<
         for (target, reached) in namesakes {
             let (mut target, patch) = (target.clone(), reached[0].1.clone());
             if reached.iter().any(|(_, other)| *other != patch) {
-                for index in reached.iter().filter_map(|(index, _)| *index) {
-                    plans[index]
-                        .refuse("its patch would also apply to another object of that name");
-                }
+                let problem = "its patch would also apply to another object of that name";
+                reached.iter().filter_map(|it| it.0).for_each(|index| plans[index].refuse(problem));
                 continue;
             }
             // Helm or Kustomize may have filled in the namespace by the time that the patch is used.
@@ -91,8 +89,8 @@ impl Patch {
     /// The patch that gives `before`, in any namespace, what it lacks of the `fixes` that `after` has.
     pub fn between(before: &Value, after: &Value, fixes: &[Fix]) -> Option<Self> {
         let target = PatchTarget { namespace: String::new(), ..PatchTarget::of(before) };
-        Some(Self { target, patch: changes(before, after, fixes) })
-            .filter(|it| !it.patch.is_empty())
+        let patch = changes(before, after, fixes.iter());
+        (!patch.is_empty()).then_some(Self { target, patch })
     }
 }
 
@@ -124,16 +122,13 @@ fn literal(text: &str) -> String {
 fn operations(plan: &Plan<'_>, before: &Value) -> Result<String, String> {
     let name = before["metadata"]["name"].as_str().filter(|name| !name.is_empty());
     name.ok_or("a patch finds its object by name, and it has none")?;
-    let fixes = Vec::from_iter(plan.fixes.iter().map(|&fix| fix.clone()));
-    let json = serde_json::value::to_raw_value(before).expect("a value is JSON");
-    let after = apply_fixes(&json, &fixes).map_err(|error| error.to_string())?;
-    let after: Value = serde_json::from_str(after.get()).map_err(|error| error.to_string())?;
-    Ok(changes(before, &after, &fixes))
+    let fixes = || plan.fixes.iter().copied();
+    Ok(changes(before, &with_fixes(before, fixes())?, fixes()))
 }
 
-fn changes(before: &Value, after: &Value, fixes: &[Fix]) -> String {
+fn changes<'f>(before: &Value, after: &Value, fixes: impl Iterator<Item = &'f Fix>) -> String {
     let (mut names, mut changed) = (BTreeSet::new(), BTreeSet::new());
-    let fields = fixes.iter().flat_map(|fix| fix.edits()).map(|(field, _)| field);
+    let fields = fixes.flat_map(Fix::edits).map(|(field, _)| field);
     for field in fields.filter(|field| field.get_in(before) != field.get_in(after)) {
         let mut path = FieldPath::default();
         for step in field.iter() {

@@ -32,14 +32,9 @@ impl<'r> Plan<'r> {
         let is_open = |objection: &Objection, own: &Answer| {
             !answers.clone().any(|other| other.policy != own.policy && excuses(other, objection))
         };
-        let chosen = answers.clone().flat_map(|answer| {
-            answer
-                .objections
-                .iter()
-                .filter(|it| choose(it) && is_open(it, answer))
-                .collect::<Vec<_>>()
-        });
-        let chosen = Vec::from_iter(chosen.filter_map(|it| Some((it, it.fix.as_ref()?))));
+        let all = answers.clone().flat_map(|own| own.objections.iter().map(move |it| (it, own)));
+        let chosen = all.filter(|(it, own)| choose(it) && is_open(it, own));
+        let chosen = Vec::from_iter(chosen.filter_map(|(it, _)| Some((it, it.fix.as_ref()?))));
         let mut plan =
             Self { judged, fixes: chosen.iter().map(|it| it.1).collect(), refusals: Vec::new() };
         for (objection, fix) in chosen {

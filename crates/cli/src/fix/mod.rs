@@ -7,22 +7,23 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use picket_check::InputError;
 use picket_check::fix::{self, Plan};
 use picket_manifests::Manifests;
-use picket_manifests::fix::{FixedFile, Fixer, component, diff};
+use picket_manifests::fix::diff::{self, SecretLine};
+use picket_manifests::fix::{FixedFile, Fixer, component};
 use picket_manifests::images::Images;
 use picket_manifests::input::STDIN;
 use picket_manifests::rewrite::{self, Written};
 use rayon::prelude::*;
 
 use crate::flags::{ManifestFlags, PolicyFlags, RequestFlags};
-use crate::report::printed;
 use crate::report::text::Text;
 use crate::report::wording::safe;
+use crate::report::{print, printed};
 use crate::{UNUSABLE, check};
-use summary::{Hidden, Summary};
+use summary::Summary;
 
 /// Helm 3 and Helm 4 put one of these into each document that they give to a post-renderer.
 const HELM_MARKS: [&str; 2] = ["\n# Source: ", " postrenderer.helm.sh/postrender-filename: "];
@@ -87,16 +88,13 @@ impl Args {
         let is_piped = paths.is_empty() || paths.iter().any(|path| path == STDIN);
         Ok(match &self.patches {
             Some(folder) => Output::Patches(folder),
-            None if is_piped => {
-                ensure!(
-                    !self.write,
-                    "--write edits files; without it, the fixed stream is printed"
-                );
-                ensure!(paths.len() < 2, "fix either standard input or files, not both");
-                Output::Stream
+            None if !is_piped && self.write => Output::Files,
+            None if !is_piped => Output::Diff,
+            None if self.write => {
+                bail!("--write edits files; without it, the fixed stream is printed")
             }
-            None if self.write => Output::Files,
-            None => Output::Diff,
+            None if paths.len() > 1 => bail!("fix either standard input or files, not both"),
+            None => Output::Stream,
         })
     }
 }
@@ -108,7 +106,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let output = args.output()?;
     let options = args.request.options();
     let manifests = args.manifests.read(&args.policies, &options)?;
-    let policies = match args.policies.load(options.namespace().0) {
+    let mut policies = match args.policies.load(options.namespace().0) {
         Ok(policies) => policies,
         Err(errors) => return unusable(&errors),
     };
@@ -116,6 +114,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         policies.pod_security().next().is_some(),
         "only pod-security has fixes, and it is not among the policies"
     );
+    policies.abridge();
     // A chart may render to nothing.
     let report = check::judge(&manifests, &policies, output == Output::Stream);
     let errors = &report.coverage.errors;
@@ -128,72 +127,54 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let fixer = Fixer::new(&manifests, &policies, &report, !needs_whole_input);
     let images = Images::new(fixer.objects(), args.inspect_images, args.assume_non_root)?;
     let mut plans = fixer.plans(|objection| images.allow_fix(objection));
+    let files = if let Output::Patches(_) = output { Vec::new() } else { fixer.edit(&mut plans) };
     let (mut outcome, mut hidden) = (Written::default(), Vec::new());
-    if let Output::Patches(folder) = output {
-        component::write(
-            folder,
-            &fix::patches(&manifests.sources(), &mut plans, options.namespace().0),
-        )?;
-    } else {
-        let files = fixer.edit(&mut plans);
-        match output {
-            Output::Files => outcome = rewrite::fixed_files(&files, &mut plans),
-            Output::Stream => printed(print_stream(&manifests, &files, &plans))?,
-            _ => printed(print_diffs(&files, &mut hidden))?,
+    match output {
+        Output::Diff => hidden = print_diffs(&files)?,
+        Output::Files => outcome = rewrite::fixed_files(&files, &mut plans),
+        Output::Stream => print(|out| write_stream(out, &manifests, &files, &plans))?,
+        Output::Patches(folder) => {
+            let patches = fix::patches(&manifests.sources(), &mut plans, options.namespace().0);
+            component::write(folder, &patches)?;
         }
     }
 
-    let summary = Summary {
-        report: &report,
-        policies: &policies,
-        plans: &plans,
-        images: &images,
-        hidden: &hidden,
-        output,
-    };
-    printed(match output {
-        Output::Diff | Output::Stream => summary.write(&mut BufWriter::new(io::stderr().lock())),
-        Output::Files | Output::Patches(_) => {
-            summary.write(&mut BufWriter::new(io::stdout().lock()))
-        }
-    })?;
+    let (report, policies, images) = (&report, &policies, &images);
+    let summary = Summary { report, policies, plans: &plans, images, hidden, output };
+    match output {
+        Output::Diff | Output::Stream => printed(summary.write(&mut BufWriter::new(io::stderr())))?,
+        Output::Files | Output::Patches(_) => print(|out| summary.write(out))?,
+    }
     let status = if errors.is_empty() { status(output, &plans) } else { unusable(errors)? };
     outcome.into_result().map(|()| status)
 }
 
-fn print_stream(manifests: &Manifests, files: &[FixedFile], plans: &[Plan<'_>]) -> io::Result<()> {
+fn write_stream(
+    out: &mut impl Write,
+    manifests: &Manifests,
+    files: &[FixedFile],
+    plans: &[Plan<'_>],
+) -> io::Result<()> {
     let original = manifests.sources().first().map(|source| &*source.text);
     let text = files.first().map(|file| &*file.text).or(original).unwrap_or_default();
-    let mut out = io::stdout().lock();
     // Helm hides a post-renderer's standard error, and keeps comments with the release.
     if HELM_MARKS.iter().any(|mark| text.contains(mark)) {
         let mut refusals = plans.iter().flat_map(|plan| &plan.refusals);
         refusals.try_for_each(|it| writeln!(out, "# picket: not fixed: {}", safe(&it.message)))?;
     }
-    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    out.write_all(text.as_bytes())
 }
 
-/// Adds to `hidden` the files whose diffs could show a secret.
-fn print_diffs(files: &[FixedFile], hidden: &mut Vec<Hidden>) -> io::Result<()> {
-    let diffs: Vec<_> = files.par_iter().map(diff::unified).collect();
-    let mut shown = String::new();
-    for (file, diff) in files.iter().zip(diffs) {
-        match diff {
-            Ok(diff) => shown += &diff,
-            Err(diff::SecretLine(line)) => {
-                hidden.push(Hidden {
-                    file: file.source.name.clone(),
-                    line,
-                    plans: file.plans.clone(),
-                });
-            }
-        }
-    }
-    let mut out = io::stdout().lock();
-    if out.is_terminal() {
+/// Gives the files whose diffs could show a secret, and are left out.
+fn print_diffs(files: &[FixedFile]) -> anyhow::Result<Vec<(&FixedFile, SecretLine)>> {
+    let diffs: Vec<_> =
+        files.par_iter().map(|it| diff::unified(it).map_err(|at| (it, at))).collect();
+    let mut shown = String::from_iter(diffs.iter().flatten().map(String::as_str));
+    if io::stdout().is_terminal() {
         shown = shown.lines().map(|line| safe(&line.replace('\t', "    ")) + "\n").collect();
     }
-    out.write_all(shown.as_bytes()).and_then(|()| out.flush())
+    print(|out| out.write_all(shown.as_bytes()))?;
+    Ok(diffs.into_iter().filter_map(Result::err).collect())
 }
 
 fn status(output: Output<'_>, plans: &[Plan<'_>]) -> ExitCode {

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use picket::pod_security::FixClass;
 use picket_check::fix::Plan;
 use picket_check::{Answer, Enforcer, Judged, Objection, Policies, Report};
+use picket_manifests::fix::{FixedFile, diff::SecretLine};
 use picket_manifests::images::Images;
 
 use super::Output;
 use crate::report::wording::{self, count, safe};
 
-const CLASSES: [FixClass; 3] = [FixClass::Safe, FixClass::NeedsTest, FixClass::DependsOnImage];
 const PATCHES_COME_LAST: &str = "the patches name objects as they are after rendering, so use them in \
     a second Kustomization that has the rendered output among its resources";
 const JOB_IS_IMMUTABLE: &str =
@@ -24,21 +23,9 @@ pub(super) struct Summary<'s> {
     pub report: &'s Report,
     pub plans: &'s [Plan<'s>],
     pub images: &'s Images<'s>,
-    pub hidden: &'s [Hidden],
+    /// The files that the diff leaves out.
+    pub hidden: Vec<(&'s FixedFile, SecretLine)>,
     pub output: Output<'s>,
-}
-
-/// A file that the diff leaves out because of one line, and the indexes of its plans.
-pub(super) struct Hidden {
-    pub file: String,
-    pub line: usize,
-    pub plans: Vec<usize>,
-}
-
-#[derive(Default)]
-struct Counts {
-    fixed: usize,
-    left: usize,
 }
 
 impl Summary<'_> {
@@ -48,7 +35,7 @@ impl Summary<'_> {
         }
         self.images.problems().iter().try_for_each(|it| writeln!(out, "image: {}", safe(it)))?;
         self.plans.iter().try_for_each(|plan| self.object(out, plan))?;
-        self.hidden.iter().try_for_each(|hidden| self.hidden(out, hidden))?;
+        self.hidden.iter().try_for_each(|(file, line)| self.hidden(out, file, line.0))?;
         let fixes = self.plans.iter().flat_map(|plan| &plan.fixes);
         let risks = BTreeSet::from_iter(fixes.filter_map(|fix| fix.risk()));
         risks.iter().try_for_each(|risk| writeln!(out, "risk: {risk}"))?;
@@ -78,42 +65,42 @@ impl Summary<'_> {
         if judgement.object().kind == "Job" && !plan.fixes.is_empty() {
             say("note", JOB_IS_IMMUTABLE)?;
         }
-        let remedies = findings(plan).filter(|it| it.remedy.contains("misplaced"));
-        let warnings = judgement.of_policies().flat_map(|answer| &answer.warnings);
-        let mut misplaced =
-            BTreeSet::from_iter(warnings.filter(|it| it.contains("misplaced")).cloned());
-        misplaced.extend(remedies.map(|it| format!("{}: {}", it.field, it.remedy)));
-        misplaced.iter().try_for_each(|text| say("note", text))
+        let ignored = judgement.of_policies().flat_map(|answer| &answer.ignored_fields);
+        let misplaced = BTreeSet::from_iter(ignored.filter(|it| it.is_misplaced()));
+        misplaced.iter().try_for_each(|field| say("note", &field.to_string()))
     }
 
-    fn hidden(
-        &self,
-        out: &mut impl Write,
-        Hidden { file, line, plans }: &Hidden,
-    ) -> io::Result<()> {
-        let why = "a diff would have to show this line, which may hold a secret";
-        writeln!(out, "not in the diff: {}:{line}: {why}; --write would set:", safe(file))?;
-        for plan in plans.iter().map(|&index| &self.plans[index]) {
-            for (path, change) in BTreeSet::from_iter(plan.fixes.iter().flat_map(|fix| fix.edits()))
-            {
-                let object = wording::object(plan.judged);
-                writeln!(out, "  {object}: {}: {}", safe(&path.to_string()), change.to_json())?;
+    fn hidden(&self, out: &mut impl Write, file: &FixedFile, line: usize) -> io::Result<()> {
+        let (name, why) =
+            (&file.source.name, "a diff would have to show this line, which may hold a secret");
+        writeln!(out, "not in the diff: {}:{line}: {why}; --write would set:", safe(name))?;
+        for Plan { judged, fixes, .. } in file.plans.iter().map(|&index| &self.plans[index]) {
+            for (path, change) in BTreeSet::from_iter(fixes.iter().flat_map(|fix| fix.edits())) {
+                let (object, path) = (wording::object(judged), safe(&path.to_string()));
+                writeln!(out, "  {object}: {path}: {}", change.to_json())?;
             }
         }
         Ok(())
     }
 
     fn classes(&self, out: &mut impl Write) -> io::Result<()> {
-        let mut counts: BTreeMap<Option<FixClass>, Counts> = BTreeMap::new();
-        for plan in self.plans {
-            for finding in findings(plan) {
-                let counts = counts.entry(finding.fix.as_ref().map(|fix| fix.class)).or_default();
-                *(if plan.removes(finding) { &mut counts.fixed } else { &mut counts.left }) += 1;
+        let (mut counts, mut unfixable, mut reasons) = (BTreeMap::new(), 0, "");
+        for (plan, finding) in
+            self.plans.iter().flat_map(|plan| findings(plan).map(move |it| (plan, it)))
+        {
+            let counter =
+                match finding.fix.as_ref().map(|fix| counts.entry(fix.class).or_insert((0, 0))) {
+                    Some((fixed, _)) if plan.removes(finding) => fixed,
+                    Some((_, left)) => left,
+                    None => &mut unfixable,
+                };
+            *counter += 1;
+            if finding.why_left.is_some() {
+                reasons = "for the reasons above, or ";
             }
         }
         let fixed_word = if self.output == Output::Diff { "to fix" } else { "fixed" };
-        for class in CLASSES {
-            let Some(&Counts { fixed, left }) = counts.get(&Some(class)) else { continue };
+        for (class, (fixed, left)) in counts {
             write!(out, "{class}: {} {fixed_word}", count(fixed, "finding"))?;
             match left {
                 0 => writeln!(out)?,
@@ -121,16 +108,12 @@ impl Summary<'_> {
                 _ => writeln!(out, ", {left} left; {}", self.images.advice())?,
             }
         }
-        let Some(Counts { left, .. }) = counts.get(&None) else { return Ok(()) };
-        let advice = "picket check --suggest-exceptions writes them";
-        let (left, mut all) = (count(*left, "finding"), self.plans.iter().flat_map(findings));
-        match all.any(|it| it.why_left.is_some()) {
-            true => writeln!(
-                out,
-                "no fix: {left} left for the reasons above, or for exceptions; {advice}"
-            ),
-            false => writeln!(out, "no fix: {left} left for exceptions; {advice}"),
+        if unfixable > 0 {
+            let (left, advice) =
+                (count(unfixable, "finding"), "picket check --suggest-exceptions writes them");
+            writeln!(out, "no fix: {left} left {reasons}for exceptions; {advice}")?;
         }
+        Ok(())
     }
 
     fn conclusion(&self) -> String {

@@ -39,7 +39,10 @@ fn a_pod_for_windows_nodes_gets_advice_and_no_linux_field() {
 #[test]
 fn misplaced_fields_are_named() {
     let run = picket(&case("misplaced-field"), "fix pod.yaml");
-    run.assert_says(1, &["allowPrivilegeEscalation: it is misplaced", "drop: it is misplaced"]);
+    run.assert_says(1, &["allowPrivilegeEscalation is misplaced", "capabilities is misplaced"]);
+    // A field without a finding of its own is named beside the findings of others too.
+    let unfixed = DEPLOYMENT.replace("runAsUser: 1000", "readOnlyRootFilesystem: true");
+    piped("fix -", &unfixed).assert_says(0, &["readOnlyRootFilesystem is misplaced"]);
     let text = FIXED.replace("runAsUser: 1000", "readOnlyRootFilesystem: true");
     piped("fix -", &text).assert_says(0, &["securityContext.readOnlyRootFilesystem is misplaced"]);
 }

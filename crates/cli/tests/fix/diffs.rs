@@ -74,7 +74,12 @@ fn a_diff_is_shown_wherever_it_can_do_without_the_secret() {
         (block("    args: [--password=@]\n    # value: @\n    tty: true\n"), true),
         (block("    workingDir: &dir @\n    env: [{name: A, value: *dir}]\n"), true),
         (block(&format!("---\n{}\n", object("Secret", "data: {a: @}"))), true),
-        (block("  - {name: b, image: web, args: [--port=80]}\n"), true),
+        (block("  - {name: b, image: web, ports: [{containerPort: 80}]}\n"), true),
+        (block("  - args:\n    - @\n    name: b\n    image: web\n"), true),
+        (block("  tolerations: [{key: a, value: b}]\n"), true),
+        (block("  terminationGracePeriodSeconds: 5\n"), true),
+        (block("  # - name: b\n"), true),
+        (block(&format!("    # a\u{2028}    # b\n{env} @\n  restartPolicy: Never\n")), true),
         (block("    # TODO: move the secret\n  # env:\n"), true),
         (
             format!(
@@ -83,7 +88,7 @@ fn a_diff_is_shown_wherever_it_can_do_without_the_secret() {
             ),
             true,
         ),
-        (line("args: [a]", &object("Service", "spec: {type: NodePort}")), true),
+        (line("tty: true", &object("Service", "spec: {type: NodePort}")), true),
         (line("env: [{name: A, valueFrom: {secretKeyRef: {name: b, key: c}}}]", ""), true),
         (block("  - {name: b, image: web, env: [{name: A, value: @}]}\n"), false),
         (
@@ -105,7 +110,15 @@ fn a_diff_is_shown_wherever_it_can_do_without_the_secret() {
         ),
         (line("", &object("App", "spec: {extraEnv: {name: @}}")), false),
         (line("", &object("App", "spec: {env: [A=@]}")), false),
-        (block(&format!("    # a\u{2028}    # b\n{env} @\n  restartPolicy: Never\n")), false),
+        (block("  - {name: b, image: web, args: [--password=@]}\n"), false),
+        (block("  - command: [run, -p, @]\n    name: b\n    image: web\n"), false),
+        (block("    args:\n    - @"), false),
+        (block("    # args: [-p, @]\n"), false),
+        (block("    args:\n    - a\n    # - @\n"), false),
+        (block("  volumes: [{name: a, flexVolume: {driver: a, options: {pin: @}}}]\n"), false),
+        (line("lifecycle: {preStop: {exec: {command: [@]}}}", ""), false),
+        (line("livenessProbe: {httpGet: {port: 80, path: '/?key=@'}}", ""), false),
+        (line("", &object("App", "spec: {resources: [{spec: {url: @}}]}")), false),
     ];
     let (texts, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
     assert_eq!(shown(&texts), expected);

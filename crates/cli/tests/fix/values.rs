@@ -204,3 +204,37 @@ fn a_release_is_left_if_values_that_are_not_known_may_set_a_context() {
         assert_eq!(read(&folder, "web.yaml") == release, status == 1, "{more}");
     }
 }
+
+#[test]
+fn a_release_that_takes_no_patches_is_not_advised_to() {
+    let folder = repository(SIDECAR, &[("chart/fleet.yaml", "defaultNamespace: shop\n")]);
+    let run = picket(&folder, "fix . --write");
+    run.assert_says(1, &["no value of the chart sets", "turn on pod-defaults"]);
+    assert!(!run.stdout.contains("--patches"), "{run:#?}");
+}
+
+#[test]
+fn the_diff_shows_a_new_post_renderer() {
+    picket(&repository(SIDECAR, &[("web.yaml", RELEASE)]), "fix .")
+        .assert_says(1, &["+  postRenderers:", "op: add"]);
+}
+
+#[test]
+fn each_of_a_kustomizations_charts_gets_its_values_inline() {
+    let charts =
+        "helmGlobals: {chartHome: .}\nhelmCharts:\n- name: chart # Mine.\n  releaseName: a\n";
+    let folder = repository("", &[("kustomization.yaml", charts)]);
+    let chart = &fix_all(&folder, "kustomization.yaml")["helmCharts"][0];
+    assert_eq!(chart["valuesInline"], json!({"web": fixed_values()}));
+    assert!(read(&folder, "kustomization.yaml").starts_with(charts));
+    assert_eq!(read(&folder, "chart/values.yaml"), DEFAULTS);
+}
+
+#[test]
+fn an_application_set_gets_values_in_its_template() {
+    let set = "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: web}\nspec:\n  \
+        generators: [{list: {elements: [{a: one}, {a: two}]}}]\n  template:\n    \
+        metadata: {name: '{{a}}'}\n    spec: {destination: {namespace: '{{a}}'}, source: {path: chart}}\n";
+    let template = &fix_all(&repository("", &[("web.yaml", set)]), "web.yaml")["spec"]["template"];
+    assert_eq!(template["spec"]["source"]["helm"]["valuesObject"]["web"], fixed_values());
+}

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use picket_check::fix::Patch;
 use picket_yaml::KUSTOMIZATION_FILES;
 use serde::Serialize;
@@ -21,8 +21,8 @@ struct Component<'p> {
     patches: &'p [Patch],
 }
 
-/// Writes the component to `folder`, and never replaces a file. The input may have been rendered with the patches that are there, and
-/// then the new ones lack them.
+/// Writes the component to `folder`, and never replaces a file. The input may have been rendered with
+/// the patches that are there, and then the new ones lack them.
 pub fn write(folder: &Path, patches: &[Patch]) -> anyhow::Result<()> {
     let component =
         Component { api_version: "kustomize.config.k8s.io/v1alpha1", kind: "Component", patches };
@@ -32,12 +32,9 @@ pub fn write(folder: &Path, patches: &[Patch]) -> anyhow::Result<()> {
         return Ok(());
     }
     // Kustomize refuses a directory that has two of these.
-    for taken in KUSTOMIZATION_FILES.map(|name| folder.join(name)) {
-        ensure!(
-            !taken.exists(),
-            "{} exists; remove it to start again, or name another directory",
-            taken.display()
-        );
+    if let Some(taken) = KUSTOMIZATION_FILES.iter().map(|it| folder.join(it)).find(|it| it.exists())
+    {
+        bail!("{} exists; remove it to start again, or name another directory", taken.display());
     }
     uninterrupted(|| create(folder, &text))
         .with_context(|| format!("{} was not written", path.display()))

@@ -3,20 +3,22 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use picket::FieldPath;
-use picket::pod_security::{Change, Fix, apply_fixes};
-use picket_check::Source;
-use picket_yaml::{self as yaml, Position};
+use itertools::Itertools;
+use picket::pod_security::Fix;
+use picket_check::fix::{as_edits, with_fixes};
+use picket_yaml::{Edit, Position};
 use serde_json::{Value, json};
 
 use crate::manifests::Manifests;
+use crate::recipe::Resolved;
 use crate::render::Edited;
+use crate::trace::{Documents, documents, inflaters};
 use crate::unit::Rendering;
 
-/// The documents of a text, by their positions.
-pub(super) type Documents = BTreeMap<Position, Value>;
 /// The fixes that the objects of a rendering need, by the objects' positions.
 pub(super) type Needs = BTreeMap<Position, Vec<Fix>>;
+/// What has become of the objects of a rendering, by their positions.
+pub(super) type Effects = BTreeMap<Position, Effect>;
 
 /// What has become of one object.
 pub(super) struct Effect {
@@ -34,19 +36,20 @@ pub(super) fn of(
     rendering: &Rendering,
     text: &str,
     needs: &Needs,
-) -> Option<BTreeMap<Position, Effect>> {
-    let before = documents(&rendering.source);
+) -> Option<Effects> {
+    let before = documents(&rendering.source.text);
     // A chart may make up passwords and certificates. Those differ without an edit too.
     let again = LazyCell::new(|| {
-        let resolved = Some(&rendering.resolved).filter(|it| it.recipe.is_chart());
+        let resolved = Some(&rendering.resolved).filter(|it| has_chart(it));
         let text = resolved.and_then(|it| manifests.render(it, &Edited::new()).ok());
         text.and_then(|text| paired(&before, &text)).unwrap_or_default()
     });
     let effects = paired(&before, text)?.into_iter().map(|(position, after)| {
         let needed = needs.get(&position).into_iter().flatten();
-        let made = Vec::from_iter(needed.filter(|fix| holds(&fix.edits(), &after)).cloned());
+        let is_made = |fix: &&Fix| as_edits([*fix]).iter().all(|edit| holds(edit, &after));
+        let made = Vec::from_iter(needed.filter(is_made).cloned());
         let before = before[&position].clone();
-        let is_exact = with_fixes(&before, &made).is_some_and(|expected| {
+        let is_exact = with_fixes(&before, &made).is_ok_and(|expected| {
             agrees(&expected, &after, &Value::Null)
                 || again.get(&position).is_some_and(|again| agrees(&expected, &after, again))
         });
@@ -55,9 +58,9 @@ pub(super) fn of(
     Some(effects.collect())
 }
 
-pub(super) fn documents(source: &Source) -> Documents {
-    let documents = source.documents().flatten().filter(|it| !it.value.is_null());
-    documents.map(|document| (document.position(), document.value)).collect()
+/// Whether Helm has a part in the output.
+pub(super) fn has_chart(resolved: &Resolved) -> bool {
+    resolved.recipe.is_chart() || inflaters(resolved).next().is_some()
 }
 
 /// The objects in `text`, by the positions that they have in `before`. A post-renderer reorders them.
@@ -65,12 +68,9 @@ pub(super) fn paired(before: &Documents, text: &str) -> Option<Documents> {
     let identity = |it: &Value| {
         json!([it["kind"], it["metadata"]["namespace"], it["metadata"]["name"]]).to_string()
     };
-    let after = yaml::documents(text).flatten().map(|document| document.value);
-    let mut after = Vec::from_iter(after.filter(|it| !it.is_null()));
-    let mut positions = Vec::from_iter(before.keys().copied());
-    after.sort_by_cached_key(identity);
-    positions.sort_by_cached_key(|position| identity(&before[position]));
-    (after.len() == positions.len()).then(|| positions.into_iter().zip(after).collect())
+    let positions = before.iter().sorted_by_cached_key(|(_, it)| identity(it)).map(|(at, _)| *at);
+    let after = documents(text).into_values().sorted_by_cached_key(identity);
+    (after.len() == before.len()).then(|| positions.zip(after).collect())
 }
 
 /// Whether `actual` means the same as `expected`, apart from texts that differ in `again` too.
@@ -91,21 +91,10 @@ fn agrees(expected: &Value, actual: &Value, again: &Value) -> bool {
     }
 }
 
-/// Whether `object` has what the changes would give it.
-pub(super) fn holds(changes: &[(FieldPath, Change)], object: &Value) -> bool {
-    changes.iter().all(|(path, change)| {
-        let (field, value) = (path.get_in(object), serde_json::from_str(&change.to_json()).ok());
-        match (change, field.and_then(Value::as_array)) {
-            (Change::Append(_), Some(items)) => value.is_some_and(|value| items.contains(&value)),
-            _ => field == value.as_ref(),
-        }
-    })
-}
-
-pub(super) fn with_fixes(object: &Value, fixes: &[Fix]) -> Option<Value> {
-    if fixes.is_empty() {
-        return Some(object.clone());
+/// Whether `object` has what the edit would give it.
+pub(super) fn holds(edit: &Edit, object: &Value) -> bool {
+    match (edit, edit.path().get_in(object), edit.value()) {
+        (Edit::Push(..), Some(Value::Array(items)), Ok(value)) => items.contains(&value),
+        (_, field, value) => value.is_ok_and(|value| field == Some(&value)),
     }
-    let json = serde_json::value::to_raw_value(object).ok()?;
-    serde_json::from_str(apply_fixes(&json, fixes).ok()?.get()).ok()
 }

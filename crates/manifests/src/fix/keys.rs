@@ -10,8 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::fields::{entries, items, names_context, text};
-use crate::recipe::Recipe;
-use crate::release::{self, CHART_FILE, Chart, Dependency, description};
+use crate::release::{self, CHART_FILE, Dependency, description};
 use crate::render::Renderer;
 
 /// What charts call these keys, for those that list them nowhere.
@@ -22,20 +21,15 @@ static IN_TEMPLATE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b").expect("it is valid")
 });
 
-/// The keys for a release. `given` is all that it passes to the chart, and `own` is the part of that which
-/// is to be edited.
+/// The keys for a `chart`, if its directory is known. `given` is all that is passed to it, and `own` is
+/// the part of that which is to be edited.
 pub(super) fn of(
-    recipe: &Recipe,
+    chart: Option<PathBuf>,
     given: &Value,
     own: &Value,
     renderer: &Renderer,
 ) -> Vec<FieldPath> {
     let mut keys = BTreeSet::from_iter(usual(&path![]));
-    let chart = match recipe.release().map(|it| &it.chart) {
-        Some(Chart::Local) => Some(recipe.directory().to_owned()),
-        Some(Chart::Remote(remote)) => renderer.fetch(remote).ok(),
-        _ => None,
-    };
     chart.iter().for_each(|chart| in_chart(chart, &path![], renderer, &mut keys));
     in_values(given, &path![], &mut keys);
     // Helm does not merge lists, so an item can be changed only where it is written.

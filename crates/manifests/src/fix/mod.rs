@@ -7,21 +7,22 @@
 pub mod component;
 pub mod diff;
 mod effects;
+mod holder;
 mod keys;
 mod proof;
-mod trial;
 mod values;
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use picket_check::fix::{self, Plan};
 use picket_check::{Judged, Objection, Policies, Report, Source};
+use picket_yaml::{self as yaml, Splice};
 use rayon::prelude::*;
 
 use crate::found::Failure;
 use crate::manifests::Manifests;
 use crate::unit::{Text, Unit};
+use holder::Holder;
 use proof::Proof;
 
 /// A file, and its text with the fixes.
@@ -32,6 +33,14 @@ pub struct FixedFile {
     pub text: String,
     /// The indexes of the plans that it serves.
     pub plans: Vec<usize>,
+    splices: Vec<Splice>,
+}
+
+impl FixedFile {
+    fn new(source: &Source, splices: Vec<Splice>, plans: Vec<usize>) -> Option<Self> {
+        let text = (!splices.is_empty()).then(|| yaml::spliced(&source.text, &splices))?;
+        Some(Self { source: source.clone(), text, plans, splices })
+    }
 }
 
 /// Fixes the objects of a report, which is about some manifests.
@@ -54,48 +63,40 @@ impl<'f> Fixer<'f> {
         report: &'f Report,
         edits_files: bool,
     ) -> Self {
-        let has_fix = |it: &&Judged| {
-            it.judgement.of_policies().flat_map(|it| &it.objections).any(|it| it.fix.is_some())
-        };
-        let files =
-            report.objects.iter().filter(has_fix).filter_map(|it| file_of(&manifests.units, it));
-        let files: HashSet<_> = files.collect();
-        let mut fixer = Self {
-            manifests,
-            policies,
-            report,
-            users: Vec::new(),
-            their_objects: Vec::new(),
-            failures: Vec::new(),
-        };
-        let Some(renderer) =
-            manifests.renderer.as_ref().filter(|_| edits_files && !files.is_empty())
-        else {
-            return fixer;
-        };
-        let others =
-            manifests.repository.files().into_iter().chain(manifests.listed.iter().cloned());
-        let found = manifests.search(renderer, &files, others.collect(), &|_| false);
-        let own: HashSet<_> = manifests
-            .units
-            .iter()
-            .filter_map(Unit::rendering)
-            .map(|it| &it.resolved.recipe)
-            .collect();
-        fixer.users = found.units;
-        fixer
-            .users
-            .retain(|unit| unit.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
-        fixer.failures = found.failures;
-        if !fixer.users.is_empty() {
-            // The input comes along for the sake of its Namespaces.
-            let units = Vec::from_iter(manifests.units.iter().chain(&fixer.users));
-            fixer.their_objects = manifests.judge_units(&units, policies, || {}).0;
-            fixer
-                .their_objects
-                .retain(|it| it.origin.read_at.is_some_and(|at| at.0 >= manifests.units.len()));
+        let (users, their_objects, failures) = Default::default();
+        let mut fixer = Self { manifests, policies, report, users, their_objects, failures };
+        if edits_files {
+            fixer.find_users();
         }
         fixer
+    }
+
+    fn find_users(&mut self) {
+        let manifests = self.manifests;
+        let files = self.report.objects.iter().filter_map(|Judged { judgement, origin }| {
+            judgement.of_policies().flat_map(|it| &it.objections).find(|it| it.fix.is_some())?;
+            let (unit, position) = origin.read_at?;
+            match &manifests.units[unit].text {
+                Text::Plain(_, path) => path.clone(),
+                _ => Some(Holder::of(&manifests.units[unit], position).ok()?.file),
+            }
+        });
+        let files = HashSet::from_iter(files);
+        let Some(renderer) = manifests.renderer.as_ref().filter(|_| !files.is_empty()) else {
+            return;
+        };
+        let others = manifests.repository.files().into_iter().chain(manifests.listed.clone());
+        let found = manifests.search(renderer, &files, others.collect(), &|_| false);
+        let own = manifests.units.iter().filter_map(Unit::rendering).map(|it| &it.resolved.recipe);
+        let own: HashSet<_> = own.collect();
+        (self.users, self.failures) = (found.units, found.failures);
+        self.users.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
+        if !self.users.is_empty() {
+            // The input comes along for the sake of its Namespaces.
+            let units = Vec::from_iter(manifests.units.iter().chain(&self.users));
+            self.their_objects = manifests.judge_units(&units, self.policies, || {}).0;
+            self.their_objects.retain(|it| unit_of(it) >= manifests.units.len());
+        }
     }
 
     /// Every object whose fixes bear on the edits: those of the report, and the others from their files.
@@ -113,53 +114,36 @@ impl<'f> Fixer<'f> {
     pub fn edit(&self, plans: &mut Vec<Plan<'_>>) -> Vec<FixedFile> {
         let units = Vec::from_iter(self.manifests.units.iter().chain(&self.users));
         let failures = Vec::from_iter(self.manifests.failures.iter().chain(&self.failures));
-        let renderings = units.iter().filter_map(|unit| unit.rendering());
-        let used = renderings
-            .flat_map(|it| &it.resolved.files)
-            .chain(failures.iter().flat_map(|it| &it.may_use));
-        let used: HashSet<_> = used.collect();
+        let used = units.iter().filter_map(|it| it.rendering()).flat_map(|it| &it.resolved.files);
+        let used: HashSet<_> = used.chain(failures.iter().flat_map(|it| &it.may_use)).collect();
 
         // Most files feed no rendering, and the editor's own check is proof enough for those.
-        let mut direct = BTreeMap::new();
-        let mut start = 0;
-        for own in plans.chunk_by_mut(|one, other| unit_of(one) == unit_of(other)) {
-            let (unit, range) = (unit_of(&own[0]), start..start + own.len());
-            start = range.end;
-            if let Text::Plain(source, path) = &units[unit].text
-                && path.as_ref().is_none_or(|it| !used.contains(it))
-            {
-                direct.insert(unit, (source, range, own));
+        let (mut direct, mut to_prove, mut indexes) = (Vec::new(), Vec::new(), 0..);
+        let reported = &mut plans[..self.report.objects.len()];
+        for own in reported.chunk_by_mut(|one, other| unit_of(one.judged) == unit_of(other.judged))
+        {
+            let indexes = Vec::from_iter(indexes.by_ref().take(own.len()));
+            match &units[unit_of(own[0].judged)].text {
+                Text::Plain(source, path) if path.as_ref().is_none_or(|it| !used.contains(it)) => {
+                    direct.push((source, own, indexes));
+                }
+                _ => to_prove.extend(indexes),
             }
         }
-        let edited = direct.par_iter_mut().filter_map(|(_, (source, range, plans))| {
-            let text = fix::apply(source, plans)?;
-            Some(FixedFile { source: (*source).clone(), text, plans: range.clone().collect() })
+        let edited = direct.into_par_iter().filter_map(|(source, plans, indexes)| {
+            FixedFile::new(source, fix::splices(source, plans), indexes)
         });
-        let (mut files, direct): (Vec<_>, HashSet<_>) =
-            (edited.collect(), direct.into_keys().collect());
-
-        let proof = Proof {
-            manifests: self.manifests,
-            units: &units,
-            failures: &failures,
-            reported: self.report.objects.len(),
-        };
-        files.extend(proof.run(plans, |plan| !direct.contains(&unit_of(plan))));
+        let mut files: Vec<_> = edited.collect();
+        to_prove.retain(|&index| !plans[index].fixes.is_empty());
+        if !to_prove.is_empty() {
+            files
+                .extend(Proof::new(self.manifests, &units, &failures, plans).run(plans, &to_prove));
+        }
         plans.truncate(self.report.objects.len());
         files
     }
 }
 
-fn unit_of(plan: &Plan<'_>) -> usize {
-    plan.judged.origin.read_at.map_or(0, |(unit, _)| unit)
-}
-
-/// The file in which an object would get its fixes.
-fn file_of(units: &[Unit], judged: &Judged) -> Option<PathBuf> {
-    let (unit, position) = judged.origin.read_at?;
-    match (&units[unit].text, proof::release_of(&units[unit], position)) {
-        (Text::Plain(_, path), _) => path.clone(),
-        (_, Some(release)) => Some(values::Holder::of(&release.resolved).ok()?.file),
-        _ => Some(units[unit].document(position)?.0),
-    }
+fn unit_of(judged: &Judged) -> usize {
+    judged.origin.read_at.map_or(0, |(unit, _)| unit)
 }

@@ -1,297 +1,300 @@
 //! Proves edits to the files that feed renderings, by rendering them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use picket::pod_security::Fix;
-use picket_check::fix::Plan;
-use picket_yaml::Position;
+use picket_check::fix::{Plan, as_edits};
+use picket_yaml::{Edit, Position};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::FixedFile;
 use super::effects::{self, Effect, Needs, holds};
-use super::trial::{Changes, Document, Edit, Place, Setback, Trial};
-use super::values::{self, Holder};
+use super::holder::{File, Holder};
+use super::values::{self, Proposal};
+use super::{FixedFile, unit_of};
 use crate::edited::EditedRepository;
 use crate::found::{Cause, Failure};
 use crate::input;
 use crate::manifests::Manifests;
-use crate::render::Edited;
-use crate::trace::counterpart;
+use crate::trace::{counterpart, documents};
 use crate::unit::{Rendering, Text, Unit};
 
 const OVERRIDDEN: &str = "a patch or other values would override the fix";
 
-/// An object, by its unit and its position there.
-type ReadAt = (usize, Position);
-
-pub(super) struct Proof<'p> {
-    pub manifests: &'p Manifests,
-    /// Those of the input, and then every other that uses a file with a finding.
-    pub units: &'p [&'p Unit],
-    pub failures: &'p [&'p Failure],
-    /// How many of the plans are for objects of the input. The others only say what their objects need.
-    pub reported: usize,
-}
+/// A document in a file.
+type Place = (PathBuf, Position);
+/// Some edits of a document, or all of them, with why they must be given up.
+type Setbacks = HashMap<(Place, Option<Vec<Edit>>), String>;
 
 /// An object with fixes, and the document in which they would be made.
 struct Target {
     /// The index of its plan.
     plan: usize,
-    at: ReadAt,
+    unit: usize,
+    position: Position,
     place: Place,
+    holder: Holder,
 }
 
-impl Proof<'_> {
-    /// The files with the edits that hold. The plans for which `is_open` holds lose their other fixes.
-    pub fn run(
-        &self,
-        plans: &mut [Plan<'_>],
-        is_open: impl Fn(&Plan<'_>) -> bool,
-    ) -> Vec<FixedFile> {
-        let (mut trial, mut targets) = (Trial::default(), Vec::new());
-        for (index, plan) in plans[..self.reported].iter_mut().enumerate() {
-            let at = plan.judged.origin.read_at.filter(|_| is_open(plan) && !plan.fixes.is_empty());
-            let Some(at) = at else { continue };
-            match self.place(at, &mut trial) {
-                Ok(place) => targets.push(Target { plan: index, at, place }),
-                Err(problem) => plan.refuse(&with_advice(plan, &problem)),
-            }
-        }
-        let by_unit = targets.par_chunk_by(|one, other| one.at.0 == other.at.0);
-        let proposals: Vec<_> = by_unit.flat_map(|own| self.propose(own, plans, &trial)).collect();
-        let mut wanted = Vec::new();
-        for (target, fix, edit) in proposals {
-            match edit {
-                Ok(edit) => wanted.push((target, fix, edit)),
-                Err(problem) => withhold(&mut plans[target.plan], &fix, &problem),
-            }
-        }
-        for (target, _, edit) in &wanted {
-            let document = trial.documents.get_mut(&target.place).expect("it is a target's");
-            document.edits.insert(edit.clone(), None);
-        }
-        let (edited, effective) = self.settle(&mut trial, &wanted, plans);
+/// The edits for one fix, which are made together or not at all.
+struct Attempt<'t> {
+    target: &'t Target,
+    fix: Fix,
+    edits: Vec<Edit>,
+}
 
-        let mut served = BTreeMap::<_, BTreeSet<_>>::new();
-        for (index, (target, fix, edit)) in wanted.iter().enumerate() {
-            let given_up = trial.documents[&target.place].edits[edit].as_deref();
-            if let Some(problem) = given_up.or((!effective.contains(&index)).then_some(OVERRIDDEN))
-            {
-                withhold(&mut plans[target.plan], fix, problem);
-            }
-            served.entry(&target.place.0).or_default().insert(target.plan);
-        }
-        let files = trial.files.into_iter().filter_map(|(path, source)| {
-            let plans = Vec::from_iter(served.remove(&path)?);
-            Some(FixedFile { source, text: edited.get(&path)?.clone(), plans })
-        });
-        files.collect()
-    }
+/// The attempts that have not been given up, by their documents.
+type Open<'a> = BTreeMap<&'a Place, Vec<&'a Attempt<'a>>>;
 
-    /// The document in which the object at `at` gets its fixes. It joins the trial.
-    fn place(&self, at: ReadAt, trial: &mut Trial) -> Result<Place, String> {
-        let unit = self.units[at.0];
-        let (file, position, is_values) = match (unit.document(at.1), release_of(unit, at.1)) {
-            (Some((file, position)), _) => (file, Some(position), false),
-            (_, Some(release)) => {
-                Holder::of(&release.resolved).map(|it| (it.file, it.position, true))?
-            }
-            _ => return Err("no file in the input defines it".into()),
-        };
-        if unit.rendering().is_some() && !self.manifests.listed.contains(&file) {
-            return Err(format!("{} is not in the input", self.manifests.names.of(&file)));
-        }
-        let may_use = |it: &&&Failure| {
-            it.may_use.contains(&file) || is_values && may_be_declared_by(it, &file, position)
-        };
-        if let Some(failure) = self.failures.iter().find(may_use) {
-            return Err(format!("{} may use its file too, and was not rendered", failure.name));
-        }
-        if !trial.files.contains_key(&file) {
-            let source = match &unit.text {
-                Text::Plain(source, _) => Ok(source.clone()),
-                Text::Rendered(_) => input::source(self.manifests.names.of(&file).as_ref()),
-            };
-            source.into_iter().for_each(|source| trial.add(&file, source));
-        }
-        let mut places =
-            trial.documents.range((file.clone(), position.unwrap_or(Position::START))..);
-        let place = places.next().map(|(place, _)| place.clone());
-        let place = place.filter(|it| it.0 == file && position.is_none_or(|at| at == it.1));
-        place.ok_or("its file has changed since it was rendered".into())
-    }
+pub(super) struct Proof<'p> {
+    manifests: &'p Manifests,
+    /// Those of the input, and then every other that uses a file with a finding.
+    units: &'p [&'p Unit],
+    failures: &'p [&'p Failure],
+    /// What the objects of each unit need.
+    needs: Vec<Needs>,
+    files: BTreeMap<PathBuf, File>,
+}
 
-    /// The edit for each fix of `targets`, which are of one unit, or why there is none.
-    fn propose<'t>(
-        &self,
-        targets: &'t [Target],
+impl<'p> Proof<'p> {
+    pub fn new(
+        manifests: &'p Manifests,
+        units: &'p [&'p Unit],
+        failures: &'p [&'p Failure],
         plans: &[Plan<'_>],
-        trial: &Trial,
-    ) -> Vec<(&'t Target, Fix, Result<Edit, String>)> {
-        let unit = self.units[targets[0].at.0];
-        let fixes = |it: &Target| Vec::from_iter(plans[it.plan].fixes.iter().copied().cloned());
-        let of_chart =
-            Vec::from_iter(targets.iter().filter(|it| release_of(unit, it.at.1).is_some()));
-        let found = of_chart.first().zip(unit.rendering()).and_then(|(first, rendering)| {
-            let needs = of_chart.iter().map(|it| (it.at.1, fixes(it))).collect();
-            let path = Holder::of(&rendering.resolved).ok()?.path;
-            let document = &trial.documents[&first.place].value;
-            Some(values::propose(self.manifests, rendering, (document, &path), &needs))
-        });
-        let (mut found, objects) = (found.unwrap_or_default(), effects::documents(unit.source()));
-        let all = targets.iter().flat_map(|it| fixes(it).into_iter().map(move |fix| (it, fix)));
-        let proposals = all.map(|(target, fix)| {
-            let edit = found.remove(&(target.at.1, fix.clone())).unwrap_or_else(|| {
-                let document = &trial.documents[&target.place].value;
-                let changes = moved(&fix.edits(), &objects[&target.at.1], document);
-                changes
-                    .map(Edit::Fields)
-                    .ok_or("a patch adds the container or the value to fix".into())
-            });
-            (target, fix, edit)
-        });
-        proposals.collect()
-    }
-
-    /// Gives edits up until all the others hold. It gives the texts, and which of `wanted` take effect.
-    fn settle(
-        &self,
-        trial: &mut Trial,
-        wanted: &[(&Target, Fix, Edit)],
-        plans: &[Plan<'_>],
-    ) -> (Edited, BTreeSet<usize>) {
-        let mut needs = vec![Needs::new(); self.units.len()];
+    ) -> Self {
+        let mut needs = vec![Needs::new(); units.len()];
         for plan in plans.iter().filter(|plan| !plan.fixes.is_empty()) {
             let Some((unit, position)) = plan.judged.origin.read_at else { continue };
             needs[unit].insert(position, plan.fixes.iter().copied().cloned().collect());
         }
+        Self { manifests, units, failures, needs, files: BTreeMap::new() }
+    }
+
+    /// The files with the edits that hold for the plans at these `indexes`, which lose their other fixes.
+    pub fn run(mut self, plans: &mut [Plan<'_>], indexes: &[usize]) -> Vec<FixedFile> {
+        let mut targets = Vec::new();
+        for &index in indexes {
+            match self.target(index, &plans[index]) {
+                Ok(target) => targets.push(target),
+                Err(problem) => self.withhold(&mut plans[index], None, &problem),
+            }
+        }
+        let by_unit = targets.par_chunk_by(|one, other| one.unit == other.unit);
+        let mut attempts = Vec::new();
+        for (target, fix, edits) in by_unit.flat_map(|own| self.propose(own)).collect::<Vec<_>>() {
+            match edits {
+                Ok(edits) => attempts.push(Attempt { target, fix, edits }),
+                Err(problem) => self.withhold(&mut plans[target.plan], Some(&fix), &problem),
+            }
+        }
         loop {
-            let (edited, mut setbacks) = trial.edited();
-            let repository = EditedRepository::new(self.manifests, &edited);
-            let is_affected = |it: &&Arc<Rendering>| {
-                setbacks.is_empty() && it.resolved.files.iter().any(|it| edited.contains_key(it))
-            };
-            let results = self.units.par_iter().zip(&needs).map(|(unit, needs)| {
-                let rendering = unit.rendering().filter(is_affected);
-                rendering.map(|it| self.compare(it, needs, trial, &repository)).unwrap_or_default()
-            });
-            let (more, made): (Vec<_>, Vec<_>) = results.unzip();
-            setbacks.extend(more.into_iter().flatten());
-            let effective = BTreeSet::from_iter((0..wanted.len()).filter(|&index| {
-                let (Target { at: (unit, position), .. }, fix, _) = &wanted[index];
-                self.units[*unit].rendering().is_none()
-                    || made[*unit].get(position).is_some_and(|it| it.contains(fix))
-            }));
-            if setbacks.is_empty() {
-                let useful =
-                    effective.iter().map(|&index| (&wanted[index].0.place, &wanted[index].2));
-                let useful = BTreeSet::from_iter(useful);
-                let idle = trial.open().filter(|it| !useful.contains(it));
-                setbacks.extend(
-                    idle.map(|(place, it)| (place.clone(), Some(it.clone()), OVERRIDDEN.into())),
-                );
+            match self.try_out(&attempts) {
+                Ok((files, overridden)) => {
+                    for Attempt { target, fix, .. } in overridden {
+                        self.withhold(&mut plans[target.plan], Some(fix), OVERRIDDEN);
+                    }
+                    return files;
+                }
+                Err(setbacks) => attempts.retain(|Attempt { target, fix, edits }| {
+                    let keys = [Some(edits.clone()), None].map(|it| (target.place.clone(), it));
+                    let problem = keys.iter().find_map(|key| setbacks.get(key));
+                    problem
+                        .inspect(|it| self.withhold(&mut plans[target.plan], Some(fix), it))
+                        .is_none()
+                }),
             }
-            if setbacks.is_empty() {
-                return (edited, effective);
-            }
-            setbacks.into_iter().for_each(|setback| trial.give_up(setback));
         }
     }
 
-    /// Renders with the edits. It gives what must be given up, and the fixes that took effect.
+    /// Finds and reads the document in which the fixes of a plan are made.
+    fn target(&mut self, index: usize, plan: &Plan<'_>) -> Result<Target, String> {
+        let (unit, position) = plan.judged.origin.read_at.expect("it is from a unit");
+        let holder = Holder::of(self.units[unit], position)?;
+        let (file, name) = (&holder.file, self.manifests.names.of(&holder.file));
+        if self.units[unit].rendering().is_some() && !self.manifests.listed.contains(file) {
+            return Err(format!("{name} is not in the input"));
+        }
+        if let Some(failure) = self.failures.iter().find(|it| may_use(it, &holder)) {
+            return Err(format!("{} may use its file too, and was not rendered", failure.name));
+        }
+        if !self.files.contains_key(file) {
+            let source = match &self.units[unit].text {
+                Text::Plain(source, _) => source.clone(),
+                Text::Rendered(_) => input::source(name.as_ref()).map_err(|it| it.to_string())?,
+            };
+            self.files.insert(file.clone(), File::new(source));
+        }
+        let documents = &self.files[file].documents;
+        let at = holder.position.or(documents.keys().next().copied());
+        let at = at.filter(|at| documents.contains_key(at));
+        let place = (file.clone(), at.ok_or("its file has changed since it was rendered")?);
+        Ok(Target { plan: index, unit, position, place, holder })
+    }
+
+    /// Drops one fix of a plan, or all, and says what to do instead.
+    fn withhold(&self, plan: &mut Plan<'_>, fix: Option<&Fix>, problem: &str) {
+        let rendering = self.units[unit_of(plan.judged)].rendering();
+        let problem = rendering.map_or(problem.to_owned(), |it| {
+            // A tool that installs a chart takes no Kustomize component.
+            let advice = match it.resolved.recipe.is_chart() && it.resolved.declaration.is_some() {
+                true => "fix it by hand, turn on pod-defaults, or add an exception",
+                false => "use --patches",
+            };
+            format!("it is rendered from {}, and {problem}; {advice}", it.name)
+        });
+        plan.withhold(|it| fix.is_none_or(|fix| it == fix), &problem);
+    }
+
+    fn document(&self, (file, position): &Place) -> &Value {
+        &self.files[file].documents[position]
+    }
+
+    /// The edits for each fix of `targets`, which are of one unit, or why there are none.
+    fn propose<'t>(&self, targets: &'t [Target]) -> Vec<(&'t Target, Fix, Proposal)> {
+        let (unit, needs) = (self.units[targets[0].unit], &self.needs[targets[0].unit]);
+        let of_chart = targets.iter().filter(|it| it.holder.values.is_some());
+        let found = of_chart.clone().next().and_then(|Target { place, holder, .. }| {
+            let needs = of_chart.map(|it| (it.position, needs[&it.position].clone())).collect();
+            let values = (&*place.0, self.document(place), holder.values.as_ref()?);
+            Some(values::propose(self.manifests, unit.rendering()?, values, &needs))
+        });
+        let (mut found, objects) = (found.unwrap_or_default(), documents(&unit.source().text));
+        let all =
+            targets.iter().flat_map(|it| needs[&it.position].iter().map(move |fix| (it, fix)));
+        let proposals = all.map(|(target, fix)| {
+            let edits = found.remove(&(target.position, fix.clone())).unwrap_or_else(|| {
+                moved(&as_edits([fix]), &objects[&target.position], self.document(&target.place))
+                    .ok_or("a patch adds the container or the value to fix".into())
+            });
+            (target, fix.clone(), edits)
+        });
+        proposals.collect()
+    }
+
+    /// The edited files if all the edits hold, and the attempts whose edits serve only other objects.
+    fn try_out<'a>(
+        &self,
+        attempts: &'a [Attempt<'a>],
+    ) -> Result<(Vec<FixedFile>, Vec<&'a Attempt<'a>>), Setbacks> {
+        let (mut files, mut setbacks) = (BTreeMap::new(), Setbacks::new());
+        for (path, own) in attempts.iter().into_group_map_by(|it| &it.target.place.0) {
+            let edits =
+                own.iter().flat_map(|it| it.edits.iter().map(|edit| (it.target.place.1, edit)));
+            let (splices, refused) = self.files[path].edit(edits);
+            setbacks.extend(refused.into_iter().map(|(at, why)| (((path.clone(), at), None), why)));
+            let plans = own.iter().map(|it| it.target.plan).dedup().collect();
+            files.extend(
+                FixedFile::new(&self.files[path].source, splices, plans).map(|it| (path, it)),
+            );
+        }
+        hold(&setbacks)?;
+
+        let edited = files.iter().map(|(&path, file)| (path.clone(), file.text.clone())).collect();
+        let repository = EditedRepository::new(self.manifests, &edited);
+        let open = Open::from_iter(attempts.iter().into_group_map_by(|it| &it.target.place));
+        let results =
+            self.units.par_iter().zip(&self.needs).map(|(unit, needs)| match unit.rendering() {
+                None => Ok(needs.clone()),
+                Some(it) if !it.resolved.files.iter().any(|it| files.contains_key(it)) => {
+                    Ok(Needs::new())
+                }
+                Some(rendering) => self.compare(rendering, needs, &open, &repository),
+            });
+        let (made, setbacks): (Vec<_>, Vec<_>) =
+            results.collect::<Vec<_>>().into_iter().partition_result();
+        hold(&setbacks.into_iter().flatten().collect())?;
+
+        let (effective, overridden): (Vec<_>, Vec<_>) = attempts.iter().partition(|it| {
+            made[it.target.unit].get(&it.target.position).is_some_and(|made| made.contains(&it.fix))
+        });
+        let key = |it: &&Attempt<'_>| (it.target.place.clone(), Some(it.edits.clone()));
+        let useful: HashSet<_> = effective.iter().map(key).collect();
+        let idle = overridden.iter().map(key).filter(|it| !useful.contains(it));
+        hold(&idle.map(|it| (it, OVERRIDDEN.into())).collect())?;
+        Ok((files.into_values().collect(), overridden))
+    }
+
+    /// Renders with the edits. It gives the fixes that took effect, or else what must be given up.
     fn compare(
         &self,
         rendering: &Arc<Rendering>,
         needs: &Needs,
-        trial: &Trial,
+        open: &Open<'_>,
         repository: &EditedRepository<'_>,
-    ) -> (Vec<Setback>, Needs) {
+    ) -> Result<Needs, Setbacks> {
         let Rendering { name, resolved, bases, .. } = &**rendering;
         let everything = |problem: String| {
-            let used = trial.open().map(|it| it.0).filter(|it| resolved.files.contains(&it.0));
+            let (own, used) =
+                (resolved.place(), open.keys().filter(|it| resolved.files.contains(&it.0)));
             // Other releases in the same file are the last to be blamed.
-            let (own, others): (Vec<_>, Vec<_>) = used.partition(|it| **it == resolved.place());
-            let blamed = if own.is_empty() { others } else { own };
-            (
-                blamed.into_iter().map(|it| (it.clone(), None, problem.clone())).collect(),
-                Needs::new(),
-            )
+            let blamed = used.max_set_by_key(|it| ***it == own).into_iter();
+            Setbacks::from_iter(blamed.map(|&it| ((it.clone(), None), problem.clone())))
         };
-        let text = match repository.render(rendering) {
-            Ok(text) => text,
-            Err(cause) => {
-                return everything(format!("with the edit, {name} would not render: {cause}"));
-            }
-        };
-        let Some(effects) = effects::of(self.manifests, rendering, &text, needs) else {
-            return everything(format!("the edit would change other objects of {name} too"));
-        };
+        let text = repository.render(rendering);
+        let text =
+            text.map_err(|it| everything(format!("with the edit, {name} would not render: {it}")))?;
+        let effects = effects::of(self.manifests, rendering, &text, needs).ok_or_else(|| {
+            everything(format!("the edit would change other objects of {name} too"))
+        })?;
         let problem =
             format!("{name} uses its file too, and would get a change that it does not need");
-        let mut setbacks = Vec::new();
+        let mut setbacks = Setbacks::new();
         for (position, effect) in effects.iter().filter(|(_, effect)| !effect.is_exact) {
-            let base = bases.get(position).and_then(Option::as_ref);
-            let base =
-                base.and_then(|it| trial.documents.get_key_value(&(it.file.clone(), it.position)));
-            let Some((place, document)) = base.filter(|(_, it)| it.open().next().is_some()) else {
-                return everything(problem);
+            let place = bases
+                .get(position)
+                .into_iter()
+                .flatten()
+                .map(|it| (it.file.clone(), it.position))
+                .next();
+            let Some((&place, attempts)) = place.and_then(|it| open.get_key_value(&it)) else {
+                return Err(everything(problem));
             };
-            let unwanted = unwanted(document, effect).into_iter();
-            setbacks.extend(unwanted.map(|edit| (place.clone(), edit, problem.clone())));
+            let unwanted = unwanted(self.document(place), attempts, effect).into_iter();
+            setbacks.extend(unwanted.map(|edits| ((place.clone(), edits), problem.clone())));
         }
-        (setbacks, effects.into_iter().map(|(at, effect)| (at, effect.made)).collect())
+        hold(&setbacks)?;
+        Ok(effects.into_iter().map(|(at, effect)| (at, effect.made)).collect())
     }
 }
 
-/// The rendering, if the object at `position` comes from the templates of a release.
-pub(super) fn release_of(unit: &Unit, position: Position) -> Option<&Arc<Rendering>> {
-    unit.rendering().filter(|it| it.resolved.recipe.is_chart() && unit.document(position).is_none())
+/// The edits hold if there is no setback.
+fn hold(setbacks: &Setbacks) -> Result<(), Setbacks> {
+    if setbacks.is_empty() { Ok(()) } else { Err(setbacks.clone()) }
 }
 
-/// Whether what failed may be declared by the document at `position` in `file`, and not by a neighbour.
-fn may_be_declared_by(failure: &Failure, file: &Path, position: Option<Position>) -> bool {
+/// Whether what failed may deploy the holder, or be declared by it and not by a neighbour in its file.
+fn may_use(failure: &Failure, Holder { file, position, values }: &Holder) -> bool {
     let is_neighbour = matches!(&failure.cause, Cause::Gap(_, (own, at))
         if own == file && position.is_some_and(|it| it != *at));
-    failure.declared_in.contains(file) && !is_neighbour
+    failure.may_use.contains(file)
+        || values.is_some() && failure.declared_in.contains(file) && !is_neighbour
 }
 
 /// The edits of `document` that gave its object more than it needs. `None` stands for all.
-fn unwanted(document: &Document, Effect { before, after, made, .. }: &Effect) -> Vec<Option<Edit>> {
+fn unwanted(
+    document: &Value,
+    attempts: &[&Attempt<'_>],
+    effect: &Effect,
+) -> Vec<Option<Vec<Edit>>> {
     // The object declares a release, whose own rendering shows what the edits do.
-    if document.open().all(|edit| !matches!(edit, Edit::Fields(_))) {
+    if attempts.iter().all(|it| it.target.holder.values.is_some()) {
         return Vec::new();
     }
-    let is_new = |change| {
-        holds(std::slice::from_ref(change), after) && !holds(std::slice::from_ref(change), before)
+    let Effect { before, after, made, .. } = effect;
+    let is_unwanted = |there: Vec<Edit>| {
+        there.iter().any(|edit| holds(edit, after) && !holds(edit, before))
+            && made.iter().all(|fix| as_edits([fix]) != there)
     };
-    let mut unwanted = Vec::new();
-    let moved = Vec::from_iter(document.open().filter_map(|edit| {
-        let Edit::Fields(changes) = edit else { return None };
-        Some((edit, moved(changes, &document.value, before)?))
-    }));
-    for (edit, there) in &moved {
-        if there.iter().any(is_new) && made.iter().all(|fix| fix.edits() != *there) {
-            unwanted.push(Some((*edit).clone()));
-        }
-    }
-    if unwanted.is_empty() { vec![None] } else { unwanted }
+    let unwanted =
+        attempts.iter().filter(|it| moved(&it.edits, document, before).is_some_and(is_unwanted));
+    unwanted.map(|it| Some(it.edits.clone())).pad_using(1, |_| None).collect()
 }
 
-fn withhold(plan: &mut Plan<'_>, fix: &Fix, problem: &str) {
-    plan.withhold(|it| it == fix, &with_advice(plan, problem));
-}
-
-fn with_advice(plan: &Plan<'_>, problem: &str) -> String {
-    match &plan.judged.origin.rendered_from {
-        Some(name) => format!("it is rendered from {name}, and {problem}; use --patches"),
-        None => problem.to_owned(),
-    }
-}
-
-/// Changes to `from`, as changes to `to`, which may have its containers in another order.
-fn moved(changes: &Changes, from: &Value, to: &Value) -> Option<Changes> {
-    changes.iter().map(|(path, change)| Some((counterpart(from, path, to)?, *change))).collect()
+/// Edits of `from`, as edits of `to`, which may have its containers in another order.
+fn moved(edits: &[Edit], from: &Value, to: &Value) -> Option<Vec<Edit>> {
+    edits.iter().map(|edit| Some(edit.at(counterpart(from, edit.path(), to)?))).collect()
 }

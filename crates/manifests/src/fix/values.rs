@@ -5,37 +5,34 @@
 //! post-renderer, if the release can have one.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use picket::pod_security::Fix;
-use picket::{FieldPath, Step, path};
-use picket_check::fix::Patch;
-use picket_yaml::{self as yaml, Position};
+use picket::{FieldPath, path};
+use picket_check::fix::{Patch, as_edits, with_fixes};
+use picket_yaml::{self as yaml, Edit, Position};
 use serde_json::{Value, json};
 
-use super::effects::{self, Documents, Effect, Needs};
+use super::effects::{self, Effects, Needs};
+use super::holder::values_at;
 use super::keys;
-use super::trial::{self, Changes, Edit, Setting};
-use crate::fields::{entries, items, names_context};
+use crate::edited::EditedRepository;
+use crate::fields::{entries, items, text};
 use crate::manifests::Manifests;
-use crate::recipe::{Content, Resolved};
-use crate::release::{Values, description};
+use crate::recipe::Content;
+use crate::release::{Chart, Values, description};
 use crate::render::Edited;
+use crate::trace::{Documents, documents, inflaters};
 use crate::unit::Rendering;
 
 /// A marker is a key that starts with this, and ends with a number.
 const MARKER: &str = "picketMarker";
 
-/// The edit for each fix of each object, or why there is none.
-pub(super) type Proposals = BTreeMap<(Position, Fix), Result<Edit, String>>;
-
-/// Where the values of a release are written.
-pub(super) struct Holder {
-    pub file: PathBuf,
-    /// Of the document, unless that is the whole file.
-    pub position: Option<Position>,
-    pub path: FieldPath,
-}
+/// A fix of one object.
+type Need = (Position, Fix);
+/// The edits for a fix, or why there are none.
+pub(super) type Proposal = Result<Vec<Edit>, String>;
 
 /// A map in which a marker has landed.
 struct Landing {
@@ -48,97 +45,105 @@ struct Landing {
 /// A key of the values, and the settings under it that make some fixes.
 struct Offer {
     key: FieldPath,
-    settings: Vec<Setting>,
-    fixes: Vec<(Position, Fix)>,
+    settings: Vec<Edit>,
+    fixes: Vec<Need>,
 }
 
 struct Search<'s> {
     manifests: &'s Manifests,
-    rendering: &'s Rendering,
+    rendering: &'s Arc<Rendering>,
+    /// The file that is to be edited.
+    file: &'s Path,
     needs: &'s Needs,
     objects: Documents,
-    /// All the values that the release passes to its chart.
+    /// All the values that a release passes to its chart, or else the Kustomization with `helmCharts`.
     given: Value,
     /// Why some fixes get no value.
-    causes: BTreeMap<(Position, Fix), String>,
+    causes: BTreeMap<Need, String>,
 }
 
-impl Holder {
-    pub fn of(resolved: &Resolved) -> Result<Self, &'static str> {
-        let Some(declaration) = &resolved.declaration else {
-            let file = resolved.recipe.directory().join("values.yaml").canonicalize();
-            let file = file.map_err(|_| "its chart has no values.yaml")?;
-            return Ok(Self { file, position: None, path: path![] });
-        };
-        let (object, path) = (&declaration.object, declaration.declared.values.clone());
-        if declaration.may_hide_context {
-            return Err("its encrypted values may set security contexts too");
-        }
-        if path.as_ref().is_some_and(|it| has_variable(&trial::values_at(&object.value, it), false))
-        {
-            return Err("a fix would rest on a variable in its values");
-        }
-        let ((file, position), path) =
-            object.document().zip(path).ok_or("a template makes its release's values")?;
-        Ok(Self { file: file.into(), position: (!object.is_bundle()).then_some(position), path })
-    }
-}
-
-/// Proposes edits to `document`, which has the values of `rendering` at `path`.
+/// Proposes edits to `document`, which is in `file` and has the values of `rendering` at `path`.
 pub(super) fn propose(
     manifests: &Manifests,
-    rendering: &Rendering,
-    (document, path): (&Value, &FieldPath),
+    rendering: &Arc<Rendering>,
+    (file, document, path): (&Path, &Value, &FieldPath),
     needs: &Needs,
-) -> Proposals {
-    let (resolved, own) = (&rendering.resolved, trial::values_at(document, path));
-    let mut given = if resolved.declaration.is_none() { own.clone() } else { json!({}) };
-    for values in resolved.recipe.release().iter().flat_map(|it| &it.values) {
-        let layer = match values {
-            Values::Text(text) => yaml::single(text).map(|it| it.value).unwrap_or_default(),
-            Values::File(file) => description(file),
-            Values::OfChart(..) => continue,
-        };
-        if layer.is_object() {
-            json_patch::merge(&mut given, &layer);
-        }
-    }
-    let renderer = manifests.renderer.as_ref().expect("only a renderer finds recipes");
-    let keys = keys::of(&resolved.recipe, &given, &own, renderer);
-    let (objects, causes) = (effects::documents(&rendering.source), BTreeMap::new());
-    let mut search = Search { manifests, rendering, needs, objects, given, causes };
+) -> BTreeMap<Need, Proposal> {
+    let (own, objects) = (values_at(document, path), documents(&rendering.source.text));
+    let (given, causes) = (own.clone(), BTreeMap::new());
+    let mut search = Search { manifests, rendering, file, needs, objects, given, causes };
+    let keys = search.keys(&own);
     let offers = search.offers(&keys);
     let (settings, effects) = search.exact_settings(&offers);
 
-    let (values, post_renderer) =
-        (Edit::Values(path.clone(), settings), search.post_renderer(&effects));
+    let edits = settings.iter().flat_map(|setting| item_by_item(setting, &own));
+    let edits = Vec::from_iter(edits.map(|edit| edit.at(path.join(edit.path()))));
+    let post_renderer = search.post_renderer(&effects).map(|edit| vec![edit]);
     let fixes = needs.iter().flat_map(|(at, fixes)| fixes.iter().map(|fix| (*at, fix.clone())));
     let proposals = fixes.map(|need| {
         let is_made = effects.get(&need.0).is_some_and(|it| it.made.contains(&need.1));
         let cause = search.causes.remove(&need);
         let cause = cause.unwrap_or("no value of the chart sets that security context".into());
-        (need, if is_made { Ok(values.clone()) } else { post_renderer.clone().ok_or(cause) })
+        (need, if is_made { Ok(edits.clone()) } else { post_renderer.clone().ok_or(cause) })
     });
     proposals.collect()
 }
 
 impl Search<'_> {
-    /// The output with further settings, and further flags for Helm.
-    fn render(&self, settings: &[Setting], flags: &[&str]) -> Result<String, String> {
-        let (mut resolved, mut values) = (self.rendering.resolved.clone(), self.given.clone());
-        settings.iter().for_each(|setting| _ = set(&mut values, setting));
-        if let Content::Chart(_, release) = &mut resolved.recipe.content {
-            release.values.push(Values::Text(values.to_string()));
-            release.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
+    /// Completes what is given, and lists the keys to try there. `own` is the part that is to be edited.
+    fn keys(&mut self, own: &Value) -> Vec<FieldPath> {
+        let resolved = &self.rendering.resolved;
+        let renderer = self.manifests.renderer.as_ref().expect("only a renderer finds recipes");
+        let Some(release) = resolved.recipe.release() else {
+            let charts =
+                inflaters(resolved).flat_map(|it| it.helm_charts().map(move |chart| (it, chart)));
+            let keys = charts.enumerate().flat_map(|(index, (inflater, chart))| {
+                let directory = chart.directory.filter(|it| it.is_dir());
+                let directory = directory.or_else(|| renderer.fetch(&chart.remote?).ok());
+                let file = text(&chart.fields["valuesFile"]).map(|it| inflater.directory.join(it));
+                let (inline, at) =
+                    (&chart.fields["valuesInline"], path!["helmCharts", index, "valuesInline"]);
+                let given =
+                    merged([file.map(|it| description(&it)).unwrap_or_default(), inline.clone()]);
+                keys::of(directory, &given, inline, renderer)
+                    .into_iter()
+                    .map(move |key| at.join(&key))
+            });
+            return keys.collect();
+        };
+        if resolved.declaration.is_some() {
+            self.given = merged(release.values.iter().map(|values| match values {
+                Values::Text(text) => yaml::single(text).map(|it| it.value).unwrap_or_default(),
+                Values::File(file) => description(file),
+                Values::OfChart(..) => Value::Null,
+            }));
         }
+        let directory = match &release.chart {
+            Chart::Local => Some(resolved.recipe.directory().to_owned()),
+            Chart::Remote(remote) => renderer.fetch(remote).ok(),
+            Chart::Packed(_) => None,
+        };
+        keys::of(directory, &self.given, own, renderer)
+    }
+
+    /// The output with further settings, and with further flags for Helm unless Kustomize runs it.
+    fn render(&self, settings: &[Edit], flags: &[&str]) -> Result<String, String> {
+        let (mut resolved, mut values) = (self.rendering.resolved.clone(), self.given.clone());
+        settings.iter().for_each(|setting| _ = setting.apply(&mut values));
+        let Content::Chart(_, release) = &mut resolved.recipe.content else {
+            let edited = Edited::from([(self.file.to_owned(), yaml::to_string(&values))]);
+            return EditedRepository::new(self.manifests, &edited).render(self.rendering);
+        };
+        release.values.push(Values::Text(values.to_string()));
+        release.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
         self.manifests.render(&resolved, &Edited::new())
     }
 
     /// Each key whose marker lands, and where.
     fn probe(&self, keys: &[FieldPath]) -> Vec<(FieldPath, Vec<Landing>)> {
-        let markers = keys.iter().enumerate().map(|(number, key)| {
-            (key.clone().key(&format!("{MARKER}{number}")), "true".to_owned())
-        });
+        let marked =
+            keys.iter().zip(0..).map(|(it, number)| it.clone().key(&format!("{MARKER}{number}")));
+        let markers = marked.map(|key| Edit::Set(key, "true".into()));
         let text = self.render(&Vec::from_iter(markers), &["--skip-schema-validation"]);
         let Some(objects) = text.ok().and_then(|text| effects::paired(&self.objects, &text)) else {
             // One key that upsets the chart must not hide the others.
@@ -168,9 +173,8 @@ impl Search<'_> {
             let Some(first) = fixes.first() else { continue };
             let index = needed.iter().position(|it| it.contains_key(first)).unwrap_or_default();
             let Landing { object, context, content } = &landings[index];
-            let own = fixes.iter().filter(|it| needed[index].contains_key(it));
-            let own = Vec::from_iter(own.map(|(_, fix)| fix.clone()));
-            let fixed = effects::with_fixes(&self.objects[object], &own).unwrap_or_default();
+            let own = fixes.iter().filter(|it| needed[index].contains_key(it)).map(|(_, fix)| fix);
+            let fixed = with_fixes(&self.objects[object], own).unwrap_or_default();
             let settings = context.get_in(&fixed).map(|it| lacking(it, content, &key));
             offers.extend(settings.map(|settings| Offer { key, settings, fixes }));
         }
@@ -178,19 +182,19 @@ impl Search<'_> {
     }
 
     /// The fixes that lie within a landing, each with its changes as seen from there.
-    fn needed_in(&self, landing: &Landing) -> BTreeMap<(Position, Fix), Changes> {
-        let within = |(path, change): (FieldPath, _)| {
-            Some((FieldPath(path.strip_prefix(&landing.context[..])?.to_vec()), change))
+    fn needed_in(&self, landing: &Landing) -> BTreeMap<Need, Vec<Edit>> {
+        let within = |edit: &Edit| {
+            Some(edit.at(FieldPath(edit.path().strip_prefix(&landing.context[..])?.to_vec())))
         };
         let fixes = self.needs.get(&landing.object).into_iter().flatten().filter_map(|fix| {
-            let changes = fix.edits().into_iter().map(within).collect::<Option<_>>()?;
+            let changes = as_edits([fix]).iter().map(within).collect::<Option<_>>()?;
             Some(((landing.object, fix.clone()), changes))
         });
         fixes.collect()
     }
 
     /// The settings of those offers that do nothing but make fixes, and their effects.
-    fn exact_settings(&mut self, offers: &[Offer]) -> (Vec<Setting>, BTreeMap<Position, Effect>) {
+    fn exact_settings(&mut self, offers: &[Offer]) -> (Vec<Edit>, Effects) {
         let (mut kept, mut effects) = (Vec::new(), BTreeMap::new());
         let mut pending = Vec::from_iter([offers].into_iter().filter(|it| !it.is_empty()));
         while let Some(offers) = pending.pop() {
@@ -208,11 +212,7 @@ impl Search<'_> {
         (kept, effects)
     }
 
-    fn try_out(
-        &self,
-        settings: &[Setting],
-        offers: &[Offer],
-    ) -> Result<BTreeMap<Position, Effect>, String> {
+    fn try_out(&self, settings: &[Edit], offers: &[Offer]) -> Result<Effects, String> {
         let text = self.render(settings, &[]).map_err(|it| format!("it would not render: {it}"))?;
         let effects = effects::of(self.manifests, self.rendering, &text, self.needs);
         let effects = effects.filter(|it| it.values().all(|effect| effect.is_exact));
@@ -223,23 +223,23 @@ impl Search<'_> {
     }
 
     /// A HelmRelease's post-renderer for the fixes that are left after the `effects` of the values.
-    fn post_renderer(&self, effects: &BTreeMap<Position, Effect>) -> Option<Edit> {
+    fn post_renderer(&self, effects: &Effects) -> Option<Edit> {
         let list = self.rendering.resolved.declaration.as_ref()?.declared.patches.clone()?;
         let patches = self.needs.iter().filter_map(|(position, fixes)| {
             let object = self.objects.get(position)?;
             let before = effects.get(position).map_or(object, |effect| &effect.after);
-            Patch::between(before, &effects::with_fixes(object, fixes)?, fixes)
+            Patch::between(before, &with_fixes(object, fixes).ok()?, fixes)
         });
         let patches = BTreeMap::from([("patches", Vec::from_iter(patches))]);
-        Some(Edit::PostRenderer(list, yaml::to_string(&BTreeMap::from([("kustomize", patches)]))))
+        Some(Edit::Push(list, yaml::to_string(&BTreeMap::from([("kustomize", patches)]))))
     }
 }
 
-/// Whether a security context in `values` has a `${VARIABLE}`, of which the chart saw only the default.
-fn has_variable(values: &Value, is_in_context: bool) -> bool {
-    is_in_context && values.as_str().is_some_and(|it| it.contains("${"))
-        || items(values).any(|item| has_variable(item, is_in_context))
-        || entries(values).any(|(key, it)| has_variable(it, is_in_context || names_context(key)))
+/// Layers of values as one. Later ones win.
+fn merged(layers: impl IntoIterator<Item = Value>) -> Value {
+    let mut all = json!({});
+    layers.into_iter().filter(Value::is_object).for_each(|it| json_patch::merge(&mut all, &it));
+    all
 }
 
 /// Adds the maps with markers in `value`, which is at `at` in an object, by the markers' numbers.
@@ -264,23 +264,26 @@ fn find_markers(
 }
 
 /// The settings under `key` for all that `wanted` has and `present` lacks. A list is one setting.
-fn lacking(wanted: &Value, present: &Value, key: &FieldPath) -> Vec<Setting> {
+fn lacking(wanted: &Value, present: &Value, key: &FieldPath) -> Vec<Edit> {
+    let within = |(name, it): (&String, _)| lacking(it, &present[name], &key.clone().key(name));
     match wanted.as_object().filter(|map| !map.is_empty()) {
-        Some(map) => map
-            .iter()
-            .flat_map(|(name, it)| lacking(it, &present[name], &key.clone().key(name)))
-            .collect(),
+        Some(map) => map.iter().flat_map(within).collect(),
         None if wanted == present => Vec::new(),
-        None => vec![(key.clone(), yaml::to_flow(wanted))],
+        None => vec![Edit::Set(key.clone(), yaml::to_flow(wanted))],
     }
 }
 
-/// Makes a setting, unless something other than a map is in its way.
-fn set(values: &mut Value, (path, value): &Setting) -> Option<()> {
-    let field = path.iter().try_fold(values, |parent, step| match step {
-        Step::Index(index) => parent.get_mut(index),
-        Step::Key(key) => (parent.is_object() || parent.is_null()).then(|| &mut parent[key]),
-    })?;
-    *field = yaml::single(value).ok()?.value;
-    Some(())
+/// A list that `values` have is edited item by item, so that it keeps its comments.
+fn item_by_item(setting: &Edit, values: &Value) -> Vec<Edit> {
+    let (path, new) = (setting.path(), setting.value().unwrap_or_default());
+    let lists = path.get_in(values).and_then(Value::as_array).zip(new.as_array());
+    let Some((old, new)) = lists.filter(|(old, new)| old.len() <= new.len()) else {
+        return vec![setting.clone()];
+    };
+    let changed = new.iter().enumerate().filter(|(index, item)| old.get(*index) != Some(item));
+    let edits = changed.map(|(index, item)| match index < old.len() {
+        true => Edit::Set(path.clone().index(index), yaml::to_flow(item)),
+        false => Edit::Push(path.clone(), yaml::to_flow(item)),
+    });
+    edits.collect()
 }

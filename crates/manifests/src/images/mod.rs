@@ -4,6 +4,7 @@ mod registry;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use picket::pod_security::allowed::USER_NAMESPACE_SPARED_SINCE;
 use picket::pod_security::{Control, FixClass, Platform, USER_NAMESPACE_ADVICE};
 use picket::quote::printable;
@@ -42,12 +43,10 @@ impl<'r> Images<'r> {
     ) -> anyhow::Result<Self> {
         let mut users = BTreeMap::new();
         if is_inspected {
-            let findings =
-                objects.flat_map(|it| it.judgement.of_policies()).flat_map(|it| &it.objections);
-            let uses =
-                BTreeSet::from_iter(findings.filter(|it| depends_on_image(it)).filter_map(key));
-            let mut images = Vec::from_iter(uses.iter().map(|(image, _)| *image));
-            images.dedup();
+            let answers = objects.flat_map(|it| it.judgement.of_policies());
+            let findings = answers.flat_map(|it| &it.objections).filter(|it| depends_on_image(it));
+            let uses = BTreeSet::from_iter(findings.filter_map(key));
+            let images = uses.iter().map(|(image, _)| *image).dedup().collect_vec();
             let configs = BTreeMap::from_iter(images.iter().zip(registry::configs(&images)?));
             users.extend(uses.into_iter().map(|(image, platform)| match &configs[&image] {
                 Ok(configs) => ((image, platform), user(configs, platform)),
@@ -103,11 +102,8 @@ impl<'r> Images<'r> {
 
     /// What to do about the fixes that depend on an image and were not made.
     pub fn advice(&self) -> &'static str {
-        if self.is_inspected || self.assumes_non_root {
-            "see above"
-        } else {
-            "try --inspect-images"
-        }
+        let has_flag = self.is_inspected || self.assumes_non_root;
+        if has_flag { "see above" } else { "try --inspect-images" }
     }
 }
 
@@ -120,17 +116,14 @@ fn key(finding: &Objection) -> Option<(&str, &Platform)> {
 }
 
 fn user(configs: &[ImageConfig], platform: &Platform) -> User {
-    let usable =
-        Vec::from_iter(configs.iter().filter(|it| platform.allows(&it.os, &it.architecture)));
-    if usable.is_empty() {
-        return User::Unknown("it has no platform that the pod may run on".into());
-    }
-    let is_same_everywhere = configs.iter().all(|it| it.user() == configs[0].user());
-    let mut users = usable.into_iter().map(|it| match is_same_everywhere {
+    let is_same_everywhere = configs.iter().map(|it| &it.user).all_equal();
+    let usable = configs.iter().filter(|it| platform.allows(&it.os, &it.architecture));
+    let users = usable.map(|it| match is_same_everywhere {
         true => as_kubelet(it, ""),
         false => as_kubelet(it, &format!(" on {}/{}", it.os, it.architecture)),
     });
-    users.find(|user| !matches!(user, User::NotRoot)).unwrap_or(User::NotRoot)
+    let worst = users.find_or_first(|user| !matches!(user, User::NotRoot));
+    worst.unwrap_or(User::Unknown("it has no platform that the pod may run on".into()))
 }
 
 /// The kubelet's check of `runAsNonRoot`, which ignores the group. `on` names the platform.
@@ -140,7 +133,7 @@ fn as_kubelet(config: &ImageConfig, on: &str) -> User {
     const FOR_NAME: &str =
         "the kubelet cannot tell that a name is not root, so set runAsUser to that user's number";
     const FOR_WINDOWS: &str = "set windowsOptions.runAsUserName to a user that it works with";
-    let user = config.user().split(':').next().unwrap_or_default();
+    let user = config.user.split(':').next().unwrap_or_default();
     let unfit = |advice: &str| {
         User::Unfit(format!("runs as \"{}\"{on}; {advice}", printable(user, LONGEST_USER)))
     };

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
+use anyhow::{Context, anyhow, ensure};
+use docker_credential::{CredentialRetrievalError as NoLogin, DockerCredential};
 use futures_util::{StreamExt, stream};
+use itertools::Itertools;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError as Error, OciErrorCode};
 use oci_client::manifest::{
@@ -14,7 +15,7 @@ use oci_client::manifest::{
 };
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
-use serde::Deserialize;
+use serde_json::Value;
 
 const IMAGES_AT_ONCE: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -24,24 +25,20 @@ const MOST_MANIFESTS: usize = 100;
 const LARGEST_CONFIG: i64 = 16 << 20;
 
 /// What an image says for one platform.
-#[derive(Default, Deserialize)]
-#[serde(default)]
 pub struct ImageConfig {
     pub os: String,
     pub architecture: String,
-    config: Option<Execution>,
-}
-
-#[derive(Deserialize)]
-struct Execution {
-    #[serde(rename = "User")]
-    user: Option<String>,
+    /// The image's `USER`, which may be empty.
+    pub user: String,
 }
 
 impl ImageConfig {
-    /// The image's `USER`, which may be empty.
-    pub fn user(&self) -> &str {
-        self.config.as_ref().and_then(|config| config.user.as_deref()).unwrap_or_default()
+    /// The parser's own message could quote the image's environment.
+    fn read(json: &[u8]) -> Option<Self> {
+        let image = serde_json::from_slice(json).ok().filter(Value::is_object)?;
+        let text = |it: &Value| it.as_str().or(it.is_null().then_some("")).map(String::from);
+        let (os, architecture) = (text(&image["os"])?, text(&image["architecture"])?);
+        Some(Self { os, architecture, user: text(&image["config"]["User"])? })
     }
 }
 
@@ -52,10 +49,8 @@ type Login = Result<RegistryAuth, String>;
 pub fn configs(images: &[&str]) -> anyhow::Result<Vec<Result<Vec<ImageConfig>, String>>> {
     let references = Vec::from_iter(images.iter().map(|image| image.parse::<Reference>().ok()));
     // A credential helper may ask for a password, so it runs once for each registry.
-    let mut logins = BTreeMap::new();
-    for registry in references.iter().flatten().map(Reference::registry) {
-        logins.entry(registry).or_insert_with(|| login(registry));
-    }
+    let registries = references.iter().flatten().map(Reference::registry).unique();
+    let logins = BTreeMap::from_iter(registries.map(|registry| (registry, login(registry))));
     #[allow(deprecated, reason = "ring is the provider that the rest of the command uses")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let (secure, plain) = (client(ClientProtocol::Https)?, client(ClientProtocol::Http)?);
@@ -64,10 +59,14 @@ pub fn configs(images: &[&str]) -> anyhow::Result<Vec<Result<Vec<ImageConfig>, S
         let login = &logins[image.registry()];
         // A public image can be read without a login.
         let auth = login.as_ref().unwrap_or(&RegistryAuth::Anonymous);
-        let mut configs = pull(&secure, image, auth).await;
+        let pull = async |client: &Client| {
+            let pulled = tokio::time::timeout(IMAGE_TIMEOUT, platforms(client, image, auth)).await;
+            pulled.map_err(|_| anyhow!("the registry took more than {IMAGE_TIMEOUT:?}"))?
+        };
+        let mut configs = pull(&secure).await;
         // Docker allows plain HTTP to this machine too.
         if is_unanswered(&configs) && is_loopback(image.registry()) {
-            let again = pull(&plain, image, auth).await;
+            let again = pull(&plain).await;
             configs = if is_unanswered(&again) { configs } else { again };
         }
         configs.map_err(|error| explain(&error, image.registry(), login))
@@ -93,25 +92,14 @@ fn login(registry: &str) -> Login {
                 .into())
         }
         Err(
-            CredentialRetrievalError::ConfigNotFound
-            | CredentialRetrievalError::ConfigReadError
-            | CredentialRetrievalError::NoCredentialConfigured,
+            NoLogin::ConfigNotFound | NoLogin::ConfigReadError | NoLogin::NoCredentialConfigured,
         ) => Err(format!("run docker login {registry}")),
         // The library's message would repeat what the helper printed.
-        Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
+        Err(NoLogin::HelperFailure { helper, .. }) => {
             Err(format!("the credential helper {helper} has no credentials for it"))
         }
         Err(error) => Err(format!("Docker's credentials cannot be read: {error}")),
     }
-}
-
-async fn pull(
-    client: &Client,
-    image: &Reference,
-    auth: &RegistryAuth,
-) -> anyhow::Result<Vec<ImageConfig>> {
-    let platforms = tokio::time::timeout(IMAGE_TIMEOUT, platforms(client, image, auth)).await;
-    platforms.map_err(|_| anyhow!("the registry took more than {IMAGE_TIMEOUT:?}"))?
 }
 
 async fn platforms(
@@ -128,18 +116,11 @@ async fn platforms(
                 unread.extend(images.map(|entry| image.clone_with_digest(entry.digest)));
             }
             OciManifest::Image(manifest) => {
-                let is_image = CONFIG_TYPES.contains(&&*manifest.config.media_type);
-                ensure!(
-                    is_image && manifest.config.size <= LARGEST_CONFIG,
-                    "it is not a container image"
-                );
-                let mut json = Vec::new();
-                client.pull_blob(image, &manifest.config, &mut json).await?;
-                // The parser's message could quote the image's environment.
-                configs.push(
-                    serde_json::from_slice(&json)
-                        .map_err(|_| anyhow!("its configuration is malformed"))?,
-                );
+                let (config, mut json) = (&manifest.config, Vec::new());
+                let is_image = CONFIG_TYPES.contains(&&*config.media_type);
+                ensure!(is_image && config.size <= LARGEST_CONFIG, "it is not a container image");
+                client.pull_blob(image, config, &mut json).await?;
+                configs.push(ImageConfig::read(&json).context("its configuration is malformed")?);
             }
         }
     }

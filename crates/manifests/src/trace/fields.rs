@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::{FieldPath, Step, path};
-use picket_check::{Judged, Mark, Marked};
-use picket_yaml::{self as yaml, Document};
-use serde_json::{Value, json};
+use picket_check::{Judged, Mark, Source};
+use picket_yaml::{self as yaml, Document, Position};
+use serde_json::Value;
 
+use super::documents;
+use crate::fields::items;
 use crate::input;
 use crate::kustomization::Patch;
 use crate::names::Names;
@@ -34,21 +36,14 @@ pub(super) fn move_marks(rendering: &Rendering, objects: &mut [Judged], names: &
         return;
     }
     // The last patch to be applied comes first.
-    let patches = Vec::from_iter(
-        rendering.resolved.tree.kustomizations.iter().flat_map(|it| it.patches.iter().rev()),
-    );
-    let files = BTreeSet::from_iter(patches.iter().map(|patch| &patch.file).chain(bases));
-    let files = Vec::from_iter(
-        files.into_iter().filter_map(|file| Some((file, input::source(file).ok()?))),
-    );
-    let documents = BTreeMap::from_iter(files.iter().map(|(file, source)| {
-        // A patch is no whole object, which only the reader of single documents accepts.
-        let single = yaml::single(&source.text).ok().filter(|it| it.value["items"].is_null());
-        let all = single.map_or_else(|| source.documents().flatten().collect(), |it| vec![it]);
-        (*file, BTreeMap::from_iter(all.into_iter().map(|it: Document<'_>| (it.position(), it))))
-    }));
-    let contents = patches.iter().flat_map(|&patch| {
-        documents.get(&patch.file).into_iter().flatten().filter_map(move |(position, document)| {
+    let kustomizations = rendering.resolved.tree.kustomizations.iter();
+    let patches = kustomizations.flat_map(|it| it.patches.iter().rev());
+    let files = BTreeSet::from_iter(patches.clone().map(|patch| &patch.file).chain(bases));
+    let sources =
+        Vec::from_iter(files.into_iter().flat_map(|it| Some((it, input::source(it).ok()?))));
+    let written = BTreeMap::from_iter(sources.iter().map(|(file, source)| (*file, read(source))));
+    let contents = Vec::from_iter(patches.flat_map(|patch| {
+        written.get(&patch.file).into_iter().flatten().filter_map(move |(position, document)| {
             let value = match &patch.inline {
                 Some(inline) if inline.document.is_some_and(|own| own != *position) => return None,
                 Some(inline) => yaml::single(&inline.text).ok()?.value,
@@ -56,39 +51,45 @@ pub(super) fn move_marks(rendering: &Rendering, objects: &mut [Judged], names: &
             };
             Some(Content { patch, document, value })
         })
-    });
-    let contents = Vec::from_iter(contents);
-    let rendered = BTreeMap::from_iter(
-        rendering.source.documents().flatten().map(|it| (it.position(), it.value)),
-    );
+    }));
+    let rendered = documents(&rendering.source.text);
     for judged in objects {
         let Some((position, base)) = base_of(judged) else { continue };
-        let Some(written) = documents.get(&base.file).and_then(|all| all.get(&base.position))
-        else {
+        let Some(base) = written.get(&base.file).and_then(|it| it.get(&base.position)) else {
             continue;
         };
         let object = &rendered[&position];
-        let own = Vec::from_iter(contents.iter().filter(|it| it.is_for(object, &written.value)));
-        let mark = |field: &FieldPath| {
-            let mut places = Vec::from_iter(
-                own.iter().filter_map(|content| content.place(object, field, names)),
-            );
-            let found = follow(object, field, &written.value);
-            places.push(Place { file: None, marked: written.mark(&found.path), found });
-            let setter = places.iter().position(|place| place.found.has_value);
-            let holder = places.iter().rposition(|place| place.found.has_item);
-            let Place { file, marked, .. } =
-                places.swap_remove(setter.or(holder).unwrap_or(places.len() - 1));
-            Mark { file, marked }
-        };
-        // Every patch repeats the object's name.
-        let in_base = |field: &FieldPath| Mark {
-            file: None,
-            marked: written.mark(&follow(object, field, &written.value).path),
-        };
-        let is_name = |field: &FieldPath| *field == path!["metadata", "name"];
-        judged.origin.marks =
-            judged.fields().map(|it| if is_name(it) { in_base(it) } else { mark(it) }).collect();
+        let own = Vec::from_iter(contents.iter().filter(|it| it.is_for(object, &base.value)));
+        let marks = judged.fields().map(|field| mark(object, field, &own, base, names));
+        judged.origin.marks = marks.collect();
+    }
+}
+
+fn read(source: &Source) -> BTreeMap<Position, Document<'_>> {
+    // A patch is no whole object, which only the reader of single documents accepts.
+    let single = yaml::single(&source.text).ok().filter(|it| it.value["items"].is_null());
+    let all = single.map_or_else(|| source.documents().flatten().collect(), |it| vec![it]);
+    all.into_iter().map(|it| (it.position(), it)).collect()
+}
+
+fn mark(
+    object: &Value,
+    field: &FieldPath,
+    patches: &[&Content<'_>],
+    base: &Document<'_>,
+    names: &Names,
+) -> Mark {
+    // Every patch repeats the object's name.
+    let patches = patches.iter().filter(|_| *field != path!["metadata", "name"]);
+    let places = patches.filter_map(|it| Some((it, in_content(&it.value, object, field)?)));
+    let (places, in_base) = (Vec::from_iter(places), follow(object, field, &base.value));
+    let setter = places.iter().find(|(_, found)| found.has_value);
+    match setter.or(places.iter().rfind(|(_, found)| found.has_item && !in_base.has_item)) {
+        Some((Content { patch, document, .. }, found)) => {
+            let marked = document.mark(patch.inline.as_ref().map_or(&found.path, |it| &it.path));
+            Mark { file: Some(names.of(&patch.file)), marked }
+        }
+        None => Mark { file: None, marked: base.mark(&in_base.path) },
     }
 }
 
@@ -99,29 +100,16 @@ pub(crate) fn counterpart(object: &Value, field: &FieldPath, other: &Value) -> O
 }
 
 impl Content<'_> {
+    /// A name that is a regular expression, or a selector, is taken to match. The value decides then.
     fn is_for(&self, object: &Value, base: &Value) -> bool {
-        match &self.patch.target {
-            Value::Null => is_target(
-                &json!({"kind": self.value["kind"], "name": name(&self.value)}),
-                object,
-                base,
-            ),
-            target => is_target(target, object, base),
-        }
+        let (kind, target) = match &self.patch.target {
+            Value::Null => (&self.value["kind"], name(&self.value)),
+            target => (&target["kind"], target["name"].as_str().unwrap_or("*")),
+        };
+        let is_named = target.contains(['*', '|', '[', '(', '^', '$', '+'])
+            || target.contains(name(base)) && name(object).contains(target);
+        is_named && kind.as_str().is_none_or(|kind| object["kind"] == kind)
     }
-
-    fn place(&self, object: &Value, field: &FieldPath, names: &Names) -> Option<Place> {
-        let found = in_content(&self.value, object, field)?;
-        let marked =
-            self.document.mark(self.patch.inline.as_ref().map_or(&found.path, |it| &it.path));
-        Some(Place { file: Some(names.of(&self.patch.file)), marked, found })
-    }
-}
-
-struct Place {
-    file: Option<String>,
-    marked: Marked,
-    found: Found,
 }
 
 /// How far a document has a field of a rendered object.
@@ -137,16 +125,6 @@ fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-/// A name that is a regular expression, or a selector, is taken to match. The value decides then.
-fn is_target(target: &Value, object: &Value, base: &Value) -> bool {
-    let is_named = |target: &str| {
-        target.contains(['*', '|', '[', '(', '^', '$', '+'])
-            || target.contains(name(base)) && name(object).contains(target)
-    };
-    target["kind"].as_str().is_none_or(|kind| object["kind"] == kind)
-        && target["name"].as_str().is_none_or(is_named)
-}
-
 /// Finds a field in a strategic merge patch, or in the last operation of a JSON patch that has it.
 fn in_content(patch: &Value, object: &Value, field: &FieldPath) -> Option<Found> {
     let Value::Array(operations) = patch else { return Some(follow(object, field, patch)) };
@@ -157,10 +135,9 @@ fn in_content(patch: &Value, object: &Value, field: &FieldPath) -> Option<Found>
             Step::Key(own) => key.replace("~1", "/") == *own,
             Step::Index(own) => *key == "-" || key.parse() == Ok(*own),
         };
-        let part = FieldPath(start.to_vec())
-            .get_in(object)
-            .filter(|_| keys.iter().zip(start).all(fits))?;
-        let found = follow(part, rest, operation.get("value")?);
+        keys.iter().zip(start).all(fits).then_some(())?;
+        let found =
+            follow(FieldPath(start.to_vec()).get_in(object)?, rest, operation.get("value")?);
         Some(Found { path: path![index, "value"].join(&found.path), ..found })
     })
 }
@@ -179,10 +156,7 @@ fn follow(mut rendered: &Value, field: &[Step], mut written: &Value) -> Found {
                 let key = MERGE_KEYS.into_iter().find(|key| rendered.get(key).is_some());
                 let is_same =
                     |item: &Value| key.map_or(item == rendered, |key| item[key] == rendered[key]);
-                let mut items = written.as_array().into_iter().flatten().enumerate();
-                items
-                    .find(|(_, item)| is_same(item))
-                    .map(|(index, item)| (Step::Index(index), item))
+                items(written).position(is_same).map(|index| (index.into(), &written[index]))
             }
         };
         let Some((step, child)) = step else { break };

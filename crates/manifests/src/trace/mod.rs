@@ -5,15 +5,37 @@ mod fields;
 mod templates;
 mod values;
 
+use std::collections::BTreeMap;
+
 use picket_check::Judged;
-use picket_yaml::Position;
+use picket_yaml::{self as yaml, Position};
+use serde_json::Value;
 
 pub(crate) use bases::{Base, bases, files_behind, unaffected};
 pub(crate) use fields::counterpart;
 
+use crate::kustomization::Kustomization;
 use crate::names::Names;
+use crate::recipe::Resolved;
 use crate::unit::{Text, Unit};
-use templates::Templates;
+
+/// The documents of a text, by their positions.
+pub(crate) type Documents = BTreeMap<Position, Value>;
+
+/// Those that can be read.
+pub(crate) fn documents(text: &str) -> Documents {
+    yaml::documents(text).flatten().map(|it| (it.position(), it.value)).collect()
+}
+
+/// The Kustomizations that have `helmCharts`.
+pub(crate) fn inflaters(resolved: &Resolved) -> impl Iterator<Item = &Kustomization> {
+    resolved
+        .tree
+        .kustomizations
+        .iter()
+        .map(|it| &**it)
+        .filter(|it| it.helm_charts().next().is_some())
+}
 
 /// Completes the origins of `objects`, which were all read from `unit`.
 pub(crate) fn to_sources(unit: &Unit, objects: &mut [Judged], names: &Names) {
@@ -21,34 +43,26 @@ pub(crate) fn to_sources(unit: &Unit, objects: &mut [Judged], names: &Names) {
         origin.rendered_from = unit.rendering().map(|rendering| rendering.name.clone());
         origin.deployer = unit.rendering().and_then(|it| it.resolved.recipe.deployer.clone());
     }
-    match &unit.text {
-        Text::Plain(_, Some(_)) => {}
+    let rendering = match &unit.text {
+        Text::Plain(_, Some(_)) => return,
         // Standard input may be Helm's output too.
-        Text::Plain(source, None) => Templates::new(source, None, names).move_all(objects),
-        Text::Rendered(rendering)
-            if rendering.resolved.declaration.is_none() && rendering.resolved.recipe.is_chart() =>
-        {
-            Templates::new(&rendering.source, Some(rendering.resolved.recipe.directory()), names)
-                .move_all(objects);
-        }
-        Text::Rendered(rendering) => {
-            let mut of_charts = Vec::new();
-            for judged in objects.iter_mut() {
-                match judged.origin.read_at.and_then(|(_, at)| unit.document(at)) {
-                    Some(document) => judged.origin.written_at = Some(names.at(document)),
-                    None => of_charts.push(judged),
-                }
-            }
-            let resolved = &rendering.resolved;
-            let inflater =
-                resolved.tree.kustomizations.iter().find(|it| it.helm_charts().next().is_some());
-            let place = inflater.map(|it| (it.file.clone(), Position::START));
-            if let Some((file, position)) =
-                resolved.recipe.is_chart().then(|| resolved.place()).or(place)
-            {
-                values::move_all(rendering, (&file, position), of_charts.into_iter(), names);
-            }
-            fields::move_marks(rendering, objects, names);
+        Text::Plain(source, None) => return templates::move_all(source, None, objects, names),
+        Text::Rendered(rendering) => rendering,
+    };
+    let resolved @ Resolved { recipe, declaration, .. } = &rendering.resolved;
+    if recipe.is_chart() && declaration.is_none() {
+        return templates::move_all(&rendering.source, Some(recipe.directory()), objects, names);
+    }
+    let mut of_charts = Vec::new();
+    for judged in objects.iter_mut() {
+        match judged.origin.read_at.and_then(|(_, at)| unit.document(at)) {
+            Some(document) => judged.origin.written_at = Some(names.at(document)),
+            None => of_charts.push(judged),
         }
     }
+    let inflater = inflaters(resolved).next().map(|it| (it.file.clone(), Position::START));
+    if let Some((file, position)) = recipe.is_chart().then(|| resolved.place()).or(inflater) {
+        values::move_all(rendering, (&file, position), of_charts, names);
+    }
+    fields::move_marks(rendering, objects, names);
 }

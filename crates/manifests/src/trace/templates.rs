@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 
+use itertools::Itertools;
 use picket::Step;
 use picket_check::{FilePosition, Judged, Marked, Source};
 use picket_yaml::{Location, Position};
@@ -10,62 +11,45 @@ use picket_yaml::{Location, Position};
 use crate::input;
 use crate::names::Names;
 
-const COMMENT: &str = "# Source: ";
-
-/// The template of each document in one stream.
-pub(super) struct Templates {
-    /// By the line at which it starts to hold, the name of a template, or `None` after a `---`.
-    by_line: BTreeMap<u32, Option<String>>,
-    /// The templates that could be read.
-    texts: BTreeMap<String, String>,
+/// Moves the places of `objects` to their templates. They are from `stream`, which was rendered from the
+/// directory `chart` if that is known.
+pub(super) fn move_all(
+    stream: &Source,
+    chart: Option<&Path>,
+    objects: &mut [Judged],
+    names: &Names,
+) {
+    // By the line at which it starts to hold, the name of a template, or `None` after a `---`.
+    let by_line = stream.text.lines().zip(1..).filter_map(|(line, number)| {
+        let name = template_in(line, chart, names);
+        (name.is_some() || line.starts_with("---")).then_some((number, name))
+    });
+    let by_line = BTreeMap::from_iter(by_line);
+    let files = by_line.values().flatten().unique().filter(|name| Path::new(name).is_file());
+    let texts = files.flat_map(|name| input::source(Path::new(name)).map(|it| (name, it.text)));
+    let (texts, mut lines) = (BTreeMap::from_iter(texts), HashMap::new());
+    for judged in objects {
+        let line = judged.origin.read_at.map_or(0, |(_, position)| position.line);
+        let Some((_, Some(file))) = by_line.range(..=line).next_back() else { continue };
+        let template = texts.get(file).map_or("", String::as_str);
+        let lists = Vec::from_iter(judged.fields().map(|field| first_list(field).to_owned()));
+        for (list, mark) in lists.into_iter().zip(&mut judged.origin.marks) {
+            let lines = lines.entry((file, list.clone()));
+            move_mark(lines.or_insert_with(|| lines_of_list(template, &list)), &mut mark.marked);
+        }
+        let place = FilePosition { file: file.clone(), position: Position::START };
+        judged.origin.written_at = Some(place);
+    }
 }
 
-impl Templates {
-    /// `chart` is the directory that `stream` was rendered from, if that is known.
-    pub fn new(stream: &Source, chart: Option<&Path>, names: &Names) -> Self {
-        let (mut by_line, mut texts) = (BTreeMap::new(), BTreeMap::new());
-        for (line, number) in stream.text.lines().zip(1..) {
-            if line.starts_with("---") {
-                by_line.insert(number, None);
-            } else if let Some(template) =
-                line.strip_prefix(COMMENT).map(|it| Path::new(it.trim_end()))
-                && template.components().all(|part| matches!(part, Component::Normal(_)))
-            {
-                // The comment starts with the chart's name, which need not be its directory's.
-                let path =
-                    chart.map(|chart| chart.join(PathBuf::from_iter(template.iter().skip(1))));
-                let name = path
-                    .as_deref()
-                    .map_or_else(|| template.display().to_string(), |it| names.of(it));
-                if !texts.contains_key(&name) && Path::new(&name).is_file() {
-                    texts.extend(input::source(Path::new(&name)).map(|it| (it.name, it.text)));
-                }
-                by_line.insert(number, Some(name));
-            }
-        }
-        Self { by_line, texts }
-    }
-
-    /// Moves the places of `objects`, which are from this stream, to their templates.
-    pub fn move_all(&self, objects: &mut [Judged]) {
-        let mut lines = HashMap::new();
-        for judged in objects {
-            let line = judged.origin.read_at.map_or(0, |(_, position)| position.line);
-            let Some((_, Some(file))) = self.by_line.range(..=line).next_back() else { continue };
-            let lists = Vec::from_iter(judged.fields().map(|field| first_list(field).to_owned()));
-            for (list, mark) in lists.into_iter().zip(&mut judged.origin.marks) {
-                let template = self.texts.get(file).map_or("", String::as_str);
-                move_mark(
-                    lines
-                        .entry((file, list))
-                        .or_insert_with_key(|(_, it)| lines_of_list(template, it)),
-                    &mut mark.marked,
-                );
-            }
-            judged.origin.written_at =
-                Some(FilePosition { file: file.clone(), position: Position::START });
-        }
-    }
+/// The template that a line of Helm's output names, if it names one.
+fn template_in(line: &str, chart: Option<&Path>, names: &Names) -> Option<String> {
+    let template = Path::new(line.strip_prefix("# Source: ")?.trim_end());
+    template.components().all(|part| matches!(part, Component::Normal(_))).then(|| match chart {
+        // The comment starts with the chart's name, which need not be its directory's.
+        Some(chart) => names.of(&chart.join(PathBuf::from_iter(template.iter().skip(1)))),
+        None => template.display().to_string(),
+    })
 }
 
 /// Moves a mark from the stream to the one of `lines` that has its text, or else its key. Without such a
@@ -77,8 +61,8 @@ fn move_mark(lines: &[Line<'_>], marked: &mut Marked) {
     let find = |needle: &str| {
         let later = &lines[lines.partition_point(|line| line.text < needle)..];
         let starting = || later.iter().take_while(|line| line.text.starts_with(needle));
-        let line =
-            only(starting()).or_else(|| only(starting().filter(|it| it.start.column == column)))?;
+        let in_column = || starting().filter(|it| it.start.column == column).exactly_one().ok();
+        let line = starting().exactly_one().ok().or_else(in_column)?;
         Some((line.start, needle.chars().count() as u32))
     };
     let exact = find(written);
@@ -113,16 +97,11 @@ fn lines_of_list<'t>(template: &'t str, list: &str) -> Vec<Line<'t>> {
     });
     let mut lines: Vec<_> =
         lines.filter(|it| !it.text.is_empty() && !it.text.starts_with(['{', '#'])).collect();
-    if let Some(&head) =
-        only(lines.iter().filter(|it| it.text.trim_end().strip_suffix(':') == Some(list)))
-    {
+    let is_head = |it: &&Line<'_>| it.text.trim_end().strip_suffix(':') == Some(list);
+    if let Ok(&head) = lines.iter().filter(is_head).exactly_one() {
         let after = lines.iter().skip_while(|it| it.start.line <= head.start.line);
         lines = after.take_while(|it| it.start.column > head.start.column).copied().collect();
     }
     lines.sort_by_key(|line| line.text);
     lines
-}
-
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
 }

@@ -3,7 +3,7 @@
 //! Only the templates know where a value ends up. So a value is taken to set a field if the two are
 //! equal and have the same key, and the one whose keys and names agree best wins.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
 use std::path::Path;
 
 use picket::{FieldPath, Step, path};
@@ -11,9 +11,11 @@ use picket_check::{FilePosition, Judged, Mark, Marked, Source};
 use picket_yaml::{self as yaml, Class, Document, Location, Position};
 use serde_json::Value;
 
+use super::documents;
 use crate::fields::{entries, items, scalar, text};
 use crate::input;
 use crate::names::Names;
+use crate::recipe::Resolved;
 use crate::unit::Rendering;
 
 /// Something that is written in a file, and may set a field.
@@ -21,35 +23,30 @@ struct Setting {
     /// The keys that lead to it. `a.b` in a parameter and `/a/b` in a patch are two keys.
     keys: Vec<String>,
     value: Value,
-    mark: Mark,
+    file: String,
+    marked: Marked,
 }
 
 /// Moves the places of `objects`, which Helm has made for what is written at `place`.
-pub(super) fn move_all<'j>(
+pub(super) fn move_all(
     rendering: &Rendering,
-    (file, position): (&Path, Position),
-    objects: impl Iterator<Item = &'j mut Judged>,
+    place: (&Path, Position),
+    objects: Vec<&mut Judged>,
     names: &Names,
 ) {
-    let (place, mut found) = (FilePosition { file: names.of(file), position }, None);
+    let settings = LazyCell::new(|| settings(rendering, place, names));
+    let rendered = LazyCell::new(|| documents(&rendering.source.text));
+    let (file, position) = (names.of(place.0), place.1);
     for judged in objects {
-        judged.origin.written_at = Some(place.clone());
-        let Some((_, at)) = judged.origin.read_at.filter(|_| !judged.origin.marks.is_empty())
-        else {
-            continue;
-        };
-        let (settings, rendered) = found.get_or_insert_with(|| {
-            let documents = rendering.source.documents().flatten();
-            let rendered = BTreeMap::from_iter(documents.map(|it| (it.position(), it.value)));
-            (settings(rendering, (file, position), names), rendered)
-        });
+        judged.origin.written_at = Some(FilePosition { file: file.clone(), position });
+        let Some((_, at)) = judged.origin.read_at else { continue };
         let fields = Vec::from_iter(judged.fields().cloned());
         for (field, mark) in fields.iter().zip(&mut judged.origin.marks) {
             let fits = settings.iter().filter_map(|it| Some((it.fit(&rendered[&at], field)?, it)));
             match fits.max_by_key(|(fit, _)| *fit) {
-                Some((_, setting)) => {
-                    let file = setting.mark.file.clone().filter(|it| *it != place.file);
-                    *mark = Mark { file, marked: setting.mark.marked.clone() };
+                Some((_, Setting { file: own, marked, .. })) => {
+                    *mark =
+                        Mark { file: (*own != file).then(|| own.clone()), marked: marked.clone() };
                 }
                 // The excerpt stays the rendered one, and must not pass for the file's line.
                 None => {
@@ -63,30 +60,23 @@ pub(super) fn move_all<'j>(
 
 /// All that is written in the recipe's object, in patches to it, in what it refers to and in values files.
 fn settings(rendering: &Rendering, own: (&Path, Position), names: &Names) -> Vec<Setting> {
-    let resolved = &rendering.resolved;
-    let objects =
-        resolved.declaration.iter().flat_map(|it| it.references.iter().chain([&it.object]));
-    let objects = Vec::from_iter(objects);
-    let is_values = |file: &&std::path::PathBuf| {
-        input::is_manifest(file) && !file.iter().any(|part| part == "templates")
-    };
-    let mut files = Vec::from_iter(resolved.files.iter().filter(is_values));
+    let Resolved { declaration, files, recipe, .. } = &rendering.resolved;
+    let objects = declaration.iter().flat_map(|it| it.references.iter().chain([&it.object]));
+    let is_values = |it: &Path| input::is_manifest(it) && !it.iter().any(|it| it == "templates");
+    let mut files = Vec::from_iter(files.iter().filter(|file| is_values(file)));
     // Of equally good settings the last one wins, and patches and files of values beat the object.
-    files.sort_by_key(|file| {
-        (!file.starts_with(resolved.recipe.directory()) || *file == own.0, *file != own.0)
-    });
+    files.sort_by_key(|&it| (!it.starts_with(recipe.directory()) || it == own.0, it != own.0));
     let mut settings = Vec::new();
     for file in files {
         let Ok(Source { text, .. }) = input::source(file) else { continue };
+        let lines = Vec::from_iter(text.lines());
+        let mut walk = Walk { file: names.of(file), lines: &lines, settings: &mut settings };
         for document in yaml::documents(&text).flatten() {
             let (kind, name) = (&document.value["kind"], &document.value["metadata"]["name"]);
-            let is_related = objects.iter().any(|it| *kind == it.kind() && *name == it.name());
-            if is_related || document.class() != Class::Object || own == (file, document.position())
-            {
-                let lines = Vec::from_iter(text.lines());
-                let mut walk =
-                    Walk { file: names.of(file), lines: &lines, settings: &mut settings };
-                walk.visit(&document, &document.value, path![], &[], 0);
+            let is_related = own == (file, document.position())
+                || objects.clone().any(|it| *kind == it.kind() && *name == it.name());
+            if is_related || document.class() != Class::Object {
+                walk.visit(&document, path![], &[], 0);
             }
         }
     }
@@ -101,16 +91,10 @@ struct Walk<'w> {
 
 impl Walk<'_> {
     /// `document` is a whole one, or the YAML in a block of text that starts after the line `offset`.
-    fn visit(
-        &mut self,
-        document: &Document<'_>,
-        value: &Value,
-        at: FieldPath,
-        keys: &[String],
-        offset: u32,
-    ) {
-        for (index, item) in items(value).enumerate() {
-            self.visit(document, item, at.clone().index(index), keys, offset);
+    fn visit(&mut self, document: &Document<'_>, at: FieldPath, keys: &[String], offset: u32) {
+        let Some(value) = at.get_in(&document.value) else { return };
+        for index in 0..items(value).count() {
+            self.visit(document, at.clone().index(index), keys, offset);
         }
         for (key, child) in entries(value) {
             // A parameter and a JSON patch have the path beside the value.
@@ -119,13 +103,16 @@ impl Walk<'_> {
             let keys = Vec::from_iter(keys.iter().cloned().chain(own));
             let at = at.clone().key(key);
             let Some(marked) = self.shifted(document.mark(&at), offset) else { continue };
-            let line = marked.location.start.line;
             match child.as_str().filter(|it| it.contains('\n')).map(yaml::single) {
-                Some(Ok(inner)) => self.visit(&inner, &inner.value, path![], &keys, line),
-                _ => self.visit(document, child, at, &keys, offset),
+                Some(Ok(inner)) => self.visit(&inner, path![], &keys, marked.location.start.line),
+                _ => self.visit(document, at, &keys, offset),
             }
-            let mark = Mark { file: Some(self.file.clone()), marked };
-            self.settings.push(Setting { keys, value: child.clone(), mark });
+            self.settings.push(Setting {
+                keys,
+                value: child.clone(),
+                file: self.file.clone(),
+                marked,
+            });
         }
     }
 

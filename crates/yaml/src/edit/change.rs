@@ -1,9 +1,10 @@
-//! Edits, gathered into a tree that has the shape of the document.
+//! Edits, and what they make of a value.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
+use itertools::Itertools;
 use picket::{FieldPath, Step};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::snippet::Snippet;
 use crate::part::single;
@@ -13,7 +14,7 @@ use crate::write;
 ///
 /// A new value is given as YAML. It keeps its layout in a document in block style, and is converted
 /// within brackets, braces and JSON. Its strings are quoted as their neighbours are.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Edit {
     /// Sets a field, and creates the maps that lead to it.
     Set(FieldPath, String),
@@ -29,141 +30,126 @@ impl Edit {
         let (Self::Set(path, _) | Self::Push(path, _) | Self::Remove(path)) = self;
         path
     }
-}
 
-/// What becomes of one value.
-pub(super) enum Change<'e> {
-    Set(Snippet, Value),
-    Remove,
-    Within(Within<'e>),
-}
-
-/// What becomes of the entries of a map or the items of a list.
-#[derive(Default)]
-pub(super) struct Within<'e> {
-    /// Each change comes with the number of the first edit that led to it.
-    children: BTreeMap<&'e Step, (usize, Change<'e>)>,
-    pub pushed: Vec<(Snippet, Value)>,
-}
-
-impl<'e> Within<'e> {
-    /// The changes to entries or items, in the order of the edits.
-    pub fn children(&self) -> impl Iterator<Item = (&'e Step, &Change<'e>)> {
-        let mut children = Vec::from_iter(&self.children);
-        children.sort_by_key(|(_, (number, _))| number);
-        children.into_iter().map(|(step, (_, change))| (*step, change))
+    /// The same edit, of another field.
+    #[must_use]
+    pub fn at(&self, path: FieldPath) -> Self {
+        match self {
+            Self::Set(_, yaml) => Self::Set(path, yaml.clone()),
+            Self::Push(_, yaml) => Self::Push(path, yaml.clone()),
+            Self::Remove(_) => Self::Remove(path),
+        }
     }
 
-    fn apply(&self, value: &mut Value) -> Result<(), (FieldPath, &'static str)> {
-        if value.is_null() {
-            *value =
-                if self.pushed.is_empty() { Map::new().into() } else { Value::Array(Vec::new()) };
-        }
-        let mut removed = Vec::new();
-        for (step, (_, change)) in &self.children {
-            let under = |(mut path, problem): (FieldPath, _)| {
-                path.0.insert(0, (*step).clone());
-                (path, problem)
-            };
-            let absent = || under((FieldPath::default(), "is not there"));
-            let child = match (step, &mut *value, change) {
-                (Step::Key(key), Value::Object(map), Change::Remove) => {
-                    map.remove(key).ok_or_else(absent)?;
-                    continue;
-                }
-                (Step::Key(key), Value::Object(map), _) => map.entry(key).or_insert(Value::Null),
-                (Step::Key(_), ..) => return Err((FieldPath::default(), "is not a map")),
-                (Step::Index(index), value, _) => {
-                    removed.extend(matches!(change, Change::Remove).then_some(*index));
-                    value.get_mut(index).ok_or_else(absent)?
-                }
-            };
-            change.apply_at(child).map_err(under)?;
-        }
-        match value {
-            Value::Array(items) => {
-                let mut indexes = 0..;
-                items.retain(|_| {
-                    indexes.next().is_some_and(|it| removed.binary_search(&it).is_err())
-                });
-                items.extend(self.pushed.iter().map(|(_, value)| value.clone()));
+    /// The value that is set or appended.
+    pub fn value(&self) -> Result<Value, String> {
+        let (Self::Set(_, yaml) | Self::Push(_, yaml)) = self else { return Ok(Value::Null) };
+        single(yaml).map(|it| it.value).map_err(|error| format!("a new value is not YAML: {error}"))
+    }
+
+    /// Makes the edit in a value. The error says what is in its way.
+    pub fn apply(&self, document: &mut Value) -> Result<(), String> {
+        match self {
+            Self::Set(path, _) => *field(document, path)? = self.value()?,
+            Self::Push(path, _) => match field(document, path)? {
+                Value::Array(items) => items.push(self.value()?),
+                unset @ Value::Null => *unset = vec![self.value()?].into(),
+                _ => return Err(fault(path, "is not a list")),
+            },
+            Self::Remove(path) => {
+                let (last, parent) = path.split_last().ok_or("a document cannot be removed")?;
+                let removed = match (last, field(document, parent)?) {
+                    (Step::Key(key), Value::Object(map)) => map.remove(key),
+                    (Step::Index(at), Value::Array(all)) if *at < all.len() => {
+                        Some(all.remove(*at))
+                    }
+                    _ => None,
+                };
+                removed.ok_or_else(|| fault(path, "is not there"))?;
             }
-            _ if self.pushed.is_empty() => {}
-            _ => return Err((FieldPath::default(), "is not a list")),
         }
         Ok(())
     }
+}
+
+/// The field at `path`. It is created if only maps are missing on the way.
+fn field<'v>(document: &'v mut Value, path: &[Step]) -> Result<&'v mut Value, String> {
+    path.iter().enumerate().try_fold(document, |parent, (depth, step)| match step {
+        Step::Key(key) if parent.is_object() || parent.is_null() => Ok(&mut parent[key]),
+        Step::Key(_) => Err(fault(&path[..depth], "is not a map")),
+        Step::Index(at) => parent.get_mut(at).ok_or_else(|| fault(&path[..=depth], "is not there")),
+    })
+}
+
+fn fault(path: &[Step], problem: &str) -> String {
+    match path {
+        [] => format!("the document {problem}"),
+        _ => format!("{} {problem}", FieldPath(path.to_vec())),
+    }
+}
+
+/// The edits in and below one value.
+pub(super) struct Change<'e> {
+    /// Each with its number, the last path first. In that order, none moves the field of another.
+    edits: Vec<(usize, &'e Edit)>,
+    /// The length of the value's path.
+    depth: usize,
 }
 
 impl<'e> Change<'e> {
-    /// The change that `edits` make to a whole document.
-    pub fn of(edits: &'e [Edit]) -> Result<Self, String> {
-        let untouched = || Self::Within(Within::default());
-        let mut root = untouched();
-        for (number, edit) in edits.iter().enumerate() {
-            let path = edit.path();
-            let overlap = || format!("two edits overlap at {path}");
-            let mut change = &mut root;
-            for step in path.iter() {
-                let Self::Within(within) = change else { return Err(overlap()) };
-                change = &mut within.children.entry(step).or_insert((number, untouched())).1;
-            }
-            let Self::Within(within) = change else { return Err(overlap()) };
-            match edit {
-                Edit::Push(_, yaml) => within.pushed.push(parse(yaml)?),
-                _ if within.children.len() + within.pushed.len() > 0 => return Err(overlap()),
-                Edit::Set(_, yaml) => {
-                    *change = parse(yaml).map(|(text, value)| Self::Set(text, value))?
-                }
-                Edit::Remove(_) => *change = Self::Remove,
+    /// Turns a document's value into the one that the edited text must have.
+    pub fn make(edits: &'e [Edit], document: &mut Value) -> Result<Self, String> {
+        let edits = edits.iter().enumerate().sorted_by_key(|(_, edit)| Reverse(edit.path()));
+        let edits = edits.collect_vec();
+        for (&(_, inner), &(_, outer)) in edits.iter().tuple_windows() {
+            let may_share = matches!(outer, Edit::Push(..))
+                && (matches!(inner, Edit::Push(..)) || inner.path() != outer.path());
+            if inner.path().starts_with(outer.path()) && !may_share {
+                return Err(format!("two edits overlap at {}", inner.path()));
             }
         }
-        Ok(root)
+        edits.iter().try_for_each(|(_, edit)| edit.apply(document))?;
+        Ok(Self { edits, depth: 0 })
     }
 
-    /// Turns a document's value into the one that the edited text must have.
-    pub fn apply(&self, value: &mut Value) -> Result<(), String> {
-        self.apply_at(value).map_err(|(path, problem)| match &path[..] {
-            [] => format!("the document {problem}"),
-            _ => format!("{path} {problem}"),
+    /// The edits of the value itself: one that sets or removes it, or any that append to it.
+    pub fn own(&self) -> impl Iterator<Item = &'e Edit> {
+        self.edits.iter().map(|(_, edit)| *edit).filter(|edit| edit.path().len() == self.depth)
+    }
+
+    /// The changes to entries or items, in the order of the edits.
+    pub fn children(&self) -> impl Iterator<Item = (&'e Step, Self)> {
+        let step = |(_, edit): &(usize, &'e Edit)| edit.path().get(self.depth);
+        let groups = self.edits.chunk_by(|one, other| step(one) == step(other));
+        let groups = groups.sorted_by_key(|group| group.iter().map(|(number, _)| number).min());
+        groups.filter_map(move |group| {
+            Some((step(&group[0])?, Self { edits: group.to_vec(), depth: self.depth + 1 }))
         })
     }
 
-    fn apply_at(&self, value: &mut Value) -> Result<(), (FieldPath, &'static str)> {
-        match self {
-            Self::Set(_, new) => value.clone_from(new),
-            Self::Remove => *value = Value::Null,
-            Self::Within(within) => within.apply(value)?,
-        }
-        Ok(())
+    /// The items that are appended, if the list has become `value`.
+    pub fn pushed<'v>(&self, value: &'v Value) -> Vec<(Snippet, &'v Value)> {
+        let items = value.as_array().map_or(&[][..], Vec::as_slice);
+        let items = self.own().zip(&items[items.len().saturating_sub(self.own().count())..]);
+        let pushed = items.filter_map(|(edit, item)| match edit {
+            Edit::Push(_, yaml) => Some((Snippet::new(yaml, item), item)),
+            _ => None,
+        });
+        pushed.collect()
     }
 
-    /// The YAML of the value that this change makes from nothing.
-    pub fn snippet(&self, step: usize) -> Snippet {
-        match self {
-            Self::Set(snippet, _) => snippet.clone(),
-            Self::Remove => Snippet::inline("null".into()),
-            Self::Within(within @ Within { pushed, .. }) if pushed.is_empty() => {
-                Snippet::block(within.children().filter_map(|(key, change)| match key {
-                    Step::Key(key) => Some(change.snippet(step).as_entry(key, step)),
-                    Step::Index(_) => None,
-                }))
+    /// The YAML of `value`, which this change makes from nothing. `step` is one indentation.
+    pub fn snippet(&self, value: &Value, step: usize) -> Snippet {
+        match (self.own().next(), value) {
+            (Some(Edit::Set(_, yaml)), _) => Snippet::new(yaml, value),
+            (_, Value::Object(_)) => Snippet::block(self.children().filter_map(|(key, change)| {
+                let Step::Key(key) = key else { return None };
+                Some(change.snippet(&value[key], step).as_entry(key, step))
+            })),
+            (_, Value::Array(items)) if items.iter().any(|it| it.is_object() || it.is_array()) => {
+                Snippet::block(self.pushed(value).iter().map(|(snippet, _)| snippet.as_item()))
             }
-            Self::Within(Within { pushed, .. }) => {
-                if pushed.iter().any(|(_, value)| value.is_object() || value.is_array()) {
-                    return Snippet::block(pushed.iter().map(|(snippet, _)| snippet.as_item()));
-                }
-                let items = pushed.iter().map(|(_, value)| value.clone());
-                Snippet::inline(write::to_flow(&items.collect::<Value>()))
-            }
+            _ => Snippet::inline(write::to_flow(value)),
         }
     }
-}
-
-fn parse(yaml: &str) -> Result<(Snippet, Value), String> {
-    let document = single(yaml).map_err(|error| format!("a new value is not YAML: {error}"))?;
-    let text = Some(yaml.trim_end()).filter(|text| !text.is_empty()).unwrap_or("null").to_owned();
-    // The lines of a block of text are indented again below their key.
-    let text = if text.starts_with('|') { text.replace("\n  ", "\n") } else { text };
-    Ok((Snippet { text, is_block: document.root.is_block() }, document.value))
 }

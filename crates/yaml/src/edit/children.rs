@@ -39,13 +39,14 @@ pub(super) fn of(draft: &Draft<'_>, node: &Node<'_>, mut start: usize) -> Vec<Ch
 
 pub(super) fn edit_block(
     draft: &mut Draft<'_>,
-    body: Range<usize>,
+    node: &Node<'_>,
     children: &[Child],
     additions: &[Addition<'_>],
     style: Style<'_>,
 ) {
+    let body = draft.body(node);
     for child in children.iter().filter(|child| child.is_removed) {
-        draft.remove_child(child.bytes.clone());
+        draft.remove(child.bytes.clone());
     }
     let Some(first) = additions.first() else { return };
     let lines = Snippet::block(additions.iter().map(|Addition { key, snippet, .. }| {
@@ -54,7 +55,7 @@ pub(super) fn edit_block(
     let (lines, indent) = (style.quotes.applied(&lines.text), draft.indent_to(body.start));
     // Where no line may follow the last child, new entries go above it.
     match children {
-        [.., last] if last.is_removed || !draft.ends_in_block_scalar(body.end) => {
+        [.., last] if last.is_removed || !draft.ends_in_block_scalar(node) => {
             draft.add_lines(body.end, &indent, &lines);
         }
         // An item would be in the wrong place there. It is left out, so the edit is refused.
@@ -66,7 +67,7 @@ pub(super) fn edit_block(
 
 pub(super) fn edit_flow(
     draft: &mut Draft<'_>,
-    body: Range<usize>,
+    node: &Node<'_>,
     children: &[Child],
     additions: &[Addition<'_>],
     style: Style<'_>,
@@ -74,11 +75,13 @@ pub(super) fn edit_flow(
     for Child { bytes, .. } in children.iter().filter(|child| child.is_removed) {
         match draft.next_is(bytes.end, ',') {
             Some(comma) if comma == draft.blanks_after(bytes.end) => {
-                draft.remove_child(bytes.start..comma + 1)
+                draft.remove(bytes.start..comma + 1)
             }
             comma => {
-                draft.remove_child(bytes.clone());
-                comma.into_iter().for_each(|comma| draft.remove(comma..comma + 1));
+                draft.remove(bytes.clone());
+                comma
+                    .into_iter()
+                    .for_each(|it| draft.replace(node, draft.with_blanks(it..it + 1), ""));
             }
         }
     }
@@ -88,7 +91,9 @@ pub(super) fn edit_flow(
         let value = style.flow(value, || "");
         key.map_or(value.clone(), |key| format!("{}: {value}", quoted(key, style.quotes.key)))
     }));
-    let Some(last) = last else { return draft.insert(body.start + 1, &added.join(", ")) };
+    let Some(last) = last else {
+        return draft.insert(draft.body(node).start + 1, &added.join(", "));
+    };
 
     let has_final_comma =
         children.last().is_some_and(|it| draft.next_is(it.bytes.end, ',').is_some());
@@ -98,22 +103,39 @@ pub(super) fn edit_flow(
         // On lines of their own, so that a comment stays with the entry that it is about.
         Some(indent) if draft.ends_line(end) => {
             draft.insert(last.end, if comma.is_none() { "," } else { "" });
-            draft.add_lines(
-                end,
-                indent,
-                &(added.join(",\n") + if has_final_comma { "," } else { "" }),
-            );
+            let lines = added.join(",\n") + if has_final_comma { "," } else { "" };
+            draft.add_lines(end, indent, &lines);
         }
         _ => {
             let separator = indent.map_or(", ".into(), |indent| format!(",\n{indent}"));
-            let added = added
-                .iter()
-                .map(|it| [&*separator, &hang(it, indent.unwrap_or_default())].concat());
-            draft.insert(last.end, &added.collect::<String>());
+            let hung = |it: &String| separator.clone() + &hang(it, indent.unwrap_or_default());
+            draft.insert(last.end, &String::from_iter(added.iter().map(hung)));
             if let Some(comma) = comma.filter(|_| !has_final_comma) {
                 let blanks = if draft.ends_line(end) { end } else { draft.blanks_after(end) };
-                draft.replace(comma..blanks, "");
+                draft.splice(comma..blanks, "");
             }
         }
     }
+}
+
+/// Removes every child, but not the comments between them. `outer` is the style around `node`.
+pub(super) fn remove_all(
+    draft: &mut Draft<'_>,
+    node: &Node<'_>,
+    children: &[Child],
+    outer: Style<'_>,
+) {
+    let (body, empty) = (draft.body(node), if node.is_map() { "{}" } else { "[]" });
+    match outer.key {
+        _ if !node.is_block() && draft.file[body.clone()].contains('#') => {
+            return edit_flow(draft, node, children, &[], outer);
+        }
+        _ if !node.is_block() => return draft.splice(body, empty),
+        Some(key) if node.span.bytes().start == body.start => {
+            draft.insert_value(key.bytes().end, empty);
+            draft.remove(children[0].bytes.clone());
+        }
+        _ => draft.splice(children[0].bytes.clone(), empty),
+    }
+    children[1..].iter().for_each(|child| draft.remove(child.bytes.clone()));
 }

@@ -1,12 +1,10 @@
 //! Lines, comments and commas in a text, and splices into it.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::snippet::hang;
-use crate::libyaml::{Kind, Parser};
-use crate::node::{Content, Node};
-use crate::position::Chunk;
+use crate::node::Node;
+use crate::position::Span;
 
 const BLANK: [char; 2] = [' ', '\t'];
 const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
@@ -20,63 +18,46 @@ pub struct Splice {
     pub text: String,
 }
 
-/// `text` after `splices`, which must be in order.
+/// `text` after `splices`, which must be in order and must not overlap.
 pub fn spliced(text: &str, splices: &[Splice]) -> String {
-    spliced_from(0, text, splices)
+    spliced_within(text, 0..text.len(), splices)
 }
 
-/// As [`spliced`], for the part of a file that starts at the byte `origin`.
-pub(super) fn spliced_from(origin: usize, text: &str, splices: &[Splice]) -> String {
+/// As [`spliced`], for some `bytes` of a file.
+pub(super) fn spliced_within(file: &str, bytes: Range<usize>, splices: &[Splice]) -> String {
     let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
-    let (mut result, mut done) = (String::with_capacity(text.len() + added), 0);
-    for Splice { range, text: new } in splices {
-        result
-            .extend([text.get(done..range.start.saturating_sub(origin)).unwrap_or_default(), new]);
-        done = done.max(range.end.saturating_sub(origin));
+    let (mut result, mut done) = (String::with_capacity(bytes.len() + added), bytes.start);
+    for Splice { range, text } in splices {
+        result.extend([file.get(done..range.start).unwrap_or_default(), text]);
+        done = range.end;
     }
-    result + text.get(done..).unwrap_or_default()
+    result + file.get(done..bytes.end).unwrap_or_default()
 }
 
 /// A file, and the splices that are planned for it. Offsets are in bytes.
 pub(super) struct Draft<'t> {
     pub file: &'t str,
-    chunks: &'t [Chunk<'t>],
     newline: &'static str,
     splices: Vec<Splice>,
-    /// The text of each scalar, and whether its value ends with a line break. Few edits need these.
-    scalars: OnceCell<Vec<(Range<usize>, bool)>>,
 }
 
 impl<'t> Draft<'t> {
-    /// A draft for these `chunks` of a file. New lines end as the first line of `sample` does.
-    pub fn new(file: &'t str, chunks: &'t [Chunk<'t>], sample: &str) -> Self {
+    /// New lines end as the first line of `sample` does.
+    pub fn new(file: &'t str, sample: &str) -> Self {
         let is_crlf = sample.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
-        let newline = if is_crlf { "\r\n" } else { "\n" };
-        Self { file, chunks, newline, splices: Vec::new(), scalars: OnceCell::new() }
+        Self { file, newline: if is_crlf { "\r\n" } else { "\n" }, splices: Vec::new() }
     }
 
     /// The splices in order. Those at one place stay as they were planned, inner ones first.
     pub fn finish(mut self) -> Vec<Splice> {
         self.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
-        self.splices
-    }
-
-    /// Replaces `range`. The comments in it stay, on lines of their own above it.
-    pub fn replace(&mut self, range: Range<usize>, text: &str) {
-        let mut next = range.start;
-        while let Some(start) = self.file[next..range.end].find('#').map(|found| next + found) {
-            let scalars = self.scalars();
-            let scalar = scalars.get(scalars.partition_point(|(it, _)| it.end <= start));
-            next = start + 1;
-            if !scalar.is_some_and(|(it, _)| it.contains(&start)) {
-                let comment = self.file[start..range.end].split(LINE_BREAKS).next().unwrap_or("#");
-                let line = range.start - self.line_before(range.start).len();
-                let indent = &self.file[line..self.blanks_after(line)];
-                self.splice(line..line, &format!("{indent}{comment}\n"));
-                next = start + comment.len();
-            }
+        // Two removals may both claim the blanks between them.
+        let mut done = 0;
+        for Splice { range, .. } in &mut self.splices {
+            *range = range.start.max(done)..range.end.max(done);
+            done = range.end;
         }
-        self.splice(range, text);
+        self.splices
     }
 
     /// Replaces `range`, with any comments in it.
@@ -84,42 +65,42 @@ impl<'t> Draft<'t> {
         self.splices.push(Splice { range, text: text.replace('\n', self.newline) });
     }
 
-    fn scalars(&self) -> &[(Range<usize>, bool)] {
-        self.scalars.get_or_init(|| {
-            let mut scalars = Vec::new();
-            for chunk in self.chunks {
-                if chunk.is_json {
-                    // JSON has no comments, so all of it may count as one scalar.
-                    let start = chunk.start.offset as usize;
-                    scalars.push((start..start + chunk.text.len(), false));
-                    continue;
-                }
-                let mut parser = Parser::new(chunk);
-                while let Ok(event) = parser.next()
-                    && !matches!(event.kind, Kind::EndOfText)
-                {
-                    let Kind::Scalar { text, .. } = event.kind else { continue };
-                    let Range { start, end } = self.without_properties(event.span.bytes());
-                    // A comment may follow the first sign of a block scalar.
-                    let is_block = self.file[start..end].starts_with(['|', '>']);
-                    let start = if is_block { self.next_line(start).min(end) } else { start };
-                    scalars.push((start..end, is_block && text.ends_with('\n')));
-                }
+    /// Replaces `range`, which has `node`. The comments in it stay, on lines of their own above it.
+    pub fn replace(&mut self, node: &Node<'_>, range: Range<usize>, text: &str) {
+        let mut next = range.start;
+        while let Some(start) = self.file[next..range.end].find('#').map(|found| next + found) {
+            next = start + 1;
+            if node.all_strings(&mut |_, span, _| !self.text_of(span.bytes()).contains(&start)) {
+                let comment = self.file[start..range.end].split(LINE_BREAKS).next().unwrap_or("#");
+                let line = range.start - self.line_before(range.start).len();
+                let indent = &self.file[line..self.blanks_after(line)];
+                self.insert(line, &format!("{indent}{comment}\n"));
+                next = start + comment.len();
             }
-            scalars
-        })
+        }
+        self.splice(range, text);
     }
 
-    /// Whether the file ends within a block scalar, on the line of `offset`. kubectl gives that
-    /// scalar a last line break and Kustomize does not, so no line can follow it without changing it.
-    pub fn ends_in_block_scalar(&self, offset: usize) -> bool {
-        let ends_file = |offset: usize| self.file[offset..].trim_start_matches(BLANK).is_empty();
-        ends_file(offset)
-            && self.scalars().last().is_some_and(|(it, has_break)| *has_break && it.end == offset)
+    /// The bytes of a string that can hold no comment. One may follow the first sign of a block.
+    fn text_of(&self, string: Range<usize>) -> Range<usize> {
+        let Range { start, end } = self.without_properties(string);
+        let is_block = self.file[start..end].starts_with(['|', '>']);
+        (if is_block { self.next_line(start).min(end) } else { start })..end
+    }
+
+    /// Whether `node` ends the file, within a block scalar. kubectl gives that scalar a last line
+    /// break and Kustomize does not, so no line can follow it without changing it.
+    pub fn ends_in_block_scalar(&self, node: &Node<'_>) -> bool {
+        let end = node.span.bytes().end;
+        let mut is_harmless = |_, span: Span, text: &str| {
+            let own = self.without_properties(span.bytes());
+            own.end != end || !text.ends_with('\n') || !self.file[own].starts_with(['|', '>'])
+        };
+        self.blanks_after(end) == self.file.len() && !node.all_strings(&mut is_harmless)
     }
 
     pub fn insert(&mut self, offset: usize, text: &str) {
-        self.replace(offset..offset, text);
+        self.splice(offset..offset, text);
     }
 
     /// Writes a value on the line of the key that ends at `key_end`.
@@ -143,17 +124,13 @@ impl<'t> Draft<'t> {
         self.insert(next, &if is_unended { format!("\n{lines}") } else { lines + "\n" });
     }
 
-    /// Removes `range`, and with it the lines on which it stands alone. Its comments stay.
+    /// Removes an entry or an item, with the comments on its lines.
     pub fn remove(&mut self, range: Range<usize>) {
-        self.replace(self.with_blanks(range), "");
-    }
-
-    /// As [`Self::remove`], for an entry or an item, which takes the comments on its lines along.
-    pub fn remove_child(&mut self, range: Range<usize>) {
         self.splice(self.with_blanks(range), "");
     }
 
-    fn with_blanks(&self, range: Range<usize>) -> Range<usize> {
+    /// `range` with the blanks beside it, or with the lines on which it stands alone.
+    pub fn with_blanks(&self, range: Range<usize>) -> Range<usize> {
         match (self.indent_before(range.start), self.ends_line(range.end)) {
             (Some(indent), true) => range.start - indent.len()..self.next_line(range.end),
             (None, true) => self.blanks_before(range.start)..range.end,
@@ -161,7 +138,7 @@ impl<'t> Draft<'t> {
         }
     }
 
-    pub fn blanks_before(&self, offset: usize) -> usize {
+    fn blanks_before(&self, offset: usize) -> usize {
         self.file[..offset].trim_end_matches(BLANK).len()
     }
 
@@ -203,10 +180,10 @@ impl<'t> Draft<'t> {
 
     /// Whether at most a comment follows `offset` on its line.
     pub fn ends_line(&self, offset: usize) -> bool {
-        matches!(
-            self.file.as_bytes().get(self.blanks_after(offset)),
-            None | Some(b'#' | b'\r' | b'\n')
-        )
+        self.file[self.blanks_after(offset)..]
+            .bytes()
+            .next()
+            .is_none_or(|it| b"#\r\n".contains(&it))
     }
 
     /// The first offset from `offset` on that is neither white space nor in a comment.
@@ -228,7 +205,7 @@ impl<'t> Draft<'t> {
     /// Where `node` is written, without its anchor and its tag.
     pub fn body(&self, node: &Node<'_>) -> Range<usize> {
         let Range { start, end } = node.span.bytes();
-        if node.is_block() && matches!(node.content, Content::Map(_)) {
+        if node.is_block() && node.is_map() {
             return node.written().map(|it| it.key_span.bytes().start).min().unwrap_or(start)..end;
         }
         self.without_properties(start..end)

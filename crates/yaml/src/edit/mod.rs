@@ -14,18 +14,15 @@ mod style;
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use change::Change;
 pub use change::Edit;
 use layout::Draft;
 pub use layout::{Splice, spliced};
 use plan::Planner;
 
-use crate::compose::AliasBudget;
 use crate::part::{self, Part, single};
 use crate::position::{Chunk, Mark, Position};
-use crate::{Document, Error, json, split};
+use crate::{Document, Error, compose, json};
 
 /// Edits a text that has one document or none, such as a module's settings.
 ///
@@ -48,15 +45,12 @@ pub fn edit(text: &str, edits: &[Edit]) -> Result<String, Error> {
     let mut document = single(text)?;
     let (position, is_null) = (document.position(), document.value.is_null());
     let refuse = |problem: String| Error::new(position, problem);
-    let change = Change::of(edits).map_err(refuse)?;
-    change.apply(&mut document.value).map_err(refuse)?;
-
-    let chunks = Vec::from_iter(split::chunks(text));
-    let mut planner = Planner::new(Draft::new(text, &chunks, text));
+    let change = Change::make(edits, &mut document.value).map_err(refuse)?;
+    let mut planner = Planner::new(Draft::new(text, text));
     let root = if is_null { part::written_null(text) } else { Some(document.root) };
     let has_anchor = planner.document(root.as_ref(), &change, &document.value);
-    let edited = spliced(text, &planner.finish());
-    drop((change, root));
+    let edited = spliced(text, &planner.draft.finish());
+    drop(root);
     if single(&edited).is_ok_and(|after| after.value == document.value) {
         return Ok(edited);
     }
@@ -80,67 +74,61 @@ impl Part<'_> {
         let mut all = Edited::default();
         for chunk in &self.chunks {
             let lines = chunk.start.position..=chunk.start.after(chunk.text).position;
-            let mut pending: Pending<'_> =
-                edits.range(lines).map(|(at, it)| (*at, &it[..])).collect();
+            let mut pending = BTreeMap::from_iter(edits.range(lines));
             // The items of a List are read together, so one that fails must not take the rest along.
-            while !pending.is_empty() {
-                match attempt(self.file, chunk, &pending) {
-                    Ok((splices, documents)) => {
-                        all.splices.extend(splices);
-                        all.documents.extend(documents);
-                        break;
-                    }
-                    Err(refused) => {
-                        refused.iter().for_each(|error| _ = pending.remove(&error.position));
-                        all.refused.extend(refused);
-                    }
-                }
+            while !pending.is_empty()
+                && let Err(refused) = attempt(self.file, chunk, &pending, &mut all)
+            {
+                refused.iter().for_each(|error| _ = pending.remove(&error.position));
+                all.refused.extend(refused);
             }
         }
         all
     }
 }
 
-type Pending<'e> = BTreeMap<Position, &'e [Edit]>;
-
-/// The splices for all the edits of a chunk and the documents that they change, or else at least
-/// one document to leave out of the next attempt.
+/// Adds all the edits of a chunk to `all`, or else names at least one document to leave out of the
+/// next attempt.
 fn attempt(
     file: &str,
     chunk: &Chunk<'_>,
-    pending: &Pending<'_>,
-) -> Result<(Vec<Splice>, Vec<Position>), Vec<Error>> {
+    pending: &BTreeMap<&Position, &Vec<Edit>>,
+    all: &mut Edited,
+) -> Result<(), Vec<Error>> {
     let mut documents = read(chunk, file);
-    let (mut changes, mut refused) = (Vec::new(), Vec::new());
+    let mut planner = Planner::new(Draft::new(file, chunk.text));
+    let (mut edited, mut refused) = (Vec::new(), Vec::new());
     for (index, document) in documents.iter_mut().enumerate() {
-        let Some(edits) = pending.get(&document.position()) else { continue };
-        match Change::of(edits).and_then(|it| it.apply(&mut document.value).map(|()| it)) {
-            Ok(change) => changes.push((index, change)),
-            Err(problem) => refused.push(Error::new(document.position(), problem)),
+        let position = document.position();
+        let Some(edits) = pending.get(&position) else { continue };
+        match Change::make(edits, &mut document.value) {
+            Ok(change) => {
+                let has_anchor = planner.document(Some(&document.root), &change, &document.value);
+                edited.push((index, position, has_anchor));
+            }
+            Err(problem) => refused.push(Error::new(position, problem)),
         }
     }
     if !refused.is_empty() {
         return Err(refused);
     }
-    let mut planner = Planner::new(Draft::new(file, std::slice::from_ref(chunk), chunk.text));
-    let mut has_anchor = vec![false; documents.len()];
-    for (index, change) in &changes {
-        let Document { root, value, .. } = &documents[*index];
-        has_anchor[*index] = planner.document(Some(root), change, value);
+    let splices = planner.draft.finish();
+    let text = layout::spliced_within(file, chunk.bytes(), &splices);
+    let new = Chunk { text: &text, start: Mark { offset: 0, ..chunk.start }, ..chunk.clone() };
+    let is_readable = !chunk.is_json || json::length(&text).is_some();
+    let after = if is_readable { read(&new, &text) } else { Vec::new() };
+    let is_right = |index: usize| {
+        after.len() == documents.len() && after[index].value == documents[index].value
+    };
+    if edited.is_empty() || (0..documents.len()).all(is_right) {
+        all.splices.extend(splices);
+        all.documents.extend(edited.iter().map(|(_, position, _)| position));
+        return Ok(());
     }
-    let splices = planner.finish();
-    let after = read_spliced(chunk, &splices);
-    let is_right =
-        |index: usize| after.len() == documents.len() && after[index] == documents[index].value;
-    let edited = || changes.iter().map(|&(index, _)| index);
-    if changes.is_empty() || (0..documents.len()).all(is_right) {
-        return Ok((splices, edited().map(|index| documents[index].position()).collect()));
-    }
-    let is_suspect = |index: usize| has_anchor[index] || !is_right(index);
-    let has_suspect = edited().any(is_suspect);
-    let refusal =
-        |index: usize| Error::new(documents[index].position(), why_wrong(has_anchor[index]));
-    Err(edited().filter(|&index| !has_suspect || is_suspect(index)).map(refusal).collect())
+    let (suspects, others): (Vec<_>, Vec<_>) =
+        edited.into_iter().partition(|&(index, _, has_anchor)| has_anchor || !is_right(index));
+    let blamed = if suspects.is_empty() { others } else { suspects }.into_iter();
+    Err(blamed.map(|(_, at, has_anchor)| Error::new(at, why_wrong(has_anchor))).collect())
 }
 
 fn why_wrong(has_edited_anchor: bool) -> &'static str {
@@ -152,16 +140,6 @@ fn why_wrong(has_edited_anchor: bool) -> &'static str {
 }
 
 fn read<'t>(chunk: &Chunk<'t>, file: &'t str) -> Vec<Document<'t>> {
-    let mut budget = AliasBudget::for_size(chunk.text.len());
+    let mut budget = compose::alias_budget(chunk.text.len());
     part::read_chunk(chunk, file, &mut budget).into_iter().flatten().collect()
-}
-
-/// The value of each readable document in the chunk after the splices.
-fn read_spliced(chunk: &Chunk<'_>, splices: &[Splice]) -> Vec<Value> {
-    let text = layout::spliced_from(chunk.start.offset as usize, chunk.text, splices);
-    if chunk.is_json && json::length(&text).is_none() {
-        return Vec::new();
-    }
-    let chunk = Chunk { text: &text, start: Mark { offset: 0, ..chunk.start }, ..chunk.clone() };
-    read(&chunk, &text).into_iter().map(|document| document.value).collect()
 }

@@ -1,22 +1,22 @@
 //! Turns a change into splices that fit the style of the text around them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 
 use picket::Step;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::change::{Change, Within};
-use super::children::{self, Addition, Child};
-use super::layout::{Draft, Splice};
+use super::change::{Change, Edit};
+use super::children::{self, Addition};
+use super::layout::Draft;
 use super::snippet::{Snippet, hang};
 use super::style::Style;
 use crate::node::{Node, Origin};
+use crate::position::Span;
 use crate::write;
 
 pub(super) struct Planner<'t> {
-    draft: Draft<'t>,
+    pub draft: Draft<'t>,
     /// The new value of each map and list that is edited where it stands. Its aliases get it too.
     edited: HashMap<usize, &'t Value>,
     has_edited_anchor: bool,
@@ -34,16 +34,12 @@ impl<'t> Planner<'t> {
         change: &Change<'_>,
         value: &'t Value,
     ) -> bool {
-        let top = Style::top();
+        let top = Style { step: 2, ..Style::default() };
         match root {
             Some(root) => self.node(root, change, value, top),
-            None => self.draft.add_lines(self.draft.file.len(), "", &change.snippet(top.step).text),
+            None => self.draft.add_lines(self.draft.file.len(), "", &change.snippet(value, 2).text),
         }
         std::mem::take(&mut self.has_edited_anchor)
-    }
-
-    pub fn finish(self) -> Vec<Splice> {
-        self.draft.finish()
     }
 
     fn edited_value(&self, node: &Node<'_>) -> Option<&'t Value> {
@@ -58,20 +54,20 @@ impl<'t> Planner<'t> {
         let source = &self.draft.file[body.clone()];
         if source.starts_with('*') && !node.is_block() {
             if let Some(text) = self.in_place_of_alias(source, node, value, style) {
-                self.draft.replace(body, &text);
+                self.draft.splice(body, &text);
             }
             return;
         }
         self.has_edited_anchor |=
             self.draft.file[node.span.bytes().start..body.start].contains('&');
         self.edited.extend(node.identity().map(|identity| (identity, value)));
-        let has_comment_or_child =
-            || source.contains('#') || node.written().next().is_some() || !node.items().is_empty();
-        match change {
-            Change::Within(within) if node.identity().is_some() && has_comment_or_child() => {
-                self.collection(node, body, within, value, style);
-            }
-            _ => self.replace(node, body, change.snippet(style.step), value, style),
+        let is_filled = node.written().next().is_some()
+            || !node.items().is_empty()
+            || node.identity().is_some() && source.contains('#');
+        if is_filled && !matches!(change.own().next(), Some(Edit::Set(..))) {
+            self.collection(node, change, value, style);
+        } else {
+            self.replace(node, change.snippet(value, style.step), value, style);
         }
     }
 
@@ -104,68 +100,61 @@ impl<'t> Planner<'t> {
         text
     }
 
-    /// Writes `new`, which is the YAML of `value`, in place of `body`, which is that of `node`.
-    fn replace(
-        &mut self,
-        node: &Node<'_>,
-        body: Range<usize>,
-        mut new: Snippet,
-        value: &Value,
-        mut style: Style<'t>,
-    ) {
-        let (file, draft) = (self.draft.file, &mut self.draft);
+    /// Writes `new`, which is the YAML of `value`, in place of `node`.
+    fn replace(&mut self, node: &Node<'_>, mut new: Snippet, value: &Value, mut style: Style<'t>) {
+        let (file, body, draft) = (self.draft.file, self.draft.body(node), &mut self.draft);
         let first = file[body.clone()].chars().next();
         style.quotes.value = first.filter(|it| ['"', '\''].contains(it)).or(style.quotes.value);
         new.text = style.quotes.applied(&new.text);
         let was_below_key = node.is_block() && node.span.bytes().start == body.start;
-        let indent_below = |key: usize| draft.indent_to(key) + &" ".repeat(style.step);
+        let indent_below = |key: Span| draft.indent_to(key.bytes().start) + &" ".repeat(style.step);
         let text = match (first, style.key) {
             _ if style.is_flow => style.flow(value, || draft.indent_of_line(body.start)),
             // The value moves from its key's line to the lines below, or back. A comment stays.
-            (_, Some((key, key_end))) if new.is_block || was_below_key => {
+            (_, Some(key)) if new.is_block || was_below_key => {
                 let indent = indent_below(key);
                 if !body.is_empty() {
-                    draft.remove(body.clone());
+                    draft.replace(node, draft.with_blanks(body.clone()), "");
                 }
                 if new.is_block {
                     return draft.add_lines(body.end, &indent, &new.text);
                 }
-                return draft.insert_value(key_end, &hang(&new.text, &indent));
+                return draft.insert_value(key.bytes().end, &hang(&new.text, &indent));
             }
-            (_, Some((key, _))) => hang(&new.text, &indent_below(key)),
+            (_, Some(key)) => hang(&new.text, &indent_below(key)),
             (Some(_), _) if draft.may_start_block(body.start) => {
                 hang(&new.text, &draft.indent_to(body.start))
             }
             _ => style.quotes.applied(&write::to_flow(value)),
         };
         let gap = match style.key {
-            Some((_, key_end)) if draft.next_is(key_end, ':').is_none() => ": ",
+            Some(key) if draft.next_is(key.bytes().end, ':').is_none() => ": ",
             _ if body.is_empty() && !file[..body.start].ends_with(' ') => " ",
             _ => "",
         };
-        draft.replace(body, &[gap, &text].concat());
+        draft.replace(node, body, &[gap, &text].concat());
     }
 
     fn collection(
         &mut self,
         node: &Node<'_>,
-        body: Range<usize>,
-        within: &Within<'_>,
+        change: &Change<'_>,
         value: &'t Value,
         outer: Style<'t>,
     ) {
-        let mut children = children::of(&self.draft, node, body.start);
+        let start = self.draft.body(node).start;
+        let mut children = children::of(&self.draft, node, start);
         let style =
-            outer.within(&self.draft, node, body.start, children.last().map(|it| it.bytes.start));
+            outer.within(&self.draft, node, start, children.last().map(|it| it.bytes.start));
         let (mut changed, mut unwritten) = (Vec::new(), Vec::new());
-        for (step, change) in within.children() {
+        for (step, change) in change.children() {
             match step {
-                Step::Index(index) => changed.push((*index, &node.items()[*index], change, None)),
+                Step::Index(index) => changed.push((*index, change, None)),
                 Step::Key(key) => match node.entry(key) {
                     Some(entry) if entry.origin == Origin::Own => {
                         let start = entry.key_span.bytes().start;
                         let index = children.partition_point(|child| child.bytes.start < start);
-                        changed.push((index, &entry.value, change, Some(entry)));
+                        changed.push((index, change, Some(entry)));
                     }
                     merged => unwritten.push((key, change, merged)),
                 },
@@ -174,60 +163,36 @@ impl<'t> Planner<'t> {
         // An anchor comes before its aliases, and must be planned before them too.
         changed.sort_by_key(|&(index, ..)| index);
         let mut removed = 0;
-        for (index, child, change, entry) in changed {
-            if let Change::Remove = change {
+        for (index, change, entry) in changed {
+            let style = Style { key: entry.map(|it| it.key_span), ..style };
+            if let Some(Edit::Remove(_)) = change.own().next() {
                 children[index].is_removed = true;
                 removed += 1;
-                continue;
+            } else if let Some(entry) = entry {
+                self.node(&entry.value, &change, &value[&*entry.key], style);
+            } else {
+                self.node(&node.items()[index], &change, &value[index - removed], style);
             }
-            let key = entry.map(|it| (it.key_span.bytes().start, it.key_span.bytes().end));
-            let value = entry.map_or_else(|| &value[index - removed], |entry| &value[&*entry.key]);
-            self.node(child, change, value, Style { key, ..style });
         }
 
         let entries = unwritten.into_iter().filter_map(|(key, change, merged)| {
             let value = value.get(key)?;
             let snippet = match merged {
-                None => change.snippet(style.step),
+                None => change.snippet(value, style.step),
                 Some(entry) if self.edited_value(&entry.value) == Some(value) => return None,
                 Some(_) => Snippet::inline(self.copy(value)?),
             };
             Some(Addition { key: Some(key), snippet, value })
         });
-        let items = within.pushed.iter();
-        let items =
-            items.map(|(snippet, value)| Addition { key: None, snippet: snippet.clone(), value });
+        let items = change.pushed(value).into_iter();
+        let items = items.map(|(snippet, value)| Addition { key: None, snippet, value });
         let additions: Vec<_> = entries.chain(items).collect();
         if removed == children.len() && additions.is_empty() {
-            self.empty(node, body, &children, value, outer);
+            children::remove_all(&mut self.draft, node, &children, outer);
         } else if style.is_flow {
-            children::edit_flow(&mut self.draft, body, &children, &additions, style);
+            children::edit_flow(&mut self.draft, node, &children, &additions, style);
         } else {
-            children::edit_block(&mut self.draft, body, &children, &additions, style);
+            children::edit_block(&mut self.draft, node, &children, &additions, style);
         }
-    }
-
-    /// Removes every child, but not the comments between them.
-    fn empty(
-        &mut self,
-        node: &Node<'_>,
-        body: Range<usize>,
-        children: &[Child],
-        value: &Value,
-        outer: Style<'t>,
-    ) {
-        let empty = write::to_flow(value);
-        match outer.key.filter(|_| node.is_block()) {
-            None if !node.is_block() && self.draft.file[body.clone()].contains('#') => {
-                return children::edit_flow(&mut self.draft, body, children, &[], outer);
-            }
-            None if !node.is_block() => return self.draft.replace(body, &empty),
-            Some((_, key_end)) if node.span.bytes().start == body.start => {
-                self.draft.insert_value(key_end, &empty);
-                self.draft.remove_child(children[0].bytes.clone());
-            }
-            _ => self.draft.splice(children[0].bytes.clone(), &empty),
-        }
-        children[1..].iter().for_each(|child| self.draft.remove_child(child.bytes.clone()));
     }
 }

@@ -3,9 +3,8 @@
 use serde_json::Value;
 
 use super::layout::{Splice, spliced};
-use crate::node::{Content, Node, Origin};
+use crate::node::Node;
 use crate::part::single;
-use crate::position::Span;
 use crate::write::to_flow;
 
 /// The quotation marks that keys and values get even where they need none.
@@ -20,7 +19,7 @@ impl Quotes {
     pub fn within(self, file: &str, node: &Node<'_>) -> Self {
         let of = |keys: bool, outer: Option<char>| {
             let mut mark = None;
-            let are_quoted = all_strings(node, &mut |is_key, span, text| {
+            let are_quoted = node.all_strings(&mut |is_key, span, text| {
                 match file[span.bytes()].chars().next().filter(|_| is_key == keys) {
                     // A value such as "1000" must have quotes, so it says nothing of the style.
                     Some(own @ ('"' | '\'')) if mark.is_none() => {
@@ -42,7 +41,7 @@ impl Quotes {
         if self != Self::default()
             && let Ok(document) = single(yaml)
         {
-            all_strings(&document.root, &mut |is_key, span, text| {
+            document.root.all_strings(&mut |is_key, span, text| {
                 let (range, mark) = (span.bytes(), if is_key { self.key } else { self.value });
                 let written = &yaml[range.clone()];
                 if mark.is_some() && (written == text || written.starts_with(['"', '\''])) {
@@ -63,14 +62,4 @@ pub(super) fn quoted(text: &str, mark: Option<char>) -> String {
         Some('\'') if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
         Some(_) => Value::from(text).to_string(),
     }
-}
-
-/// Whether `holds` is true of every key and string in `node`. Its first argument is true for a key.
-fn all_strings(node: &Node<'_>, holds: &mut impl FnMut(bool, Span, &str) -> bool) -> bool {
-    if let Content::Text(text) = &node.content {
-        return holds(false, node.span, text);
-    }
-    let mut entries = node.written().filter(|entry| entry.origin == Origin::Own);
-    entries.all(|it| holds(true, it.key_span, &it.key) && all_strings(&it.value, holds))
-        && node.items().iter().all(|item| all_strings(item, holds))
 }

@@ -1,5 +1,8 @@
 //! New text for a document in block style.
 
+use itertools::Itertools;
+use serde_json::Value;
+
 use crate::write::to_flow;
 
 /// The YAML of one value, unindented and without a last line break.
@@ -11,12 +14,24 @@ pub(super) struct Snippet {
 }
 
 impl Snippet {
+    /// `yaml` is the text of `value`.
+    pub fn new(yaml: &str, value: &Value) -> Self {
+        let text = Some(yaml.trim_end()).filter(|text| !text.is_empty()).unwrap_or("null");
+        if (value.is_object() || value.is_array()) && !text.starts_with(['{', '[']) {
+            return Self { text: text.into(), is_block: true };
+        }
+        // Its further lines will hang below a key or a dash, so they lose the indentation they share.
+        let further = text.lines().skip(1).filter(|line| !line.is_empty());
+        let shared = further.map(|line| line.len() - line.trim_start_matches(' ').len()).min();
+        Self::inline(text.replace(&format!("\n{:1$}", "", shared.unwrap_or(0)), "\n"))
+    }
+
     pub fn inline(text: String) -> Self {
         Self { text, is_block: false }
     }
 
-    pub fn block(lines: impl Iterator<Item = String>) -> Self {
-        Self { text: lines.collect::<Vec<_>>().join("\n"), is_block: true }
+    pub fn block(mut lines: impl Iterator<Item = String>) -> Self {
+        Self { text: lines.join("\n"), is_block: true }
     }
 
     /// The entry of a block map that has this value. `step` is the width of one indentation.

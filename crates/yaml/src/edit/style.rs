@@ -7,13 +7,14 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use super::layout::Draft;
 use super::quotes::Quotes;
 use super::snippet::hang;
-use crate::node::{Content, Node};
+use crate::node::Node;
+use crate::position::Span;
 use crate::write;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Style<'t> {
-    /// The start and the end of the value's key, if it has one.
-    pub key: Option<(usize, usize)>,
+    /// The value's key, if it has one.
+    pub key: Option<Span>,
     /// The width of one indentation in block style.
     pub step: usize,
     pub is_flow: bool,
@@ -23,11 +24,6 @@ pub(super) struct Style<'t> {
 }
 
 impl<'t> Style<'t> {
-    /// The style of a document's root.
-    pub fn top() -> Self {
-        Self { step: 2, ..Self::default() }
-    }
-
     fn is_json(&self) -> bool {
         self.is_flow && self.quotes.key == Some('"')
     }
@@ -44,12 +40,10 @@ impl<'t> Style<'t> {
         if !self.is_json() {
             self.quotes = self.quotes.within(draft.file, node);
         }
-        let is_map = matches!(node.content, Content::Map(_));
         if node.is_block() && !self.is_flow {
-            let key = self.key.filter(|_| is_map);
-            let step = key.and_then(|(key, _)| {
-                draft.line_before(start).len().checked_sub(draft.line_before(key).len())
-            });
+            let column = |offset: usize| draft.line_before(offset).len();
+            let key = self.key.filter(|_| node.is_map());
+            let step = key.and_then(|key| column(start).checked_sub(column(key.bytes().start)));
             return Self { step: step.filter(|&step| step > 0).unwrap_or(self.step), ..self };
         }
         self.is_flow = true;
@@ -66,11 +60,9 @@ impl<'t> Style<'t> {
             let yaml = || self.quotes.applied(&write::to_flow(value));
             return if self.is_json() { value.to_string() } else { yaml() };
         };
-        let mut json = Vec::new();
-        let formatter = PrettyFormatter::with_indent(step.as_bytes());
-        value
-            .serialize(&mut Serializer::with_formatter(&mut json, formatter))
-            .expect("a value is JSON");
+        let (mut json, formatter) = (Vec::new(), PrettyFormatter::with_indent(step.as_bytes()));
+        let mut serializer = Serializer::with_formatter(&mut json, formatter);
+        value.serialize(&mut serializer).expect("a value is JSON");
         hang(&String::from_utf8_lossy(&json), indent())
     }
 }

@@ -174,6 +174,23 @@ fn new_strings_are_quoted_as_their_neighbours_are() {
 }
 
 #[test]
+fn a_block_of_text_hangs_one_step_below_its_key_however_it_was_indented() {
+    for block in ["|\n x\n   z\n", "|\n  x\n    z\n", "|\n    x\n      z\n"] {
+        assert_edits(
+            &[set(path!["a", "b"], block)],
+            &[
+                ("a:\n  b: 1\n", "a:\n  b: |\n    x\n      z\n"),
+                ("a:\n    c: 1\n", "a:\n    c: 1\n    b: |\n        x\n          z\n"),
+            ],
+        );
+    }
+    assert_edits(
+        &[push(path!["a"], ">-\n  x\n  z")],
+        &[("a:\n- 1\n", "a:\n- 1\n- >-\n  x\n  z\n")],
+    );
+}
+
+#[test]
 fn the_comments_of_a_replaced_value_stay() {
     assert_edits(
         &[set(path!["a", "b"], "1")],
