@@ -4,12 +4,11 @@
 //! to be deployed as it is. Its objects may deploy further recipes, which take the place of any root
 //! that they use. [`Discovery::step`] says in which order all this happens.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use picket_check::Source;
 use picket_check::gitops::Deployer;
 use rayon::prelude::*;
@@ -20,11 +19,11 @@ use crate::kustomization::Kustomizations;
 use crate::names::Names;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::{Recipe, Resolved};
-use crate::render::{Edited, Problem, Renderer};
+use crate::relevance::Relevance;
+use crate::render::{Edited, Renderer};
 use crate::repository::Repository;
 use crate::roots::roots;
-use crate::unit::Rendering;
-use crate::written::Written;
+use crate::unit::{Rendering, Unit};
 
 /// A search for whatever deploys some files. All paths are canonical.
 pub(crate) struct Search<'s> {
@@ -35,55 +34,70 @@ pub(crate) struct Search<'s> {
     pub namespace: &'s str,
     pub is_excluded: &'s (dyn Fn(&Path) -> bool + Sync),
     /// What an earlier search has rendered.
-    pub known: Vec<&'s Arc<Rendering>>,
+    pub known: &'s [Unit],
 }
+
+/// A root's file, and its recipe unless it is a plain file.
+type Root = (PathBuf, Option<Resolved>);
 
 #[derive(Default)]
 struct Discovery {
-    /// The files whose objects are wanted, and the names of the piped input.
-    listed: HashSet<PathBuf>,
-    /// Whether there are further files. Otherwise, every recipe is needed.
+    relevance: Relevance,
+    /// Whether there are files beside the listed ones. Otherwise, every recipe is needed.
     has_others: bool,
     kustomizations: Kustomizations,
-    written: Written,
-    /// The roots that have not been started, each with its recipe unless it is a plain file.
-    roots: Vec<(PathBuf, Option<Resolved>)>,
+    /// The roots that have not been started.
+    roots: Vec<Root>,
     /// The recipes that have not been rendered. Those that are never needed stay here.
     recipes: Vec<Resolved>,
-    /// A recipe that uses one of these files is needed, because of a reference between objects.
-    wanted: HashSet<PathBuf>,
     /// The objects as they are deployed, and the deployers whose recipes have not been declared.
     objects: Objects,
     deployers: Vec<Arc<Object>>,
     /// Each root's recipes, and whether the listed files bear on their declarations.
     visited: HashSet<(PathBuf, Recipe, bool)>,
-    outputs: HashMap<Recipe, Result<String, Problem>>,
+    outputs: HashMap<Recipe, anyhow::Result<String>>,
     outcomes: Outcomes,
 }
 
 impl Search<'_> {
-    /// The objects of the `listed` files and of the `piped` input are wanted. Their deployers may be
+    /// Looks in the rest of the repository too if `is_wide`, or if an object is not found otherwise.
+    pub fn run_widening(
+        self,
+        listed: &HashSet<PathBuf>,
+        piped: &[&Source],
+        is_wide: bool,
+    ) -> Found {
+        let narrow = if is_wide { Found::default() } else { self.run(listed, piped, &[]) };
+        let mut others =
+            if is_wide || narrow.lacks_objects { self.repository.files() } else { vec![] };
+        others.retain(|file| !(self.is_excluded)(file) && !listed.contains(file));
+        if !is_wide && others.is_empty() {
+            return narrow;
+        }
+        Search { known: &narrow.units, ..self }.run(listed, piped, &others)
+    }
+
+    /// The objects of the `listed` files and of the `piped` input are asked for. Their deployers may be
     /// among the `others` too.
     pub fn run(&self, listed: &HashSet<PathBuf>, piped: &[&Source], others: &[PathBuf]) -> Found {
-        let files = listed.iter().chain(others).collect();
         let mut state = Discovery { has_others: !others.is_empty(), ..Discovery::default() };
-        state.listed.extend(listed.iter().cloned().chain(piped.iter().map(|it| (&it.name).into())));
-        for rendering in &self.known {
-            let output = Ok(rendering.source.text.clone());
-            state.outputs.insert(rendering.resolved.recipe.anonymous(), output);
+        for known in self.known.iter().filter_map(Unit::rendering) {
+            state.outputs.insert(known.resolved.recipe.anonymous(), Ok(known.source.text.clone()));
         }
-        state.written = Written::read(&files, piped, self.repository, &state.kustomizations);
+        let (files, relevance) = (listed.iter().chain(others).collect(), &mut state.relevance);
+        relevance.listed = piped.iter().map(|it| (&it.name).into()).chain(listed.clone()).collect();
+        relevance.read(&files, piped, self.repository, &state.kustomizations);
         let (recipes, covered) = roots(&files, self.repository, &state.kustomizations);
         let is_plain = |file: &&PathBuf| !covered.contains(*file) || objects::is_fleet_file(file);
-        let plain = state.written.files.keys().filter(is_plain).map(|file| (file.clone(), None));
+        let plain = relevance.written.keys().filter(is_plain).map(|file| (file.clone(), None));
         let roots = recipes.into_iter().map(|it| (it.own_file(), Some(it))).chain(plain);
         // What another file says that it deploys waits its turn, so that it is not rendered twice.
-        let claimed = state.written.claimed();
+        let claimed = relevance.claimed();
         let (later, first) = roots.partition(|(file, _)| claimed.contains(file));
-        state.roots = later;
         state.start(self, first);
+        state.roots = later;
         while state.step(self) {}
-        state.outcomes.finish(covered, &state.listed)
+        state.outcomes.finish(covered, &state.relevance.listed)
     }
 }
 
@@ -91,14 +105,16 @@ impl Discovery {
     /// Does the most urgent thing, and tells whether there was any. A deployer's recipes are declared
     /// only when nothing more can be learnt about the objects that it refers to.
     fn step(&mut self, search: &Search<'_>) -> bool {
-        if self.render_needed(search) {
+        if self.render(search, Relevance::is_needed) {
             return true;
         }
         let readings: Vec<_> = self.deployers.par_iter().map(|it| self.read(search, it)).collect();
-        let definers =
-            self.deployers.iter().zip(&readings).flat_map(|it| self.definers(it.0, it.1));
-        self.wanted.extend(Vec::from_iter(definers));
-        if self.render_needed(search) {
+        for (object, reading) in self.deployers.iter().zip(&readings) {
+            if !self.recipes.is_empty() && self.may_learn_more(object, reading) {
+                self.relevance.link_definers(reading);
+            }
+        }
+        if self.render(search, Relevance::is_needed) {
             return true;
         }
         let turn = readings.iter().map(urgency).min();
@@ -109,15 +125,12 @@ impl Discovery {
         }
         // What is still missing may be written under another name, which a prefix or a variable changes.
         let is_due = |reading: &Reading| Some(urgency(reading)) == turn;
-        let is_stuck = |(object, reading): (&Arc<Object>, &Reading)| {
-            let lacks = reading.missing > 0 && !reading.problems.is_empty();
-            is_due(reading) && lacks && self.is_listed(object.files())
-        };
-        if self.deployers.iter().zip(&readings).any(is_stuck) {
-            let recipes = Vec::from_iter(self.recipes.extract_if(.., |it| !it.recipe.is_chart()));
-            if self.render(search, recipes) {
-                return true;
-            }
+        let is_stuck = self.deployers.iter().zip(&readings).any(|(object, it)| {
+            let lacks = it.missing > 0 && !it.problems.is_empty();
+            is_due(it) && lacks && self.relevance.is_listed(object.files())
+        });
+        if is_stuck && self.render(search, |_, it| !it.recipe.is_chart()) {
+            return true;
         }
         for (object, reading) in take(&mut self.deployers).into_iter().zip(readings) {
             match is_due(&reading) {
@@ -128,12 +141,12 @@ impl Discovery {
         turn.is_some()
     }
 
-    fn start(&mut self, search: &Search<'_>, mut roots: Vec<(PathBuf, Option<Resolved>)>) {
-        roots.retain(|(file, _)| !self.outcomes.deployed.contains_key(file));
+    fn start(&mut self, search: &Search<'_>, roots: Vec<Root>) {
         for (file, recipe) in roots {
             match recipe {
+                _ if self.outcomes.deployed.contains_key(&file) => {}
                 Some(recipe) => self.recipes.push(recipe),
-                None => self.take_in(search, self.written.files[&file].1.clone()),
+                None => self.take_in(search, self.relevance.written[&file].1.clone()),
             }
         }
     }
@@ -142,38 +155,19 @@ impl Discovery {
         deployers::read(object, &object.place().0, search.repository, &self.objects, &Edited::new())
     }
 
-    fn is_listed(&self, files: &BTreeSet<PathBuf>) -> bool {
-        files.iter().any(|file| self.listed.contains(file))
-    }
-
-    fn is_needed(&self, recipe: &Resolved) -> bool {
-        self.is_listed(&recipe.files)
-            || self.written.leads_on(recipe)
-            || recipe.own_files.iter().any(|file| self.wanted.contains(file))
-    }
-
-    /// The files that may hold a better match for the references of a deployer that matters.
-    fn definers(&self, object: &Arc<Object>, reading: &Reading) -> Vec<PathBuf> {
-        let is_final =
-            reading.missing == 0 && reading.references.iter().all(|it| it.is_beside(object));
-        let matters = || {
-            self.is_listed(&reading.files)
-                || reading.recipes(object, &self.kustomizations).iter().any(|it| self.is_needed(it))
-        };
-        if self.recipes.is_empty() || is_final || !matters() {
-            return Vec::new();
-        }
-        reading.sought.iter().flat_map(|(kind, name)| self.written.definers(kind, name)).collect()
+    /// Whether a deployer matters, and a further rendering may hold a better match for its references.
+    fn may_learn_more(&self, object: &Arc<Object>, reading: &Reading) -> bool {
+        let is_far =
+            reading.missing > 0 || reading.references.iter().any(|it| !it.is_beside(object));
+        let recipes = || reading.recipes(object, &self.kustomizations);
+        let is_needed = || recipes().iter().any(|it| self.relevance.is_needed(it));
+        is_far && (self.relevance.is_listed(&reading.files) || is_needed())
     }
 
     /// Takes in the objects of a plain file or of a rendering.
     fn take_in(&mut self, search: &Search<'_>, mut objects: Vec<Arc<Object>>) {
         self.objects.add(&objects);
-        // Whatever refers to an object is affected by the same files.
-        let affected = objects.iter().filter(|it| self.has_others && self.is_listed(it.files()));
-        let referrers =
-            affected.flat_map(|it| it.keys()).flat_map(|it| self.written.referrers(it.1));
-        self.wanted.extend(Vec::from_iter(referrers));
+        objects.iter().filter(|_| self.has_others).for_each(|it| self.relevance.link_referrers(it));
         objects.retain(|object| object.deploys());
         // A root that deploys itself may change its other objects on the way.
         let deploys_root = |object: &Arc<Object>| {
@@ -186,20 +180,18 @@ impl Discovery {
 
     /// Adds the new recipes of an object, and what it says of them.
     fn declare(&mut self, search: &Search<'_>, object: &Arc<Object>, reading: Reading) {
-        let is_listed = self.is_listed(&reading.files);
+        let (root, is_listed) = (&object.root, self.relevance.is_listed(&reading.files));
         let mut recipes = reading.recipes(object, &self.kustomizations);
         recipes.retain(|it| !(search.is_excluded)(it.recipe.directory()));
-        let root = &object.root;
-        if is_listed || recipes.iter().any(|it| self.is_listed(&it.files)) {
+        if is_listed || recipes.iter().any(|it| self.relevance.is_listed(&it.files)) {
             let notes = reading.gaps.iter().map(|it| Failure::at(object, it.clone(), search.names));
             self.outcomes.all.extend(notes.map(|note| (root.clone(), Err(note))));
         }
         for (cause, paths) in &reading.problems {
-            let may_use =
-                self.listed.iter().filter(|file| paths.iter().any(|it| file.starts_with(it)));
-            let (may_use, declared_in) = (may_use.cloned().collect(), reading.files.clone());
-            let failure = Failure::of_object(object, cause, search.names);
-            self.fail(root, Failure { may_use, declared_in, ..failure });
+            let mut failure = Failure::of_object(object, cause, search.names);
+            let is_inside = |file: &&PathBuf| paths.iter().any(|path| file.starts_with(path));
+            failure.may_use.extend(self.relevance.listed.iter().filter(is_inside).cloned());
+            self.fail(root.clone(), Failure { declared_in: reading.files.clone(), ..failure });
         }
         self.outcomes.lacks_objects |= reading.missing > 0 && reading.is_partial();
         for resolved in recipes {
@@ -212,47 +204,40 @@ impl Discovery {
         }
     }
 
-    fn fail(&mut self, root: &Path, failure: Failure) {
-        if self.is_listed(&failure.may_use) || self.is_listed(&failure.declared_in) {
-            self.outcomes.all.push((root.to_owned(), Err(failure)));
+    fn fail(&mut self, root: PathBuf, mut failure: Failure) {
+        self.relevance.add_claims(&mut failure.may_use);
+        if [&failure.may_use, &failure.declared_in].iter().any(|it| self.relevance.is_listed(it)) {
+            self.outcomes.all.push((root, Err(failure)));
         }
     }
 
-    fn render_needed(&mut self, search: &Search<'_>) -> bool {
-        let (needed, others) =
-            take(&mut self.recipes).into_iter().partition(|it| self.is_needed(it));
-        self.recipes = others;
-        self.render(search, needed)
-    }
-
-    /// Tells whether there was anything to render.
-    fn render(&mut self, search: &Search<'_>, recipes: Vec<Resolved>) -> bool {
+    /// Renders the waiting recipes that are due, and tells whether there were any.
+    fn render(&mut self, search: &Search<'_>, is_due: fn(&Relevance, &Resolved) -> bool) -> bool {
         let Search { renderer, repository, names, namespace, .. } = search;
-        let is_any = !recipes.is_empty();
-        let new = recipes.iter().map(|it| (it.recipe.anonymous(), it));
-        let new = new.filter(|it| !self.outputs.contains_key(&it.0)).unique_by(|it| it.0.clone());
+        let due = Vec::from_iter(self.recipes.extract_if(.., |it| is_due(&self.relevance, it)));
+        let (is_any, has_deployers) = (!due.is_empty(), !self.relevance.written.is_empty());
+        let mut new: HashMap<_, _> = due.iter().map(|it| (it.recipe.anonymous(), it)).collect();
+        new.retain(|recipe, _| !self.outputs.contains_key(recipe));
         let render = |resolved| renderer.render(resolved, repository, namespace, &Edited::new());
         let new = Vec::from_iter(new).into_par_iter().with_max_len(1);
         self.outputs.par_extend(new.map(|(recipe, resolved)| (recipe, render(resolved))));
 
-        let results = recipes.into_par_iter().map(|resolved| {
-            let (root, output) = (resolved.root(), &self.outputs[&resolved.recipe.anonymous()]);
-            let result = match output {
+        let results = due.into_par_iter().map(|resolved| {
+            let root = resolved.root();
+            let result = match &self.outputs[&resolved.recipe.anonymous()] {
                 Ok(text) => Ok(Arc::new(Rendering::new(resolved, text.clone(), names))),
-                Err(problem) => Err(Failure::of_recipe(&resolved, problem, names)),
+                Err(error) => Err(Failure::of_recipe(&resolved, error, names)),
             };
-            let has_deployers = !self.written.files.is_empty();
-            let holder =
-                result.iter().find(|it| has_deployers || Deployer::may_occur_in(&it.source.text));
-            let objects = holder.map(|it| objects::read(&it.source.text, Some(it), &root));
-            (root, result, objects.unwrap_or_default())
+            let matters =
+                |it: &&Arc<Rendering>| has_deployers || Deployer::may_occur_in(&it.source.text);
+            let read = |it: &Arc<Rendering>| objects::read(&it.source.text, Some(it), &root);
+            (result.iter().filter(matters).flat_map(read).collect(), root, result)
         });
-        for (root, result, objects) in results.collect::<Vec<_>>() {
+        for (objects, root, result) in results.collect::<Vec<_>>() {
             self.take_in(search, objects);
             match result {
                 Ok(rendering) => self.outcomes.all.push((root, Ok(rendering))),
-                Err(it) => self
-                    .fail(&root, Failure { may_use: self.written.with_claims(&it.may_use), ..it }),
+                Err(failure) => self.fail(root, failure),
             }
         }
         is_any

@@ -13,7 +13,7 @@ use picket_yaml::Position;
 use crate::names::Names;
 use crate::objects::Object;
 use crate::recipe::Resolved;
-use crate::render::Problem;
+use crate::render::Unavailable;
 use crate::trace;
 use crate::unit::{Rendering, Text, Unit};
 
@@ -66,7 +66,7 @@ impl Outcomes {
         let deployers = |file: &PathBuf| deployed.get(file).into_iter().flatten();
         // Of roots that deploy each other, none can stand in for the others.
         let counts = |root: &PathBuf| deployers(root).all(|other| deployers(other).contains(root));
-        let outcomes = all.into_iter().filter(|(root, _)| counts(root)).map(|(_, outcome)| outcome);
+        let outcomes = all.into_iter().filter_map(|(root, it)| counts(&root).then_some(it));
         let (mut renderings, mut failures): (Vec<_>, Vec<_>) = outcomes.partition_result();
         renderings.retain(|it| {
             let Resolved { declaration, files, .. } = &it.resolved;
@@ -100,24 +100,21 @@ impl Failure {
         Self::at(object, unrendered(&object.title(), cause, target), names)
     }
 
-    pub fn of_recipe(resolved: &Resolved, problem: &Problem, names: &Names) -> Self {
+    pub fn of_recipe(resolved: &Resolved, error: &anyhow::Error, names: &Names) -> Self {
         let Resolved { recipe, declaration, tree, own_files, .. } = resolved;
         let own = if recipe.is_chart() { recipe.directory().into() } else { resolved.own_file() };
         let changer = declaration.as_ref().filter(|_| recipe.changes_kustomization());
         let name = names.of(changer.map_or(&own, |it| &it.file));
-        let cause = match problem {
+        let (message, is_release) = (error.to_string(), recipe.is_chart() && declaration.is_some());
+        let cause = if tree.kustomizations.first().is_some_and(|root| root.is_component()) {
             // A Component was never meant to be rendered alone, so nobody is at fault.
-            _ if tree.kustomizations.first().is_some_and(|root| root.is_component()) => {
-                Cause::Gap(Gap::new(GapKind::NotJudged, LONE_COMPONENT), (own, Position::START))
-            }
-            Problem::Broken(message) if !recipe.is_chart() || declaration.is_none() => {
-                let position = changer.map(|it| it.position);
-                Cause::Error(InputError { file: name.clone(), position, message: message.clone() })
-            }
-            Problem::Broken(cause) | Problem::Unavailable(cause) => {
-                let gap = unrendered(&resolved.title(names), cause, recipe.namespace.as_deref());
-                Cause::Gap(gap, resolved.place())
-            }
+            Cause::Gap(Gap::new(GapKind::NotJudged, LONE_COMPONENT), (own, Position::START))
+        } else if is_release || error.is::<Unavailable>() {
+            let gap = unrendered(&resolved.title(names), &message, recipe.namespace.as_deref());
+            Cause::Gap(gap, resolved.place())
+        } else {
+            let position = changer.map(|it| it.position);
+            Cause::Error(InputError { file: name.clone(), position, message })
         };
         let declared_in = declaration.iter().flat_map(|it| it.files.clone()).collect();
         Self { name, cause, may_use: own_files.clone(), declared_in }

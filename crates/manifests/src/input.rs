@@ -102,6 +102,11 @@ pub(crate) fn is_manifest(path: &Path) -> bool {
         || KUSTOMIZATION_FILES.contains(&&*name)
 }
 
+/// The canonical path of a file that can be read more than once.
+pub(crate) fn regular_file(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().filter(|it| path != STDIN && it.is_file())
+}
+
 fn name(path: &Path) -> String {
     if path == STDIN { "<stdin>".into() } else { path.display().to_string() }
 }

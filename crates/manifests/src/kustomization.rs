@@ -1,9 +1,11 @@
 //! Which files and directories a Kustomization names. What it does with them is Kustomize's business.
 
 use std::collections::{BTreeSet, HashMap};
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use path_clean::clean;
 use picket::{FieldPath, path};
 use picket_yaml::{self as yaml, KUSTOMIZATION_FILES, Position};
 use serde_json::Value;
@@ -12,7 +14,6 @@ use crate::fields::{items, scalar, text};
 use crate::input;
 use crate::release::Remote;
 use crate::render::Edited;
-use crate::repository::clean;
 
 /// The lists of files, and of directories with Kustomizations, whose objects it takes over.
 const RESOURCE_LISTS: [&str; 3] = ["resources", "bases", "components"];
@@ -108,14 +109,11 @@ impl Kustomization {
     }
 
     pub fn new(directory: &Path, file: PathBuf, fields: Value) -> Self {
-        let list = |key: &str| fields[key].as_array().into_iter().flatten();
+        let list = |key: &str| items(&fields[key]);
         let named = |name: &str| Named::new(directory, name);
-        let texts = |keys: [&str; 3]| {
-            Vec::from_iter(keys.into_iter().flat_map(list).filter_map(Value::as_str))
-        };
-        let entries =
-            PATCH_LISTS.into_iter().flat_map(|key| (0..).zip(list(key)).map(move |it| (key, it)));
-        let patches = entries.filter_map(|(key, (index, entry)): (_, (usize, _))| {
+        let texts = |keys: [&'static str; 3]| keys.into_iter().flat_map(list).filter_map(text);
+        let entries = PATCH_LISTS.into_iter().flat_map(|it| repeat(it).zip(list(it).enumerate()));
+        let patches = entries.filter_map(|(key, (index, entry))| {
             let target = entry["target"].clone();
             if let Some(own) = entry.as_str().or(entry["path"].as_str()).and_then(named) {
                 return Some(Patch { file: own.canonical, inline: None, target });
@@ -124,13 +122,14 @@ impl Kustomization {
             let inline = Some(Inline { document: None, path: path![key, index, "patch"], text });
             Some(Patch { file: file.canonicalize().unwrap_or(file.clone()), inline, target })
         });
-        let inline_plugins = Value::from_iter(texts(PLUGIN_LISTS).into_iter().flat_map(values_in));
+        let inline_plugins = Value::from_iter(texts(PLUGIN_LISTS).map(values_in));
         let own_file = file.file_name().and_then(|name| name.to_str());
-        let others = paths_in(&fields, false).into_iter().chain(paths_in(&inline_plugins, false));
+        let paths = [&fields, &inline_plugins].map(|it| paths_in(it, false)).concat();
+        let others = [paths, texts(PATCH_LISTS).collect()].concat();
         Self {
-            resources: texts(RESOURCE_LISTS).into_iter().filter_map(named).collect(),
-            plugins: texts(PLUGIN_LISTS).into_iter().filter_map(named).collect(),
-            others: others.chain(texts(PATCH_LISTS)).chain(own_file).filter_map(named).collect(),
+            resources: texts(RESOURCE_LISTS).filter_map(named).collect(),
+            plugins: texts(PLUGIN_LISTS).filter_map(named).collect(),
+            others: others.into_iter().chain(own_file).filter_map(named).collect(),
             patches: patches.collect(),
             directory: directory.to_owned(),
             file,
@@ -149,27 +148,18 @@ impl Kustomization {
             let (name, repository) = (text(&fields["name"]).unwrap_or(""), text(&fields["repo"]));
             let version = repository.and(scalar(&fields["version"])).filter(|it| !it.is_empty());
             let versioned = version.map(|version| format!("{name}-{version}/")).unwrap_or_default();
-            let directory =
-                Some(format!("{home}/{versioned}{name}")).filter(|it| !it.starts_with('/'));
+            let directory = clean(self.directory.join(format!("{home}/{versioned}{name}")));
             let remote = repository.map(|url| Remote::new(url, name, &fields["version"]));
-            HelmChart {
-                fields,
-                directory: directory.map(|it| clean(&self.directory.join(it))),
-                remote,
-            }
+            HelmChart { fields, directory: (!home.starts_with('/')).then_some(directory), remote }
         })
     }
 
     /// Whether it names something that Kustomize would fetch.
     pub fn has_remote_base(&self) -> bool {
-        let lists =
-            RESOURCE_LISTS.into_iter().chain(PLUGIN_LISTS).flat_map(|key| items(&self.fields[key]));
-        let mut names = lists.filter_map(text).chain(paths_in(&self.fields, false));
-        names.any(|name| {
-            let is_url =
-                name.contains("://") || name.starts_with("git@") || name.starts_with("github.com");
-            is_url && !name.contains(char::is_whitespace)
-        })
+        let lists = RESOURCE_LISTS.iter().chain(&PLUGIN_LISTS).map(|key| &self.fields[key]);
+        let names = lists.flat_map(items).filter_map(text).chain(paths_in(&self.fields, false));
+        let mut names = names.filter(|name| !name.contains(char::is_whitespace));
+        names.any(|it| it.contains("://") || it.starts_with("git@") || it.starts_with("github.com"))
     }
 
     /// Whether it copies fields from one object to another.
@@ -191,13 +181,14 @@ impl Kustomization {
 
 impl Named {
     fn new(directory: &Path, name: &str) -> Option<Self> {
-        let written = clean(&directory.join(name));
+        // Kustomize follows `..` by the text alone.
+        let written = clean(directory.join(name));
         let is_absolute = Path::new(name).is_absolute();
         Some(Self { canonical: written.canonicalize().ok()?, written, is_absolute })
     }
 }
 
-fn values_in(text: &str) -> Vec<Value> {
+fn values_in(text: &str) -> Value {
     yaml::documents(text).flatten().map(|document| document.value).collect()
 }
 
@@ -208,9 +199,7 @@ fn paths_in(value: &Value, is_path: bool) -> Vec<&str> {
         Value::Array(items) => items.iter().flat_map(|item| paths_in(item, is_path)).collect(),
         Value::Object(map) => {
             let entries = map.iter().filter(|(key, _)| !FIELD_KEYS.contains(&key.as_str()));
-            entries
-                .flat_map(|(key, child)| paths_in(child, PATH_KEYS.contains(&key.as_str())))
-                .collect()
+            entries.flat_map(|(key, it)| paths_in(it, PATH_KEYS.contains(&key.as_str()))).collect()
         }
         _ => Vec::new(),
     }
@@ -230,10 +219,8 @@ impl Kustomizations {
 
     pub fn get(&self, directory: &Path) -> Option<Arc<Kustomization>> {
         let mut known = self.known.lock().expect("no thread has panicked");
-        known
-            .entry(directory.to_owned())
-            .or_insert_with(|| Kustomization::of(directory, &self.edited).map(Arc::new))
-            .clone()
+        let read = || Kustomization::of(directory, &self.edited).map(Arc::new);
+        known.entry(directory.to_owned()).or_insert_with(read).clone()
     }
 }
 
@@ -278,13 +265,9 @@ impl Tree {
         let objects = self.resources.len();
         own.plugins.iter().for_each(|plugin| follow(self, &plugin.canonical));
         for Resource { file, .. } in self.resources.split_off(objects) {
-            let configuration =
-                Value::from_iter(input::source(&file).iter().flat_map(|it| values_in(&it.text)));
-            self.named.extend(
-                paths_in(&configuration, false)
-                    .into_iter()
-                    .filter_map(|it| Named::new(&own.directory, it)),
-            );
+            let plugins = input::source(&file).map_or(Value::Null, |it| values_in(&it.text));
+            let names = paths_in(&plugins, false).into_iter();
+            self.named.extend(names.filter_map(|name| Named::new(&own.directory, name)));
         }
     }
 }

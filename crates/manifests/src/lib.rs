@@ -18,13 +18,13 @@ mod names;
 mod objects;
 mod recipe;
 mod release;
+mod relevance;
 mod render;
 mod repository;
 pub mod rewrite;
 mod roots;
 mod trace;
 mod unit;
-mod written;
 
 pub use manifests::{Manifests, Selection};
 pub use render::{Cache, Renderer};

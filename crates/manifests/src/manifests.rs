@@ -84,31 +84,15 @@ impl Manifests {
 
     /// The manifests of some files, read in the same way as these.
     fn of_files(&self, files: Vec<PathBuf>, is_hook: bool, is_excluded: Filter<'_>) -> Self {
-        let regular =
-            |file: &PathBuf| file.canonicalize().ok().filter(|it| file != STDIN && it.is_file());
-        let paths: Vec<_> = files.par_iter().map(regular).collect();
+        let paths: Vec<_> = files.par_iter().map(|file| input::regular_file(file)).collect();
         let listed: HashSet<_> = paths.iter().flatten().cloned().collect();
         // What is no regular file can be read only once.
-        let piped = files
-            .iter()
-            .zip(&paths)
-            .map(|(file, path)| path.is_none().then(|| input::source(file)));
-        let piped = Vec::from_iter(piped);
+        let early =
+            |(file, path): (&PathBuf, &Option<_>)| path.is_none().then(|| input::source(file));
+        let piped = Vec::from_iter(files.iter().zip(&paths).map(early));
         let found = self.renderer.as_ref().map(|renderer| {
             let search = self.new_search(renderer, is_excluded);
-            let piped = Vec::from_iter(piped.iter().flatten().flatten());
-            let own = (!is_hook).then(|| search.run(&listed, &piped, &[]));
-            // A directory's sources and ConfigMaps may lie elsewhere in the repository.
-            let needs_others = own.as_ref().is_none_or(|it| it.lacks_objects);
-            let mut others = if needs_others { self.repository.files() } else { Vec::new() };
-            others.retain(|file| !is_excluded(file) && !listed.contains(file));
-            if others.is_empty()
-                && let Some(own) = own
-            {
-                return own;
-            }
-            let known = own.iter().flat_map(|it| &it.units).filter_map(Unit::rendering).collect();
-            Search { known, ..search }.run(&listed, &piped, &others)
+            search.run_widening(&listed, &Vec::from_iter(piped.iter().flatten().flatten()), is_hook)
         });
         let Found { units, failures, covered, .. } = found.unwrap_or_default();
         let plain = (files, paths, piped).into_par_iter();
@@ -143,17 +127,15 @@ impl Manifests {
     }
 
     fn new_search<'s>(&'s self, renderer: &'s Renderer, is_excluded: Filter<'s>) -> Search<'s> {
-        let Self { repository, names, options, units, .. } = self;
-        let known = units.iter().filter_map(Unit::rendering).collect();
+        let Self { repository, names, options, units: known, .. } = self;
         Search { repository, renderer, names, namespace: options.namespace().0, is_excluded, known }
     }
 
     /// The objects of a recipe, or a clause about why there are none.
     pub(crate) fn render(&self, resolved: &Resolved, edited: &Edited) -> Result<String, String> {
         let renderer = self.renderer.as_ref().expect("only a renderer finds recipes");
-        let output =
-            renderer.render(resolved, &self.repository, self.options.namespace().0, edited);
-        output.map_err(|problem| problem.to_string())
+        let namespace = self.options.namespace().0;
+        renderer.render(resolved, &self.repository, namespace, edited).map_err(|it| it.to_string())
     }
 
     /// Each file that nothing renders, and each rendering. An origin's `read_at` is an index here.

@@ -125,9 +125,8 @@ impl Recipe {
         let tree = root.map(|root| Tree::new(root, all)).unwrap_or_default();
         let mut covered = BTreeSet::from_iter(tree.named.iter().map(|it| it.canonical.clone()));
         let inflated = tree.kustomizations.iter().flat_map(|it| it.helm_charts());
-        let mut charts =
-            Vec::from_iter(inflated.filter_map(|it| it.directory?.canonicalize().ok()));
-        charts.retain(|directory| release::is_chart(directory));
+        let inflated = inflated.filter_map(|it| it.directory?.canonicalize().ok());
+        let mut charts = Vec::from_iter(inflated.filter(|it| release::is_chart(it)));
         if let Some(release) = self.release() {
             charts.extend((release.chart == Chart::Local).then(|| self.directory().to_owned()));
             covered.extend(release.values.iter().filter_map(|values| match values {
@@ -135,8 +134,7 @@ impl Recipe {
                 _ => None,
             }));
         }
-        let charts =
-            Vec::from_iter(charts.iter().flat_map(|it| release::with_local_dependencies(it)));
+        let charts = release::with_local_dependencies(charts);
         let of_charts = charts.iter().flat_map(|chart| release::files_of(chart));
         let mut own_files = BTreeSet::from_iter(of_charts.flat_map(|file| file.canonicalize()));
         covered.extend(own_files.iter().filter(|it| release::chart_of(it).is_some()).cloned());

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use path_clean::clean;
 use picket_yaml as yaml;
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::fields::{items, text};
 use crate::input;
-use crate::repository::clean;
 
 pub(crate) const CHART_FILE: &str = "Chart.yaml";
 /// What Helm reads in a chart's directory. Its templates can read any other file there too.
@@ -135,18 +135,17 @@ pub(crate) fn dependencies(chart: &Path) -> Vec<Dependency> {
         if present.iter().any(|path| is_chart_named(path, name)) {
             return None;
         }
+        if let Some(path) = repository.strip_prefix("file://") {
+            let directory = clean(chart.join(path)).canonicalize().ok();
+            return directory.filter(|it| is_chart(it)).map(Dependency::Local);
+        }
         let lock = locked.get(index).filter(|it| it["name"] == name).unwrap_or(dependency);
         // The user has named such a repository with `helm repo add`.
-        let alias = repository.strip_prefix('@').or(repository.strip_prefix("alias:"));
-        Some(match (repository.strip_prefix("file://"), alias) {
-            (Some(path), _) => Dependency::Local(
-                clean(&chart.join(path)).canonicalize().ok().filter(|it| is_chart(it))?,
-            ),
-            (_, Some(alias)) => {
-                Dependency::Remote(Remote::new("", &format!("{alias}/{name}"), &lock["version"]))
-            }
-            _ => Dependency::Remote(Remote::new(repository, name, &lock["version"])),
-        })
+        let remote = match repository.strip_prefix('@').or(repository.strip_prefix("alias:")) {
+            Some(alias) => Remote::new("", &format!("{alias}/{name}"), &lock["version"]),
+            None => Remote::new(repository, name, &lock["version"]),
+        };
+        Some(Dependency::Remote(remote))
     });
     missing.collect()
 }
@@ -175,17 +174,18 @@ pub(crate) fn files_of(chart: &Path) -> impl Iterator<Item = PathBuf> {
     entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
-/// A chart of this repository, and those that it depends on at any depth.
-pub(crate) fn with_local_dependencies(chart: &Path) -> BTreeSet<PathBuf> {
-    let (mut charts, mut pending) = (BTreeSet::new(), vec![Dependency::Local(chart.to_owned())]);
+/// Some charts of this repository, and those that they depend on at any depth.
+pub(crate) fn with_local_dependencies(charts: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut pending = Vec::from_iter(charts.into_iter().map(Dependency::Local));
+    let mut all = BTreeSet::new();
     while let Some(dependency) = pending.pop() {
         if let Dependency::Local(chart) = dependency
-            && charts.insert(chart.clone())
+            && all.insert(chart.clone())
         {
             pending.extend(dependencies(&chart));
         }
     }
-    charts
+    all
 }
 
 /// The outermost chart that has `file` as a part.

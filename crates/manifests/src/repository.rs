@@ -1,11 +1,12 @@
 //! The repository around the input.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
 use ignore::WalkBuilder;
+use path_clean::clean;
 
 use crate::input::{self, STDIN};
 
@@ -32,36 +33,32 @@ impl Repository {
 
     /// Its manifests, hidden ones too, except those that Git ignores.
     pub fn files(&self) -> Vec<PathBuf> {
-        let files = self.trees.keys().chain(&self.loose).flat_map(|root| {
+        // A walk starts by reading Git's configuration, which takes longer than checking a file.
+        let (files, directories): (Vec<_>, Vec<_>) = self.loose.iter().partition(|it| it.is_file());
+        let found = self.trees.keys().chain(directories).flat_map(|root| {
             let mut walk = WalkBuilder::new(root);
             walk.hidden(false).ignore(false).filter_entry(|entry| entry.file_name() != ".git");
             walk.build().flatten().map(ignore::DirEntry::into_path)
         });
+        let files = found.chain(files.into_iter().cloned());
         files.filter(|path| input::is_manifest(path)).flat_map(|path| path.canonicalize()).collect()
     }
 
     /// Whether a rendering of `own` directories may read `path`. All are canonical.
     pub fn admits(&self, own: &[&Path], path: &Path) -> bool {
-        match own.first().and_then(|directory| self.tree_of(directory)) {
-            Some(tree) => path.starts_with(tree),
-            None => {
-                let working = Path::new(".").canonicalize();
-                let mut roots = self
-                    .loose
-                    .iter()
-                    .chain(&working)
-                    .map(PathBuf::as_path)
-                    .chain(own.iter().copied());
-                roots.any(|root| path.starts_with(root))
-            }
+        if let Some(tree) = own.first().and_then(|directory| self.tree_of(directory)) {
+            return path.starts_with(tree);
         }
+        let working = Path::new(".").canonicalize();
+        let roots = self.loose.iter().chain(&working).map(PathBuf::as_path);
+        roots.chain(own.iter().copied()).any(|root| path.starts_with(root))
     }
 
     /// What `file` means by a path from the top of its repository, if that exists. Outside Git, the
     /// top is the nearest directory above the file that has the path.
     pub fn resolve(&self, file: &Path, path: &str) -> Option<PathBuf> {
         let path = path.trim_start_matches('/');
-        let existing = |top: &Path| clean(&top.join(path)).canonicalize().ok();
+        let existing = |top: &Path| clean(top.join(path)).canonicalize().ok();
         match self.tree_of(file) {
             Some(tree) => existing(tree).filter(|it| it.starts_with(tree)),
             // A pipe is in no repository.
@@ -98,15 +95,4 @@ fn remotes(tree: &Path) -> Vec<String> {
 /// The top of the Git working tree that holds the absolute `path`.
 pub fn repository_of(path: &Path) -> Option<PathBuf> {
     path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
-}
-
-/// `path` without `..`, by its text alone, which is how Kustomize follows it.
-pub(crate) fn clean(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut clean, part| {
-        match part {
-            Component::ParentDir => drop(clean.pop()),
-            _ => clean.push(part),
-        }
-        clean
-    })
 }

@@ -1,5 +1,6 @@
 //! Argo CD's Application and ApplicationSet.
 
+use picket_testkit::cluster::stdout_of;
 use serde_json::json;
 
 use crate::server::{ChartRepository, registry};
@@ -115,4 +116,61 @@ spec:
     set(false, "", "- clusters: {}")
         .picket("check . -l baseline")
         .says(2, &["no plain list", "1 denied"]);
+}
+
+/// The values that the only Pod's chart got.
+fn values_of(repository: &Repository) -> serde_json::Value {
+    let [pod] = &repository.rendered("Pod")[..] else { panic!() };
+    serde_json::from_str(pod["metadata"]["annotations"]["values"].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn parameters_get_the_build_environment_and_an_empty_object_beats_the_text() {
+    let helm = "{values: 'b: text', valuesObject: {}, parameters: \
+                [{name: a, value: '$ARGOCD_APP_NAME_X/${ARGOCD_APP_SOURCE_PATH}/$ARGOCD_APP_NAMESPACE/$$A'}]}";
+    let app = application("web", &format!("source: {{path: chart, helm: {helm}}}"));
+    let repository =
+        Repository::with(&format!("{}\n== app.yaml\n{app}", chart("chart", "web", "1.0.0")));
+    assert_eq!(values_of(&repository), json!({"a": "/chart/shop/$A", "pod": {"hostPID": false}}));
+}
+
+#[test]
+fn an_oci_url_names_the_whole_artifact() {
+    let ((_registry, oci), repository) = (registry(), Repository::with(""));
+    let digest =
+        stdout_of(&mut repository.command("crane", &format!("digest {}/web:1.0.0", &oci[6..])));
+    let add = |fields: &str| {
+        let source =
+            format!("{{repoURL: '{oci}/web', {fields}, helm: {{valueFiles: [/large.yaml]}}}}");
+        repository
+            .add(&format!("== app.yaml\n{}", application("web", &format!("sources: [{source}]"))))
+    };
+    for fields in [
+        "chart: web, targetRevision: 1.0.0",
+        &format!("ref: a, targetRevision: '{}'", digest.trim()),
+    ] {
+        assert_eq!(values_of(add(fields))["size"], "large", "{fields}");
+    }
+    add("path: inner").picket("check .").says(2, &["a directory in an OCI artifact"]);
+}
+
+#[test]
+fn a_generators_template_is_completed_by_the_sets() {
+    let repository = Repository::with(&format!(
+        "{}
+== set.yaml
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {{name: all}}
+spec:
+  generators:
+  - list:
+      elements: [{{team/name: a}}]
+      template: {{metadata: {{}}, spec: {{source: {{path: '', helm: {{valuesObject: {{own: '{{{{team/name}}}}{{{{b}}}}'}}}}}}}}}}
+  template:
+    metadata: {{name: web}}
+    spec: {{source: {{path: chart, helm: {{valuesObject: {{other: 1}}}}}}}}",
+        chart("chart", "web", "1.0.0")
+    ));
+    assert_eq!(values_of(&repository), json!({"own": "a{{b}}", "pod": {"hostPID": false}}));
 }

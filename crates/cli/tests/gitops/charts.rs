@@ -4,8 +4,8 @@ use std::process::Stdio;
 
 use picket_testkit::cluster::stdout_of;
 
-use crate::server::ChartRepository;
-use crate::{PICKET, Repository, chart, flux, objects};
+use crate::server::{ChartRepository, guarded, registry};
+use crate::{PICKET, Repository, chart, flux, objects, run};
 
 /// Some releases of one chart.
 fn releases(url: &str, version: &str) -> String {
@@ -142,4 +142,41 @@ helmCharts:
     server.requests();
     repository.picket("check . --offline").says(2, &["it has a remote base"]);
     assert_eq!(server.requests(), [""; 0]);
+}
+
+#[test]
+fn helms_registry_login_is_used() {
+    let (registry, _) = registry();
+    let address = guarded(&registry);
+    let repository = Repository::with(&releases(&format!("oci://{address}/charts"), "1.x"));
+    repository.picket("check .").says(2, &["could not be fetched", "credential"]);
+    let login = format!("registry login {address} --plain-http -u user -p hunter2");
+    stdout_of(&mut repository.command("helm", &login));
+    repository.picket("check . -l baseline").says(0, &["3 passed"]);
+}
+
+#[test]
+fn helms_variables_say_where_its_logins_are() {
+    let server = ChartRepository::start();
+    let url = format!("{}/private", server.url);
+    for variable in ["HELM_CONFIG_HOME", "HELM_REPOSITORY_CONFIG"] {
+        let repository = Repository::with(&releases(&url, "1.0.0"));
+        let place = repository.path("../elsewhere");
+        let add = format!("repo add ours {url} --username user --password hunter2");
+        stdout_of(repository.command("helm", &add).env(variable, &place));
+        let mut picket = repository.command(PICKET, "check . -l baseline");
+        run(picket.env(variable, &place)).says(0, &["3 passed"]);
+    }
+}
+
+#[test]
+fn helm_starts_once_for_a_chart_and_once_for_each_release_and_rarely_collects_garbage() {
+    let server = ChartRepository::start();
+    let repository = Repository::with(&releases(&server.url, "1.0.0"));
+    let log = repository.log_programs("$1 $GOGC");
+    let mut picket = repository.command(PICKET, "check . -l baseline");
+    run(picket.env("PATH", repository.path("../bin")).env_remove("GOGC")).says(0, &["3 passed"]);
+    run(picket.env("GOGC", "50")).says(0, &["3 passed"]);
+    let expected = ["pull 400\n", &"template 400\n".repeat(3), &"template 50\n".repeat(3)];
+    assert_eq!(std::fs::read_to_string(log).unwrap(), expected.concat());
 }

@@ -9,6 +9,7 @@ mod server;
 mod unrendered;
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -127,6 +128,18 @@ impl Repository {
         let pods =
             report.objects.iter().filter(|it| it.judgement.object().to_string().starts_with("Pod"));
         pods.map(|it| it.origin.deployer.clone().unwrap()).collect()
+    }
+
+    /// Puts a Helm and a Kustomize into `../bin` that add `line` to a log. It gives the log's path.
+    fn log_programs(&self, line: &str) -> std::path::PathBuf {
+        let (path, log) = (std::env::var("PATH").unwrap(), self.path("../log"));
+        for program in ["helm", "kustomize"] {
+            let (name, log) = (format!("../bin/{program}"), log.display());
+            let script = format!("echo {line} >>{log}\nPATH='{path}' exec {program} \"$@\"");
+            self.add(&format!("== {name}\n#!/bin/sh\n{script}"));
+            fs::set_permissions(self.path(&name), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        log
     }
 
     fn helm_template(&self, args: &str) -> Vec<Value> {

@@ -1,7 +1,6 @@
 //! Flux's HelmRelease, and the HelmChart of K3s and RKE2.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use picket_testkit::cluster::stdout_of;
@@ -174,17 +173,7 @@ fn a_commit_hook_renders_only_what_its_files_can_affect() {
         ));
     }
     repository.add(&format!("== three/pod.yaml\n{}", pod("three")));
-    let (path, log) = (std::env::var("PATH").unwrap(), repository.path("../log"));
-    for program in ["helm", "kustomize"] {
-        let script =
-            format!("#!/bin/sh\necho $1 >>{}\nPATH='{path}' exec {program} \"$@\"", log.display());
-        repository.add(&format!("== ../bin/{program}\n{script}"));
-        fs::set_permissions(
-            repository.path(&format!("../bin/{program}")),
-            PermissionsExt::from_mode(0o755),
-        )
-        .unwrap();
-    }
+    let log = repository.log_programs("$1");
     for (files, denied, builds, templates) in [
         ("one/release.yaml", "1 denied", 2, 1),
         ("cluster/two.yaml", "1 denied", 2, 1),
@@ -256,4 +245,63 @@ fn a_helm_chart_config_changes_its_chart() {
     }
     assert_eq!(repository.findings("config.yaml"), ["team/web config.yaml:8"]);
     assert_eq!(repository.deployers(), ["system:serviceaccount:kube-system:helm-web"]);
+}
+
+fn k3s(kind: &str, spec: &str) -> String {
+    format!(
+        "{{apiVersion: helm.cattle.io/v1, kind: {kind}, metadata: {{name: web, namespace: kube-system}}, spec: {{{spec}}}}}"
+    )
+}
+
+#[test]
+fn a_helm_chart_config_without_its_chart_is_not_clean() {
+    let config = |spec| format!("== own/config.yaml\n{}", k3s("HelmChartConfig", spec));
+    let repository = Repository::with(&config("failurePolicy: abort"));
+    repository.picket("check .").says(0, &[]);
+
+    repository.add(&config("valuesContent: 'pod: {hostPID: true}'"));
+    let cause =
+        "HelmChartConfig kube-system/web was not rendered: it changes a HelmChart that is not in";
+    for path in [".", "own/config.yaml"] {
+        repository.picket(&format!("check {path}")).says(2, &[cause, "own/config.yaml:1:1"]);
+    }
+    repository.picket("check . --allow-unrendered").says(0, &[cause, "1 not rendered"]);
+
+    let server = ChartRepository::start();
+    let chart = k3s("HelmChart", &format!("repo: '{}', chart: web", server.url));
+    repository.add(&format!(
+        "== bundled/kustomization.yaml\nresources: [web.yaml]\n== bundled/web.yaml\n{chart}"
+    ));
+    for path in [".", "own", "own/config.yaml"] {
+        assert_eq!(repository.findings(path).len(), 1, "{path}");
+    }
+}
+
+#[test]
+fn a_helm_chart_without_a_repo_needs_a_url_or_a_stable_chart() {
+    for (chart, cause) in [
+        ("web", "it has no repo, and its chart is no URL"),
+        ("ours/web", "it has no repo, and its chart is no URL"),
+        ("stable/web", "the chart web from https://charts.helm.sh/stable could not be fetched"),
+    ] {
+        let files = format!("== web.yaml\n{}", k3s("HelmChart", &format!("chart: {chart}")));
+        Repository::with(&files).picket("check . --offline").says(2, &[cause]);
+    }
+}
+
+#[test]
+fn values_files_replace_the_defaults_as_in_flux() {
+    let repository = with_chart("\n== chart/small.yaml\nsize: small");
+    for (fields, values) in [
+        (
+            "valuesFiles: [chart/large.yaml], valuesFile: chart/small.yaml",
+            r#"{"pod":{"a":1},"size":"large"}"#,
+        ),
+        ("valuesFiles: [absent.yaml], ignoreMissingValuesFiles: true", r#"{"pod":{"a":1}}"#),
+    ] {
+        let chart = format!("chart: {{spec: {{chart: chart, {fields}, {OWN_SOURCE}}}}}");
+        let head = flux("HelmRelease", "web");
+        repository.add(&format!("== web.yaml\n{head} {{{chart}, values: {{pod: {{a: 1}}}}}}"));
+        assert_eq!(repository.rendered("Pod")[0]["metadata"]["annotations"]["values"], values);
+    }
 }

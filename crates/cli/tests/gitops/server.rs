@@ -1,7 +1,7 @@
 //! A chart repository and a registry on loopback, which have the chart `web` in some versions.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use picket_testkit::cluster::stdout_of;
@@ -75,4 +75,31 @@ pub fn registry() -> (LoopbackRegistry, String) {
         );
     }
     (registry, url)
+}
+
+/// The address of a proxy that lets through to `registry` only those who log in.
+pub fn guarded(registry: &LoopbackRegistry) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, inner) = (listener.local_addr().unwrap(), registry.address().to_owned());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            // A client that tries TLS first is turned away at once.
+            let mut first = [0];
+            if stream.peek(&mut first).is_err() || !first[0].is_ascii_uppercase() {
+                continue;
+            }
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            if head.iter().any(|it| it.ends_with(LOGIN)) {
+                let mut inner = TcpStream::connect(&inner).unwrap();
+                write!(inner, "{}\r\nConnection: close\r\n\r\n", head.join("\r\n")).unwrap();
+                std::io::copy(&mut inner, &mut stream).unwrap();
+            } else {
+                let challenge = "HTTP/1.1 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"a\"";
+                write!(stream, "{challenge}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+                    .unwrap();
+            }
+        }
+    });
+    address.to_string()
 }

@@ -89,3 +89,17 @@ fn an_error_repeats_no_value() {
     ));
     repository.picket("check .").says(2, &["helm template failed", "bad *** *** ***"]);
 }
+
+#[test]
+fn an_error_deep_in_templates_keeps_its_cause_and_the_charts_own_words() {
+    let helpers = r#"{{ define "a" }}{{ include "b" . }}{{ end }}{{ define "b" }}{{ include "c" . }}{{ end }}
+{{ define "c" }}{{ .Values.ingress.enabled.deeper }}{{ end }}"#;
+    let repository = Repository::with(&format!(
+        "{}\n== chart/templates/_all.tpl\n{helpers}\n== chart/templates/pod.yaml\n{{{{ include \"a\" . }}}}\n\
+         == release.yaml\n{}\n  {LOCAL_CHART}\n  values: {{mode: enabled, name: web}}",
+        chart("chart", "web", "1.0.0"),
+        flux("HelmRelease", "web")
+    ));
+    let parts = ["web/templates/pod.yaml:1", "<.Values.ingress.enabled.deeper>", "nil pointer"];
+    repository.picket("check .").says(2, &parts);
+}

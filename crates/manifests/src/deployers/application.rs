@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use globset::Glob;
+use globset::{Glob, GlobMatcher};
 use itertools::Itertools;
 use picket::FieldPath;
 use picket_yaml as yaml;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
-use walkdir::WalkDir;
 
-use super::reader::{Reader, Result, assignment, service_account, texts};
+use super::reader::{Reader, Result, assignment, service_account, texts, walk};
 use crate::fields::{entries, is_set, items, picked, scalar, text};
 use crate::input;
 use crate::kustomization::Kustomization;
@@ -37,20 +36,19 @@ struct Source<'s> {
 }
 
 impl Reader<'_> {
-    /// `at` is the path of its `spec`, unless a template has made it.
+    /// `at` is the path of its `spec`, or that of its template if it has only one.
     pub fn application(&mut self, application: &Value, at: Option<FieldPath>) {
         let ([name], spec) = (texts(&application["metadata"], ["name"]), &application["spec"]);
+        let is_generated = self.object.kind() == "ApplicationSet";
         let mut add = |fields: &Value, at: Option<FieldPath>| {
-            let recipe =
-                |it: &mut Self| it.argo_source(Source { name, spec, fields: fields.clone() });
             let has_text =
                 is_set(&fields["helm"]["values"]) && fields["helm"]["valuesObject"].is_null();
             let key = if has_text { "values" } else { "valuesObject" };
-            let variant = at.is_none().then(|| format!("the Application {name}"));
+            let variant = is_generated.then(|| format!("the Application {name}"));
             let values = at.clone().map(|at| at.key("helm").key(key));
             self.add(|reader| {
-                let recipe = recipe(reader)?;
-                let patches = at.filter(|_| !recipe.is_chart());
+                let recipe = reader.argo_source(Source { name, spec, fields: fields.clone() })?;
+                let patches = at.filter(|_| !is_generated && !recipe.is_chart());
                 let patches = patches.map(|at| at.key("kustomize").key("patches"));
                 Ok(Declared { recipe, variant, patches, values })
             });
@@ -142,26 +140,24 @@ impl Reader<'_> {
     }
 
     fn argo_files(&mut self, options: &Value, directory: &Path) -> Result<Vec<PathBuf>> {
-        let glob =
-            |key| text(&options[key]).map(Glob::new).transpose().map_err(|it| it.to_string());
-        let [include, exclude] =
-            [glob("include")?, glob("exclude")?].map(|glob| Some(glob?.compile_matcher()));
-        let depth = if options["recurse"] == true { usize::MAX } else { 1 };
-        let walk = WalkDir::new(directory).max_depth(depth).sort_by_file_name().into_iter();
-        let mut files = Vec::new();
-        for entry in walk.filter_entry(|it| it.file_name() != ".git").flatten() {
-            let (file, name) = (entry.path(), entry.path().strip_prefix(directory));
-            let is_match = |glob: &globset::GlobMatcher| name.iter().any(|it| glob.is_match(it));
-            if !file.is_file() || !include.iter().all(is_match) || exclude.iter().any(is_match) {
-                continue;
-            }
-            let is_skipped = || input::source(file).is_ok_and(|it| it.text.contains(SKIP_MARKER));
-            if file.extension().is_some_and(|it| it == "jsonnet") {
-                self.fail("it has Jsonnet files");
-            } else if input::is_manifest(file) && !is_skipped() {
-                files.push(file.to_owned());
-            }
+        let glob = |key| {
+            let glob = text(&options[key]).map(|it| Glob::new(it).map(|it| it.compile_matcher()));
+            glob.transpose().map_err(|error| error.to_string())
+        };
+        let (include, exclude) = (glob("include")?, glob("exclude")?);
+        let mut files =
+            walk(directory, &[], if options["recurse"] == true { |_| false } else { |_| true });
+        files.retain(|file| {
+            let fits =
+                |glob: &GlobMatcher| glob.is_match(file.strip_prefix(directory).unwrap_or(file));
+            file.is_file() && include.iter().all(fits) && !exclude.iter().any(fits)
+        });
+        if files.iter().any(|file| file.extension().is_some_and(|it| it == "jsonnet")) {
+            self.fail("it has Jsonnet files");
         }
+        let is_skipped =
+            |file: &Path| input::source(file).is_ok_and(|it| it.text.contains(SKIP_MARKER));
+        files.retain(|file| input::is_manifest(file) && !is_skipped(file));
         Ok(files)
     }
 
@@ -171,8 +167,8 @@ impl Reader<'_> {
         home: PathBuf,
         mut release: Release,
     ) -> Result<Recipe> {
-        let (helm, local) =
-            (&source.fields["helm"], (release.chart == Chart::Local).then_some(&*home));
+        let helm = &source.fields["helm"];
+        let local = (release.chart == Chart::Local).then_some(&*home);
         let are_optional = helm["ignoreMissingValueFiles"] == true;
         for name in items(&helm["valueFiles"]).filter_map(text).unique() {
             release.values.extend(self.argo_file(source, local, name, are_optional)?);
@@ -227,12 +223,8 @@ impl Reader<'_> {
             (None, Some(chart)) if !path.starts_with('/') => self.path(chart, &path),
             _ => self.repository.resolve(self.file, &path),
         };
-        match file {
-            None if !is_optional => {
-                Err(format!("its values file {name} is not in this repository"))
-            }
-            file => Ok(file.map(Values::File)),
-        }
+        let missing = format!("its values file {name} is not in this repository");
+        if file.is_some() || is_optional { Ok(file.map(Values::File)) } else { Err(missing) }
     }
 }
 

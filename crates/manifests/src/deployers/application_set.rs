@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use picket::path;
 use regex::Regex;
 use serde_json::Value;
 
@@ -25,10 +26,11 @@ impl Reader<'_> {
                 continue;
             }
             let template = completed(&list["template"], &spec["template"]);
+            let at = (!is_set(&list["template"])).then(|| path!["spec", "template", "spec"]);
             for element in items(&list["elements"]) {
                 match (Parameters { element, is_go: spec["goTemplate"] == true }).fill_in(&template)
                 {
-                    Some(application) => self.application(&application, None),
+                    Some(application) => self.application(&application, at.clone()),
                     None => self.fail("its template does more than fill in parameters"),
                 }
             }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::reader::{Reader, Result, service_account, texts, walk};
 use crate::fields::{is_set, items, picked, scalar, text};
+use crate::input::is_manifest;
 use crate::objects::{FLEET_FILES, is_fleet_file};
 use crate::recipe::{Content, Declared, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
@@ -170,8 +171,9 @@ fn names_chart(helm: &Value) -> bool {
 /// By their paths from `directory`. Hidden files, other bundles and charts are no part of a bundle.
 fn manifests_of(directory: &Path) -> BTreeMap<String, PathBuf> {
     let is_unit = |it: &Path| is_chart(it) || FLEET_FILES.iter().any(|name| it.join(name).exists());
-    let files = walk(directory, ".fleetignore", is_unit).into_iter();
-    let named = files.filter(|it| it.is_file() && !is_fleet_file(it)).filter_map(|file| {
+    let files = walk(directory, &[".fleetignore"], is_unit).into_iter();
+    let files = files.filter(|it| it.is_file() && is_manifest(it) && !is_fleet_file(it));
+    let named = files.filter_map(|file| {
         let name = file.strip_prefix(directory).ok()?.to_str()?.to_owned();
         (!name.starts_with('.') && !name.contains("/.")).then_some((name, file))
     });

@@ -87,7 +87,7 @@ impl Reader<'_> {
 
 /// What Flux lists in the Kustomization that it generates: YAML files, and directories with their own.
 fn resources(directory: &Path) -> Vec<PathBuf> {
-    let mut paths = walk(directory, ".sourceignore", |it| Kustomization::file_in(it).is_some());
+    let mut paths = walk(directory, &[".sourceignore"], |it| Kustomization::file_in(it).is_some());
     paths.retain(|path| {
         let mut parts = path.strip_prefix(directory).unwrap_or(path).iter();
         let is_left_out = parts.any(|part| NO_MANIFESTS.split(' ').any(|name| part == name));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ignore::WalkBuilder;
+use path_clean::clean;
 use picket_check::{ANYWHERE, Gap, GapKind};
 use picket_yaml as yaml;
 use serde_json::Value;
@@ -17,7 +18,7 @@ use crate::objects::{Object, Objects, Reference};
 use crate::recipe::Declared;
 use crate::release::{Chart, Release, Values};
 use crate::render::Edited;
-use crate::repository::{Repository, clean};
+use crate::repository::Repository;
 
 /// How SOPS starts what it has encrypted.
 const CIPHERTEXT: &str = "ENC[";
@@ -136,7 +137,7 @@ impl Reader<'_> {
 
     /// The file or directory that `name` means in `directory`, if the repository has it.
     pub fn path(&self, directory: &Path, name: &str) -> Option<PathBuf> {
-        let path = clean(&directory.join(name)).canonicalize().ok()?;
+        let path = clean(directory.join(name)).canonicalize().ok()?;
         self.repository.admits(&[directory], &path).then_some(path)
     }
 
@@ -161,17 +162,18 @@ impl Reader<'_> {
     }
 }
 
-/// The manifests below `top`, apart from those that the patterns in `ignore_file` name. A directory
-/// for which `is_unit` holds is listed in place of its files.
-pub(super) fn walk(top: &Path, ignore_file: &str, is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
+/// The files below `top`, apart from those that the patterns in each `ignore_file` name. A directory for
+/// which `is_unit` holds is listed in place of its files.
+pub(super) fn walk(top: &Path, ignore_file: &[&str], is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
     let mut walk = WalkBuilder::new(top);
-    walk.standard_filters(false).parents(true).add_custom_ignore_filename(ignore_file);
+    walk.standard_filters(false).parents(true);
+    ignore_file.iter().for_each(|name| _ = walk.add_custom_ignore_filename(name));
     walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
         let is_in_unit = entry.depth() > 1 && entry.path().parent().is_some_and(is_unit);
         entry.file_name() != ".git" && !is_in_unit
     });
     let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
-    paths.filter(|it| if it.is_dir() { is_unit(it) } else { input::is_manifest(it) }).collect()
+    paths.filter(|it| !it.is_dir() || is_unit(it)).collect()
 }
 
 /// The texts under some keys. One that is unset is empty.

@@ -7,13 +7,13 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::SystemTime;
 use std::{env, io};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use itertools::Itertools;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
 use super::program::Scratch;
-use super::{Problem, Renderer};
+use super::{Renderer, Unavailable};
 use crate::fields::{items, scalar, text};
 use crate::release::{Remote, description, files_of, is_chart, without_credentials};
 
@@ -24,7 +24,7 @@ static PINNED: LazyLock<Regex> = LazyLock::new(|| {
 const LOOPBACK: &str = r"(?-u)^oci://(localhost|127(\.\d+){3}|\[::1\])[:/]";
 const HELM_CONFIG: &str = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
 
-type Fetched = Arc<OnceLock<Result<PathBuf, Problem>>>;
+type Fetched = Arc<OnceLock<Result<PathBuf, Unavailable>>>;
 
 /// The charts that have been fetched.
 #[derive(Debug)]
@@ -54,13 +54,12 @@ impl Cache {
 
 impl Renderer {
     /// The directory of a remote chart, which must not be changed.
-    pub(crate) fn fetch(&self, remote: &Remote) -> Result<PathBuf, Problem> {
+    pub(crate) fn fetch(&self, remote: &Remote) -> Result<PathBuf, Unavailable> {
         let mut results = self.cache.results.lock().expect("no thread has panicked");
         let result = results.entry(remote.clone()).or_default().clone();
         drop(results);
-        let failed = |error| {
-            Problem::Unavailable(format!("the chart {remote} could not be fetched: {error}"))
-        };
+        let failed =
+            |error| Unavailable(format!("the chart {remote} could not be fetched: {error}"));
         result.get_or_init(|| self.fetch_unless_cached(remote).map_err(failed)).clone()
     }
 
@@ -90,7 +89,7 @@ impl Renderer {
             return Ok(chart);
         }
         let scratch = Scratch::new_in(directory, self.time_limit)?;
-        let pulled = pull(remote, &scratch).map_err(|cause| anyhow!(cause))?;
+        let pulled = pull(remote, &scratch)?;
         let name = format!("{key}-{}", fingerprint(&pulled)?);
         let (chart, new_entry) = (directory.join(&name), scratch.copy_of("entry"));
         if !is_chart(&chart) {
@@ -105,7 +104,7 @@ impl Renderer {
     }
 }
 
-fn pull(remote: &Remote, scratch: &Scratch) -> Result<PathBuf, String> {
+fn pull(remote: &Remote, scratch: &Scratch) -> anyhow::Result<PathBuf> {
     let [indexes, target] = ["indexes", "chart"].map(|name| scratch.copy_of(name));
     let helm = |verb: &str, arguments: &[String]| {
         let own_cache = format!("--repository-cache={}", indexes.display());
@@ -137,7 +136,7 @@ fn pull(remote: &Remote, scratch: &Scratch) -> Result<PathBuf, String> {
         result => result?,
     };
     let mut pulled = target.read_dir().into_iter().flatten().flatten().map(|it| it.path());
-    pulled.find(|it| is_chart(it)).ok_or("it is no chart".into())
+    pulled.find(|it| is_chart(it)).context("it is no chart")
 }
 
 /// The name under which `helm repo add` has added the chart's repository. The list is looked for where

@@ -7,6 +7,7 @@ use std::path::Path;
 use itertools::Itertools;
 use picket::quote::printable;
 use picket_yaml::{self as yaml, Class, KUSTOMIZATION_FILES};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Job;
@@ -15,7 +16,11 @@ use crate::recipe::{Recipe, Resolved};
 use crate::release::{CHART_FILE, Values, without_credentials};
 
 const LONGEST_CAUSE: usize = 800;
-const MOST_LINES: usize = 4;
+const LAST_LINES: usize = 3;
+/// A value of this length is in no message by chance.
+const LONG_VALUE: usize = 20;
+/// What a chart has written itself (an expression, or the name of a template or a schema), or a word.
+const PIECE: &str = r"at <[^>]*>|[\w./-]+/(templates/[\w./-]+|[\w.-]+\.json)|[\p{Alphabetic}\pN]+";
 const HIDDEN: &str = "***";
 /// Where the programs' errors start to quote a whole document.
 const QUOTE_STARTS: [&str; 6] = ["map[", "{\"", "{{", " from [", "!!", "\\n"];
@@ -33,21 +38,19 @@ const SECRET_KEYS: [&str; 8] = [
     "valuesInline",
 ];
 /// Values that hide nothing, and that the programs need for their own sentences.
-const PLAIN_WORDS: [&str; 12] = [
-    "and", "error", "false", "file", "for", "json", "name", "not", "template", "true", "values",
-    "yaml",
-];
+const PLAIN_WORDS: &str = "and error false file for json name not template true values yaml";
 
 impl Job<'_> {
     pub fn cause(&self, stderr: &str, is_helm: bool) -> Option<String> {
         let is_start = |line: &&str| line.starts_with("Error: ") || line.starts_with("error: ");
         let lines = stderr.lines().skip_while(|line| !is_start(line)).map(str::trim);
-        // In Kustomize's errors, further lines can be a whole document.
-        let lines =
-            lines.take_while(|it| !it.is_empty()).take(if is_helm { MOST_LINES } else { 1 });
+        let mut lines = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+        // Helm lists each template on the way to the cause. Kustomize may go on with a whole document.
+        let last = lines.len().saturating_sub(if is_helm { LAST_LINES } else { 0 });
+        lines.drain(last.min(1)..last);
         // Kustomize puts a patch between backquotes, and the cause after it.
         let after_patch = stderr.lines().filter(|line| line.starts_with("`: "));
-        let error = lines.chain(after_patch).join(" ").replace("` `", "...");
+        let error = lines.into_iter().chain(after_patch).join(" ").replace("` `", "...");
         let error = error.split_once(": ")?.1.rsplit(ON_THE_WAY).next()?;
         let end = QUOTE_STARTS.iter().filter_map(|start| error.find(start)).min();
         let error = self.hide_values(without_credentials(&error[..end.unwrap_or(error.len())]));
@@ -65,21 +68,19 @@ impl Job<'_> {
         let mut secret = HashSet::new();
         for value in &values {
             let is_prose = value.contains(' ');
-            if is_prose {
+            if is_prose || value.len() >= LONG_VALUE {
                 message = message.replace(value.trim(), HIDDEN);
             }
             let is_common = |word: &str| is_prose && word.bytes().all(|it| it.is_ascii_lowercase());
-            secret.extend(value.split(is_break).filter(|word| word.len() > 2 && !is_common(word)));
+            secret.extend(words(value).filter(|word| word.len() > 2 && !is_common(word)));
         }
-        let paths = files.iter().filter_map(|file| file.to_str());
-        for word in paths.flat_map(|path| path.split(is_break)).chain(PLAIN_WORDS) {
+        for word in files.iter().filter_map(|it| it.to_str()).chain([PLAIN_WORDS]).flat_map(words) {
             secret.remove(word);
         }
-        let pieces = message.split_inclusive(is_break).map(|piece| {
-            let (word, rest) = piece.split_at(piece.trim_end_matches(is_break).len());
-            [if secret.contains(word) { HIDDEN } else { word }, rest]
-        });
-        pieces.flatten().collect()
+        let piece = Regex::new(PIECE).expect("it is valid");
+        let shown =
+            |it: &Captures<'_>| if secret.contains(&it[0]) { HIDDEN } else { &it[0] }.to_owned();
+        piece.replace_all(&message, shown).into()
     }
 
     fn collect_from(&self, file: &Path, values: &mut Vec<String>) {
@@ -118,8 +119,8 @@ fn values_of(recipe: &Recipe) -> Vec<String> {
     values
 }
 
-fn is_break(letter: char) -> bool {
-    !letter.is_alphanumeric()
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric())
 }
 
 fn collect(value: &Value, is_secret: bool, values: &mut Vec<String>) {

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use anyhow::{Result, bail, ensure};
 use picket_deploy::kinds::Catalog;
 use picket_yaml as yaml;
 
-use super::{Job, Problem, documents};
+use super::{Job, documents};
 use crate::release::{self, CHART_FILE, Chart, Dependency, Release, Values};
 
 const HOOK: &str = "helm.sh/hook";
@@ -14,7 +15,7 @@ const HOOK: &str = "helm.sh/hook";
 const DEEPEST_DEPENDENCY: usize = 8;
 
 impl Job<'_> {
-    pub fn helm(&self, home: &Path, release: &Release, namespace: &str) -> Result<String, Problem> {
+    pub fn helm(&self, home: &Path, release: &Release, namespace: &str) -> Result<String> {
         let original = match &release.chart {
             Chart::Local => home.to_owned(),
             Chart::Packed(archive) => self.write("chart.tgz", archive)?,
@@ -68,7 +69,7 @@ impl Job<'_> {
         flags.map(|flag| format!("{start}{flag}")).collect()
     }
 
-    fn text_of(&self, values: &Values, chart: &Path) -> Result<Option<Vec<u8>>, Problem> {
+    fn text_of(&self, values: &Values, chart: &Path) -> Result<Option<Vec<u8>>> {
         let is_downward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         Ok(match values {
             Values::Text(text) => Some(text.clone().into()),
@@ -76,16 +77,14 @@ impl Job<'_> {
             Values::OfChart(name, is_optional) => match fs::read(chart.join(name)) {
                 Ok(text) if name.components().all(is_downward) => Some(text),
                 _ if *is_optional => None,
-                _ => return Err(format!("its chart has no file {}", name.display()).into()),
+                _ => bail!("its chart has no file {}", name.display()),
             },
         })
     }
 
     /// Makes the copy of `to` a copy of `chart`, with the dependencies that it lacks.
-    pub fn copy_chart(&self, chart: &Path, to: &Path, depth: usize) -> Result<(), Problem> {
-        if depth > DEEPEST_DEPENDENCY {
-            return Err("its charts depend on each other".to_owned().into());
-        }
+    pub fn copy_chart(&self, chart: &Path, to: &Path, depth: usize) -> Result<()> {
+        ensure!(depth <= DEEPEST_DEPENDENCY, "its charts depend on each other");
         for file in release::files_of(chart) {
             let inside = file.strip_prefix(chart).unwrap_or(&file);
             let name = PathBuf::from_iter(to.iter().chain(inside));

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, bail, ensure};
 use picket_yaml::{self as yaml, Class, KUSTOMIZATION_FILES, Source};
 use serde_json::{Value, json};
 
-use super::{Job, Problem};
+use super::{Job, Unavailable};
 use crate::fields::{items, text};
 use crate::input;
 
@@ -15,12 +16,11 @@ const EARLIER_OUTPUT: &str = ".picket-output.yaml";
 
 impl Job<'_> {
     /// Builds the recipe's Kustomization, with Helm's output as its first resource if there is any.
-    pub fn kustomize(&self, earlier: Option<&str>) -> Result<String, Problem> {
+    pub fn kustomize(&self, earlier: Option<&str>) -> Result<String> {
         let tree = &self.resolved.tree;
-        let root = tree.kustomizations.first().ok_or("its Kustomization is gone".to_owned())?;
+        let root = tree.kustomizations.first().context("its Kustomization is gone")?;
         if self.renderer.is_offline && tree.kustomizations.iter().any(|it| it.has_remote_base()) {
-            let cause = "it has a remote base, and --offline is given";
-            return Err(Problem::Unavailable(cause.into()));
+            bail!(Unavailable("it has a remote base, and --offline is given".into()));
         }
         let (directory, mut fields) = (self.scratch.copy_of(&root.directory), root.fields.clone());
         fs::create_dir_all(&directory)?;
@@ -40,7 +40,7 @@ impl Job<'_> {
         self.run(&COMMANDS, &arguments)
     }
 
-    fn copy_named(&self) -> Result<(), Problem> {
+    fn copy_named(&self) -> Result<()> {
         let (directories, files): (Vec<_>, Vec<_>) =
             self.resolved.tree.named.iter().partition(|it| it.canonical.is_dir());
         for directory in directories {
@@ -60,7 +60,7 @@ impl Job<'_> {
 
     /// Puts each of the `helmCharts` where Kustomize looks before it would fetch one itself, and gives
     /// the flags that it then needs.
-    fn provide_charts(&self) -> Result<Vec<String>, Problem> {
+    fn provide_charts(&self) -> Result<Vec<String>> {
         let mut flags = Vec::new();
         for chart in self.resolved.tree.kustomizations.iter().flat_map(|it| it.helm_charts()) {
             // Older versions of Kustomize let such a name pass for a flag of Helm's.
@@ -68,7 +68,7 @@ impl Job<'_> {
             let is_inside = |it: &PathBuf| self.repository.admits(&self.own_directories(), it);
             let directory = match chart.directory.filter(is_inside) {
                 Some(directory) if !is_flag("name") && !is_flag("releaseName") => directory,
-                _ => Err("one of its helmCharts has an unsafe name or home".to_owned())?,
+                _ => bail!("one of its helmCharts has an unsafe name or home"),
             };
             let original = match chart.remote.filter(|_| !directory.is_dir()) {
                 Some(remote) => self.renderer.fetch(&remote)?,
@@ -76,7 +76,12 @@ impl Job<'_> {
             };
             self.copy_chart(&original, &directory, 0)?;
             if flags.is_empty() {
-                self.refuse_other_inflation()?;
+                // With Helm enabled, Kustomize would fetch the chart of such a generator itself.
+                let mut texts = self.resolved.own_files.iter().flat_map(|file| input::source(file));
+                ensure!(
+                    !texts.any(|it| it.text.to_lowercase().contains("helmchartinflationgenerator")),
+                    "it has a HelmChartInflationGenerator; use helmCharts for every chart"
+                );
                 flags.push("--enable-helm".into());
                 flags.extend(self.capabilities("--helm-"));
             }
@@ -87,17 +92,8 @@ impl Job<'_> {
         Ok(flags)
     }
 
-    /// With Helm enabled, Kustomize would fetch the chart of such a generator itself.
-    fn refuse_other_inflation(&self) -> Result<(), String> {
-        let mut texts = self.resolved.own_files.iter().flat_map(|file| input::source(file));
-        if texts.any(|it| it.text.to_lowercase().contains("helmchartinflationgenerator")) {
-            Err("it has a HelmChartInflationGenerator; use helmCharts for every chart")?;
-        }
-        Ok(())
-    }
-
     /// Passes some objects through a Kustomization that has these fields.
-    pub fn post_render(&self, objects: &str, mut fields: Value) -> Result<String, Problem> {
+    pub fn post_render(&self, objects: &str, mut fields: Value) -> Result<String> {
         // Only what is written in the object counts, and no file of this machine.
         for key in ["patches", "patchesJson6902"] {
             let entries = fields.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
@@ -110,7 +106,7 @@ impl Job<'_> {
     }
 
     /// The objects in some files, as Argo CD and Fleet read them. Kustomize is needed only for patches.
-    pub fn concatenate(&self, directory: &Path) -> Result<String, Problem> {
+    pub fn concatenate(&self, directory: &Path) -> Result<String> {
         let source = |file: &Path| {
             let name = file.strip_prefix(directory).unwrap_or(file).display().to_string();
             self.read(file).map(|bytes| Source { name, text: input::decode(bytes) })
@@ -119,7 +115,7 @@ impl Job<'_> {
         for resource in &self.resolved.tree.resources {
             let source = source(&resource.file)?;
             for document in source.documents().filter(|_| yaml::may_hold_objects(&source.text)) {
-                let document = document.map_err(|error| error.to_string())?;
+                let document = document?;
                 if document.class() == Class::Object {
                     output.extend(["---\n", &yaml::to_string(&document.value)]);
                 }
@@ -128,8 +124,7 @@ impl Job<'_> {
         let mut patches = Vec::new();
         for patch in self.resolved.tree.kustomizations.iter().flat_map(|it| &it.patches) {
             let (source, target) = (source(&patch.file)?, &patch.target);
-            let broken = |error| source.broken(error).to_string();
-            let mut value = yaml::single(&source.text).map_err(broken)?.value;
+            let mut value = yaml::single(&source.text).map_err(|it| source.broken(it))?.value;
             // Kustomize wants a patch to say what it is for, and Fleet tells that by the file's name.
             if value.is_object() {
                 let [group, version] = ["group", "version"].map(|it| text(&target[it]));

@@ -12,8 +12,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
+use std::{env, fs, io};
 
+use anyhow::{Result, anyhow, bail};
 use picket_yaml as yaml;
 use serde_json::{Map, Value, json};
 
@@ -41,15 +42,10 @@ pub struct Renderer {
     pub api_versions: Vec<String>,
 }
 
-/// Why a recipe was not rendered, as a clause about it.
+/// An error that is not the repository's fault: something could not be fetched.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Problem {
-    /// Something that it needs could not be fetched.
-    #[error("{0}")]
-    Unavailable(String),
-    #[error("{0}")]
-    Broken(String),
-}
+#[error("{0}")]
+pub(crate) struct Unavailable(String);
 
 /// One rendering in progress.
 struct Job<'j> {
@@ -61,28 +57,28 @@ struct Job<'j> {
 }
 
 impl Renderer {
-    /// The objects of a recipe. `namespace` is for a chart that is deployed to none of its own, and
-    /// `edited` stands in for the files that Kustomize and Helm get.
+    /// The objects of a recipe, or a clause about why there are none. `namespace` is for a chart that is
+    /// deployed to none of its own, and `edited` stands in for the files that Kustomize and Helm get.
     pub(crate) fn render(
         &self,
         resolved: &Resolved,
         repository: &Repository,
         namespace: &str,
         edited: &Edited,
-    ) -> Result<String, Problem> {
-        let scratch = Scratch::new_in(&std::env::temp_dir(), self.time_limit)?;
+    ) -> Result<String> {
+        let scratch = Scratch::new_in(&env::temp_dir(), self.time_limit).map_err(uncopied)?;
         let job = Job { renderer: self, resolved, repository, edited, scratch };
         job.refuse_outside()?;
         let recipe = &resolved.recipe;
         let namespace = recipe.namespace.as_deref().unwrap_or(namespace);
-        let mut output = match &recipe.content {
-            Content::Chart(directory, release) => job.helm(directory, release, namespace)?,
-            Content::Plain(directory, _) => job.concatenate(directory)?,
-            Content::Kustomization(_) | Content::Files(..) => job.kustomize(None)?,
+        let output = match &recipe.content {
+            Content::Chart(directory, release) => job.helm(directory, release, namespace),
+            Content::Plain(directory, _) => job.concatenate(directory),
+            Content::Kustomization(_) | Content::Files(..) => job.kustomize(None),
         };
+        let mut output = output.map_err(|it| it.downcast().map_or_else(|it| it, uncopied))?;
         if let Some(variables) = &recipe.variables {
-            output =
-                documents(&output).map(|it| variables.fill_in(it)).collect::<Result<_, _>>()?;
+            output = documents(&output).map(|it| variables.fill_in(it)).collect::<Result<_>>()?;
         }
         if !recipe.metadata.is_empty() {
             output = with_metadata(&output, &recipe.metadata)?;
@@ -93,16 +89,16 @@ impl Renderer {
 
 impl Job<'_> {
     /// A pull request must not be able to have a file of the CI machine rendered into a report.
-    fn refuse_outside(&self) -> Result<(), String> {
+    fn refuse_outside(&self) -> Result<()> {
         let Resolved { tree, own_files, .. } = self.resolved;
         let absolute = tree.named.iter().filter(|it| it.is_absolute).map(|it| &it.written);
         let own = self.own_directories();
         let outside = own_files.iter().filter(|file| !self.repository.admits(&own, file));
         let Some(path) = absolute.chain(outside).next() else { return Ok(()) };
-        Err(format!(
-            "it names {} by an absolute path or outside the repository, so it is not rendered",
-            path.display()
-        ))
+        let path = path.display();
+        bail!(
+            "it names {path} by an absolute path or outside the repository, so it is not rendered"
+        )
     }
 
     fn own_directories(&self) -> Vec<&Path> {
@@ -110,9 +106,9 @@ impl Job<'_> {
         [self.resolved.recipe.directory()].into_iter().chain(included).collect()
     }
 
-    fn run(&self, commands: &[(&str, &str)], arguments: &[String]) -> Result<String, Problem> {
+    fn run(&self, commands: &[(&str, &str)], arguments: &[String]) -> Result<String> {
         let is_helm = commands[0].0 == "helm";
-        Ok(self.scratch.run(commands, arguments, |stderr| self.cause(stderr, is_helm))?)
+        self.scratch.run(commands, arguments, |stderr| self.cause(stderr, is_helm))
     }
 
     fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
@@ -127,9 +123,13 @@ impl Job<'_> {
     }
 }
 
-fn with_metadata(output: &str, metadata: &Map<String, Value>) -> Result<String, String> {
+fn uncopied(error: io::Error) -> anyhow::Error {
+    anyhow!("its files cannot be copied to render them: {error}")
+}
+
+fn with_metadata(output: &str, metadata: &Map<String, Value>) -> Result<String> {
     let objects = yaml::documents(output).map(|document| {
-        let mut object = document.map_err(|it| format!("its output cannot be read: {it}"))?.value;
+        let mut object = document.map_err(|it| anyhow!("its output cannot be read: {it}"))?.value;
         if object["metadata"].is_object() {
             json_patch::merge(&mut object, &json!({"metadata": metadata}));
         }
@@ -142,16 +142,4 @@ fn with_metadata(output: &str, metadata: &Map<String, Value>) -> Result<String, 
 fn documents(output: &str) -> impl Iterator<Item = &str> {
     let ends = output.match_indices("\n---\n").map(|(at, _)| at + 1).chain([output.len()]);
     ends.scan(0, |start, end| Some(&output[std::mem::replace(start, end)..end]))
-}
-
-impl From<String> for Problem {
-    fn from(cause: String) -> Self {
-        Self::Broken(cause)
-    }
-}
-
-impl From<io::Error> for Problem {
-    fn from(error: io::Error) -> Self {
-        Self::Broken(format!("its files cannot be copied to render them: {error}"))
-    }
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
+use anyhow::bail;
 use itertools::Itertools;
 use picket_yaml::LARGEST_TEXT;
 
@@ -15,7 +16,7 @@ use crate::input::decode;
 
 /// Its standard input ends when we close it or die. It then removes the directory, and kills its
 /// process group. No signal handler could do that after SIGKILL.
-const WATCHDOG: &str = r#"read -r _; /bin/rm -rf "$1"; kill -KILL 0"#;
+const WATCHDOG: &str = r#"read -r _; [ -e "$1" ] && /bin/rm -rf "$1"; kill -KILL 0"#;
 /// By default, Go collects garbage several times while Helm starts, which takes a quarter of its time.
 const GOGC: &str = "400";
 
@@ -50,7 +51,7 @@ impl Scratch {
         commands: &[(&str, &str)],
         arguments: &[String],
         cause: impl Fn(&str) -> Option<String>,
-    ) -> Result<String, String> {
+    ) -> anyhow::Result<String> {
         for (program, verb) in commands {
             let problem = match self.output(Command::new(program).arg(verb).args(arguments)) {
                 Ok(output) if output.status.success() => return Ok(decode(output.stdout)),
@@ -65,12 +66,10 @@ impl Scratch {
                 }
                 Err(error) => format!("could not be run: {error}"),
             };
-            return Err(format!("{program} {verb} {problem}"));
+            bail!("{program} {verb} {problem}");
         }
         let needed = commands.iter().map(|(program, _)| program).join(" or ");
-        Err(format!(
-            "rendering it needs {needed} on the PATH; --no-render reads the files as they are"
-        ))
+        bail!("rendering it needs {needed} on the PATH; --no-render reads the files as they are")
     }
 
     fn output(&self, command: &mut Command) -> io::Result<Output> {
@@ -90,7 +89,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Waiting closes the watchdog's input first.
+        // This saves the watchdog a process. Waiting closes its input first.
+        let _ = fs::remove_dir_all(&self.directory);
         let _ = self.watchdog.wait();
     }
 }

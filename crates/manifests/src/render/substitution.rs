@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Context;
 use picket_yaml::{self as yaml, LARGEST_TEXT};
 use wildmatch::WildMatch;
 
@@ -28,7 +29,7 @@ impl Variables {
     }
 
     /// One document of Kustomize's output, with the variables filled in.
-    pub(super) fn fill_in(&self, document: &str) -> Result<String, String> {
+    pub(super) fn fill_in(&self, document: &str) -> anyhow::Result<String> {
         let is_disabled = |object: yaml::Document<'_>| {
             let metadata = &object.value["metadata"];
             metadata["annotations"][SWITCH] == "disabled"
@@ -38,7 +39,7 @@ impl Variables {
             return Ok(document.to_owned());
         }
         let filled = self.expand(document, 0).map(|(filled, _)| filled);
-        filled.ok_or("Flux cannot fill in its variables: one is malformed, or far too long".into())
+        filled.context("Flux cannot fill in its variables: one is malformed, or far too long")
     }
 
     /// Inside a variable, it stops after the closing brace, and gives the rest of the text too.
