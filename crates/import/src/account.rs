@@ -3,9 +3,10 @@
 use std::fmt;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use picket_yaml::objects::{Object, terminal_safe};
 
-use crate::error::RuleError;
+use crate::{Result, RuleError};
 
 const KEEP_OR_REWRITE: &str =
     "keep the original, or write the rule for Kubewarden's general cel-policy module";
@@ -13,48 +14,44 @@ const KEEP_OR_REWRITE: &str =
 /// What became of each rule of the input. It displays as the text that the command prints.
 #[derive(Debug, Default)]
 pub struct Account {
-    /// The name and place of each rule or other object, with its fate.
-    pub(crate) entries: Vec<(String, Fate)>,
-    /// Paragraphs about the differences that hold for many policies.
-    pub(crate) remarks: Vec<&'static str>,
+    /// The name and place of each rule or other object, with what is said of it.
+    entries: Vec<(String, Changes)>,
+    /// Paragraphs about the output as a whole.
+    pub(crate) remarks: Vec<String>,
 }
 
-/// What became of one rule.
-#[derive(Debug)]
-pub enum Fate {
-    /// The rule is carried over, into these policies or rules.
-    Imported { status: Status, results: Vec<String>, changes: Changes },
-    /// The entry is a policy that stands for several rules, with the changes that they share.
-    Merged(Changes),
-    /// The rule is not carried over.
-    Failed(RuleError),
-    /// The object is no rule, for this reason.
-    Skipped(&'static str),
-}
-
-/// How faithfully a rule was carried over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    /// Every verdict stays.
-    Exact,
-    /// Some verdict changes.
-    Changed,
-}
-
-/// What a difference does to verdicts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Effect {
-    /// Something that passed is now denied.
-    Stricter,
-    /// Something that was denied now passes.
-    Looser,
-    /// No verdict changes.
-    None,
-}
-
-/// How the new policies differ from their source.
+/// What a rule became, and how that differs from the rule.
 #[derive(Clone, Debug, Default)]
-pub struct Changes(pub IndexSet<(Effect, String)>);
+pub struct Changes {
+    pub status: Status,
+    lines: IndexSet<(Label, String)>,
+}
+
+/// The first word of an entry. A rule has one of the first three, which go from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Exact,
+    Changed,
+    #[strum(serialize = "not carried over")]
+    Failed,
+    /// The entry is a policy that stands for several rules, with the changes that they share.
+    Merged,
+    Skipped,
+}
+
+/// The first word of a line. Only `Stricter` and `Looser` say that a verdict changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Label {
+    Becomes,
+    Stricter,
+    Looser,
+    Note,
+    Because,
+    Instead,
+}
 
 /// How the account names an object.
 pub fn located(object: &Object) -> String {
@@ -62,12 +59,19 @@ pub fn located(object: &Object) -> String {
 }
 
 impl Changes {
+    pub fn add(&mut self, label: Label, text: impl Into<String>) {
+        if matches!(label, Label::Stricter | Label::Looser) {
+            self.status = Status::Changed;
+        }
+        self.lines.insert((label, text.into()));
+    }
+
     pub fn stricter(&mut self, text: impl Into<String>) {
-        self.0.insert((Effect::Stricter, text.into()));
+        self.add(Label::Stricter, text);
     }
 
     pub fn looser(&mut self, text: impl Into<String>) {
-        self.0.insert((Effect::Looser, text.into()));
+        self.add(Label::Looser, text);
     }
 
     pub fn either_way(&mut self, text: &str) {
@@ -76,98 +80,58 @@ impl Changes {
     }
 
     pub fn note(&mut self, text: impl Into<String>) {
-        self.0.insert((Effect::None, text.into()));
+        self.add(Label::Note, text);
     }
 
-    fn lines(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let labels =
-            [(Effect::Stricter, "stricter"), (Effect::Looser, "looser"), (Effect::None, "note")];
-        labels.into_iter().flat_map(|(wanted, label)| {
-            let own = self.0.iter().filter(move |(effect, _)| *effect == wanted);
-            own.map(move |(_, text)| (label, text.as_str()))
-        })
-    }
-
-    fn status(&self) -> Status {
-        let is_exact = self.0.iter().all(|(effect, _)| *effect == Effect::None);
-        if is_exact { Status::Exact } else { Status::Changed }
-    }
-}
-
-impl Fate {
-    pub fn imported(results: Vec<String>, changes: Changes) -> Self {
-        Self::Imported { status: changes.status(), results, changes }
-    }
-
-    /// The status of a rule that was carried over.
-    pub fn status(&self) -> Option<Status> {
-        match self {
-            Self::Imported { status, .. } => Some(*status),
-            _ => None,
-        }
-    }
-
-    fn label(&self) -> &'static str {
-        match self {
-            Self::Imported { status: Status::Exact, .. } => "exact",
-            Self::Imported { status: Status::Changed, .. } => "changed",
-            Self::Merged(_) => "merged",
-            Self::Failed(_) => "not carried over",
-            Self::Skipped(_) => "skipped",
-        }
-    }
-
-    /// The lines below an entry's heading, each with its label.
-    fn details(&self) -> Vec<(&'static str, &str)> {
-        match self {
-            Self::Imported { results, changes, .. } => {
-                let none = results.is_empty().then_some("no policy, since it denies nothing");
-                let results = results.iter().map(String::as_str).chain(none);
-                results.map(|result| ("becomes", result)).chain(changes.lines()).collect()
-            }
-            Self::Merged(changes) => changes.lines().collect(),
-            Self::Failed(RuleError { reason, advice }) => {
-                vec![("because", reason), ("instead", advice.as_deref().unwrap_or(KEEP_OR_REWRITE))]
-            }
-            Self::Skipped(_) => Vec::new(),
-        }
+    pub fn extend(&mut self, other: &Self) {
+        other.lines.iter().for_each(|(label, text)| self.add(*label, text));
     }
 }
 
 impl Account {
     /// Whether the input held any rule.
     pub fn has_rules(&self) -> bool {
-        self.entries.iter().any(|(_, fate)| !matches!(fate, Fate::Skipped(_)))
+        self.entries.iter().any(|(_, changes)| changes.status != Status::Skipped)
     }
 
     /// Whether every rule was carried over.
     pub fn is_complete(&self) -> bool {
-        !self.entries.iter().any(|(_, fate)| matches!(fate, Fate::Failed(_)))
+        self.entries.iter().all(|(_, changes)| changes.status != Status::Failed)
     }
 
-    pub(crate) fn fail(&mut self, subject: String, error: RuleError) {
-        self.entries.push((subject, Fate::Failed(error)));
+    pub(crate) fn add(&mut self, subject: String, outcome: Result<Changes>) {
+        let mut changes = outcome.unwrap_or_else(|RuleError { reason, advice }| {
+            let advice = advice.unwrap_or(KEEP_OR_REWRITE.into());
+            let lines = [(Label::Because, reason), (Label::Instead, advice)].into();
+            Changes { status: Status::Failed, lines }
+        });
+        let has_result = changes.lines.iter().any(|(label, _)| *label == Label::Becomes);
+        if changes.status < Status::Failed && !has_result {
+            changes.add(Label::Becomes, "no policy, since it denies nothing");
+        }
+        self.entries.push((subject, changes));
+    }
+
+    /// Lists an object that is no rule.
+    pub(crate) fn skip(&mut self, subject: &str, why: &str) {
+        let skipped = Changes { status: Status::Skipped, ..Changes::default() };
+        self.entries.push((format!("{subject}: {why}"), skipped));
     }
 }
 
 impl fmt::Display for Account {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (subject, fate) in &self.entries {
-            let heading = match fate {
-                Fate::Skipped(why) => &format!("{subject}: {why}"),
-                _ => subject,
-            };
-            writeln!(formatter, "{}: {}", fate.label(), terminal_safe(heading))?;
-            for (label, text) in fate.details() {
+        for (subject, Changes { status, lines }) in &self.entries {
+            writeln!(formatter, "{status}: {}", terminal_safe(subject))?;
+            for (label, text) in lines.iter().sorted_by_key(|(label, _)| label) {
                 writeln!(formatter, "  {label}: {}", terminal_safe(text))?;
             }
         }
         if self.has_rules() {
-            let counts = ["exact", "changed", "not carried over"].into_iter().filter_map(|label| {
-                let count = self.entries.iter().filter(|(_, it)| it.label() == label).count();
-                (count > 0).then(|| format!("{count} {label}"))
-            });
-            writeln!(formatter, "\n{}", Vec::from_iter(counts).join(", "))?;
+            let statuses = self.entries.iter().map(|(_, changes)| changes.status);
+            let counts = statuses.filter(|it| *it <= Status::Failed).sorted().dedup_with_count();
+            let mut counts = counts.map(|(count, status)| format!("{count} {status}"));
+            writeln!(formatter, "\n{}", counts.join(", "))?;
         }
         self.remarks.iter().try_for_each(|remark| writeln!(formatter, "{remark}"))
     }
@@ -181,16 +145,16 @@ mod tests {
     fn changes_are_listed_by_effect_and_rules_are_counted() {
         let mut changes = Changes::default();
         changes.note("c");
-        assert_eq!(changes.status(), Status::Exact);
+        assert_eq!(changes.status, Status::Exact);
         changes.looser("b");
         changes.stricter("a");
-        let imported = Fate::imported(vec!["p".into()], changes);
+        changes.add(Label::Becomes, "p");
         let mut account = Account::default();
-        account.entries.push(("Pod x".into(), Fate::Skipped("no rule")));
+        account.skip("Pod x", "no rule");
         assert!(!account.has_rules());
-        account.entries.push(("one".into(), imported));
+        account.add("one".into(), Ok(changes));
         assert!(account.is_complete());
-        account.fail("two".into(), RuleError::new("d", "e"));
+        account.add("two".into(), Err(RuleError::new("d", "e")));
 
         assert!(!account.is_complete());
         assert_eq!(

@@ -6,7 +6,6 @@ pub type Result<T, E = RuleError> = std::result::Result<T, E>;
 /// Why a rule cannot be imported, and what its owner can do about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RuleError {
-    /// What stands in the way.
     pub reason: String,
     /// What to do instead. Without any, the rule is valid and no module covers it.
     pub advice: Option<String>,
@@ -17,13 +16,19 @@ impl RuleError {
         Self { reason: reason.into(), advice: Some(advice.into()) }
     }
 
-    /// The error for a valid rule that no module covers.
-    pub fn unsupported(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), advice: None }
-    }
-
     /// The error for a rule that is wrong as it stands.
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::new(reason, "correct the source and import again")
     }
+}
+
+/// A bare reason is the error for a valid rule that no module covers.
+impl<S: Into<String>> From<S> for RuleError {
+    fn from(reason: S) -> Self {
+        Self { reason: reason.into(), advice: None }
+    }
+}
+
+pub fn require(holds: bool, otherwise: impl Into<RuleError>) -> Result<()> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
 }

@@ -3,16 +3,15 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::error::{Result, RuleError};
+use crate::Result;
 
 pub fn parse<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    picket_deploy::deserialize(&without_nulls(value)).map_err(|error| {
+    picket_deploy::deserialize(&tidied(value, str::to_owned)).map_err(|error| {
         let path = if error.path.is_empty() { "it".into() } else { error.path.to_string() };
-        RuleError::unsupported(if error.problem.starts_with("unknown field") {
-            format!("the field {path} is not understood")
-        } else {
-            format!("{path} is not understood: {}", error.problem)
-        })
+        match error.problem.starts_with("unknown field") {
+            true => format!("the field {path} is not understood").into(),
+            false => format!("{path} is not understood: {}", error.problem).into(),
+        }
     })
 }
 
@@ -35,18 +34,24 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The text of a string. Any other value has none.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// Whether `text` holds `word`, and not just as a part of a longer one.
 pub fn has_word(text: &str, word: &str) -> bool {
     text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|it| it == word)
 }
 
-/// To Kubernetes, a null field is an absent one.
-fn without_nulls(value: &Value) -> Value {
+/// A copy with each string passed through `tidy`, and without null fields, which count as absent.
+pub fn tidied(value: &Value, tidy: fn(&str) -> String) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        Value::String(text) => tidy(text).into(),
+        Value::Array(items) => items.iter().map(|item| tidied(item, tidy)).collect(),
         Value::Object(map) => {
             let present = map.iter().filter(|(_, value)| !value.is_null());
-            present.map(|(key, value)| (key.clone(), without_nulls(value))).collect()
+            present.map(|(key, value)| (key.clone(), tidied(value, tidy))).collect()
         }
         scalar => scalar.clone(),
     }

@@ -17,5 +17,16 @@ mod sources;
 mod stock;
 
 pub use account::Account;
+use account::Changes;
+use error::{Result, RuleError, require};
 pub use output::{Imported, Options};
 pub use sources::import;
+
+/// The values of each key, in the order in which they came.
+fn grouped<K: std::hash::Hash + Eq, V>(
+    pairs: impl IntoIterator<Item = (K, V)>,
+) -> indexmap::IndexMap<K, Vec<V>> {
+    let mut groups = indexmap::IndexMap::<K, Vec<V>>::new();
+    pairs.into_iter().for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    groups
+}

@@ -20,16 +20,22 @@ fn calls(spec: &Value) -> BTreeSet<String> {
     calls
 }
 
+fn sorted(names: &Value) -> BTreeSet<String> {
+    serde_json::from_value(names.clone()).unwrap()
+}
+
 #[test]
 fn an_imported_pod_security_policy_has_the_charts_webhook() {
     for (mode, default) in [("protect", "enforce"), ("monitor", "audit")] {
         let mut helm = Command::new("helm");
         helm.arg("template").arg(repository("charts/picket"));
         helm.args(["--set", &format!("registry=example.com/picket,podSecurity.mode={mode}")]);
+        helm.args(["--set", "podSecurity.settings.exempt.namespaces={zone}"]);
         let chart = parse(&stdout_of(&mut helm));
         let run = import_text(&format!(
             "apiVersion: pod-security.admission.config.k8s.io/v1\n\
-             kind: PodSecurityConfiguration\ndefaults: {{{default}: restricted}}"
+             kind: PodSecurityConfiguration\ndefaults: {{{default}: restricted}}\n\
+             exemptions: {{namespaces: [zone]}}"
         ));
         let [_, reservation, binding] = &parse(&run.stdout)[..] else { panic!("{}", run.stdout) };
         assert_eq!(reservation["spec"], chart[1]["spec"]);
@@ -40,8 +46,12 @@ fn an_imported_pod_security_policy_has_the_charts_webhook() {
             assert_eq!(imported[key], chart[key], "{key}");
         }
         assert_eq!(calls(&imported), calls(chart));
-        assert_eq!(imported["settings"]["exempt"], chart["settings"]["exempt"]);
+        let exempt = |spec: &Value| sorted(&spec["settings"]["exempt"]["namespaces"]);
+        assert_eq!(imported["settings"]["exempt"].as_object().unwrap().len(), 1);
+        assert_eq!(exempt(&imported), exempt(chart));
         let system = |spec: &Value| spec["namespaceSelector"]["matchExpressions"][0].clone();
-        assert_eq!(system(&imported), system(chart));
+        let (imported, chart) = (system(&imported), system(chart));
+        assert_eq!([&imported["key"], &imported["operator"]], [&chart["key"], &chart["operator"]]);
+        assert_eq!(sorted(&imported["values"]), sorted(&chart["values"]));
     }
 }

@@ -276,3 +276,17 @@ fn a_kustomization_that_patches_the_rules_is_not_skipped() {
     }
     run("values.yaml", &of_rules).exits(0);
 }
+
+#[test]
+fn output_that_no_policy_server_can_hold_comes_with_a_warning() {
+    let wordy = |number: usize| {
+        let [mut policy, binding] = singleton(&format!("s{number}"));
+        policy["spec"]["validations"][0]["message"] = "a".repeat(900).into();
+        [policy, binding]
+    };
+    let some = |count: usize| import(&Vec::from_iter((0..count).flat_map(wordy))).exits(0);
+    assert!(!some(700).stderr.contains("warning:"));
+    let run = some(1000);
+    run.says(&["warning:", "cannot be installed", "ConfigMap", "another PolicyServer"]);
+    assert_eq!(run.policies().len(), 1000);
+}

@@ -1,5 +1,6 @@
 //! What an imported pod-security policy lets through while its policy server is down.
 
+use picket_deploy::reservation::reserved_by;
 use picket_testkit::cluster::{Cluster, wait_for};
 use picket_testkit::pods;
 use serde_json::{Value, json};
@@ -14,12 +15,25 @@ fn restricted() -> Value {
     pod_rule("p", &json!({"level": "restricted"}))
 }
 
+fn excluding(namespaces: &str) -> Value {
+    let mut policy = restricted();
+    policy["spec"]["rules"][0]["exclude"] = json!({"resources": {"namespaces": yaml(namespaces)}});
+    policy
+}
+
+/// The names that an import reserves beyond the six of the system, and what a violation does.
+fn reserved(run: &Run) -> (Vec<String>, Value) {
+    let [.., policy, binding] = &parse(&run.stdout)[..] else { panic!("{}", run.stderr) };
+    let names = reserved_by(policy).expect("a reservation");
+    (names[6..].to_vec(), binding["spec"]["validationActions"][0].clone())
+}
+
 #[test]
-fn compliant_pods_start_and_system_namespaces_stay_reserved() {
+fn compliant_pods_start_and_system_and_exempt_namespaces_stay_reserved() {
     let cluster = Cluster::start();
     let violating = with(pods::compliant(), "spec: {hostPID: true}");
     cluster.post(DEPLOYMENTS, &pods::in_controller("Deployment", &violating)).ok();
-    let run = import(&[restricted()]).exits(0);
+    let run = import(&[excluding("[infra, ci-*]")]).exits(0);
     let _webhooks = Webhooks::install_unserved(&cluster, &run.policies()).unwrap();
 
     cluster.dry_run("default", &pods::compliant()).ok();
@@ -31,6 +45,8 @@ fn compliant_pods_start_and_system_namespaces_stay_reserved() {
     assert!(restart.message().contains("failed calling webhook"));
 
     run.says(&["stricter:", "a system namespace may be created only by"]);
+    run.says(&["stricter:", "an exempt namespace may be created only by", ": infra, ci-*"]);
+    run.says(&["stricter:", "AKS"]);
     apply(&cluster, &parse(&run.stdout)[1..], &[]).exits(0).says(&["2 created"]);
     let rbac = "/apis/rbac.authorization.k8s.io/v1";
     let role = "{metadata: {name: maker}, rules: [{apiGroups: [''], resources: [namespaces], verbs: [create]}]}";
@@ -38,7 +54,8 @@ fn compliant_pods_start_and_system_namespaces_stay_reserved() {
     let binding = "{metadata: {name: maker}, roleRef: {kind: ClusterRole, name: maker},
         subjects: [{kind: Group, name: 'system:serviceaccounts'}]}";
     cluster.post(&format!("{rbac}/clusterrolebindings"), &yaml(binding)).ok();
-    let [tenant, operator] = ["default", "kube-system"].map(|namespace| {
+    cluster.create_namespace("infra", &[]);
+    let [tenant, operator, exempt] = ["default", "kube-system", "infra"].map(|namespace| {
         let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         cluster.post(&accounts, &yaml("metadata: {name: a}")).ok();
         cluster.service_account(namespace, "a")
@@ -49,6 +66,11 @@ fn compliant_pods_start_and_system_namespaces_stay_reserved() {
     });
     tenant.post(NAMESPACES, &shop).ok();
     operator.post(NAMESPACES, &calico).ok();
+    let job = json!({"metadata": {"name": "ci-1"}});
+    for user in [tenant, exempt] {
+        assert!(user.post(NAMESPACES, &job).message().contains("is reserved"));
+    }
+    cluster.post(NAMESPACES, &job).ok();
 }
 
 #[test]
@@ -61,4 +83,35 @@ fn names_are_reserved_only_for_a_rule_that_judged_system_namespaces() {
     let first = import(&[restricted()]).stdout;
     let again = import(&[&parse(&first)[1..], &[restricted()]].concat()).exits(0);
     assert_eq!(again.says(&["skipped:", "Binding p-system-namespaces"]).stdout, first);
+}
+
+#[test]
+fn a_namespace_is_reserved_only_if_its_rule_judges_nothing_there() {
+    let overridden = |usual: &str, other: &str| {
+        let overrides = json!([{"action": other, "namespaces": ["dev-*", "prod"]}]);
+        let mut policy = excluding("[infra]");
+        policy["spec"]["validationFailureAction"] = usual.into();
+        policy["spec"]["validationFailureActionOverrides"] = overrides;
+        import(&[policy]).exits(0)
+    };
+    for run in [overridden("Enforce", "Audit"), overridden("Audit", "Enforce")] {
+        assert_eq!(reserved(&run), (vec!["infra".into()], json!("Deny")));
+    }
+    let whole = exception("e", "p", "match: {resources: {kinds: [Pod], namespaces: [lab]}}");
+    assert_eq!(reserved(&import(&[restricted(), whole])).0, ["lab"]);
+
+    // A rule that left out every system namespace itself is as easy to escape.
+    let system = json!(picket_deploy::SYSTEM_NAMESPACES).to_string();
+    assert_eq!(reserved(&import(&[excluding(&system)])), (vec![], json!("Deny")));
+}
+
+#[test]
+fn a_rule_that_only_monitors_denies_no_namespace() {
+    let audit = "{metadata: {name: q}, spec: {validationFailureAction: Audit}}";
+    let audit = with(excluding("[lab]"), audit);
+    let alone = import(std::slice::from_ref(&audit)).exits(0);
+    assert_eq!(reserved(&alone), (vec!["lab".into()], json!("Warn")));
+    assert!(!alone.stderr.contains("may be created"), "{}", alone.stderr);
+    let both = import(&[audit, excluding("[infra]")]).exits(0);
+    assert_eq!(reserved(&both), (vec!["infra".into()], json!("Deny")));
 }

@@ -292,3 +292,40 @@ fn copies_in_several_namespaces_share_a_policy() {
         [&json!(["lab"]), &json!([{"control": "sysctls"}])]
     );
 }
+
+#[test]
+#[ignore = "needs PICKET_DATA"]
+fn only_what_every_rule_of_a_policy_excludes_is_reserved() {
+    let mut set = stock_set("ClusterPolicy");
+    for policy in &mut set {
+        let own = if name(policy) == "restrict-sysctls" { "[infra, lab]" } else { "[infra]" };
+        for rule in policy["spec"]["rules"].as_array_mut().unwrap() {
+            rule["exclude"] = json!({"resources": {"namespaces": yaml(own)}});
+            rule["validate"]["failureActionOverrides"] =
+                yaml("[{action: Audit, namespaces: [dev]}]");
+        }
+    }
+    let run = import(&set).exits(0);
+    let entry = run.entry("merged: pod-security-standards (");
+    assert!(entry.iter().any(|line| line.ends_with("of a system namespace: infra")), "{entry:?}");
+    let audit = run.entry("merged: pod-security-standards-audit").join("\n");
+    assert!(!audit.contains("stricter"), "{audit}");
+    let [.., reservation, _] = &parse(&run.stdout)[..] else { panic!("{}", run.stdout) };
+    assert_eq!(picket_deploy::reservation::reserved_by(reservation).unwrap()[6..], ["infra"]);
+}
+
+#[test]
+#[ignore = "needs PICKET_DATA"]
+fn hundreds_of_sets_stay_maps_and_come_with_a_warning() {
+    let with_exceptions = |count: usize| {
+        let exceptions = (0..count).map(|number| {
+            let expression = format!("request.namespace == 'team-{number}'");
+            cel_exception(&format!("e{number}"), "disallow-host-ports", &expression)
+        });
+        import(&[stock_set("ValidatingPolicy"), exceptions.collect()].concat()).exits(0)
+    };
+    assert!(!with_exceptions(50).stderr.contains("warning:"));
+    let run = with_exceptions(299);
+    run.says(&["warning: pod-security-standards has 300 exception sets", "Helm chart"]);
+    assert!(run.spec()["settings"]["exceptionSets"]["kyverno-e298"].is_object());
+}

@@ -5,8 +5,10 @@ use picket_deploy::kinds::ADMISSION_GROUP;
 use serde_json::Value;
 
 use super::replacements::psp_advice;
-use crate::error::RuleError;
+use crate::RuleError;
 
+pub const NO_WEBHOOK: &str =
+    "the API server calls no webhook for the kinds of admissionregistration.k8s.io";
 pub const KEEP_AND_APPLY: &str = "keep it; `picket apply` installs it beside the imported policies";
 pub const FOR_MUTATION: &str =
     "keep it in Kyverno, or write a MutatingAdmissionPolicy for `picket apply`";

@@ -8,7 +8,7 @@ use picket_yaml::objects::Object;
 use picket_yaml::{Class, KUSTOMIZATION_FILES, Source};
 use serde_json::Value;
 
-use crate::error::RuleError;
+use crate::RuleError;
 use crate::fields::{has_word, items};
 
 const LISTS: [&str; 4] = ["patches", "patchesJson6902", "patchesStrategicMerge", "replacements"];

@@ -3,7 +3,7 @@
 use picket::pod_security::{Control, WORKLOAD_KINDS};
 use serde_json::Value;
 
-use crate::error::RuleError;
+use crate::RuleError;
 use crate::fields::has_word;
 use crate::stock::Check;
 

@@ -5,12 +5,17 @@
 
 use picket::{Operator, Requirement};
 
-use crate::request::{Condition, Test, selector};
+use crate::request::{Condition, Test};
+use crate::{Changes, Result, require};
 
 const MISSING: Condition = Condition::Error("it reads a label that an object may lack");
 
+/// When an object has any labels. No selector can say that, so a key that is never valid stands in.
+pub const HAS_LABELS: Condition = Condition::Is(ANY_LABEL, true);
+const ANY_LABEL: Test = Test::ObjectLabel(exists(String::new()));
+
 /// The value of one label.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Label {
     pub key: String,
     /// What `orValue` puts in place of an absent label.
@@ -19,58 +24,45 @@ pub struct Label {
     pub map_is_optional: bool,
 }
 
-fn test(key: &str, operator: Operator, values: &[String]) -> Condition {
-    let requirement = Requirement { key: key.into(), operator, values: values.into() };
-    Condition::Is(Test::ObjectLabel(requirement), true)
-}
-
-/// When an object has any labels. No selector can say that, so a key that is never valid stands in.
-pub fn has_labels() -> Condition {
-    test("", Operator::Exists, &[])
+const fn exists(key: String) -> Requirement {
+    Requirement { key, operator: Operator::Exists, values: Vec::new() }
 }
 
 impl Label {
     pub fn is_present(&self) -> Option<Condition> {
-        self.meets(Operator::Exists, &[], Condition::FALSE)
+        self.meets(exists(self.key.clone()), Condition::FALSE)
     }
 
     pub fn is_among(&self, texts: &[String]) -> Option<Condition> {
         let if_absent = self.default.as_ref().map(|it| Condition::constant(texts.contains(it)));
-        self.meets(Operator::In, texts, if_absent.unwrap_or(MISSING))
+        let (key, operator, values) = (self.key.clone(), Operator::In, texts.into());
+        self.meets(Requirement { key, operator, values }, if_absent.unwrap_or(MISSING))
     }
 
     /// Gives nothing for a key or a value that no label could have.
-    fn meets(
-        &self,
-        operator: Operator,
-        values: &[String],
-        if_absent: Condition,
-    ) -> Option<Condition> {
-        let requirement = Requirement { key: self.key.clone(), operator, values: values.into() };
-        selector(vec![requirement]).check().ok()?;
+    fn meets(&self, requirement: Requirement, if_absent: Condition) -> Option<Condition> {
+        requirement.check().ok()?;
         let without_map = if self.map_is_optional { if_absent.clone() } else { MISSING };
-        let otherwise = Condition::choice(has_labels(), if_absent, without_map);
-        let is_absent = !test(&self.key, Operator::Exists, &[]);
-        Some(Condition::any([test(&self.key, operator, values), is_absent.and(otherwise)]))
+        let is_absent = Condition::Is(Test::ObjectLabel(exists(self.key.clone())), false);
+        let otherwise = is_absent.and(HAS_LABELS.choose(&if_absent, &without_map));
+        Some(Condition::Is(Test::ObjectLabel(requirement), true).or(otherwise))
     }
 }
 
-/// When `condition` is true and not an error, and whether an object without its labels makes it
-/// fail. Gives nothing if it tells an object without labels from one with only other labels.
-pub fn settle(condition: &Condition) -> Option<(Condition, bool)> {
-    let with_map = |is_there: bool| {
-        let Condition::Is(any_labels, _) = has_labels() else { unreachable!("it is one test") };
-        condition.assuming(&any_labels, is_there)
-    };
-    let unlabelled = |is_there: bool| {
-        with_map(is_there).replacing(&|leaf| match leaf {
-            Condition::Is(Test::ObjectLabel(_), wanted) => Some(Condition::constant(!wanted)),
-            _ => None,
-        })
-    };
-    let holds =
-        |it: &Condition| it.replacing(&|leaf| (*leaf == MISSING).then_some(Condition::FALSE));
-    let (none, others) = (unlabelled(false), unlabelled(true));
-    let can_fail = none.leaves().chain(others.leaves()).any(|leaf| *leaf == MISSING);
-    (holds(&none) == holds(&others)).then(|| (holds(&with_map(true)), can_fail))
+/// When `condition` is true and not an error.
+pub fn settle(condition: &Condition, changes: &mut Changes) -> Result<Condition> {
+    let with_map = |is_there| condition.assuming(|test| *test == ANY_LABEL, is_there);
+    let is_label = |test: &Test| matches!(test, Test::ObjectLabel(_));
+    // What becomes of an object without labels, and of one with only other labels.
+    let [none, others] = [false, true].map(|is_there| with_map(is_there).assuming(is_label, false));
+    let holds = |it: &Condition| it.replacing(&|leaf| (*leaf == MISSING).then_some(false));
+    let is_alike = holds(&none) == holds(&others);
+    require(is_alike, "it depends on whether an object has any labels at all")?;
+    if none.leaves().chain(others.leaves()).any(|leaf| *leaf == MISSING) {
+        changes.looser(
+            "an object that lacks a label is judged as usual; a PolicyException that reads the \
+             label failed on it, which could deny it",
+        );
+    }
+    Ok(holds(&with_map(true)))
 }

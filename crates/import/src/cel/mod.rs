@@ -1,6 +1,5 @@
 //! Reads CEL into conditions.
 
-mod expression;
 mod labels;
 mod read;
 mod term;
@@ -8,7 +7,6 @@ mod term;
 mod tests;
 mod validations;
 
-pub use expression::{Expression, Named};
-pub use read::Reader;
+pub use read::{Named, Reader};
 pub use term::NO_OLD_OBJECT;
 pub use validations::{COLLECTION_DELETE, Validation, Validations, note_placeholder};

@@ -1,9 +1,8 @@
 use picket::Operation;
 
 use super::{Named, Reader};
-use crate::account::Changes;
-use crate::error::Result;
 use crate::request::{Attribute, Condition};
+use crate::{Changes, Result};
 
 fn read(operation: Operation, text: &str) -> Result<Condition> {
     Reader::new(operation, &[]).condition(&serde_json::from_value(text.into()).unwrap())

@@ -6,22 +6,17 @@ pub mod pod_security;
 
 use std::collections::BTreeMap;
 
-use picket::Module;
-use picket_deploy::{FailurePolicy, MatchCondition, MatchPolicy, Mode};
+use picket::{Module, Operation};
+use picket_deploy::{FailurePolicy, MatchPolicy, Mode};
 use picket_yaml::objects::Object;
 use serde_json::Value;
 
-use crate::account::Changes;
-use crate::error::RuleError;
-use crate::request::{Call, Condition};
+use crate::request::{Call, Condition, Patterns};
 pub use names::Names;
 
 /// How many policies one rule may become.
 pub const MOST_POLICIES: usize = 64;
-
-pub fn too_many_policies() -> RuleError {
-    RuleError::unsupported(format!("it would take more than {MOST_POLICIES} policies"))
-}
+pub const TOO_MANY_POLICIES: &str = "it would take more than 64 policies";
 
 /// A module with its settings, and the requests that it is for.
 #[derive(Clone, Debug)]
@@ -31,12 +26,13 @@ pub struct Draft {
     pub mode: Mode,
     pub calls: Vec<Call>,
     pub condition: Condition,
-    /// Match conditions that keep away what the module would pass, so that it passes in an outage.
-    pub shortcuts: Vec<MatchCondition>,
-    /// False if the audit scanner, which ignores match conditions, would misjudge most objects.
-    pub can_be_audited: bool,
-    /// Whether the source judged system namespaces that this policy leaves out.
-    pub needs_reservation: bool,
+}
+
+impl Draft {
+    /// Whether the policy may refuse this operation.
+    pub fn denies(&self, operation: Operation) -> bool {
+        self.mode == Mode::Protect && self.calls.iter().any(|call| call.operation == operation)
+    }
 }
 
 /// What all the policies of one rule have in common.
@@ -48,25 +44,19 @@ pub struct PolicyOptions {
     pub match_policy: MatchPolicy,
     pub skips_audit: bool,
     pub timeout_seconds: Option<u32>,
+    /// The namespaces in which a rule about pods judges nothing, in any mode.
+    pub exempt: Patterns,
 }
 
 impl PolicyOptions {
     /// The default options, with the annotations of `source` that Kubewarden's reports show.
     pub fn new(name: String, source: &Object) -> Self {
+        let written = &source.value["metadata"]["annotations"];
         let kept = ["category", "description", "severity", "title"].into_iter().filter_map(|key| {
-            let (own, kyverno) =
-                (format!("io.kubewarden.policy.{key}"), format!("policies.kyverno.io/{key}"));
-            let written = &source.value["metadata"]["annotations"];
-            let text = written[&own].as_str().or(written[&kyverno].as_str())?;
-            Some((own, text.to_owned()))
+            let own = format!("io.kubewarden.policy.{key}");
+            let kyverno = written[format!("policies.kyverno.io/{key}")].as_str();
+            written[&own].as_str().or(kyverno).map(|text| (own, text.to_owned()))
         });
         Self { name, annotations: kept.collect(), ..Self::default() }
     }
-}
-
-/// A rule that can be carried over.
-pub struct Conversion {
-    pub options: PolicyOptions,
-    pub drafts: Vec<Draft>,
-    pub changes: Changes,
 }

@@ -1,58 +1,67 @@
-//! Hands a condition to the API server, which evaluates it even while the policy server is down.
+//! Hands a draft's requests to the API server, which picks them even while the policy server is down.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
+use picket::syntax::LABEL_VALUE;
 use picket::{Module, Operator, Requirement};
-use picket_deploy::{MOST_MATCH_CONDITIONS, NAMESPACE_NAME_LABEL, PolicySpec};
+use picket_deploy::{MOST_MATCH_CONDITIONS, NAMESPACE_NAME_LABEL, PolicySpec, Rule};
 
 use super::match_conditions;
-use crate::draft::{Draft, MOST_POLICIES, too_many_policies};
-use crate::error::{Result, RuleError};
-use crate::request::{Attribute, Condition, Patterns, Test, requirement, selector};
+use crate::draft::{Draft, MOST_POLICIES, TOO_MANY_POLICIES};
+use crate::request::{ANY, Attribute, Call, Condition, Patterns, Test, requirement};
+use crate::{Result, grouped, require};
+
+/// Webhook rules that cover just `calls`.
+pub fn webhook_rules(calls: &[Call]) -> Vec<Rule> {
+    let by_resource = calls.iter().map(|Call { resource, operation }| {
+        ((&resource.group, &resource.version, resource.scope, &resource.plural), *operation)
+    });
+    let by_resource = grouped(by_resource.unique()).into_iter();
+    // A wildcard may not share a list with other resources.
+    let by_rule = by_resource.map(|((group, version, scope, plural), operations)| {
+        ((group, version, scope, operations, plural == ANY), plural)
+    });
+    let rules =
+        grouped(by_rule).into_iter().map(|((group, version, scope, operations, _), plurals)| {
+            Rule { scope, ..Rule::new(group, version, plurals, &operations) }
+        });
+    rules.collect()
+}
 
 /// Splits a condition into ones that never overlap, and that ask about the namespace's labels
 /// only in clauses of their own: just a selector can see those labels, and it has no "or".
 pub fn selectable(condition: Condition) -> Result<Vec<Condition>> {
-    let on_labels = condition.tests().filter(|(test, _)| matches!(test, Test::NamespaceLabel(_)));
-    if on_labels.collect::<HashSet<_>>().len() > MOST_POLICIES {
-        return Err(RuleError::unsupported(format!(
-            "it makes over {MOST_POLICIES} tests of namespace labels"
-        )));
-    }
+    let is_on_labels = |(test, _): &(&Test, bool)| matches!(test, Test::NamespaceLabel(_));
+    let count = condition.tests().filter(is_on_labels).unique().count();
+    let reason = format!("it makes over {MOST_POLICIES} tests of namespace labels");
+    require(count <= MOST_POLICIES, reason)?;
     let (mut pending, mut done) = (vec![condition], Vec::new());
     for _ in 0..MOST_POLICIES * 8 {
         let Some(condition) = pending.pop() else { return Ok(done) };
-        let nested =
-            condition.clauses().iter().filter(|clause| matches!(clause, Condition::Any(_)));
-        let mut tests = nested.flat_map(Condition::tests).map(|(test, _)| test);
-        match tests.find(|test| matches!(test, Test::NamespaceLabel(_))) {
-            Some(test) => pending.extend([true, false].map(|answer| {
-                condition.assuming(test, answer).and(Condition::Is(test.clone(), answer))
+        let nested = condition.clauses().iter().filter(|it| matches!(it, Condition::Any(_)));
+        match nested.flat_map(Condition::tests).find(is_on_labels) {
+            Some((test, _)) => pending.extend([true, false].map(|answer| {
+                condition.assuming(|it| it == test, answer).and(Condition::Is(test.clone(), answer))
             })),
-            None if condition == Condition::FALSE => {}
-            None => done.push(condition.clone()),
+            None => done.extend(condition.can_hold().then(|| condition.clone())),
         }
     }
-    Err(too_many_policies())
+    Err(TOO_MANY_POLICIES.into())
 }
 
 /// Narrows `spec` to a [`selectable`] part of its draft's condition. Gives nothing if no request
-/// could pass.
+/// could pass. It writes no `matchLabels`, which Kubewarden 1.36 discards from a namespace selector.
 pub fn narrowed(
     mut spec: PolicySpec,
     draft: &Draft,
-    condition: &Condition,
+    part: &Condition,
 ) -> Result<Option<PolicySpec>> {
     let namespaces = &mut spec.namespace_selector.match_expressions;
+    let objects = &mut spec.object_selector.match_expressions;
     let mut rest = Vec::new();
-    for clause in condition.clauses() {
+    for clause in part.clauses() {
         match clause {
-            Condition::Is(Test::NamespaceLabel(label), wanted) => {
-                namespaces.push(requirement(label, *wanted));
-            }
-            Condition::Is(Test::ObjectLabel(label), wanted) => {
-                spec.object_selector.match_expressions.push(requirement(label, *wanted));
-            }
+            Condition::Is(Test::NamespaceLabel(it), is) => namespaces.push(requirement(it, *is)),
+            Condition::Is(Test::ObjectLabel(it), is) => objects.push(requirement(it, *is)),
             Condition::Is(Test::Matches(Attribute::Namespace, names), wanted) => {
                 rest.push(select_namespaces(namespaces, names, *wanted, draft));
             }
@@ -60,9 +69,9 @@ pub fn narrowed(
         }
     }
     let object = if draft.module == Module::DeleteGuard { "oldObject" } else { "object" };
-    let most = MOST_MATCH_CONDITIONS - draft.shortcuts.len();
-    spec.match_conditions = match_conditions::write(&Condition::all(rest), object, most)?;
-    spec.match_conditions.extend_from_slice(&draft.shortcuts);
+    let most = MOST_MATCH_CONDITIONS - spec.match_conditions.len();
+    let own = match_conditions::write(&Condition::all(rest), object, most)?;
+    spec.match_conditions.splice(..0, own);
     let can_pass = spec.namespace_selector.check().is_ok() && spec.object_selector.check().is_ok();
     Ok(can_pass.then_some(spec))
 }
@@ -75,18 +84,13 @@ fn select_namespaces(
     wanted: bool,
     draft: &Draft,
 ) -> Condition {
-    let listing = |values: Vec<String>| Requirement {
-        key: NAMESPACE_NAME_LABEL.into(),
-        operator: if wanted { Operator::In } else { Operator::NotIn },
-        values,
-    };
-    let plain = names.filter(|name| {
-        !name.is_empty() && selector(vec![listing(vec![name.into()])]).check().is_ok()
-    });
-    let others = names.filter(|name| !plain.contains(name));
+    let plain = names.filter(|name| !name.is_empty() && LABEL_VALUE.exact("", name).is_ok());
+    let others = names.without(&plain);
     let is_used = !plain.is_empty() && (!wanted || others.is_empty());
     if is_used {
-        requirements.push(listing(plain.iter().map(String::from).collect()));
+        let operator = if wanted { Operator::In } else { Operator::NotIn };
+        let values = plain.iter().map(String::from).collect();
+        requirements.push(Requirement { key: NAMESPACE_NAME_LABEL.into(), operator, values });
     }
     let is_namespaced = draft.calls.iter().all(|call| call.resource.is_namespaced == Some(true));
     match wanted {

@@ -2,7 +2,7 @@
 
 use picket_deploy::{LONGEST_MATCH_CONDITION, MatchCondition, cel};
 
-use crate::error::{Result, RuleError};
+use crate::Result;
 use crate::request::{Attribute, Condition, Patterns, Test};
 
 /// At most `most` match conditions. `object` is the CEL variable that holds the object.
@@ -13,11 +13,14 @@ pub fn write(condition: &Condition, object: &str, most: usize) -> Result<Vec<Mat
         let condition = Condition::all(clauses.iter().cloned());
         let expression = expression(&condition, object)
             .filter(|expression| expression.len() <= LONGEST_MATCH_CONDITION)
-            .ok_or_else(|| RuleError::unsupported("its conditions do not fit in a webhook"))?;
+            .ok_or("its conditions do not fit in a webhook")?;
         // Each piece comes in parentheses, which the whole does not need.
         let bare = expression.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
-        let name = format!("{}-{number}", topic(&condition));
-        Ok(MatchCondition::new(name, bare.unwrap_or(&expression)))
+        let topic = match &condition {
+            Condition::Is(Test::Matches(attribute, any), _) => matches(*attribute, any, object).0,
+            _ => "scope",
+        };
+        Ok(MatchCondition::new(format!("{topic}-{number}"), bare.unwrap_or(&expression)))
     });
     written.collect()
 }
@@ -30,51 +33,35 @@ fn expression(condition: &Condition, object: &str) -> Option<String> {
     match condition {
         Condition::All(parts) => each(parts).map(cel::all),
         Condition::Any(parts) => each(parts).map(cel::any),
-        Condition::Is(test, false) => {
-            expression(&Condition::Is(test.clone(), true), object).map(|it| format!("!{it}"))
-        }
-        Condition::Is(Test::Matches(attribute, patterns), _) => {
-            Some(matches(*attribute, patterns, object))
-        }
+        Condition::Is(_, false) => Some(format!("!{}", expression(&!condition.clone(), object)?)),
+        Condition::Is(Test::Matches(attribute, any), _) => Some(matches(*attribute, any, object).1),
         Condition::Is(Test::ObjectLabel(requirement), _) => Some(cel::meets(object, requirement)),
         Condition::Is(Test::NamespaceLabel(_), _) | Condition::Error(_) => None,
     }
 }
 
-fn matches(attribute: Attribute, patterns: &Patterns, object: &str) -> String {
+/// The word for a test in the name of a match condition, and the test's CEL.
+fn matches(attribute: Attribute, patterns: &Patterns, object: &str) -> (&'static str, String) {
     let required = |subject: &str| cel::matches(subject, patterns.iter());
     let optional = |path: &str| match patterns.matches("") {
         true => required(&cel::or_empty(path)),
         false => cel::present_and_matches(path, patterns.iter()),
     };
     match attribute {
-        Attribute::ApiGroup => required("request.kind.group"),
-        Attribute::ApiVersion => required("request.kind.version"),
-        Attribute::Resource => required("request.resource.resource"),
-        Attribute::Kind => required("request.kind.kind"),
-        Attribute::Name => required(&cel::name(object)),
-        Attribute::Namespace => optional("request.namespace"),
-        Attribute::User => optional("request.userInfo.username"),
-        Attribute::UserGroup => cel::requester(&[] as &[&str], &Vec::from_iter(patterns.iter())),
-        Attribute::RuntimeClass => {
-            cel::all([cel::is_kind("", "Pod"), optional("object.spec.runtimeClassName")])
+        Attribute::ApiGroup => ("kind", required("request.kind.group")),
+        Attribute::ApiVersion => ("kind", required("request.kind.version")),
+        Attribute::Resource => ("kind", required("request.resource.resource")),
+        Attribute::Kind => ("kind", required("request.kind.kind")),
+        Attribute::Name => ("name", required(&cel::name(object))),
+        Attribute::Namespace => ("namespace", optional("request.namespace")),
+        Attribute::User => ("user", optional("request.userInfo.username")),
+        Attribute::UserGroup => {
+            ("group", cel::requester(&[""; 0], &Vec::from_iter(patterns.iter())))
         }
-    }
-}
-
-fn topic(condition: &Condition) -> &'static str {
-    match condition {
-        Condition::Is(Test::Matches(field, _), _) => match field {
-            Attribute::ApiGroup | Attribute::ApiVersion | Attribute::Resource | Attribute::Kind => {
-                "kind"
-            }
-            Attribute::Name => "name",
-            Attribute::Namespace => "namespace",
-            Attribute::User => "user",
-            Attribute::UserGroup => "group",
-            Attribute::RuntimeClass => "runtime-class",
-        },
-        _ => "scope",
+        Attribute::RuntimeClass => {
+            let class = optional("object.spec.runtimeClassName");
+            ("runtime-class", cel::all([cel::is_kind("", "Pod"), class]))
+        }
     }
 }
 

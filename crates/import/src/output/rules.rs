@@ -1,139 +1,139 @@
 //! Adds converted rules to the output, and accounts for them and for their PolicyExceptions.
 
-use std::collections::HashMap;
-
 use picket_yaml::objects::Object;
 
-use super::Output;
-use crate::account::{Changes, Fate, Status, located};
-use crate::draft::{Conversion, pod_security};
-use crate::error::{Result, RuleError};
-use crate::request::Patterns;
-use crate::stock::{InstalledRule, Merged, merge};
+use super::{Output, pod_security};
+use crate::account::{Label, Status, located};
+use crate::draft::pod_security::exempt_namespaces;
+use crate::draft::{Draft, PolicyOptions};
+use crate::stock::{self, Reach};
+use crate::{Changes, Result, RuleError, grouped};
 
 /// A rule of the input, and what it was converted to.
 pub struct SourceRule<'o> {
-    /// How other entries of the account name the rule.
-    pub title: String,
-    /// The heading of its own entry.
+    /// The heading of its entry in the account.
     pub subject: String,
-    /// The PolicyExceptions that name it.
+    /// How the entries of its PolicyExceptions name it.
+    pub title: String,
     pub exceptions: Vec<&'o Object>,
-    pub converted: Result<Converted<'o>>,
+    pub conversion: Result<Conversion<'o>>,
 }
 
-pub enum Converted<'o> {
-    /// The rule gets policies of its own.
-    Alone(Conversion),
-    /// The rule shares its policies with other stock rules.
-    Stock(InstalledRule<'o>),
+/// A rule that can be carried over.
+pub struct Conversion<'o> {
+    pub options: PolicyOptions,
+    pub changes: Changes,
+    /// The policies of its own. A stock rule has none.
+    pub drafts: Vec<Draft>,
+    /// A stock rule's parts in the policies that it shares with others.
+    pub reaches: Vec<Reach<'o>>,
 }
 
-/// Adds `rules`, and then accounts for every one of `exceptions`.
-pub fn add(
-    mut rules: Vec<SourceRule<'_>>,
-    exceptions: &[&Object],
-    system: &Patterns,
-    output: &mut Output<'_>,
-) {
-    let (mut of_stock, merged) = add_stock(&mut rules, system, output);
-    let mut of_exceptions: HashMap<String, Vec<_>> = HashMap::new();
-    for (position, SourceRule { title, subject, exceptions, converted }) in
-        rules.into_iter().enumerate()
-    {
-        let fate = match converted {
-            Ok(Converted::Alone(conversion)) => output.add(conversion),
-            Ok(Converted::Stock(_)) => of_stock.remove(&position).expect("a fate for each"),
-            Err(error) => Fate::Failed(error),
-        };
+impl<'o> SourceRule<'o> {
+    /// A rule that no PolicyException names.
+    pub fn new(subject: String, conversion: Result<Conversion<'o>>) -> Self {
+        Self { subject, title: String::new(), exceptions: Vec::new(), conversion }
+    }
+}
+
+impl Conversion<'_> {
+    pub fn new(options: PolicyOptions) -> Self {
+        Self { options, changes: Changes::default(), drafts: Vec::new(), reaches: Vec::new() }
+    }
+}
+
+impl Output<'_> {
+    /// Adds the policies of a rule, and its entry in the account.
+    pub fn add_rule(&mut self, subject: String, conversion: Result<Conversion<'_>>) -> Status {
+        let outcome = conversion.and_then(|conversion| {
+            let Conversion { mut options, drafts, mut changes, .. } = conversion;
+            options.exempt = exempt_namespaces(&drafts);
+            pod_security::check_reach(&drafts, &self.system)?;
+            for policy in self.add(&options, &drafts, &mut changes)? {
+                changes.add(Label::Becomes, policy);
+            }
+            Ok(changes)
+        });
+        let status = outcome.as_ref().map_or(Status::Failed, |changes| changes.status);
+        self.account.add(subject, outcome);
+        status
+    }
+
+    /// Adds `rules`, and then accounts for every one of `exceptions`.
+    pub fn add_rules(&mut self, mut rules: Vec<SourceRule<'_>>, exceptions: &[&Object]) {
+        let merged = self.add_stock(&mut rules);
+        let mut excepted = Vec::new();
+        for SourceRule { subject, title, exceptions, conversion } in rules {
+            let status = self.add_rule(subject, conversion);
+            excepted.extend(exceptions.iter().map(|it| (it.to_string(), (title.clone(), status))));
+        }
+        merged.into_iter().for_each(|(subject, changes)| self.account.add(subject, Ok(changes)));
+        let excepted = grouped(excepted);
         for exception in exceptions {
-            let rules = of_exceptions.entry(exception.to_string()).or_default();
-            rules.push((title.clone(), fate.status()));
+            let rules = excepted.get(&exception.to_string());
+            self.account.add(located(exception), exception_outcome(rules.map_or(&[], |it| it)));
         }
-        output.account.entries.push((subject, fate));
     }
-    output.account.entries.extend(merged);
-    for exception in exceptions {
-        let rules = of_exceptions.remove(&exception.to_string()).unwrap_or_default();
-        output.account.entries.push((located(exception), exception_fate(&rules)));
-    }
-}
 
-/// Adds the stock rules' policies. Returns each rule's fate by its position, and the account's
-/// entries for the policies.
-fn add_stock(
-    rules: &mut [SourceRule<'_>],
-    system: &Patterns,
-    output: &mut Output<'_>,
-) -> (HashMap<usize, Fate>, Vec<(String, Fate)>) {
-    // One rule that cannot be imported must not take the others with it.
-    for rule in rules.iter_mut() {
-        if let Ok(Converted::Stock(installed)) = &rule.converted
-            && let Err(error) = try_alone(installed, system, output)
-        {
-            rule.converted = Err(error);
-        }
-    }
-    let installed = || {
-        rules.iter().enumerate().filter_map(|(position, rule)| match &rule.converted {
-            Ok(Converted::Stock(installed)) => Some((position, installed)),
-            _ => None,
-        })
-    };
-    let mut fates: HashMap<usize, Fate> = installed()
-        .map(|(position, rule)| (position, Fate::imported(Vec::new(), rule.changes.clone())))
-        .collect();
-    let mut entries = Vec::new();
-    for Merged { rules, options, policy, mut changes } in merge(installed()) {
-        let drafts = Vec::from_iter(policy.draft(system, &mut changes));
-        let fate = output.add(Conversion { options, drafts, changes });
-        for position in &rules {
-            fates.entry(*position).and_modify(|own| join(own, &fate));
-        }
-        if let Fate::Imported { results, changes, .. } = fate
-            && !results.is_empty()
-        {
-            entries.push((results.join(", "), Fate::Merged(changes)));
-        }
-    }
-    (fates, entries)
-}
-
-fn try_alone(rule: &InstalledRule<'_>, system: &Patterns, output: &Output<'_>) -> Result<()> {
-    let policies = merge([(0, rule)].into_iter()).into_iter().map(|merged| merged.policy);
-    let drafts = pod_security::drafts(policies.collect(), system, &mut Changes::default())?;
-    output.specs(&rule.options, &drafts).map(drop)
-}
-
-/// Makes the fate of a `merged` policy a part of the fate of one of its rules.
-fn join(rule: &mut Fate, merged: &Fate) {
-    match (&mut *rule, merged) {
-        (
-            Fate::Imported { status, results, changes },
-            Fate::Imported { status: of_policy, results: policies, changes: stated },
-        ) => {
-            *status = (*status).max(*of_policy);
-            results.extend(policies.iter().map(|policy| format!("a part of {policy}")));
-            if policies.is_empty() {
-                changes.0.extend(stated.0.clone());
+    /// Adds the policies that the stock rules share, and returns the account's entries for them.
+    fn add_stock(&mut self, rules: &mut [SourceRule<'_>]) -> Vec<(String, Changes)> {
+        let mut reaches = Vec::new();
+        for (position, rule) in rules.iter_mut().enumerate() {
+            let Ok(conversion) = &mut rule.conversion else { continue };
+            // One rule that cannot be imported must not take the others with it.
+            match self.try_alone(conversion) {
+                Ok(()) => reaches.extend(conversion.reaches.drain(..).map(|it| (position, it))),
+                Err(error) => rule.conversion = Err(error),
             }
         }
-        (_, Fate::Failed(error)) => *rule = Fate::Failed(error.clone()),
-        _ => {}
+        let mut entries = Vec::new();
+        for (positions, group) in stock::groups(reaches) {
+            let (options, draft, mut shared) = stock::merge(&group);
+            let added = self.add(&options, &[draft], &mut shared);
+            for position in positions {
+                match (&mut rules[position].conversion, &added) {
+                    (Ok(rule), Ok(policies)) => join(&mut rule.changes, policies, &shared),
+                    (rule, Err(error)) => *rule = Err(error.clone()),
+                    (Err(_), Ok(_)) => {}
+                }
+            }
+            shared.status = Status::Merged;
+            let policies = added.unwrap_or_default().join(", ");
+            entries.extend((!policies.is_empty()).then_some((policies, shared)));
+        }
+        entries
+    }
+
+    fn try_alone(&self, Conversion { options, reaches, .. }: &Conversion<'_>) -> Result<()> {
+        let drafts = Vec::from_iter(reaches.chunks(1).map(|alone| stock::merge(alone).1));
+        pod_security::check_reach(&drafts, &self.system)?;
+        self.specs(options, &drafts, &mut Changes::default()).map(drop)
+    }
+}
+
+/// Makes a stock `rule` a part of some policies. Without any, no other entry has the `shared` changes.
+fn join(rule: &mut Changes, policies: &[String], shared: &Changes) {
+    rule.status = rule.status.max(shared.status);
+    policies.iter().for_each(|policy| rule.add(Label::Becomes, format!("a part of {policy}")));
+    if policies.is_empty() {
+        rule.extend(shared);
     }
 }
 
 /// What became of a PolicyException, given the title and status of each rule that it names.
-fn exception_fate(rules: &[(String, Option<Status>)]) -> Fate {
-    if let Some((rule, _)) = rules.iter().rfind(|(_, status)| status.is_none()) {
-        let advice = "keep it for as long as that rule stays in Kyverno";
-        return Fate::Failed(RuleError::new(format!("{rule} is not carried over"), advice));
-    }
-    let Some(status) = rules.iter().filter_map(|(_, status)| *status).max() else {
+fn exception_outcome(rules: &[(String, Status)]) -> Result<Changes> {
+    let Some((worst, status)) = rules.iter().max_by_key(|(_, status)| status) else {
         let reason = "it names no rule that is in the input";
-        return Fate::Failed(RuleError::new(reason, "import it together with its policy"));
+        return Err(RuleError::new(reason, "import it together with its policy"));
     };
-    let results =
-        rules.iter().map(|(rule, _)| format!("a part of {rule}, which states any changes"));
-    Fate::Imported { status, results: results.collect(), changes: Changes::default() }
+    if *status == Status::Failed {
+        let advice = "keep it for as long as that rule stays in Kyverno";
+        return Err(RuleError::new(format!("{worst} is not carried over"), advice));
+    }
+    let mut changes = Changes::default();
+    for (rule, _) in rules {
+        changes.add(Label::Becomes, format!("a part of {rule}, which states any changes"));
+    }
+    changes.status = *status;
+    Ok(changes)
 }

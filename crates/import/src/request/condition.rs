@@ -3,14 +3,16 @@
 //! Every source is read into one of these for each kind and operation. Modules, selectors and
 //! match conditions are chosen from the formula, so spelling and order never matter.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::ops::Not;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use picket::Requirement;
 
-use super::patterns::Patterns;
-use crate::error::{Result, RuleError};
+use super::patterns::{Patterns, literal};
+use crate::{Result, RuleError};
 
 /// A string that a request holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +63,11 @@ impl Condition {
         Self::Is(Test::Matches(attribute, patterns), true)
     }
 
+    /// When an attribute is one of `texts`, in which the source knows no wildcards.
+    pub fn is_literally(attribute: Attribute, texts: &[String]) -> Result<Self> {
+        texts.iter().map(|text| literal(text)).process_results(|it| Self::matches(attribute, it))
+    }
+
     /// When a request is in one of these namespaces.
     pub fn within(namespaces: impl IntoIterator<Item: AsRef<str>>) -> Self {
         Self::matches(Attribute::Namespace, namespaces)
@@ -69,7 +76,11 @@ impl Condition {
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut by_attribute: BTreeMap<Attribute, (Vec<Patterns>, Patterns)> = BTreeMap::new();
         let mut others = IndexSet::new();
-        for clause in parts.into_iter().flat_map(Self::into_clauses) {
+        let clauses = parts.into_iter().flat_map(|part| match part {
+            Self::All(clauses) => clauses,
+            single => vec![single],
+        });
+        for clause in clauses {
             match clause {
                 Self::Is(Test::Matches(attribute, patterns), wanted) => {
                     let (required, excluded) = by_attribute.entry(attribute).or_default();
@@ -79,14 +90,11 @@ impl Condition {
             }
         }
         let merged = by_attribute.into_iter().flat_map(|(attribute, (required, excluded))| {
-            Self::on_one_attribute(attribute, required, excluded)
+            on_one_attribute(attribute, required, excluded)
         });
-        let mut clauses: Vec<Self> = merged.filter(|clause| *clause != Self::TRUE).collect();
-        let is_contradicted = others.iter().any(|clause| match clause {
-            Self::Is(test, wanted) => others.contains(&Self::Is(test.clone(), !wanted)),
-            _ => false,
-        });
-        clauses.extend(others);
+        let is_contradicted =
+            others.iter().any(|it| matches!(it, Self::Is(..)) && others.contains(&!it.clone()));
+        let mut clauses = merged.filter(|it| *it != Self::TRUE).chain(others).collect_vec();
         if is_contradicted || clauses.contains(&Self::FALSE) {
             return Self::FALSE;
         }
@@ -97,17 +105,38 @@ impl Condition {
         !Self::all(parts.into_iter().map(Self::not))
     }
 
-    pub fn and(self, other: Self) -> Self {
-        Self::all([self, other])
+    pub fn try_all(parts: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        parts.process_results(|parts| Self::all(parts))
     }
 
-    /// `when ? then : otherwise`.
-    pub fn choice(when: Self, then: Self, otherwise: Self) -> Self {
-        match when {
-            Self::Error(_) => when,
-            _ if then == otherwise => then,
-            _ => Self::any([when.clone().and(then), (!when).and(otherwise)]),
+    pub fn try_any(parts: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        parts.process_results(|parts| Self::any(parts))
+    }
+
+    pub fn and(&self, other: impl Borrow<Self>) -> Self {
+        Self::all([self.clone(), other.borrow().clone()])
+    }
+
+    pub fn and_not(&self, other: impl Borrow<Self>) -> Self {
+        Self::all([self.clone(), !other.borrow().clone()])
+    }
+
+    pub fn or(&self, other: impl Borrow<Self>) -> Self {
+        Self::any([self.clone(), other.borrow().clone()])
+    }
+
+    /// `self ? then : otherwise`.
+    pub fn choose(&self, then: &Self, otherwise: &Self) -> Self {
+        match self {
+            Self::Error(_) => self.clone(),
+            _ if then == otherwise => then.clone(),
+            _ => self.and(then).or((!self.clone()).and(otherwise)),
         }
+    }
+
+    /// Whether some request may meet the condition.
+    pub fn can_hold(&self) -> bool {
+        *self != Self::FALSE
     }
 
     /// The parts that must all hold.
@@ -118,13 +147,15 @@ impl Condition {
         }
     }
 
+    pub fn without_clause(&self, clause: &Self) -> Self {
+        Self::all(self.clauses().iter().filter(|it| *it != clause).cloned())
+    }
+
     /// The patterns of a clause that `attribute` must match, or must not.
     pub fn clause_on(&self, attribute: Attribute, wanted: bool) -> Option<&Patterns> {
         self.clauses().iter().find_map(|clause| match clause {
-            Self::Is(Test::Matches(own, patterns), answer)
-                if (*own, *answer) == (attribute, wanted) =>
-            {
-                Some(patterns)
+            Self::Is(Test::Matches(own, patterns), answer) if *own == attribute => {
+                (*answer == wanted).then_some(patterns)
             }
             _ => None,
         })
@@ -150,64 +181,53 @@ impl Condition {
         self.tests().any(|(test, _)| matches!(test, Test::Matches(own, _) if *own == attribute))
     }
 
-    /// What remains once `known` is taken to give `answer`.
-    pub fn assuming(&self, known: &Test, answer: bool) -> Self {
-        self.replacing(&|leaf| match leaf {
-            Self::Is(test, wanted) if test == known => Some(Self::constant(*wanted == answer)),
-            _ => None,
-        })
-    }
-
-    /// The same condition with other leaves, wherever `replace` gives one.
-    pub fn replacing(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
-        match self {
-            Self::All(parts) => Self::all(parts.iter().map(|part| part.replacing(replace))),
-            Self::Any(parts) => Self::any(parts.iter().map(|part| part.replacing(replace))),
-            leaf => replace(leaf).unwrap_or_else(|| leaf.clone()),
-        }
-    }
-
     pub fn reads_object_labels(&self) -> bool {
         self.tests().any(|(test, _)| matches!(test, Test::ObjectLabel(_)))
     }
 
+    /// What remains once the tests that `is_known` picks are taken to give `answer`.
+    pub fn assuming(&self, is_known: impl Fn(&Test) -> bool, answer: bool) -> Self {
+        self.replacing(&|leaf| match leaf {
+            Self::Is(test, wanted) if is_known(test) => Some(*wanted == answer),
+            _ => None,
+        })
+    }
+
+    /// The same condition with constants for leaves, wherever `replace` gives one.
+    pub fn replacing(&self, replace: &impl Fn(&Self) -> Option<bool>) -> Self {
+        match self {
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.replacing(replace))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.replacing(replace))),
+            leaf => replace(leaf).map_or_else(|| leaf.clone(), Self::constant),
+        }
+    }
+
     /// Refuses a condition that some request makes fail, since the verdict is then an accident.
     pub fn infallible(self) -> Result<Self> {
-        let error = self.leaves().find_map(|leaf| match leaf {
-            Self::Error(reason) => Some(*reason),
-            _ => None,
-        });
-        error.map_or(Ok(self), |reason| Err(RuleError::invalid(reason)))
-    }
-
-    fn into_clauses(self) -> Vec<Self> {
-        match self {
-            Self::All(clauses) => clauses,
-            single => vec![single],
+        for leaf in self.leaves() {
+            if let Self::Error(reason) = leaf {
+                return Err(RuleError::invalid(*reason));
+            }
         }
+        Ok(self)
     }
+}
 
-    fn on_one_attribute(
-        attribute: Attribute,
-        mut required: Vec<Patterns>,
-        excluded: Patterns,
-    ) -> Vec<Self> {
-        // A user has many groups, so one list of them says nothing about another.
-        let literal = required.iter().position(Patterns::are_literal);
-        if let Some(index) = literal.filter(|_| attribute != Attribute::UserGroup) {
-            let names = required.swap_remove(index).filter(|name| {
-                !excluded.matches(name) && required.iter().all(|other| other.matches(name))
-            });
-            return vec![Self::matches(attribute, names.iter())];
-        }
-        let remaining = required.into_iter().map(|patterns| {
-            Self::matches(attribute, patterns.filter(|pattern| !excluded.contains(pattern)).iter())
-        });
-        let mut clauses: Vec<Self> = remaining.collect();
-        clauses.dedup();
-        clauses.push(!Self::matches(attribute, excluded.iter()));
-        clauses
+/// The fewest clauses for an attribute that matches each `required` list, and nothing `excluded`.
+fn on_one_attribute(
+    attribute: Attribute,
+    mut required: Vec<Patterns>,
+    excluded: Patterns,
+) -> Vec<Condition> {
+    let matches = |patterns: Patterns| Condition::matches(attribute, patterns.iter());
+    // A user has many groups, so one list of them says nothing about another.
+    let literal = required.iter().position(Patterns::are_literal);
+    if let Some(index) = literal.filter(|_| attribute != Attribute::UserGroup) {
+        let names = required.swap_remove(index).filter(|name| !excluded.matches(name));
+        return vec![matches(names.filter(|name| required.iter().all(|it| it.matches(name))))];
     }
+    let remaining = required.iter().map(|patterns| matches(patterns.without(&excluded)));
+    remaining.dedup().chain([!Condition::matches(attribute, excluded.iter())]).collect()
 }
 
 impl Not for Condition {

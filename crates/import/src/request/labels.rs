@@ -4,7 +4,7 @@ use picket::{LabelSelector, Operator, Requirement};
 use serde_json::Value;
 
 use super::condition::{Condition, Test};
-use crate::error::{Result, RuleError};
+use crate::Result;
 use crate::fields::parse;
 
 /// The API server calls a webhook if its selector picks either the old object or the new one.
@@ -23,19 +23,12 @@ pub fn requirement(test: &Requirement, wanted: bool) -> Requirement {
     Requirement { operator, ..test.clone() }
 }
 
-/// Reads a selector of the labels that `test` stands for. An absent one selects everything.
-pub fn selected(selector: Option<&Value>, test: fn(Requirement) -> Test) -> Result<Condition> {
-    let selector: LabelSelector = selector.map(parse).transpose()?.unwrap_or_default();
-    selector.check().map_err(|error| {
-        RuleError::unsupported(format!("a label selector cannot be kept: {error}"))
-    })?;
+/// Reads a selector of the labels that `test` stands for. A null one selects everything.
+pub fn selected(selector: &Value, test: fn(Requirement) -> Test) -> Result<Condition> {
+    let selector = parse::<Option<LabelSelector>>(selector)?.unwrap_or_default();
+    selector.check().map_err(|error| format!("a label selector cannot be kept: {error}"))?;
     Ok(Condition::all(selector.requirements().iter().map(|written| {
         let wanted = matches!(written.operator, Operator::In | Operator::Exists);
         Condition::Is(test(requirement(written, wanted)), wanted)
     })))
-}
-
-/// A selector without `matchLabels`, which Kubewarden 1.36 discards from a namespace selector.
-pub fn selector(match_expressions: Vec<Requirement>) -> LabelSelector {
-    LabelSelector { match_expressions, ..LabelSelector::default() }
 }

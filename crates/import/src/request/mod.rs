@@ -6,6 +6,6 @@ mod patterns;
 mod resource;
 
 pub use condition::{Attribute, Condition, Test};
-pub use labels::{OLD_LABELS_COUNT, requirement, selected, selector};
+pub use labels::{OLD_LABELS_COUNT, requirement, selected};
 pub use patterns::{Patterns, glob_matches, literal};
-pub use resource::{ANY, Call, Case, OPERATIONS, Resource, webhook_rules};
+pub use resource::{ANY, Call, Case, OPERATIONS, Resource};

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use picket::{Pattern, is_glob};
 use serde::{Serialize, Serializer};
 
-use crate::error::{Result, RuleError};
+use crate::Result;
 
 /// Alternatives, in the order of their source. Two lists are equal in any order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,11 +21,8 @@ pub fn glob_matches(glob: &str, text: &str) -> bool {
 
 /// Refuses text that its source takes literally, if a pattern would not.
 pub fn literal(text: &str) -> Result<&str> {
-    if is_glob(text) {
-        let reason = format!("the * or ? in {text:?} is literal, and Picket would read a wildcard");
-        return Err(RuleError::unsupported(reason));
-    }
-    Ok(text)
+    let reason = || format!("the * or ? in {text:?} is literal, and Picket would read a wildcard");
+    if is_glob(text) { Err(reason().into()) } else { Ok(text) }
 }
 
 impl Patterns {
@@ -39,11 +36,6 @@ impl Patterns {
 
     pub fn are_literal(&self) -> bool {
         self.globs.is_empty()
-    }
-
-    /// The only string that matches, if there is just one.
-    pub fn only_match(&self) -> Option<&str> {
-        (self.are_literal() && self.literals.len() == 1).then(|| self.literals[0].as_str())
     }
 
     pub fn match_everything(&self) -> bool {
@@ -63,14 +55,14 @@ impl Patterns {
         self.iter().filter(|pattern| keep(pattern)).collect()
     }
 
+    /// The patterns that `other` does not list.
+    pub fn without(&self, other: &Self) -> Self {
+        self.filter(|pattern| !other.contains(pattern))
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.literals.extend(other.literals);
         self.globs.extend(other.globs);
-    }
-
-    /// The patterns as a sentence lists them.
-    pub fn listed(&self) -> String {
-        self.iter().collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -1,12 +1,10 @@
 //! The resources and operations that a policy is called for.
 
-use indexmap::{IndexMap, IndexSet};
 use picket::Operation;
-use picket_deploy::kinds::Kind;
-use picket_deploy::{Rule, Scope};
+use picket_deploy::Scope;
 
 use super::condition::{Attribute, Condition};
-use crate::account::Changes;
+use crate::Changes;
 
 pub const ANY: &str = "*";
 /// CONNECT is left out: only subresources have it.
@@ -24,15 +22,24 @@ pub struct Resource {
     pub is_namespaced: Option<bool>,
 }
 
+/// An operation on a resource.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub resource: Resource,
+    pub operation: Operation,
+}
+
+/// A call, and when a source acts on it.
+pub type Case = (Call, Condition);
+
 impl Resource {
     pub fn new(group: &str, version: &str, plural: &str, kind: &str) -> Self {
         let [group, version, plural, kind] = [group, version, plural, kind].map(str::to_owned);
         Self { group, version, plural, kind, scope: Scope::Any, is_namespaced: None }
     }
 
-    pub fn of(kind: &Kind) -> Self {
-        let resource = Self::new(&kind.group, &kind.version, &kind.plural, &kind.kind);
-        Self { is_namespaced: Some(kind.is_namespaced), ..resource }
+    pub fn call(&self, operation: Operation) -> Call {
+        Call { resource: self.clone(), operation }
     }
 
     pub fn is(&self, group: &str, resource: &str) -> bool {
@@ -60,40 +67,7 @@ impl Resource {
 
     /// How a sentence names the resource.
     pub fn noun(&self) -> &str {
-        let names = [&self.plural, &self.kind].into_iter();
-        names.map(String::as_str).find(|&name| name != ANY).unwrap_or("every resource")
+        let names = [self.plural.as_str(), &self.kind];
+        names.into_iter().find(|&name| name != ANY).unwrap_or("every resource")
     }
-}
-
-/// An operation on a resource.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
-    pub resource: Resource,
-    pub operation: Operation,
-}
-
-/// When a source acts on a call.
-#[derive(Clone, Debug)]
-pub struct Case {
-    pub call: Call,
-    pub condition: Condition,
-}
-
-/// Webhook rules that cover just `calls`.
-pub fn webhook_rules(calls: &[Call]) -> Vec<Rule> {
-    let mut operations: IndexMap<_, IndexSet<Operation>> = IndexMap::new();
-    for Call { resource, operation } in calls {
-        let key = (&resource.group, &resource.version, resource.scope, &resource.plural);
-        operations.entry(key).or_default().insert(*operation);
-    }
-    let mut resources: IndexMap<_, Vec<&String>> = IndexMap::new();
-    for ((group, version, scope, resource), operations) in operations {
-        // A wildcard may not share a list with other resources.
-        let key = (group, version, scope, Vec::from_iter(operations), resource == ANY);
-        resources.entry(key).or_default().push(resource);
-    }
-    let rules = resources.into_iter().map(|((group, version, scope, operations, _), resources)| {
-        Rule { scope, ..Rule::new(group, version, resources, &operations) }
-    });
-    rules.collect()
 }

@@ -8,18 +8,16 @@ use std::collections::HashSet;
 
 use picket::path;
 use picket::syntax::split_api_version;
-use picket_deploy::SYSTEM_NAMESPACES;
 use picket_deploy::kinds::{ADMISSION_GROUP, Catalog};
 use picket_yaml::objects::{Fault, Input, Object, Use};
 use picket_yaml::{InputError, Source};
 use serde_json::Value;
 
-use crate::account::{Fate, located};
+use crate::RuleError;
+use crate::account::located;
 use crate::advice::{foreign, overlays};
-use crate::error::RuleError;
-use crate::fields::items;
-use crate::output::{Imported, Options, Output, rules};
-use crate::request::Patterns;
+use crate::fields::{items, text};
+use crate::output::{Imported, Options, Output};
 use kyverno::{cluster_policy, validating_policy};
 
 /// The CEL parser recurses, with large frames, up to its limit of nesting.
@@ -48,22 +46,23 @@ enum Role {
 }
 
 fn role(object: &Value) -> Option<Role> {
+    use Role::*;
     let group = split_api_version(object["apiVersion"].as_str()?).0;
     Some(match (group, object["kind"].as_str()?) {
-        ("kyverno.io", "ClusterPolicy" | "Policy") => Role::ClusterPolicy,
-        ("kyverno.io", "PolicyException") => Role::ClusterPolicyException,
+        ("kyverno.io", "ClusterPolicy" | "Policy") => ClusterPolicy,
+        ("kyverno.io", "PolicyException") => ClusterPolicyException,
         ("policies.kyverno.io", "ValidatingPolicy" | "NamespacedValidatingPolicy") => {
-            Role::ValidatingPolicy
+            ValidatingPolicy
         }
-        ("policies.kyverno.io", "PolicyException") => Role::ValidatingPolicyException,
-        (ADMISSION_GROUP, "ValidatingAdmissionPolicy") => Role::AdmissionPolicy,
-        (ADMISSION_GROUP, "ValidatingAdmissionPolicyBinding") => Role::Binding,
+        ("policies.kyverno.io", "PolicyException") => ValidatingPolicyException,
+        (ADMISSION_GROUP, "ValidatingAdmissionPolicy") => AdmissionPolicy,
+        (ADMISSION_GROUP, "ValidatingAdmissionPolicyBinding") => Binding,
         ("pod-security.admission.config.k8s.io", "PodSecurityConfiguration")
         | ("management.cattle.io", admission_config::RANCHER_TEMPLATE)
         | ("apiserver.config.k8s.io" | "apiserver.k8s.io", "AdmissionConfiguration") => {
-            Role::Configuration
+            Configuration
         }
-        (group, kind) => Role::Foreign(foreign::error(group, kind, object)?),
+        (group, kind) => Foreign(foreign::error(group, kind, object)?),
     })
 }
 
@@ -72,10 +71,10 @@ fn inspect(object: &Object) -> Result<Use, Fault> {
     match role(&object.value) {
         None => Ok(Use::Other),
         Some(Role::Configuration | Role::Foreign(_)) => Ok(Use::Wanted),
-        Some(_) if object.name().is_empty() => {
+        Some(_) if !object.name().is_empty() => Ok(Use::Wanted),
+        _ => {
             Err((path!["metadata", "name"], format!("this {} has no metadata.name", object.kind())))
         }
-        Some(_) => Ok(Use::Wanted),
     }
 }
 
@@ -102,76 +101,63 @@ fn convert(input: &Input, options: &Options) -> Imported {
     let all = |wanted: Role| -> Vec<&Object> {
         input.wanted.iter().filter(|object| role(&object.value).as_ref() == Some(&wanted)).collect()
     };
-    let extra = options.system_namespaces.iter().map(String::as_str);
-    let system: Patterns = SYSTEM_NAMESPACES.into_iter().chain(extra).collect();
     let mut kinds = Catalog::default();
     let definitions = input.others.iter().filter(|it| it.kind() == "CustomResourceDefinition");
     definitions.for_each(|definition| kinds.define(&definition.value));
 
     let mut output = Output::new(options);
-    let (policies, exceptions) = (all(Role::ClusterPolicy), all(Role::ClusterPolicyException));
-    let converted = cluster_policy::convert(&policies, &exceptions, &kinds, &system);
-    rules::add(converted, &exceptions, &system, &mut output);
+    let (older, exceptions) = (all(Role::ClusterPolicy), all(Role::ClusterPolicyException));
+    output.add_rules(cluster_policy::convert(&older, &exceptions, &kinds), &exceptions);
     let (newer, exceptions) = (all(Role::ValidatingPolicy), all(Role::ValidatingPolicyException));
-    let converted = validating_policy::convert(&newer, &exceptions, &kinds, options.now);
-    rules::add(converted, &exceptions, &system, &mut output);
-    let (mut native, mut bindings) = (all(Role::AdmissionPolicy), all(Role::Binding));
-    let kyverno = [policies, newer].concat();
-    let derived = vap::take_derived(&mut native, &mut bindings, &kyverno);
-    rules::add(vap::convert(&native, &bindings, &kinds), &[], &system, &mut output);
-    output.account.entries.extend(derived);
+    let rules = validating_policy::convert(&newer, &exceptions, &kinds, options.now);
+    output.add_rules(rules, &exceptions);
+    let kyverno = [older, newer].concat();
+    vap::import(all(Role::AdmissionPolicy), all(Role::Binding), &kyverno, &kinds, &mut output);
     for object in all(Role::Configuration) {
-        admission_config::import(object, &system, &mut output);
+        admission_config::import(object, &mut output);
     }
     let mut read_kinds = HashSet::new();
     for object in &input.wanted {
         match role(&object.value) {
-            Some(Role::Foreign(error)) => output.account.fail(located(object), error),
+            Some(Role::Foreign(error)) => output.account.add(located(object), Err(error)),
             _ => drop(read_kinds.insert(object.kind())),
         }
     }
     for object in &input.others {
-        let error = hidden_rule(object).or_else(|| overlays::error(object, &read_kinds));
-        let fate = error.map_or(Fate::Skipped("not a rule to import"), Fate::Failed);
-        output.account.entries.push((located(object), fate));
+        match hidden_rule(&object.value).or_else(|| overlays::error(object, &read_kinds)) {
+            Some(error) => output.account.add(located(object), Err(error)),
+            None => output.account.skip(&located(object), "not a rule to import"),
+        }
     }
     if !output.policies.is_empty() {
-        output.account.remarks.push(FOR_EVERY_POLICY);
-        output.account.remarks.extend((!kyverno.is_empty()).then_some(FOR_KYVERNO));
+        output.account.remarks.push(FOR_EVERY_POLICY.into());
+        output.account.remarks.extend((!kyverno.is_empty()).then_some(FOR_KYVERNO.into()));
     }
-    output.finish(&system)
+    output.finish()
 }
 
 /// Finds a rule in an object that is of no kind to import, so that it is not skipped in silence.
-fn hidden_rule(object: &Object) -> Option<RuleError> {
-    let spec = &object.value["spec"];
+fn hidden_rule(object: &Value) -> Option<RuleError> {
+    let spec = &object["spec"];
     let has_rule_shape = spec["matchConstraints"].is_object() && spec["validations"].is_array()
         || spec["policyName"].is_string() && spec["validationActions"].is_array()
         || items(&spec["rules"]).iter().any(|rule| rule["validate"].is_object())
         || items(&spec["exceptions"]).iter().any(|entry| entry["ruleNames"].is_array())
         || spec["policyRefs"].is_array() && spec["matchConditions"].is_array()
-        || [&object.value, &object.value["configuration"]]
-            .iter()
-            .any(|it| it["defaults"]["enforce"].is_string());
+        || object["defaults"]["enforce"].is_string()
+        || object["configuration"]["defaults"]["enforce"].is_string();
     if has_rule_shape {
-        return Some(RuleError::invalid(
-            "it has the fields of a rule, but not the apiVersion and kind of one",
-        ));
+        let reason = "it has the fields of a rule, but not the apiVersion and kind of one";
+        return Some(RuleError::invalid(reason));
     }
-    let reason = format!("it holds a {}, which is not read there", nested_rule(&object.value)?);
+    let reason = format!("it holds a {}, which is not read there", nested_rule(object)?);
     Some(RuleError::new(reason, "import the object that it holds, or export that from the cluster"))
 }
 
 /// The kind of the first rule inside a value. A mere reference to a rule has no body.
 fn nested_rule(value: &Value) -> Option<&str> {
-    match value {
-        Value::Object(map) => {
-            let has_body = ["spec", "defaults", "configuration", "runAsUser"]
-                .iter()
-                .any(|it| map.contains_key(*it));
-            let own = value["kind"].as_str().filter(|_| has_body && role(value).is_some());
-            own.or_else(|| map.values().find_map(nested_rule))
-        }
-        _ => items(value).iter().find_map(nested_rule),
-    }
+    let Value::Object(map) = value else { return items(value).iter().find_map(nested_rule) };
+    let bodies = ["spec", "defaults", "configuration", "runAsUser"];
+    let is_rule = bodies.iter().any(|key| map.contains_key(*key)) && role(value).is_some();
+    if is_rule { Some(text(&value["kind"])) } else { map.values().find_map(nested_rule) }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::published::{STOCK_RULES, StockRule, digests};
-use crate::fields::{has_word, items, without};
+use crate::fields::{has_word, items, tidied, without};
 
 /// The keys of a Kyverno `validate` that do not change which objects fail.
 const BESIDE_THE_CHECK: [&str; 4] =
@@ -23,13 +23,8 @@ impl Check {
     pub fn of_validate(validate: &Value) -> Self {
         let check = normalized(&without(validate, &BESIDE_THE_CHECK));
         let cel = &check["cel"];
-        let is_empty = |rest: Value| rest == json!({});
-        let is_plain_cel = is_empty(without(&check, &["cel"]))
-            && is_empty(without(
-                cel,
-                &["auditAnnotations", "expressions", "generate", "variables"],
-            ));
-        match is_plain_cel {
+        let plain = ["auditAnnotations", "expressions", "generate", "variables"];
+        match without(&check, &["cel"]) == json!({}) && without(cel, &plain) == json!({}) {
             true => Self::of_cel(&cel["expressions"], &cel["variables"]),
             false => Self(check.to_string()),
         }
@@ -60,16 +55,9 @@ impl Check {
 
 /// Joining lines could put code behind a CEL comment, but no published rule has a comment.
 fn normalized(value: &Value) -> Value {
-    match value {
-        Value::String(text) => Vec::from_iter(text.split_ascii_whitespace()).join(" ").into(),
-        Value::Array(list) => list.iter().map(normalized).collect(),
-        Value::Object(map) => {
-            let mut fields = Vec::from_iter(map.iter().filter(|(_, value)| !value.is_null()));
-            fields.sort_by_key(|(key, _)| *key);
-            fields.into_iter().map(|(key, value)| (key.clone(), normalized(value))).collect()
-        }
-        scalar => scalar.clone(),
-    }
+    let mut value = tidied(value, |text| Vec::from_iter(text.split_ascii_whitespace()).join(" "));
+    value.sort_all_objects();
+    value
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@
 //! check before you choose its rule, since checks of one name differ in what they deny.
 
 use super::violation::Violation::{self, *};
-use crate::account::Effect::{self, Looser, Stricter};
+use crate::account::Label::{self, Looser, Stricter};
 
 /// Published checks that all deny the same.
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub struct StockRule {
     pub(super) differences: &'static [Difference],
 }
 
-type Difference = (Effect, &'static str);
+type Difference = (Label, &'static str);
 
 const EXACT_NAMES: Difference = (
     Stricter,

@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::published::{STOCK_RULES, StockRule, digests};
 use super::violation::Violation::{self, *};
 use super::violation::found_at;
-use super::{Excuse, InstalledRule, merge};
-use crate::account::Changes;
-use crate::request::{Call, Case, Condition, Patterns, Resource};
+use super::{Excuse, Reach, groups, merge};
+use crate::draft::pod_security::drafts;
+use crate::fields::without_empty;
+use crate::request::{Condition, Patterns, Resource};
 
 const NAMESPACES: [&str; 3] = ["a", "ab", "b"];
 
@@ -66,14 +67,13 @@ fn install<'o>(
     rule: &'static StockRule,
     [only, excluded, excepted]: &[Patterns; 3],
     object: &'o Object,
-) -> InstalledRule<'o> {
+) -> Vec<Reach<'o>> {
     let within = |names: &Patterns| Condition::within(names.iter());
-    let call =
-        Call { resource: Resource::new("", "v1", "pods", "Pod"), operation: Operation::Create };
-    let cases = [(Mode::Protect, Case { call, condition: within(only).and(!within(excluded)) })];
+    let call = Resource::new("", "v1", "pods", "Pod").call(Operation::Create);
+    let drafts = drafts([(call, !within(excluded))], &[(Mode::Protect, within(only))]);
     let excuses = [Excuse { object, condition: within(excepted), review_by: None }];
-    let (options, changes, common_changes) = Default::default();
-    InstalledRule::new(rule, options, cases, &excuses, changes, common_changes)
+    let (options, updates, mut changes) = Default::default();
+    rule.reaches(&options, drafts, &excuses, &updates, &mut changes)
 }
 
 #[test]
@@ -109,25 +109,20 @@ fn a_violation_is_denied_just_where_one_of_its_rules_applies() {
             [Patterns::from_iter(only.unwrap()), some(), some()]
         };
         let rules = Vec::from_iter(rules.into_iter().map(|rule| (rule, scope())));
-        let installed =
-            Vec::from_iter(rules.iter().map(|(rule, waived)| install(rule, waived, &exception)));
-        let modules =
-            Vec::from_iter(merge(installed.iter().enumerate()).into_iter().map(|merged| {
-                let draft =
-                    merged.policy.draft(&Patterns::default(), &mut Changes::default()).unwrap();
-                (
-                    Module::PodSecurity.configure(&draft.settings.to_string()).unwrap(),
-                    draft.condition,
-                )
-            }));
+        let reaches = rules.iter().flat_map(|(rule, waived)| install(rule, waived, &exception));
+        let groups = groups(reaches.enumerate().collect());
+        let modules = Vec::from_iter(groups.iter().map(|(_, group)| {
+            let (_, draft, _) = merge(group);
+            let settings = without_empty(draft.settings).to_string();
+            (Module::PodSecurity.configure(&settings).unwrap(), draft.condition)
+        }));
         for (violation, namespace, request) in &probes {
             let expected = rules.iter().any(|(rule, scope)| {
                 let is_in = scope.each_ref().map(|names| names.matches(namespace));
                 rule.denies.contains(violation) && is_in == [true, false, false]
             });
             let here = Condition::within([namespace]);
-            let called =
-                modules.iter().filter(|(_, it)| it.clone().and(here.clone()) != Condition::FALSE);
+            let called = modules.iter().filter(|(_, it)| it.and(&here).can_hold());
             let mut verdicts =
                 called.map(|(it, _)| it.review(Request::from_json(request).unwrap()));
             let denial = verdicts.find_map(|verdict| verdict.denial);

@@ -7,13 +7,12 @@ use picket::Operation;
 use picket_yaml::objects::Object;
 use serde::Deserialize;
 
-use super::exceptions::blame;
-use crate::account::Changes;
+use super::exceptions::{ONLY_SOME_WRITES, blame};
 use crate::cel::{Named, Reader};
-use crate::error::{Result, RuleError};
 use crate::fields::{parse, without};
 use crate::request::Condition;
 use crate::stock::Excuse;
+use crate::{Changes, Result, RuleError, require};
 
 /// The fields that have no bearing on what is excused.
 const IGNORED: [&str; 4] = ["evaluationMode", "policyRefs", "properties", "reportResult"];
@@ -31,7 +30,7 @@ struct Spec {
 pub struct CelException<'o> {
     object: &'o Object,
     match_conditions: Vec<Named>,
-    review_by: Option<String>,
+    expiry: Option<Timestamp>,
 }
 
 impl<'o> CelException<'o> {
@@ -43,8 +42,7 @@ impl<'o> CelException<'o> {
     ) -> Result<Option<Self>> {
         let spec: Spec = blame(object, parse(&without(&object.value["spec"], &IGNORED)))?;
         let expiry = spec.expires_at.map(|text| text.parse::<Timestamp>()).transpose();
-        let expiry =
-            blame(object, expiry.map_err(|_| RuleError::invalid("expiresAt is not a time")))?;
+        let expiry = blame(object, expiry.or(Err(RuleError::invalid("expiresAt is not a time"))))?;
         if let Some(time) = expiry.filter(|&time| SystemTime::from(time) < now) {
             changes.note(format!("{object} expired at {time}, and is dropped"));
             return Ok(None);
@@ -56,11 +54,8 @@ impl<'o> CelException<'o> {
             ));
             return Ok(None);
         }
-        if let Some(time) = expiry {
-            changes.looser(format!("{object} no longer expires at {time}"));
-        }
-        let review_by = expiry.map(|time| time.strftime("%F").to_string());
-        Ok(Some(Self { object, match_conditions: spec.match_conditions, review_by }))
+        expiry.inspect(|time| changes.looser(format!("{object} no longer expires at {time}")));
+        Ok(Some(Self { object, match_conditions: spec.match_conditions, expiry }))
     }
 
     /// When the exception applies to an operation.
@@ -71,10 +66,9 @@ impl<'o> CelException<'o> {
     /// The exception as one of a stock rule.
     pub fn excuse(&self, changes: &mut Changes) -> Result<Excuse<'o>> {
         let condition = self.condition(Operation::Create, changes)?;
-        if condition != self.condition(Operation::Update, changes)? {
-            let reason = "it applies to only some of the writes of one kind";
-            return blame(self.object, Err(RuleError::unsupported(reason)));
-        }
-        Ok(Excuse { object: self.object, condition, review_by: self.review_by.clone() })
+        let is_for_both = condition == self.condition(Operation::Update, changes)?;
+        blame(self.object, require(is_for_both, ONLY_SOME_WRITES))?;
+        let review_by = self.expiry.map(|time| time.strftime("%F").to_string());
+        Ok(Excuse { object: self.object, condition, review_by })
     }
 }

@@ -1,24 +1,22 @@
 //! Kyverno's ClusterPolicy and Policy, which hold lists of rules.
 
+use itertools::Itertools;
 use picket_deploy::kinds::Catalog;
 use picket_yaml::objects::Object;
 use serde_json::Value;
 
 use super::exceptions::{Exception, Exceptions};
 use super::rule::RuleInPolicy;
-use super::schema::{ApplyRules, IGNORED_IN_RULE, IGNORED_IN_SPEC, Rule, Spec, is_empty_block};
-use super::webhook::timeout;
-use super::workloads::generated_controllers;
-use super::{name_rule, pod_rule, stock_rule};
-use crate::account::{Changes, located};
+use super::schema::{ApplyRules, Rule, Spec, Webhook, is_empty_block};
+use super::{name_rule, pod_rule, schema, workloads};
+use crate::account::located;
 use crate::advice::foreign::{FOR_GENERATION, FOR_IMAGES, FOR_MUTATION, for_defaults};
 use crate::advice::with_nearest_control;
-use crate::draft::{Conversion, PolicyOptions};
-use crate::error::{Result, RuleError};
-use crate::fields::{items, parse, without};
-use crate::output::rules::{Converted, SourceRule};
-use crate::request::Patterns;
+use crate::draft::PolicyOptions;
+use crate::fields::{items, parse, text, without};
+use crate::output::{Conversion, SourceRule};
 use crate::stock::Check;
+use crate::{Changes, Result, RuleError, require};
 
 /// The keys of a `validate` that can hold a stock rule's check.
 const STOCK_CHECKS: [&str; 5] = ["anyPattern", "cel", "deny", "foreach", "pattern"];
@@ -35,92 +33,88 @@ pub fn convert<'o>(
     policies: &[&'o Object],
     exceptions: &[&'o Object],
     kinds: &Catalog,
-    system: &Patterns,
 ) -> Vec<SourceRule<'o>> {
     let exceptions = Exceptions::new(exceptions);
     let mut all = Vec::new();
     for policy in policies {
-        let spec = parse::<Spec>(&without(&policy.value["spec"], &IGNORED_IN_SPEC));
+        let spec = parse::<Spec>(&without(&policy.value["spec"], &schema::IGNORED_IN_SPEC));
         let rules = items(&policy.value["spec"]["rules"]);
         if rules.is_empty() {
-            let converted = Err(RuleError::invalid("it has no list of rules"));
-            let (title, subject) = (policy.to_string(), located(policy));
-            all.push(SourceRule { title, subject, exceptions: Vec::new(), converted });
+            let error = RuleError::invalid("it has no list of rules");
+            all.push(SourceRule::new(located(policy), Err(error)));
         }
-        let controllers = generated_controllers(policy, rules);
+        let controllers = &workloads::generated_controllers(policy, rules);
         for (index, written) in rules.iter().enumerate() {
-            let name = written["name"].as_str().unwrap_or_default();
-            let own = exceptions.for_rule(policy, name);
+            let name = text(&written["name"]);
+            let exceptions = exceptions.for_rule(policy, name);
             let check = Check::of_validate(&written["validate"]);
-            let converted = spec.as_ref().map_err(RuleError::clone).and_then(|spec| {
-                if index > 0 && spec.apply_rules == Some(ApplyRules::One) {
-                    let reason = "with applyRules One, it depends on the rules before it";
-                    return Err(RuleError::unsupported(reason));
-                }
-                let stock = check.stock_rule();
-                let rule = &read_rule(written, stock.is_some())?;
-                let source = RuleInPolicy { policy, spec, rule, controllers: &controllers };
-                source.check(stock.is_some())?;
+            let conversion = spec.as_ref().map_err(RuleError::clone).and_then(|spec| {
+                let stands_alone = index == 0 || spec.apply_rules != Some(ApplyRules::One);
+                require(stands_alone, "with applyRules One, it depends on the rules before it")?;
+                let rule = &read_rule(policy, written, check.stock_rule().is_some())?;
+                let exceptions: &Vec<_> = &exceptions.iter().map(Exception::read).try_collect()?;
                 let options = options(policy, spec, if rules.len() == 1 { "" } else { name });
-                let Some(stock) = stock else {
-                    return alone(&source, options, &own, kinds, system).map(Converted::Alone);
-                };
-                let is_pattern = ["anyPattern", "pattern"].iter().any(|it| check.mentions(it));
-                stock_rule::installed(&source, stock, is_pattern, options, &own)
-                    .map(Converted::Stock)
+                let changes = Changes::default();
+                let mut source =
+                    RuleInPolicy { policy, spec, rule, controllers, exceptions, changes };
+                let (mut drafts, mut reaches) = (Vec::new(), Vec::new());
+                match (check.stock_rule(), &rule.validate.pod_security) {
+                    (Some(it), _) => {
+                        reaches = pod_rule::stock_reaches(&mut source, it, &check, &options)?
+                    }
+                    (None, Some(wanted)) => drafts = pod_rule::drafts(&mut source, wanted)?,
+                    (None, None) => drafts = name_rule::drafts(&mut source, kinds)?,
+                }
+                Ok(Conversion { options, changes: source.changes, drafts, reaches })
             });
-            let title = format!("{policy} rule {name}");
+            let advised = |it| with_nearest_control(it, policy.name(), &written["match"], &check);
             all.push(SourceRule {
-                subject: format!("{title} ({})", policy.place),
-                title,
-                exceptions: own.iter().map(|exception| exception.object).collect(),
-                converted: converted.map_err(|it| {
-                    with_nearest_control(it, policy.name(), &written["match"], &check)
-                }),
+                subject: format!("{policy} rule {name} ({})", policy.place),
+                title: format!("{policy} rule {name}"),
+                exceptions: exceptions.into_iter().map(|(object, _)| object).collect(),
+                conversion: conversion.map_err(advised),
             });
         }
     }
     all
 }
 
-fn read_rule(written: &Value, is_stock: bool) -> Result<Rule> {
-    if let Some((key, advice)) = UNSUPPORTED.iter().find(|(key, _)| !is_empty_block(&written[key]))
-    {
-        let reason = format!("rules with `{key}` are not imported");
-        let advice = for_defaults(&written["mutate"]).or(*advice);
-        return Err(RuleError { reason, advice: advice.map(String::from) });
+/// Reads a rule, but for a stock check. It refuses what Kyverno would, where that leaves the meaning open.
+fn read_rule(policy: &Object, written: &Value, is_stock: bool) -> Result<Rule> {
+    if let Some((key, advice)) = UNSUPPORTED.iter().find(|it| !is_empty_block(&written[it.0])) {
+        let advice = for_defaults(&written["mutate"]).or(*advice).map(String::from);
+        return Err(RuleError { reason: format!("rules with `{key}` are not imported"), advice });
     }
-    let mut rule = without(written, &[IGNORED_IN_RULE, UNSUPPORTED.map(|(key, _)| key)].concat());
+    let ignored = [schema::IGNORED_IN_RULE, UNSUPPORTED.map(|(key, _)| key)];
+    let mut fields = without(written, ignored.as_flattened());
     if is_stock {
-        rule["validate"] = without(&written["validate"], &STOCK_CHECKS);
+        fields["validate"] = without(&written["validate"], &STOCK_CHECKS);
     }
-    parse(&rule)
-}
-
-fn options(policy: &Object, spec: &Spec, rule: &str) -> PolicyOptions {
-    let namespace = if policy.kind() == "Policy" { policy.namespace() } else { "" };
-    let parts = [namespace, policy.name(), rule].into_iter().filter(|part| !part.is_empty());
-    let webhook = &spec.webhook_configuration;
-    PolicyOptions {
-        failure_policy: webhook.failure_policy.or(spec.failure_policy).unwrap_or_default(),
-        skips_audit: spec.background == Some(false),
-        timeout_seconds: webhook.timeout_seconds.or(spec.webhook_timeout_seconds).map(timeout),
-        ..PolicyOptions::new(parts.collect::<Vec<_>>().join("-"), policy)
-    }
-}
-
-/// Converts a rule that gets policies of its own.
-fn alone(
-    source: &RuleInPolicy<'_>,
-    options: PolicyOptions,
-    exceptions: &[Exception<'_, '_>],
-    kinds: &Catalog,
-    system: &Patterns,
-) -> Result<Conversion> {
-    let mut changes = Changes::default();
-    let drafts = match &source.rule.validate.pod_security {
-        Some(wanted) => pod_rule::drafts(source, wanted, exceptions, system, &mut changes)?,
-        None => name_rule::drafts(source, exceptions, kinds, &mut changes)?,
+    let rule: Rule = parse(&fields)?;
+    let checks = ["deny", "pattern", "podSecurity", "cel"].map(|key| &fields["validate"][key]);
+    let problem = if checks.iter().filter(|it| !it.is_null()).count() != usize::from(!is_stock) {
+        "`validate` must have exactly one of deny, pattern, podSecurity and cel"
+    } else if !is_stock && rule.validate.cel.is_none() && !rule.cel_preconditions.is_empty() {
+        "celPreconditions go only with validate.cel"
+    } else if policy.kind() == "Policy" && policy.namespace().is_empty() {
+        "a Policy applies to its own namespace, and this one names none"
+    } else if rule.r#match.kinds().next().is_none() {
+        "`match` names no kinds"
+    } else {
+        return Ok(rule);
     };
-    Ok(Conversion { options, drafts, changes })
+    Err(RuleError::invalid(problem))
+}
+
+/// `suffix` tells the new policies from those of the policy's other rules.
+fn options(policy: &Object, spec: &Spec, suffix: &str) -> PolicyOptions {
+    let namespace = if policy.kind() == "Policy" { policy.namespace() } else { "" };
+    let name = [namespace, policy.name(), suffix].iter().filter(|it| !it.is_empty()).join("-");
+    let Webhook { failure_policy, timeout_seconds, .. } = spec.webhook_configuration;
+    PolicyOptions {
+        failure_policy: failure_policy.or(spec.failure_policy).unwrap_or_default(),
+        skips_audit: spec.background == Some(false),
+        timeout_seconds: timeout_seconds.or(spec.webhook_timeout_seconds),
+        ..PolicyOptions::new(name, policy)
+    }
 }

@@ -1,19 +1,17 @@
 //! Kyverno's `preconditions` and `deny.conditions`, and the variables in its messages.
 
+use itertools::Itertools;
 use picket::Operation;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::account::Changes;
+use super::matching::Owner;
 use crate::cel::{COLLECTION_DELETE, NO_OLD_OBJECT, note_placeholder};
-use crate::error::{Result, RuleError};
 use crate::fields::parse;
-use crate::request::{Attribute, Condition, Patterns, Test, literal, selected};
-
-/// A list of comparisons, or a map of `any` and `all`. With none, it holds.
-#[derive(Default, Deserialize)]
-#[serde(transparent)]
-pub struct Conditions(Option<Value>);
+use crate::request::Attribute::{self, Name, Namespace, User, UserGroup};
+use crate::request::{Condition, Test, glob_matches, literal, selected};
+use crate::{Changes, Result, RuleError};
+use Variable::*;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,71 +29,45 @@ struct Comparison {
     message: Option<String>,
 }
 
+#[derive(PartialEq)]
 enum Variable {
-    Operation,
-    Attribute(Attribute),
-    /// A field of `request.oldObject`.
-    Old(Attribute),
+    RequestOperation,
     RequestName,
+    Field(Attribute),
+    /// A field of `request.oldObject`.
+    OldField(Attribute),
     /// The value of one of the object's labels, or `""`.
     Label(String),
 }
 
-impl Conditions {
-    /// When a rule's conditions hold. These may not test labels, since Kyverno's copies of the rule
-    /// for controllers would read the pod template's.
-    pub fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
-        let lists = self.lists()?;
-        let mut comparisons = lists.any.iter().flatten().chain(&lists.all);
-        match comparisons.find(|it| matches!(it.parts(), Ok((Variable::Label(_), ..)))) {
-            Some(of_label) => Err(of_label.unsupported()),
-            None => lists.condition(operation, changes),
-        }
-    }
-
-    /// When a PolicyException's conditions hold. Unlike a rule's, they do with an empty `any`.
-    pub fn of_exception(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
-        let mut lists = self.lists()?;
-        lists.any.take_if(|any| any.is_empty());
-        lists.condition(operation, changes)
-    }
-
-    fn lists(&self) -> Result<AnyAll> {
-        match &self.0 {
-            None => Ok(AnyAll::default()),
-            Some(list @ Value::Array(_)) => Ok(AnyAll { any: None, all: parse(list)? }),
-            Some(map) => parse(map),
-        }
-    }
-}
-
-impl AnyAll {
-    fn condition(self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
-        let Self { any, all } = self;
-        let mut each = |comparisons: &[Comparison]| -> Result<Vec<Condition>> {
-            comparisons.iter().map(|comparison| comparison.condition(operation, changes)).collect()
-        };
-        let any = match any {
-            Some(any) => !in_order(each(&any)?.into_iter().map(|condition| !condition)),
-            None => Condition::TRUE,
-        };
-        let all = in_order(each(&all)?);
-        // Both lists are always evaluated.
-        Ok(if matches!(all, Condition::Error(_)) { all } else { in_order([any, all]) })
-    }
+/// When a list of comparisons holds, or a map of `any` and `all`. With none, it does.
+pub fn read(
+    written: &Value,
+    operation: Operation,
+    owner: Owner,
+    changes: &mut Changes,
+) -> Result<Condition> {
+    let AnyAll { any, all } = match written {
+        Value::Null => return Ok(Condition::TRUE),
+        Value::Array(_) => AnyAll { any: None, all: parse(written)? },
+        _ => parse(written)?,
+    };
+    let mut each = |list: &[Comparison]| -> Result<Vec<Condition>> {
+        list.iter().map(|comparison| comparison.condition(operation, owner, changes)).collect()
+    };
+    // Unlike a rule's conditions, those of an exception hold with an empty `any`.
+    let any = match any.filter(|any| !any.is_empty() || owner != Owner::Exception) {
+        Some(any) => !in_order(each(&any)?.into_iter().map(|condition| !condition)),
+        None => Condition::TRUE,
+    };
+    let all = in_order(each(&all)?);
+    // Both lists are always evaluated.
+    Ok(if matches!(all, Condition::Error(_)) { all } else { in_order([any, all]) })
 }
 
 /// All of `parts`. Unlike CEL, Kyverno stops at the first error, whatever would come later.
 pub fn in_order(parts: impl IntoIterator<Item = Condition>) -> Condition {
-    let mut before = Vec::new();
-    for part in parts {
-        let is_error = part.clone().infallible().is_err();
-        before.push(part);
-        if is_error {
-            break;
-        }
-    }
-    Condition::all(before)
+    Condition::all(parts.into_iter().take_while_inclusive(|part| part.clone().infallible().is_ok()))
 }
 
 /// The variable that is the whole of a key or value.
@@ -107,17 +79,15 @@ fn named(expression: &str) -> Option<Variable> {
     let expression: String = expression.split_whitespace().collect();
     // On DELETE, Kyverno reads request.oldObject in place of request.object.
     Some(match expression.strip_suffix("||''").unwrap_or(&expression) {
-        "request.operation" | "request.operation||'BACKGROUND'" => Variable::Operation,
-        "request.name" => Variable::RequestName,
-        "request.object.metadata.name" => Variable::Attribute(Attribute::Name),
-        "request.namespace" | "request.object.metadata.namespace" => {
-            Variable::Attribute(Attribute::Namespace)
-        }
-        "request.oldObject.metadata.name" => Variable::Old(Attribute::Name),
-        "request.oldObject.metadata.namespace" => Variable::Old(Attribute::Namespace),
-        "request.userInfo.username" => Variable::Attribute(Attribute::User),
-        "request.userInfo.groups" => Variable::Attribute(Attribute::UserGroup),
-        _ => Variable::Label(label_key(&expression)?.into()),
+        "request.operation" | "request.operation||'BACKGROUND'" => RequestOperation,
+        "request.name" => RequestName,
+        "request.object.metadata.name" => Field(Name),
+        "request.namespace" | "request.object.metadata.namespace" => Field(Namespace),
+        "request.oldObject.metadata.name" => OldField(Name),
+        "request.oldObject.metadata.namespace" => OldField(Namespace),
+        "request.userInfo.username" => Field(User),
+        "request.userInfo.groups" => Field(UserGroup),
+        _ => Label(label_key(&expression)?.into()),
     })
 }
 
@@ -129,63 +99,39 @@ fn label_key(expression: &str) -> Option<&str> {
 }
 
 /// When a label has one of `values`. An absent label counts as empty.
-fn has_label(key: &str, values: &Patterns) -> Result<Condition> {
-    let meets = |requirement: Value| {
-        selected(Some(&json!({"matchExpressions": [requirement]})), Test::ObjectLabel)
-    };
+fn has_label(key: &str, values: &[&str]) -> Result<Condition> {
+    let meets = |test: Value| selected(&json!({"matchExpressions": [test]}), Test::ObjectLabel);
     let is_listed = meets(json!({"key": key, "operator": "In", "values": values}))?;
     let is_absent = meets(json!({"key": key, "operator": "DoesNotExist"}))?;
-    Ok(Condition::any([is_listed, is_absent.and(Condition::constant(values.contains("")))]))
+    Ok(if values.contains(&"") { is_listed.or(is_absent) } else { is_listed })
 }
 
 /// Strings that hold no variable or reference, and no list in JSON.
 fn constants(value: &Value) -> Option<Vec<&str>> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let is_plain =
-        |text: &&str| !text.contains("{{") && !text.contains("$(") && !text.starts_with('[');
+    let is_plain = |it: &&str| !it.contains("{{") && !it.contains("$(") && !it.starts_with('[');
     items.iter().map(|item| item.as_str().filter(is_plain)).collect()
 }
 
 impl Comparison {
-    fn condition(&self, operation: Operation, changes: &mut Changes) -> Result<Condition> {
-        let (variable, patterns, wanted) = self.parts()?;
-        if self.message.is_some() {
-            changes.note("the message of a single condition is dropped");
-        }
-        let condition = match variable {
-            Variable::Operation => Condition::constant(patterns.matches(operation.name())),
-            Variable::Old(_) if operation == Operation::Create => Condition::Error(NO_OLD_OBJECT),
-            Variable::Attribute(it) | Variable::Old(it) => Condition::matches(it, patterns.iter()),
-            Variable::RequestName => {
-                if operation == Operation::Delete {
-                    changes.either_way(COLLECTION_DELETE);
-                }
-                Condition::matches(Attribute::Name, patterns.iter())
-            }
-            Variable::Label(key) => has_label(&key, &patterns)?,
-        };
-        Ok(if wanted { condition } else { !condition })
-    }
-
-    fn unsupported(&self) -> RuleError {
-        let Self { key, operator, value, .. } = self;
-        RuleError::unsupported(format!(
+    fn condition(
+        &self,
+        operation: Operation,
+        owner: Owner,
+        changes: &mut Changes,
+    ) -> Result<Condition> {
+        let Self { key, operator, value, message } = self;
+        let unsupported = RuleError::from(format!(
             "the condition {key} {operator} {value} is more than a test of the name, namespace, \
              user or operation against fixed text"
-        ))
-    }
-
-    /// What is compared with what, and whether it must match.
-    fn parts(&self) -> Result<(Variable, Patterns, bool)> {
-        let Self { key, operator, value, .. } = self;
-        let unsupported = || self.unsupported();
+        ));
         let (variable, other, is_mirrored) = match (variable(key), variable(value)) {
             (Some(variable), None) => (variable, value, false),
             (None, Some(variable)) => (variable, key, true),
-            _ => return Err(unsupported()),
+            _ => return Err(unsupported),
         };
-        let texts = constants(other).ok_or_else(unsupported)?;
-        let is_list = matches!(variable, Variable::Attribute(Attribute::UserGroup));
+        let Some(texts) = constants(other) else { return Err(unsupported) };
+        let is_list = variable == Field(UserGroup);
         let is_one_to_one = !is_list && other.is_string();
         // Whether the side that the operator quantifies over has a single item.
         let has_one_key = if is_mirrored { texts.len() == 1 } else { !is_list };
@@ -196,12 +142,29 @@ impl Comparison {
             "allnotin" => false,
             "in" | "allin" if has_one_key => true,
             "notin" | "anynotin" if has_one_key => false,
-            _ => return Err(unsupported()),
+            _ => return Err(unsupported),
         };
         if is_mirrored {
             texts.iter().try_for_each(|text| literal(text).map(drop))?;
         }
-        Ok((variable, texts.into_iter().collect(), wanted))
+        if message.is_some() {
+            changes.note("the message of a single condition is dropped");
+        }
+        if variable == RequestName && operation == Operation::Delete {
+            changes.either_way(COLLECTION_DELETE);
+        }
+        let holds = match variable {
+            RequestOperation => {
+                Condition::constant(texts.iter().any(|it| glob_matches(it, operation.name())))
+            }
+            RequestName => Condition::matches(Name, texts),
+            OldField(_) if operation == Operation::Create => Condition::Error(NO_OLD_OBJECT),
+            Field(attribute) | OldField(attribute) => Condition::matches(attribute, texts),
+            Label(key) if owner == Owner::Exception => has_label(&key, &texts)?,
+            // Kyverno's copies of a rule for controllers would read the pod template's labels.
+            Label(_) => return Err(unsupported),
+        };
+        Ok(if wanted { holds } else { !holds })
     }
 }
 
@@ -209,26 +172,15 @@ impl Comparison {
 pub fn message(written: &str, changes: &mut Changes) -> String {
     note_placeholder(written, changes);
     let (mut message, mut rest) = (String::new(), written);
-    while let Some((before, (inside, after))) =
-        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
+    while let Some((before, open)) = rest.split_once("{{")
+        && let Some((inside, after)) = open.split_once("}}")
     {
-        message.push_str(before);
-        match named(inside) {
-            Some(
-                Variable::Attribute(Attribute::Name)
-                | Variable::Old(Attribute::Name)
-                | Variable::RequestName,
-            ) => {
-                message.push_str("{name}");
-            }
-            _ => {
-                let inside = inside.trim();
-                changes.note(format!(
-                    "a message can show only the name, so <{inside}> stands as text"
-                ));
-                message.extend(["<", inside, ">"]);
-            }
+        let mut shown = "{name}".to_owned();
+        if !matches!(named(inside), Some(RequestName | Field(Name) | OldField(Name))) {
+            shown = format!("<{}>", inside.trim());
+            changes.note(format!("a message can show only the name, so {shown} stands as text"));
         }
+        message.extend([before, &shown]);
         rest = after;
     }
     message + rest

@@ -1,114 +1,93 @@
 //! PolicyExceptions: which rules of ClusterPolicies and Policies each one names, and when it applies.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use picket::Operation;
 use picket_yaml::objects::Object;
 
-use super::conditions::in_order;
-use super::matching::MatchContext;
+use super::conditions::{self, in_order};
+use super::matching::Owner;
 use super::schema::ExceptionSpec;
-use crate::account::Changes;
-use crate::error::{Result, RuleError};
-use crate::fields::{items, parse, without};
+use crate::fields::{items, parse, text, without};
 use crate::request::{Call, Condition, OLD_LABELS_COUNT, Patterns};
+use crate::{Changes, Result, RuleError, grouped};
 
+pub const ONLY_SOME_WRITES: &str = "it applies to only some of the writes of one kind";
 /// Kyverno cuts the names of generated rules to this length.
 const LONGEST_RULE_NAME: usize = 63;
 
-/// All the exceptions of the input.
-pub struct Exceptions<'o> {
-    entries: Vec<(&'o Object, Result<ExceptionSpec>)>,
-    /// For each `policyName`, positions in `entries` with their `ruleNames`.
-    by_policy: HashMap<&'o str, Vec<(usize, Patterns)>>,
-}
+/// The exceptions of the input by each `policyName`, with their `ruleNames` for it.
+pub struct Exceptions<'o>(IndexMap<&'o str, Vec<(&'o Object, Patterns)>>);
+
+/// Whether an exception names a rule, its copy for controllers, and its copy for CronJobs.
+type Named = [bool; 3];
 
 /// An exception of one rule.
-pub struct Exception<'e, 'o> {
+pub struct Exception<'o> {
     pub object: &'o Object,
-    spec: &'e Result<ExceptionSpec>,
-    /// Whether the exception names the rule, its copy for controllers, and its copy for CronJobs.
-    names: [bool; 3],
+    pub spec: ExceptionSpec,
+    names: Named,
 }
 
 impl<'o> Exceptions<'o> {
     pub fn new(objects: &[&'o Object]) -> Self {
-        let mut by_policy: HashMap<&str, Vec<(usize, Patterns)>> = HashMap::new();
-        for (position, object) in objects.iter().enumerate() {
-            for named in items(&object.value["spec"]["exceptions"]) {
-                let rules = items(&named["ruleNames"]).iter();
-                let rules = rules.filter_map(|name| name.as_str()).collect();
-                let list =
-                    by_policy.entry(named["policyName"].as_str().unwrap_or_default()).or_default();
-                match list.last_mut() {
-                    Some((last, earlier)) if *last == position => earlier.extend(rules),
-                    _ => list.push((position, rules)),
-                }
-            }
-        }
-        let entries = objects.iter().map(|&object| {
-            (object, parse(&without(&object.value["spec"], &["background", "exceptions"])))
-        });
-        Self { entries: entries.collect(), by_policy }
+        Self(grouped(objects.iter().flat_map(|&object| {
+            let named = items(&object.value["spec"]["exceptions"]).iter().flat_map(|entry| {
+                items(&entry["ruleNames"])
+                    .iter()
+                    .map(|rule| (text(&entry["policyName"]), text(rule)))
+            });
+            let by_policy = grouped(named).into_iter();
+            by_policy.map(move |(policy, rules)| (policy, (object, Patterns::from_iter(rules))))
+        })))
     }
 
     /// The exceptions that name one rule.
-    pub fn for_rule(&self, policy: &Object, rule: &str) -> Vec<Exception<'_, 'o>> {
+    pub fn for_rule(&self, policy: &Object, rule: &str) -> Vec<(&'o Object, Named)> {
         let key = match policy.kind() {
             "Policy" => format!("{}/{}", policy.namespace(), policy.name()),
             _ => policy.name().to_owned(),
         };
-        let generated = |prefix: &str| -> String {
-            prefix.chars().chain(rule.chars()).take(LONGEST_RULE_NAME).collect()
-        };
-        let names = [rule.to_owned(), generated("autogen-"), generated("autogen-cronjob-")];
-        let candidates = self.by_policy.get(key.as_str()).into_iter().flatten();
-        let exceptions = candidates.map(|(position, rules)| {
-            let (object, spec) = &self.entries[*position];
-            let names = names.each_ref().map(|name| rules.matches(name));
-            Exception { object, spec, names }
-        });
-        exceptions.filter(|it| it.names.contains(&true)).collect()
+        let copy =
+            |prefix: &str| prefix.chars().chain(rule.chars()).take(LONGEST_RULE_NAME).collect();
+        let names: [String; 3] = [rule.to_owned(), copy("autogen-"), copy("autogen-cronjob-")];
+        let candidates = self.0.get(key.as_str()).into_iter().flatten();
+        let named = candidates
+            .map(|(object, rules)| (*object, names.each_ref().map(|it| rules.matches(it))));
+        named.filter(|(_, names)| names.contains(&true)).collect()
     }
 }
 
-impl<'e> Exception<'e, '_> {
-    pub fn spec(&self) -> Result<&'e ExceptionSpec> {
-        blame(self.object, self.spec.as_ref().map_err(RuleError::clone))
+impl<'o> Exception<'o> {
+    pub fn read(&(object, names): &(&'o Object, Named)) -> Result<Self> {
+        let spec = parse(&without(&object.value["spec"], &["background", "exceptions"]));
+        Ok(Self { object, spec: blame(object, spec)?, names })
     }
 
     /// When the exception applies to a call of the rule, or of its generated copy.
-    pub fn scope(
-        &self,
-        call: &Call,
-        is_generated: bool,
-        changes: &mut Changes,
-    ) -> Result<Condition> {
-        let spec = self.spec()?;
-        if spec.r#match.resources().any(|resources| !resources.operations.is_empty()) {
-            changes
-                .note(format!("as in Kyverno, the operations of {} have no effect", self.object));
+    pub fn scope(&self, call: &Call, of: Owner, changes: &mut Changes) -> Result<Condition> {
+        let Self { object, spec, names: [names_rule, names_copy, names_cron_job] } = self;
+        if spec.r#match.has_operations() {
+            changes.note(format!("as in Kyverno, the operations of {object} have no effect"));
         }
-        let copy = usize::from(is_generated)
-            + usize::from(is_generated && call.resource.kind == "CronJob");
-        let context = MatchContext { call, is_generated: false, checks_operations: false };
-        let matched = blame(self.object, spec.r#match.matches(context))?;
-        let holds = blame(self.object, spec.conditions.of_exception(call.operation, changes))?;
-        let scope = in_order([Condition::constant(self.names[copy]), matched, holds]);
+        let is_named = match of {
+            Owner::GeneratedRule if call.resource.kind == "CronJob" => names_cron_job,
+            Owner::GeneratedRule => names_copy,
+            _ => names_rule,
+        };
+        let matched = blame(object, spec.r#match.matches(call, Owner::Exception))?;
+        let holds = conditions::read(&spec.conditions, call.operation, Owner::Exception, changes);
+        let scope = in_order([Condition::constant(*is_named), matched, blame(object, holds)?]);
         if call.operation == Operation::Update && scope.reads_object_labels() {
             changes.stricter(OLD_LABELS_COUNT);
         }
-        blame(self.object, scope.infallible())
+        blame(object, scope.infallible())
     }
 }
 
 /// Names an exception in an error. Its rule fails too, or it would deny what was excused.
 pub fn blame<T>(exception: &Object, outcome: Result<T>) -> Result<T> {
-    outcome.map_err(|error| {
-        RuleError::new(
-            format!("it depends on {exception}, where {}", error.reason),
-            "import the rule without that exception, and excuse the same objects in the new \
-             policy before it protects",
-        )
-    })
+    let advice = "import the rule without that exception, and excuse the same objects in the new \
+                  policy before it protects";
+    let reason = |it: RuleError| format!("it depends on {exception}, where {}", it.reason);
+    outcome.map_err(|error| RuleError::new(reason(error), advice))
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use picket::is_glob;
 
-use crate::account::Changes;
+use crate::Changes;
 
 /// Picket's patterns for Kyverno's `globs`. Those that fail `is_valid` could match no image.
 pub fn patterns(

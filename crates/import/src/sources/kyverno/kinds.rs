@@ -4,29 +4,20 @@ use picket::is_glob;
 use picket_deploy::kinds::Catalog;
 use serde::Deserialize;
 
-use crate::error::{Result, RuleError};
 use crate::request::{ANY, Attribute, Condition, Resource, glob_matches};
+use crate::{Result, require};
 
 /// What the requests of subresources hold. Older policies name these in place of `Pod/exec`.
-const SUBRESOURCE_KINDS: [&str; 10] = [
-    "Binding",
-    "Eviction",
-    "NodeProxyOptions",
-    "PodAttachOptions",
-    "PodExecOptions",
-    "PodPortForwardOptions",
-    "PodProxyOptions",
-    "Scale",
-    "ServiceProxyOptions",
-    "TokenRequest",
-];
+const SUBRESOURCE_KINDS: &str = "Binding Eviction NodeProxyOptions PodAttachOptions PodExecOptions \
+    PodPortForwardOptions PodProxyOptions Scale ServiceProxyOptions TokenRequest";
+const THEIR_GROUPS: [&str; 5] = [ANY, "", "authentication.k8s.io", "autoscaling", "policy"];
 
 /// An entry of `kinds`, as `[group/][version/]Kind[/subresource]`. Each part is a glob.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub struct KindSelector {
     pub text: String,
-    group: String,
+    pub group: String,
     version: String,
     pub kind: String,
     pub subresource: String,
@@ -41,16 +32,12 @@ impl TryFrom<String> for KindSelector {
         parts.extend(last.split('.'));
         let [group, version, kind, subresource] = match parts[..] {
             [kind] => [ANY, ANY, kind, ""],
-            [ANY, subresource] if subresource == subresource.to_lowercase() => {
-                [ANY, ANY, ANY, subresource]
-            }
+            [ANY, sub] if sub == sub.to_lowercase() => [ANY, ANY, ANY, sub],
             [version, kind] if is_version(version) => [ANY, version, kind, ""],
-            [kind, subresource] => [ANY, ANY, kind, subresource],
-            [version, kind, subresource] if is_version(version) => {
-                [ANY, version, kind, subresource]
-            }
+            [kind, sub] => [ANY, ANY, kind, sub],
+            [version, kind, sub] if is_version(version) => [ANY, version, kind, sub],
             [group, version, kind] => [group, version, kind, ""],
-            [group, version, kind, subresource] => [group, version, kind, subresource],
+            [group, version, kind, sub] => [group, version, kind, sub],
             _ => return Err("a kind has at most four parts"),
         }
         .map(str::to_owned);
@@ -60,29 +47,18 @@ impl TryFrom<String> for KindSelector {
 
 fn is_version(text: &str) -> bool {
     let is_number = |digits: &str| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit());
-    text == ANY
-        || text.strip_prefix('v').is_some_and(|rest| {
-            let stage = rest.split_once("alpha").or_else(|| rest.split_once("beta"));
-            stage.map_or(is_number(rest), |(major, minor)| is_number(major) && is_number(minor))
-        })
+    let Some(rest) = text.strip_prefix('v') else { return text == ANY };
+    let stage = rest.split_once("alpha").or_else(|| rest.split_once("beta"));
+    stage.map_or(is_number(rest), |(major, minor)| is_number(major) && is_number(minor))
 }
 
 impl KindSelector {
-    pub fn names_group(&self) -> bool {
-        self.group != ANY
-    }
-
     /// When this entry selects a request for `resource`.
     pub fn selects(&self, resource: &Resource) -> Result<Condition> {
-        let is_built_in = !self.names_group()
-            || ["", "authentication.k8s.io", "autoscaling", "policy"].contains(&&*self.group);
-        if !self.subresource.is_empty() || (is_built_in && SUBRESOURCE_KINDS.contains(&&*self.kind))
-        {
-            return Err(RuleError::unsupported(format!(
-                "it goes by a subresource ({})",
-                self.text
-            )));
-        }
+        let is_old_form = THEIR_GROUPS.contains(&self.group.as_str())
+            && SUBRESOURCE_KINDS.split(' ').any(|kind| kind == self.kind);
+        let reason = format!("it goes by a subresource ({})", self.text);
+        require(self.subresource.is_empty() && !is_old_form, reason)?;
         let part = |attribute: Attribute, glob: &str, known: &str| match known {
             ANY => Condition::matches(attribute, [glob]),
             _ => Condition::constant(glob_matches(glob, known)),
@@ -104,14 +80,12 @@ impl KindSelector {
             [&self.group, &self.version, &self.kind].map(|it| if is_glob(it) { ANY } else { it });
         let known =
             kinds.iter().filter(|it| it.kind == kind && [ANY, &it.group].contains(&&*self.group));
-        let mut resources = Vec::from_iter(known.map(Resource::of));
-        if resources.is_empty() {
-            resources.push(Resource::new(group, ANY, ANY, kind));
-        }
-        if version != ANY {
-            resources.iter_mut().for_each(|resource| resource.version = version.into());
-        }
-        resources
+        let known = Vec::from_iter(known.map(|it| {
+            let version = if version == ANY { &it.version } else { version };
+            let resource = Resource::new(&it.group, version, &it.plural, kind);
+            Resource { is_namespaced: Some(it.is_namespaced), ..resource }
+        }));
+        if known.is_empty() { vec![Resource::new(group, version, ANY, kind)] } else { known }
     }
 }
 

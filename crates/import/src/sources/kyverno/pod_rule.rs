@@ -1,104 +1,109 @@
-//! Kyverno's `validate.podSecurity` rules, with the PolicyExceptions that name them.
+//! Kyverno's rules about pods: `validate.podSecurity` and the stock ones, with their PolicyExceptions.
 
 use indexmap::IndexMap;
+use picket::Operation;
 use picket::pod_security::Profile;
-use serde_json::Map;
+use picket_deploy::Mode;
 
+use super::differences;
 use super::exceptions::Exception;
-use super::exclusions::{self, ScopedExclusion};
+use super::exclusions::{self, Exclusion};
+use super::matching::Owner;
 use super::rule::RuleInPolicy;
 use super::schema::PodSecurity;
-use super::workloads::{JudgedCall, exception_scope, judged};
-use super::{interference, profile_changes};
-use crate::account::Changes;
-use crate::draft::pod_security::{self, PodPolicy, denying_controllers};
-use crate::draft::{Draft, MOST_POLICIES, too_many_policies};
-use crate::error::Result;
-use crate::request::{Attribute, Call, Condition, Patterns, Test};
+use super::workloads::judged;
+use crate::draft::pod_security::{settings, update_changes};
+use crate::draft::{Draft, MOST_POLICIES, PolicyOptions, TOO_MANY_POLICIES};
+use crate::request::{Attribute, Condition};
+use crate::stock::{Check, Excuse, Reach, StockRule};
+use crate::{Changes, Result, RuleError, require};
 
-pub fn drafts(
-    source: &RuleInPolicy<'_>,
-    wanted: &PodSecurity,
-    exceptions: &[Exception<'_, '_>],
-    system: &Patterns,
-    changes: &mut Changes,
-) -> Result<Vec<Draft>> {
-    let profile = Profile { level: wanted.level, version: wanted.version };
-    let judged = judged(source, changes)?;
-    let parts = parts(wanted, &judged, exceptions, changes)?;
-    let mut grouped: IndexMap<&Condition, Vec<Call>> = IndexMap::new();
-    for JudgedCall { call, condition, .. } in &judged {
-        grouped.entry(condition).or_default().push(call.clone());
+/// Finds where a stock rule applies.
+pub fn stock_reaches<'o>(
+    source: &mut RuleInPolicy<'_, 'o>,
+    stock: &StockRule,
+    check: &Check,
+    options: &PolicyOptions,
+) -> Result<Vec<Reach<'o>>> {
+    if let Some(other) = source.rule.r#match.kinds().find(|selector| selector.kind != "Pod") {
+        let reason = format!("it applies a stock check of Pods to {}", other.text);
+        return Err(RuleError::new(reason, "let it match only the kind Pod, and import again"));
     }
-    let mut policies = Vec::new();
-    for (part, entries) in parts {
-        let exceptions = exclusions::convert(&entries, profile, changes)?;
-        interference::report(&entries, profile, changes);
-        for (&condition, calls) in &grouped {
-            for (mode, place) in source.modes(&calls[0].resource, changes)? {
-                policies.push(PodPolicy {
-                    profile,
-                    controllers: denying_controllers(calls),
-                    exceptions: exceptions.clone(),
-                    exception_sets: Map::new(),
-                    mode,
-                    calls: calls.clone(),
-                    condition: Condition::all([condition.clone(), place, part.clone()]),
-                });
-            }
+    let (drafts, scopes) = judged(source)?;
+    let protecting = drafts.iter().filter(|it| it.mode == Mode::Protect).flat_map(|it| &it.calls);
+    // Kyverno checks no pattern on DELETE.
+    let is_pattern = check.mentions("pattern") || check.mentions("anyPattern");
+    for call in protecting.filter(|call| call.resource.kind == "Pod" && !is_pattern) {
+        let mut unreported = RuleInPolicy { changes: Changes::default(), ..*source };
+        if unreported.applies(&call.resource.call(Operation::Delete), Owner::Rule)?.can_hold() {
+            source.changes.looser("the DELETE of a violating pod is not judged");
         }
     }
-    let drafts = pod_security::drafts(policies, system, changes)?;
-    profile_changes::report(source, profile, &drafts, changes);
+    let excuses = source.exceptions.iter().zip(scopes);
+    let excuses =
+        excuses.map(|(it, condition)| Excuse { object: it.object, condition, review_by: None });
+    let updates = update_changes(source.spares_old_violations());
+    Ok(stock.reaches(options, drafts, &Vec::from_iter(excuses), &updates, &mut source.changes))
+}
+
+pub fn drafts(source: &mut RuleInPolicy<'_, '_>, wanted: &PodSecurity) -> Result<Vec<Draft>> {
+    let profile = Profile { level: wanted.level, version: wanted.version };
+    let (judged, scopes) = judged(source)?;
+    let mut drafts = Vec::new();
+    let spares_old = source.spares_old_violations();
+    let changes = &mut source.changes;
+    for (part, entries) in parts(&wanted.exclude, source.exceptions.iter().zip(scopes), changes)? {
+        let exceptions = exclusions::convert(&entries, profile, changes)?;
+        differences::report_exclusions(&entries, profile, changes);
+        for mut draft in judged.clone() {
+            draft.condition = draft.condition.and(&part);
+            draft.settings = settings(profile, &draft.calls);
+            draft.settings["exceptions"] = exceptions.clone().into();
+            drafts.extend(draft.condition.can_hold().then_some(draft));
+        }
+    }
+    if source.rule.validate.message.is_some() {
+        changes.note("as in Kyverno, a denial lists the violations and not validate.message");
+    }
+    differences::report_profile(profile, &drafts, spares_old, changes);
     Ok(drafts)
 }
 
 /// Divides the requests by the exclusions that hold for them. An exception for whole namespaces
 /// fits in the settings; one that goes by more needs a policy of its own.
-fn parts<'s>(
-    wanted: &'s PodSecurity,
-    judged: &[JudgedCall],
-    exceptions: &[Exception<'s, 's>],
+fn parts<'e>(
+    own: &[Exclusion],
+    exceptions: impl Iterator<Item = (&'e Exception<'e>, Condition)>,
     changes: &mut Changes,
-) -> Result<Vec<(Condition, Vec<ScopedExclusion<'s>>)>> {
-    let mut shared = ScopedExclusion::all(&wanted.exclude, &Condition::TRUE, None);
-    let (mut skipped, mut apart) =
-        (Vec::new(), IndexMap::<Condition, Vec<ScopedExclusion<'_>>>::new());
-    for exception in exceptions {
-        let (scope, spec) = (exception_scope(exception, judged, changes)?, exception.spec()?);
-        let scoped = |place: &Condition| {
-            ScopedExclusion::all(&spec.pod_security, place, Some(exception.object))
-        };
-        match &scope {
-            _ if scope == Condition::FALSE => {
-                changes.note(format!("as in Kyverno, {} matches nothing here", exception.object));
-            }
-            _ if spec.pod_security.is_empty() => skipped.push(scope),
-            Condition::Is(Test::Matches(Attribute::Namespace, _), true) => {
-                shared.extend(scoped(&scope))
-            }
-            _ if scope == Condition::TRUE => shared.extend(scoped(&scope)),
-            _ => apart.entry(scope).or_default().extend(scoped(&Condition::TRUE)),
+) -> Result<Vec<(Condition, Vec<Exclusion>)>> {
+    let (mut shared, mut skipped) = (own.to_vec(), Vec::new());
+    let mut apart = IndexMap::<Condition, Vec<Exclusion>>::new();
+    for (Exception { object, spec, .. }, scope) in exceptions {
+        let only =
+            scope.clause_on(Attribute::Namespace, true).filter(|_| scope.clauses().len() == 1);
+        let entries = spec.pod_security.iter().map(|entry| entry.excepted_by(object, only));
+        if !scope.can_hold() {
+            changes.note(format!("as in Kyverno, {object} matches nothing here"));
+        } else if spec.pod_security.is_empty() {
+            skipped.push(scope);
+        } else if only.is_some() || scope == Condition::TRUE {
+            shared.extend(entries);
+        } else {
+            apart.entry(scope.clone()).or_default().extend(entries);
         }
     }
-    if apart.len() >= MOST_POLICIES {
-        return Err(too_many_policies());
-    }
+    require(apart.len() < MOST_POLICIES, TOO_MANY_POLICIES)?;
     let mut rest = !Condition::any(skipped);
     let mut parts = Vec::new();
     for (index, (scope, own)) in apart.iter().enumerate() {
-        if apart
-            .keys()
-            .take(index)
-            .any(|other| other.clone().and(scope.clone()) != Condition::FALSE)
-        {
+        if apart.keys().take(index).any(|other| other.and(scope).can_hold()) {
             changes.stricter(
                 "an object that several PolicyExceptions pick by more than its namespace gets the \
                  exclusions of the first only",
             );
         }
-        parts.push((rest.clone().and(scope.clone()), [shared.as_slice(), own].concat()));
-        rest = rest.and(!scope.clone());
+        parts.push((rest.and(scope), [shared.as_slice(), own].concat()));
+        rest = rest.and_not(scope);
     }
     parts.insert(0, (rest, shared));
     Ok(parts)

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::conditions::Conditions;
 use super::exclusions::Exclusion;
 use super::matching::Match;
 use crate::cel::{Named, Validation};
@@ -83,7 +82,7 @@ pub struct Rule {
     #[serde(default)]
     pub exclude: Match,
     #[serde(default)]
-    pub preconditions: Conditions,
+    pub preconditions: Value,
     #[serde(default)]
     pub cel_preconditions: Vec<Named>,
     pub validate: Validate,
@@ -97,7 +96,7 @@ pub struct Validate {
     pub allow_existing_violations: Option<bool>,
     pub message: Option<String>,
     pub deny: Option<Deny>,
-    pub pattern: Option<Value>,
+    pub pattern: Value,
     pub pod_security: Option<PodSecurity>,
     pub cel: Option<Cel>,
 }
@@ -105,7 +104,7 @@ pub struct Validate {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Deny {
-    pub conditions: Conditions,
+    pub conditions: Value,
 }
 
 #[derive(Deserialize)]
@@ -132,7 +131,7 @@ pub struct Cel {
 pub struct ExceptionSpec {
     pub r#match: Match,
     #[serde(default)]
-    pub conditions: Conditions,
+    pub conditions: Value,
     #[serde(default)]
     pub pod_security: Vec<Exclusion>,
 }

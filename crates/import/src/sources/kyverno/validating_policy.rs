@@ -1,9 +1,9 @@
 //! Kyverno's ValidatingPolicy and NamespacedValidatingPolicy: a ValidatingAdmissionPolicy and its
 //! binding in one object, with copies for pod controllers and with PolicyExceptions.
 
-use std::collections::HashMap;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use picket_deploy::Mode;
 use picket_deploy::kinds::Catalog;
 use picket_yaml::objects::Object;
@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::cel_exceptions::CelException;
-use super::webhook::{DROPPED_COPIES, by_kubelet, check_seen, report_kubelets, timeout};
-use crate::account::{Changes, located};
-use crate::draft::{Conversion, PolicyOptions};
-use crate::error::{Result, RuleError};
-use crate::fields::{items, parse, without};
-use crate::output::rules::{Converted, SourceRule};
-use crate::request::{Case, Condition};
+use super::webhook::{self, DROPPED_COPIES, ONLY_IN_SCANS};
+use crate::account::located;
+use crate::draft::PolicyOptions;
+use crate::fields::{items, parse, text, without};
+use crate::output::{Conversion, SourceRule};
+use crate::request::{ANY, Condition};
 use crate::sources::vap::{Action, CelPolicy, MatchResources, advised};
+use crate::{Changes, Result, RuleError, grouped, require};
 
 /// The fields that Kyverno adds to the spec of a ValidatingAdmissionPolicy.
 const OWN_FIELDS: [&str; 4] =
@@ -78,19 +78,16 @@ pub fn convert<'o>(
     kinds: &Catalog,
     now: SystemTime,
 ) -> Vec<SourceRule<'o>> {
-    let mut by_policy: HashMap<_, Vec<&Object>> = HashMap::new();
-    for &exception in exceptions {
-        for reference in items(&exception.value["spec"]["policyRefs"]) {
-            let key = (reference["kind"].as_str(), reference["name"].as_str());
-            by_policy.entry(key).or_default().push(exception);
-        }
-    }
+    let by_policy = grouped(exceptions.iter().flat_map(|&exception| {
+        let references = items(&exception.value["spec"]["policyRefs"]).iter();
+        references.map(move |it| ((text(&it["kind"]), text(&it["name"])), exception))
+    }));
     let rules = policies.iter().map(|policy| {
-        let key = (Some(policy.kind()), Some(policy.name()));
-        let exceptions = by_policy.get(&key).cloned().unwrap_or_default();
-        let converted =
+        let exceptions =
+            by_policy.get(&(policy.kind(), policy.name())).cloned().unwrap_or_default();
+        let conversion =
             convert_one(policy, &exceptions, kinds, now).map_err(|it| advised(it, policy));
-        SourceRule { title: policy.to_string(), subject: located(policy), exceptions, converted }
+        SourceRule { subject: located(policy), title: policy.to_string(), exceptions, conversion }
     });
     rules.collect()
 }
@@ -100,57 +97,50 @@ fn convert_one<'o>(
     exceptions: &[&'o Object],
     kinds: &Catalog,
     now: SystemTime,
-) -> Result<Converted<'o>> {
+) -> Result<Conversion<'o>> {
     let own: OwnFields = parse(&object.value["spec"])?;
-    let mut changes = Changes::default();
-    let mode = own.mode(&mut changes)?;
-    let exceptions = exceptions.iter().map(|it| CelException::read(it, now, &mut changes));
-    let exceptions: Vec<_> = exceptions.filter_map(Result::transpose).collect::<Result<_>>()?;
-    let namespace = namespace(object)?;
-    let name = Vec::from_iter(namespace.into_iter().chain([object.name()])).join("-");
-    let options = PolicyOptions {
+    let namespace = (object.kind() != "ValidatingPolicy").then(|| object.namespace());
+    let mut conversion = Conversion::new(PolicyOptions {
         skips_audit: own.evaluation.background.enabled == Some(false),
-        timeout_seconds: own.webhook_configuration.timeout_seconds.map(timeout),
-        ..PolicyOptions::new(name, object)
-    };
+        timeout_seconds: own.webhook_configuration.timeout_seconds,
+        ..PolicyOptions::new(namespace.into_iter().chain([object.name()]).join("-"), object)
+    });
+    let mode = own.mode(&mut conversion.changes)?;
+    let exceptions =
+        exceptions.iter().map(|it| CelException::read(it, now, &mut conversion.changes));
+    let exceptions: Vec<_> = exceptions.flatten_ok().try_collect()?;
+    let reason = "it applies to its own namespace, and names none";
+    require(namespace != Some(""), RuleError::invalid(reason))?;
     let spec = without(&object.value["spec"], &OWN_FIELDS);
-    let mut policy = CelPolicy::read(&spec, &MatchResources::default(), kinds, options, changes)?;
-    let is_inside = Condition::within([namespace.unwrap_or("*")]);
-    for Case { condition, .. } in &mut policy.cases {
-        *condition = condition.clone().and(is_inside.clone());
+    let mut policy = CelPolicy::read(&spec, &MatchResources::default(), kinds, &mut conversion)?;
+    for (_, condition) in &mut policy.cases {
+        *condition = condition.and(Condition::within([namespace.unwrap_or(ANY)]));
     }
-    let controllers = if policy.is_for_all_pods() { own.controllers() } else { Vec::new() };
+    let chosen = own.autogen.pod_controllers.controllers;
+    let mut controllers = CONTROLLERS.to_vec();
+    controllers
+        .retain(|name| chosen.as_ref().is_none_or(|names| names.iter().any(|it| it == name)));
+    controllers.retain(|_| policy.match_constraints.is_for_all_pods());
 
+    let Conversion { changes, drafts, .. } = &mut conversion;
     if let Some(rule) = policy.stock {
-        let excuses = exceptions.iter().map(|it| it.excuse(&mut policy.changes));
-        let excuses = excuses.collect::<Result<Vec<_>>>()?;
-        return policy.installed(rule, mode, &controllers, &excuses).map(Converted::Stock);
+        let excuses: Vec<_> = exceptions.iter().map(|it| it.excuse(changes)).try_collect()?;
+        policy.add_reaches(rule, mode, &controllers, &excuses, &mut conversion)?;
+        return Ok(conversion);
     }
-    for Case { call, condition } in &mut policy.cases {
-        let each = exceptions
-            .iter()
-            .map(|exception| exception.condition(call.operation, &mut policy.changes));
-        let excepted = Condition::any(each.collect::<Result<Vec<_>>>()?);
-        call.resource.report_missing_namespace(&excepted, &mut policy.changes);
-        *condition = Condition::all([condition.clone(), !excepted, !by_kubelet(call)]);
+    for (call, condition) in &mut policy.cases {
+        let excepted =
+            Condition::try_any(exceptions.iter().map(|it| it.condition(call.operation, changes)))?;
+        call.resource.report_missing_namespace(&excepted, changes);
+        *condition = condition.and_not(excepted).and_not(webhook::by_kubelet(call));
     }
-    let drafts = policy.drafts(mode)?;
-    let CelPolicy { options, mut changes, .. } = policy;
-    drafts.iter().flat_map(|draft| &draft.calls).try_for_each(|call| check_seen(&call.resource))?;
-    report_kubelets(&drafts, &mut changes);
+    *drafts = policy.guards(mode, changes)?;
+    drafts.iter().flat_map(|it| &it.calls).try_for_each(|it| webhook::check_seen(&it.resource))?;
+    webhook::report_kubelets(drafts, changes);
     if !controllers.is_empty() {
         changes.looser(DROPPED_COPIES);
     }
-    Ok(Converted::Alone(Conversion { options, drafts, changes }))
-}
-
-/// The one namespace to which a NamespacedValidatingPolicy applies.
-fn namespace(policy: &Object) -> Result<Option<&str>> {
-    match (policy.kind(), policy.namespace()) {
-        ("ValidatingPolicy", _) => Ok(None),
-        (_, "") => Err(RuleError::invalid("it applies to its own namespace, and names none")),
-        (_, namespace) => Ok(Some(namespace)),
-    }
+    Ok(conversion)
 }
 
 impl OwnFields {
@@ -161,18 +151,12 @@ impl OwnFields {
             return Err(RuleError::new(reason, "keep it in Kyverno"));
         }
         if admission.enabled == Some(false) {
-            changes.note("it ran only in background scans, so it is in monitor mode");
+            changes.note(ONLY_IN_SCANS);
             return Ok(Mode::Monitor);
         }
         // Kyverno's default action is Deny.
         let actions = &self.validation_actions;
         let denies = actions.is_empty() || actions.contains(&Action::Deny);
         Ok(if denies { Mode::Protect } else { Mode::Monitor })
-    }
-
-    fn controllers(&self) -> Vec<&'static str> {
-        let chosen = self.autogen.pod_controllers.controllers.as_ref();
-        let is_chosen = |name: &&str| chosen.is_none_or(|names| names.iter().any(|it| it == name));
-        CONTROLLERS.into_iter().filter(is_chosen).collect()
     }
 }

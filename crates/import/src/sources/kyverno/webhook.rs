@@ -3,20 +3,20 @@
 use picket::Operation;
 use picket_deploy::kinds::ADMISSION_GROUP;
 
-use crate::account::Changes;
+use crate::advice::foreign::NO_WEBHOOK;
 use crate::draft::Draft;
-use crate::error::{Result, RuleError};
 use crate::request::{Attribute, Call, Condition, Resource};
+use crate::{Changes, Result, RuleError, require};
 
 pub const DROPPED_COPIES: &str =
     "the copies of this rule that Kyverno generates for pod controllers are dropped";
+pub const ONLY_IN_SCANS: &str = "it ran only in background scans, so it is in monitor mode";
 const KUBELETS: &str = "system:nodes";
 
 /// When a call is the DELETE with which a kubelet ends the deletion of a pod. Denying that one would
 /// leave the pod Terminating after a deletion that was allowed.
 pub fn by_kubelet(call: &Call) -> Condition {
-    Condition::constant(deletes_pods(call))
-        .and(Condition::matches(Attribute::UserGroup, [KUBELETS]))
+    Condition::matches(Attribute::UserGroup, deletes_pods(call).then_some(KUBELETS))
 }
 
 pub fn report_kubelets(drafts: &[Draft], changes: &mut Changes) {
@@ -31,17 +31,7 @@ fn deletes_pods(call: &Call) -> bool {
 
 /// Refuses a resource for which no webhook is called, since its policy would guard nothing.
 pub fn check_seen(resource: &Resource) -> Result<()> {
-    if resource.group != ADMISSION_GROUP {
-        return Ok(());
-    }
-    Err(RuleError::new(
-        format!("the API server calls no webhook for the kinds of {ADMISSION_GROUP}"),
-        "take those kinds out of the rule; a ValidatingAdmissionPolicy can guard webhook \
-         configurations",
-    ))
-}
-
-/// The nearest timeout that Kubewarden allows.
-pub fn timeout(seconds: u32) -> u32 {
-    seconds.clamp(2, 30)
+    let advice = "take those kinds out of the rule; a ValidatingAdmissionPolicy can guard webhook \
+                  configurations";
+    require(resource.group != ADMISSION_GROUP, RuleError::new(NO_WEBHOOK, advice))
 }

@@ -5,16 +5,17 @@ use picket::pod_security::{WORKLOAD_KINDS, WorkloadKind};
 use picket_yaml::objects::Object;
 use serde_json::Value;
 
-use super::exceptions::{Exception, blame};
+use super::exceptions::{Exception, ONLY_SOME_WRITES, blame};
 use super::kinds::KindSelector;
+use super::matching::Owner;
 use super::rule::RuleInPolicy;
-use super::schema::is_empty_block;
-use crate::account::Changes;
+use super::schema::{Rule, is_empty_block};
 use crate::cel::Reader;
-use crate::draft::pod_security::{is_judged, writes};
-use crate::error::{Result, RuleError};
-use crate::fields::items;
-use crate::request::{Attribute, Call, Condition, Test};
+use crate::draft::Draft;
+use crate::draft::pod_security::{self, is_judged, writes};
+use crate::fields::{items, text};
+use crate::request::{Attribute, Case, Condition, Test};
+use crate::{Changes, Result, RuleError, grouped, require};
 
 /// The kinds whose pods Kyverno can find.
 fn workloads() -> impl Iterator<Item = WorkloadKind> {
@@ -28,28 +29,19 @@ pub fn generated_controllers(policy: &Object, rules: &[Value]) -> Vec<&'static s
     let filters =
         blocks.flat_map(|it| items(&it["any"]).iter().chain(items(&it["all"])).chain([it]));
     let resources = Vec::from_iter(filters.map(|filter| &filter["resources"]));
-    let is_pod = |kind: &Value| {
-        let selector = kind.as_str().and_then(|text| KindSelector::try_from(text.to_owned()).ok());
-        selector.is_some_and(|selector| selector.kind == "Pod")
-    };
-    let prevents = |resources: &&Value| {
-        let kinds = items(&resources["kinds"]);
-        ["selector", "annotations"].iter().any(|key| !resources[key].is_null())
-            || resources["name"].as_str().is_some_and(|name| !name.is_empty())
-            || !items(&resources["names"]).is_empty()
-            || (kinds.len() > 1 && kinds.iter().any(is_pod))
-    };
-    let is_plain_workload = |kind: &Value| workloads().any(|it| kind == it.kind);
-    let patches = |mutate: &Value| !mutate["patchesJson6902"].is_null();
-    let changes_objects = |rule: &Value| {
-        !is_empty_block(&rule["generate"])
-            || patches(&rule["mutate"])
-            || items(&rule["mutate"]["foreach"]).iter().any(patches)
-    };
-    if rules.iter().any(changes_objects)
-        || resources.iter().any(prevents)
-        || !resources.iter().any(|it| items(&it["kinds"]).iter().any(is_plain_workload))
-    {
+    let is_pod = |it| KindSelector::try_from(text(it).to_owned()).is_ok_and(|it| it.kind == "Pod");
+    let prevents = resources.iter().any(|it| {
+        let kinds = items(&it["kinds"]);
+        let is_narrowed = !it["selector"].is_null() || !it["annotations"].is_null();
+        let is_named = !text(&it["name"]).is_empty() || !items(&it["names"]).is_empty();
+        is_narrowed || is_named || (kinds.len() > 1 && kinds.iter().any(is_pod))
+    });
+    let changes_objects = rules.iter().any(|rule| {
+        let mut mutations = items(&rule["mutate"]["foreach"]).iter().chain([&rule["mutate"]]);
+        !is_empty_block(&rule["generate"]) || mutations.any(|it| !it["patchesJson6902"].is_null())
+    });
+    let mut kinds = resources.iter().flat_map(|it| items(&it["kinds"]));
+    if changes_objects || prevents || !kinds.any(|kind| workloads().any(|it| kind == it.kind)) {
         return Vec::new();
     }
     let annotations = &policy.value["metadata"]["annotations"];
@@ -59,64 +51,57 @@ pub fn generated_controllers(policy: &Object, rules: &[Value]) -> Vec<&'static s
     controllers.filter(|&kind| chosen == "all" || chosen.split(',').any(|it| it == kind)).collect()
 }
 
-/// A call that the rule judges.
-pub struct JudgedCall {
-    pub call: Call,
-    is_generated: bool,
-    pub condition: Condition,
-}
-
-pub fn judged(source: &RuleInPolicy<'_>, changes: &mut Changes) -> Result<Vec<JudgedCall>> {
-    if let Some(other) = source.kinds().find(|it| !workloads().any(|known| it.kind == known.kind)) {
+/// Drafts for the requests that a rule judges, and when each of its exceptions applies.
+pub fn judged(source: &mut RuleInPolicy<'_, '_>) -> Result<(Vec<Draft>, Vec<Condition>)> {
+    let Rule { r#match, cel_preconditions, .. } = source.rule;
+    let listed = || r#match.kinds();
+    if let Some(other) = listed().find(|it| !workloads().any(|known| it.kind == known.kind)) {
         let reason = format!("Kyverno's podSecurity cannot find the pods of {}", other.text);
         return Err(RuleError::new(reason, "list the kind under pod-security's `workloads`"));
     }
-    let mut judged = Vec::new();
+    let mut cases = Vec::new();
     for call in workloads().flat_map(writes) {
-        for is_generated in [false, true] {
-            let kind = call.resource.kind.as_str();
-            let is_listed = source.kinds().any(|selector| selector.kind == kind);
-            if !(if is_generated { source.is_generated_for(kind) } else { is_listed }) {
-                continue;
-            }
-            let called = Reader::new(call.operation, &[]).all(&source.rule.cel_preconditions)?;
-            let condition =
-                source.applies(&call, is_generated, changes)?.and(called).infallible()?;
-            if is_judged(&condition, is_generated, changes) {
-                judged.push(JudgedCall { call: call.clone(), is_generated, condition });
+        let own = listed().any(|it| it.kind == call.resource.kind).then_some(Owner::Rule);
+        let copy = source.is_generated_for(&call.resource.kind).then_some(Owner::GeneratedRule);
+        for owner in own.into_iter().chain(copy) {
+            let called = Reader::new(call.operation, &[]).all(cel_preconditions)?;
+            let condition = source.applies(&call, owner)?.and(called).infallible()?;
+            if is_judged(&condition, owner == Owner::GeneratedRule, &mut source.changes) {
+                cases.push(((call.clone(), condition), owner));
             }
         }
     }
-    Ok(judged)
+    let scopes =
+        source.exceptions.iter().map(|it| exception_scope(it, &cases, &mut source.changes));
+    let scopes = scopes.collect::<Result<_>>()?;
+    // All workloads are in namespaces, so they share their modes.
+    let modes = cases.first().map(|((call, _), _)| source.modes(&call.resource));
+    let modes = modes.transpose()?.map_or(Vec::new(), Vec::from);
+    Ok((pod_security::drafts(cases.into_iter().map(|(case, _)| case), &modes), scopes))
 }
 
 /// When an exception applies, over all the kinds that the rule judges.
-pub fn exception_scope(
-    exception: &Exception<'_, '_>,
-    judged: &[JudgedCall],
+fn exception_scope(
+    exception: &Exception<'_>,
+    cases: &[(Case, Owner)],
     changes: &mut Changes,
 ) -> Result<Condition> {
+    let object = exception.object;
     let mut by_kind: IndexMap<&str, Condition> = IndexMap::new();
-    for JudgedCall { call, is_generated, .. } in judged {
-        let scope = exception.scope(call, *is_generated, changes)?;
-        if *by_kind.entry(&call.resource.kind).or_insert(scope.clone()) != scope {
-            let reason = "it applies to only some of the writes of one kind";
-            return blame(exception.object, Err(RuleError::unsupported(reason)));
-        }
+    for ((call, _), owner) in cases {
+        let scope = exception.scope(call, *owner, changes)?;
+        let earlier = by_kind.insert(&call.resource.kind, scope.clone());
+        blame(object, require(earlier.is_none_or(|it| it == scope), ONLY_SOME_WRITES))?;
     }
-    if let (Some(deployments), Some(sets)) =
-        (by_kind.get("Deployment").cloned(), by_kind.get_mut("ReplicaSet"))
-        && *sets == Condition::FALSE
-        && deployments != Condition::FALSE
+    if let Some(deployments) = by_kind.get("Deployment").filter(|it| it.can_hold()).cloned()
+        && let Some(sets) = by_kind.get_mut("ReplicaSet").filter(|it| !it.can_hold())
     {
         // Kyverno's usual configuration filters them out, so exceptions seldom list them.
-        changes.looser(format!("{} excuses ReplicaSets as it does Deployments", exception.object));
+        changes.looser(format!("{object} excuses ReplicaSets as it does Deployments"));
         *sets = deployments;
     }
-    let mut kinds: IndexMap<&Condition, Vec<&str>> = IndexMap::new();
-    for (&kind, scope) in by_kind.iter().filter(|(_, scope)| **scope != Condition::FALSE) {
-        kinds.entry(scope).or_default().push(kind);
-    }
+    let kinds =
+        grouped(by_kind.iter().map(|(kind, scope)| (scope, *kind)).filter(|it| it.0.can_hold()));
     if let Some((&only, listed)) = kinds.first().filter(|_| kinds.len() == 1) {
         let is_about_place = |(test, _): (&Test, bool)| {
             matches!(test, Test::NamespaceLabel(_) | Test::Matches(Attribute::Namespace, _))
@@ -125,14 +110,10 @@ pub fn exception_scope(
             return Ok(only.clone());
         }
         if listed.contains(&"Pod") && only.tests().all(is_about_place) {
-            changes
-                .looser(format!("{} excuses every controller as it does pods", exception.object));
+            changes.looser(format!("{object} excuses every controller as it does pods"));
             return Ok(only.clone());
         }
     }
-    Ok(Condition::any(
-        kinds
-            .into_iter()
-            .map(|(scope, listed)| scope.clone().and(Condition::matches(Attribute::Kind, listed))),
-    ))
+    let of_kinds = |kinds| Condition::matches(Attribute::Kind, kinds);
+    Ok(Condition::any(kinds.into_iter().map(|(scope, kinds)| scope.and(of_kinds(kinds)))))
 }

@@ -1,16 +1,13 @@
 //! What a policy's `matchConstraints` and a binding's `matchResources` both select.
 
-use indexmap::IndexMap;
+use itertools::{Itertools, iproduct};
 use picket::Operation;
 use picket_deploy::{MatchPolicy, RuleOperation, Scope};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::account::Changes;
-use crate::error::{Result, RuleError};
-use crate::request::{
-    ANY, Attribute, Call, Case, Condition, OPERATIONS, Resource, Test, literal, selected,
-};
+use crate::request::{ANY, Attribute, Call, Case, Condition, OPERATIONS, Resource, Test, selected};
+use crate::{Changes, Result, grouped, require};
 
 /// The most combinations of group, version, resource and operation in one list of rules.
 const MOST_CALLS: usize = 2000;
@@ -20,8 +17,8 @@ const MOST_CALLS: usize = 2000;
 pub struct MatchResources {
     resource_rules: Vec<Rule>,
     exclude_resource_rules: Vec<Rule>,
-    namespace_selector: Option<Value>,
-    object_selector: Option<Value>,
+    namespace_selector: Value,
+    object_selector: Value,
     match_policy: MatchPolicy,
 }
 
@@ -48,12 +45,9 @@ impl MatchResources {
     /// Whether there is one rule, for Pods, and nothing but their namespace leaves any out.
     pub fn is_for_all_pods(&self) -> bool {
         let [rule] = &self.resource_rules[..] else { return false };
-        rule.api_groups == [""]
-            && rule.api_versions == ["v1"]
-            && rule.resources == ["pods"]
-            && rule.resource_names.is_empty()
-            && self.exclude_resource_rules.is_empty()
-            && selected(self.object_selector.as_ref(), Test::ObjectLabel) == Ok(Condition::TRUE)
+        (rule.api_groups == [""] && rule.api_versions == ["v1"] && rule.resources == ["pods"])
+            && (rule.resource_names.is_empty() && self.exclude_resource_rules.is_empty())
+            && selected(&self.object_selector, Test::ObjectLabel) == Ok(Condition::TRUE)
     }
 
     pub fn subresources(&self) -> impl Iterator<Item = &String> {
@@ -63,153 +57,105 @@ impl MatchResources {
     /// The requests that both this and `binding` select.
     pub fn cases(&self, binding: &Self, changes: &mut Changes) -> Result<Vec<Case>> {
         let mut cases = expand(&self.resource_rules)?;
-        if cases.is_empty() {
-            return Err(RuleError::unsupported(
-                "it matches no CREATE, UPDATE or DELETE of a whole object",
-            ));
-        }
+        require(!cases.is_empty(), "it matches no CREATE, UPDATE or DELETE of a whole object")?;
         if !binding.resource_rules.is_empty() {
             let narrowing = expand(&binding.resource_rules)?;
-            narrowing.iter().try_for_each(|case| meets_at_its_version(case, &cases))?;
-            let pairs =
-                cases.iter().flat_map(|a| narrowing.iter().filter_map(|b| intersection(a, b)));
-            cases = merge(pairs)?;
+            narrowing.iter().try_for_each(|(call, _)| meets_at_its_version(call, &cases))?;
+            let pairs = iproduct!(&cases, &narrowing);
+            cases = merge(pairs.filter_map(|(a, b)| Some((common(&a.0, &b.0)?, a.1.and(&b.1)))))?;
         }
-        let mut excluded = expand(&self.exclude_resource_rules)?;
-        excluded.extend(expand(&binding.exclude_resource_rules)?);
+        let mut exclusions = expand(&self.exclude_resource_rules)?;
+        exclusions.extend(expand(&binding.exclude_resource_rules)?);
         let selectors = self.selectors()?.and(binding.selectors()?);
-        for case in &mut cases {
-            meets_at_its_version(case, &excluded)?;
-            let exclusions = excluded.iter().map(|exclusion| excludes(exclusion, case));
-            let excluded = Condition::any(exclusions.collect::<Result<Vec<_>>>()?);
-            if case.call.operation == Operation::Delete {
-                // Rules compare the name of the request, which a collection delete lacks.
-                if case.condition.reads(Attribute::Name) {
-                    changes.stricter("resourceNames now apply to a collection delete too");
-                }
-                if excluded.reads(Attribute::Name) {
-                    changes.looser("excluded resourceNames now pass in a collection delete too");
-                }
+        for (call, condition) in &mut cases {
+            meets_at_its_version(call, &exclusions)?;
+            let excluded = Condition::try_any(exclusions.iter().map(|it| excludes(it, call)))?;
+            // Rules compare the name of the request, which a collection delete lacks.
+            if call.operation == Operation::Delete && condition.reads(Attribute::Name) {
+                changes.stricter("resourceNames now apply to a collection delete too");
             }
-            case.condition = Condition::all([case.condition.clone(), selectors.clone(), !excluded]);
+            if call.operation == Operation::Delete && excluded.reads(Attribute::Name) {
+                changes.looser("excluded resourceNames now pass in a collection delete too");
+            }
+            *condition = condition.and(&selectors).and_not(excluded);
         }
         Ok(cases)
     }
 
     fn selectors(&self) -> Result<Condition> {
-        Ok(selected(self.namespace_selector.as_ref(), Test::NamespaceLabel)?
-            .and(selected(self.object_selector.as_ref(), Test::ObjectLabel)?))
+        let of_namespace = selected(&self.namespace_selector, Test::NamespaceLabel)?;
+        Ok(of_namespace.and(selected(&self.object_selector, Test::ObjectLabel)?))
     }
 }
 
 impl Rule {
     fn calls(&self) -> impl Iterator<Item = Call> {
-        let is_listed = |operation: &Operation| {
-            [RuleOperation::Any, (*operation).into()].iter().any(|it| self.operations.contains(it))
-        };
         // To Kubernetes, `pods/*` is pods too.
-        let whole = self.resources.iter().map(|name| name.strip_suffix("/*").unwrap_or(name));
-        let resources =
-            whole.filter(|resource| !resource.contains('/')).flat_map(move |resource| {
-                self.api_groups.iter().flat_map(move |group| {
-                    self.api_versions.iter().map(move |version| Resource {
-                        scope: self.scope,
-                        ..Resource::new(group, version, resource, ANY)
-                    })
-                })
-            });
-        resources.flat_map(move |resource| {
-            let operations = OPERATIONS.into_iter().filter(is_listed);
-            operations.map(move |operation| Call { resource: resource.clone(), operation })
+        let plurals = self.resources.iter().map(|name| name.strip_suffix("/*").unwrap_or(name));
+        let operations = OPERATIONS.into_iter().filter(|&operation| {
+            [RuleOperation::Any, operation.into()].iter().any(|it| self.operations.contains(it))
+        });
+        let whole = plurals.filter(|plural| !plural.contains('/'));
+        let all = iproduct!(whole, &self.api_groups, &self.api_versions, operations);
+        all.map(|(plural, group, version, operation)| {
+            Resource { scope: self.scope, ..Resource::new(group, version, plural, ANY) }
+                .call(operation)
         })
     }
 }
 
 fn expand(rules: &[Rule]) -> Result<Vec<Case>> {
-    let mut cases = Vec::new();
-    for rule in rules {
-        let names = rule.resource_names.iter().map(|name| literal(name));
-        let condition = match rule.resource_names.is_empty() {
-            true => Condition::TRUE,
-            false => Condition::matches(Attribute::Name, names.collect::<Result<Vec<_>>>()?),
-        };
-        cases.push(rule.calls().map(move |call| Case { call, condition: condition.clone() }));
-    }
-    merge(cases.into_iter().flatten())
+    let named = rules.iter().map(|rule| match &rule.resource_names[..] {
+        [] => Ok(Condition::TRUE),
+        names => Condition::is_literally(Attribute::Name, names),
+    });
+    let named: Vec<_> = named.try_collect()?;
+    merge(rules.iter().zip(named).flat_map(|(rule, it)| rule.calls().zip(std::iter::repeat(it))))
 }
 
 /// One case for each call.
 fn merge(cases: impl Iterator<Item = Case>) -> Result<Vec<Case>> {
-    let mut merged: IndexMap<Call, Vec<Condition>> = IndexMap::new();
-    for (count, Case { call, condition }) in cases.enumerate() {
-        if count == MOST_CALLS {
-            let reason = format!("its rules list over {MOST_CALLS} operations on resources");
-            return Err(RuleError::unsupported(reason));
-        }
-        merged.entry(call).or_default().push(condition);
+    let cases = cases.take(MOST_CALLS + 1).collect_vec();
+    let reason = format!("its rules list over {MOST_CALLS} operations on resources");
+    require(cases.len() <= MOST_CALLS, reason)?;
+    Ok(grouped(cases).into_iter().map(|(call, each)| (call, Condition::any(each))).collect())
+}
+
+/// The call that stands for the requests of both.
+fn common(a: &Call, b: &Call) -> Option<Call> {
+    fn narrower<T: PartialEq>(one: T, other: T, any: T) -> Option<T> {
+        if one == other || other == any { Some(one) } else { (one == any).then_some(other) }
     }
-    let cases = merged.into_iter();
-    Ok(cases
-        .map(|(call, conditions)| Case { call, condition: Condition::any(conditions) })
-        .collect())
+    let operation = Some(a.operation).filter(|&own| own == b.operation)?;
+    let (a, b) = (&a.resource, &b.resource);
+    let group = narrower(&*a.group, &b.group, ANY)?;
+    let version = narrower(&*a.version, &b.version, ANY)?;
+    let plural = narrower(&*a.plural, &b.plural, ANY)?;
+    let scope = narrower(a.scope, b.scope, Scope::Any)?;
+    Some(Resource { scope, ..Resource::new(group, version, plural, ANY) }.call(operation))
 }
 
-/// The requests that are in both cases.
-fn intersection(a: &Case, b: &Case) -> Option<Case> {
-    let common =
-        |part: fn(&Resource) -> &String| match (part(&a.call.resource), part(&b.call.resource)) {
-            (one, other) if one == other || other == ANY => Some(one.clone()),
-            (one, other) => (one == ANY).then(|| other.clone()),
-        };
-    let operation = Some(a.call.operation).filter(|&own| own == b.call.operation)?;
-    let resource = Resource {
-        plural: common(|resource| &resource.plural)?,
-        group: common(|resource| &resource.group)?,
-        version: common(|resource| &resource.version)?,
-        scope: match (a.call.resource.scope, b.call.resource.scope) {
-            (Scope::Any, scope) | (scope, Scope::Any) => scope,
-            (one, other) => (one == other).then_some(one)?,
-        },
-        ..a.call.resource.clone()
-    };
-    Some(Case {
-        call: Call { resource, operation },
-        condition: a.condition.clone().and(b.condition.clone()),
-    })
-}
-
-/// Refuses a case that only other versions of its resource meet. Whether those stand for it
+/// Refuses a call that only other versions of its resource meet. Whether those stand for it
 /// depends on what the cluster serves.
-fn meets_at_its_version(case: &Case, others: &[Case]) -> Result<()> {
-    let meets = |case: &Case| others.iter().any(|other| intersection(case, other).is_some());
-    let mut at_any_version = case.clone();
-    at_any_version.call.resource.version = ANY.into();
-    if !meets(case) && meets(&at_any_version) {
-        let noun = case.call.resource.noun();
-        return Err(RuleError::unsupported(format!("its rules name different versions of {noun}")));
-    }
-    Ok(())
+fn meets_at_its_version(call: &Call, others: &[Case]) -> Result<()> {
+    let meets = |call: &Call| others.iter().any(|(other, _)| common(call, other).is_some());
+    let mut at_any_version = call.clone();
+    at_any_version.resource.version = ANY.into();
+    let reason = format!("its rules name different versions of {}", call.resource.noun());
+    require(meets(call) || !meets(&at_any_version), reason)
 }
 
-/// The part of `case` that an exclusion takes away.
-fn excludes(exclusion: &Case, case: &Case) -> Result<Condition> {
-    let Some(Case { call: Call { resource: common, .. }, .. }) = intersection(exclusion, case)
-    else {
+/// The part of a call that an exclusion takes away.
+fn excludes((excluded, names): &Case, call: &Call) -> Result<Condition> {
+    let Some(Call { resource: part, .. }) = common(excluded, call) else {
         return Ok(Condition::FALSE);
     };
-    let whole = &case.call.resource;
-    if common.version != whole.version || common.scope != whole.scope {
-        return Err(RuleError::unsupported(
-            "an excludeResourceRules entry picks out one version or scope",
-        ));
-    }
-    let narrower = |attribute: Attribute, part: &String, whole: &String| match part == whole {
-        true => Condition::TRUE,
-        false => Condition::matches(attribute, [part]),
+    let whole = &call.resource;
+    let is_whole = part.version == whole.version && part.scope == whole.scope;
+    require(is_whole, "an excludeResourceRules entry picks out one version or scope")?;
+    let narrower = |attribute, part: &str, whole: &str| {
+        Condition::matches(attribute, [if part == whole { ANY } else { part }])
     };
-    Ok(Condition::all([
-        narrower(Attribute::ApiGroup, &common.group, &whole.group),
-        narrower(Attribute::Resource, &common.plural, &whole.plural),
-        exclusion.condition.clone(),
-    ]))
+    let group = narrower(Attribute::ApiGroup, &part.group, &whole.group);
+    Ok(group.and(narrower(Attribute::Resource, &part.plural, &whole.plural)).and(names))
 }
