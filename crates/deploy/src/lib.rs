@@ -10,7 +10,6 @@ pub mod exec;
 pub mod guards;
 pub mod kinds;
 mod pack;
-mod plan;
 pub mod pod_security;
 mod policy;
 mod reference;
@@ -23,7 +22,6 @@ mod webhook;
 
 pub use guards::never_called;
 pub use pack::unpack_sets;
-pub use plan::{Options, policies};
 pub use pod_security::SYSTEM_NAMESPACES;
 pub use policy::*;
 pub use reference::{Registry, module_of, other_release};

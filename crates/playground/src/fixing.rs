@@ -23,17 +23,13 @@ pub struct Trials {
     pub can_fix_all: bool,
 }
 
-/// What a Fix button did, and what it left. The numbers count findings.
+/// What a Fix button did.
 #[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Fixed {
     /// The manifests, if they have changed.
     text: Option<String>,
-    fixed: usize,
-    depend_on_image: usize,
-    without_fix: usize,
-    risks: BTreeSet<&'static str>,
-    refusals: Vec<String>,
+    /// Sentences on what was fixed, refused and risked.
+    outcome: Vec<String>,
 }
 
 impl Trials {
@@ -65,14 +61,18 @@ impl Trials {
 }
 
 impl Fixed {
+    /// `is_all` makes it also say what it left.
     pub fn new(
         report: &Report,
         policies: &Policies,
         manifests: &Source,
         is_chosen: impl Fn(&Objection) -> bool,
+        is_all: bool,
     ) -> Self {
         let mut plans = plans(report, policies, is_chosen);
-        let mut result = Self { text: fix::apply(manifests, &mut plans), ..Self::default() };
+        let text = fix::apply(manifests, &mut plans);
+        let (mut fixed, mut depend_on_image, mut without_fix, mut risks) =
+            (0, 0, 0, BTreeSet::new());
         for plan in &plans {
             // One fix can make another's change too.
             let edits = BTreeSet::from_iter(plan.fixes.iter().flat_map(|fix| fix.edits()));
@@ -80,16 +80,30 @@ impl Fixed {
             for finding in plan.judged.judgement.of_policies().flat_map(|it| &it.objections) {
                 match &finding.fix {
                     Some(fix) if is_made(fix) => {
-                        result.fixed += 1;
-                        result.risks.extend(fix.risk());
+                        fixed += 1;
+                        risks.extend(fix.risk());
                     }
-                    Some(fix) => result.depend_on_image += usize::from(!fix.class.is_default()),
-                    None => result.without_fix += 1,
+                    Some(fix) => depend_on_image += usize::from(!fix.class.is_default()),
+                    None => without_fix += 1,
                 }
             }
-            result.refusals.extend(plan.refusals.iter().map(|it| whole(&it.message)));
         }
-        result
+        let mut outcome = vec![match fixed {
+            0 => "Fixed nothing.".into(),
+            1 => "Fixed 1 finding.".into(),
+            _ => format!("Fixed {fixed} findings."),
+        }];
+        let left =
+            [(depend_on_image, "whose fix depends on the image"), (without_fix, "without a fix")];
+        let left = Vec::from_iter(
+            left.iter().filter(|it| it.0 > 0).map(|it| format!("{} {}", it.0, it.1)),
+        );
+        if is_all && !left.is_empty() {
+            outcome[0] += &format!(" Left {}.", left.join(" and "));
+        }
+        outcome.extend(plans.iter().flat_map(|it| &it.refusals).map(|it| whole(&it.message) + "."));
+        outcome.extend(risks.iter().map(|risk| format!("Risk: {risk}.")));
+        Self { text, outcome }
     }
 }
 

@@ -10,25 +10,24 @@ mod view;
 
 use picket::pod_security::{Level, Version};
 use picket::{Module, PodSecurity, path};
+use picket_deploy::Registry;
 use picket_yaml::{self as yaml, Edit};
-use serde_json::{from_str, json, to_string};
+use serde_json::{Value, from_str, json, to_string};
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
 use deployed::is_for_pods;
 use export::Deployment;
 use scenario::Scenario;
 
-/// The choices that the page offers, and their defaults.
+/// The choices that the page offers.
 #[wasm_bindgen]
 pub fn catalog() -> String {
-    let defaults = PodSecurity::default();
     let pinned = (0..=Version::NEWEST_MINOR).rev().map(|minor| format!("v1.{minor}"));
-    let versions: Vec<_> = [defaults.version.to_string()].into_iter().chain(pinned).collect();
+    let versions: Vec<_> = ["latest".into()].into_iter().chain(pinned).collect();
     json!({
         "policies": Module::ALL,
         "withProfile": Vec::from_iter(Module::ALL.iter().filter(|it| is_for_pods(**it))),
         "choices": {"level": Level::ALL, "version": versions},
-        "defaults": {"level": defaults.level, "version": defaults.version.to_string()},
     })
     .to_string()
 }
@@ -69,9 +68,21 @@ pub fn chart_values(deployment: &str) -> Result<String, JsError> {
 }
 
 /// The objects that the chart would make of those values.
-#[wasm_bindgen(js_name = admissionPolicies)]
-pub fn admission_policies(deployment: &str) -> Result<String, JsError> {
+#[wasm_bindgen]
+pub fn policies(deployment: &str) -> Result<String, JsError> {
     from_str::<Deployment>(deployment)?.admission_policies()
+}
+
+/// Why the chart would refuse a registry. Empty if it takes it.
+#[wasm_bindgen(js_name = registryProblem)]
+pub fn registry_problem(registry: &str) -> String {
+    match registry.parse::<Registry>() {
+        Ok(_) => String::new(),
+        Err(_) if registry.is_empty() => {
+            "Enter the registry to which you have published Picket.".into()
+        }
+        Err(problem) => format!("The chart refuses this: {problem}."),
+    }
 }
 
 /// The manifests with empty values in their Secrets. Nothing, if no Secret has a value.
@@ -86,8 +97,19 @@ pub fn without_secrets(manifests: &str) -> Result<Option<String>, JsError> {
     })
 }
 
-/// What a YAML document means to kubectl and Helm. Nothing, if it cannot be read.
-#[wasm_bindgen(js_name = readYaml)]
-pub fn read_yaml(text: &str) -> Option<String> {
-    yaml::single(text).ok().map(|document| document.value.to_string())
+/// The level and the version that settings give or leave at their defaults. Null, unless they are a map.
+#[wasm_bindgen]
+pub fn profile(settings: &str) -> String {
+    let read = yaml::single(settings).ok().map(|document| document.value);
+    let defaults = PodSecurity::default();
+    let words = read.filter(|it| it.is_object() || it.is_null()).map(|settings| {
+        let word = |key: &str, default: String| match &settings[key] {
+            Value::Null => default,
+            Value::String(word) => word.clone(),
+            other => other.to_string(),
+        };
+        let level = word("level", defaults.level.to_string());
+        json!({"level": level, "version": word("version", defaults.version.to_string())})
+    });
+    json!(words).to_string()
 }

@@ -12,9 +12,6 @@ use crate::deployed::{Deployed, is_for_pods};
 use crate::fixing::{Fixed, Trials, is_fixed_with_all};
 use crate::view::ReportView;
 
-const MANIFESTS: &str = "manifests";
-const SETTINGS: &str = "settings";
-
 /// A finding's indexes in a report's objects, and in that object's [`objections`].
 pub type FindingId = (usize, usize);
 
@@ -50,7 +47,7 @@ impl Scenario {
     pub fn fix(&self, only: Option<FindingId>) -> Fixed {
         let Ok((deployed, report)) = self.judge() else { return Fixed::default() };
         let is_chosen = chosen(&report, only, is_fixed_with_all);
-        Fixed::new(&report, &deployed.policies, &self.manifests, is_chosen)
+        Fixed::new(&report, &deployed.policies, &self.manifests, is_chosen, only.is_none())
     }
 
     pub fn except(&self, only: Option<FindingId>) -> Result<String, yaml::Error> {
@@ -107,9 +104,9 @@ fn given(field: &str) -> Option<&str> {
 }
 
 fn manifests<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Source, D::Error> {
-    Ok(Source { name: MANIFESTS.into(), text: String::deserialize(from)? })
+    Ok(Source { name: "manifests".into(), text: String::deserialize(from)? })
 }
 
 fn settings<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Source, D::Error> {
-    Ok(Source { name: SETTINGS.into(), text: String::deserialize(from)? })
+    Ok(Source { name: "settings".into(), text: String::deserialize(from)? })
 }

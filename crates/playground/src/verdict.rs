@@ -16,6 +16,8 @@ use crate::fixing::Trials;
 use crate::scenario::FindingId;
 
 const LONGEST_VALUE: usize = 300;
+const IMAGE_WARNING: &str =
+    "Check the image first: if it runs as root, this fix can stop the container.";
 
 /// What it means that one of the chart's match conditions is false.
 const PASSES: [(&str, &str); 10] = [
@@ -51,7 +53,9 @@ pub struct VerdictView<'r> {
     standing: Standing,
     object: String,
     location: Option<Location>,
+    /// What the cluster says of the object and of its Pods.
     messages: Vec<String>,
+    /// Further sentences, such as why the policy is not asked.
     remarks: Vec<String>,
     findings: Vec<FindingView<'r>>,
     excused: usize,
@@ -63,26 +67,20 @@ pub struct VerdictView<'r> {
 struct FindingView<'r> {
     id: FindingId,
     control: Control,
-    container: Option<String>,
-    field: &'r str,
-    value: Option<String>,
-    lacks: Option<&'r str>,
-    remedy: &'r str,
+    /// The pod, or one of its containers.
+    holder: String,
     pod_only: bool,
+    /// What the field holds or lacks.
+    state: String,
+    remedy: &'r str,
     location: Option<Location>,
-    near_misses: Vec<String>,
-    fix: Option<FixView>,
-    no_fix: Option<String>,
-    no_exception: Option<String>,
+    remarks: Vec<Styled>,
+    fix: Option<Styled>,
+    can_except: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct FixView {
-    label: String,
-    depends_on_image: bool,
-    risk: Option<&'static str>,
-}
+/// The class that styles some words, and the words.
+type Styled = (&'static str, String);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -184,26 +182,37 @@ impl<'r> FindingView<'r> {
         let refusal = trials.refusals.get(&id).map(|it| whole(it));
         // What only Kubernetes objects to is excused by the policy, and so is never fixed.
         let is_offered = answer.enforcer == Enforcer::Policy && refusal.is_none();
-        let fix = finding.fix.as_ref().filter(|_| is_offered).map(|fix| FixView {
-            label: fix.class.to_string(),
-            depends_on_image: fix.class == FixClass::DependsOnImage,
-            risk: fix.risk(),
-        });
+        let fix = finding.fix.as_ref().filter(|_| is_offered);
+        let is_risky = fix.is_some_and(|fix| fix.class == FixClass::DependsOnImage);
         let why_left = finding.why_left.filter(|why| !finding.remedy.contains(why));
+        let no_exception = answer.suggestion(finding).err();
+
+        let mut remarks = Vec::from_iter(is_risky.then(|| ("caution", IMAGE_WARNING.into())));
+        let muted =
+            |label: &str, reason: Option<&str>| Some(("muted", format!("{label}: {}.", reason?)));
+        remarks.extend(muted("Risk of the fix", fix.and_then(|fix| fix.risk())));
+        let near_misses = finding.near_misses.iter();
+        remarks.extend(near_misses.map(|it| ("near-miss", format!("Warning: {}", whole(it)))));
+        remarks.extend(muted("No fix is offered", refusal.as_deref().or(why_left)));
+        remarks.extend(muted("No exception is offered", no_exception.as_deref()));
+        let container = finding.container.as_deref().map(shortened);
         Self {
             id,
             control: finding.control,
-            container: finding.container.as_deref().map(shortened),
-            field: finding.field,
-            value: finding.value.as_deref().map(shortened),
-            lacks: finding.lacks,
-            remedy: finding.remedy,
+            holder: container.map_or("the pod".into(), |name| format!("container {name}")),
             pod_only: finding.is_pod_only,
+            state: match (finding.lacks, finding.value.as_deref()) {
+                (Some(entry), _) => format!("{} lacks {entry}", finding.field),
+                (None, Some(value)) => format!("{}: {}", finding.field, shortened(value)),
+                (None, None) => format!("{} is not set", finding.field),
+            },
+            remedy: finding.remedy,
             location: mark.map(|mark| mark.marked.location),
-            near_misses: finding.near_misses.iter().map(|it| whole(it)).collect(),
-            fix,
-            no_fix: refusal.or(why_left.map(String::from)),
-            no_exception: answer.suggestion(finding).err(),
+            remarks,
+            fix: fix.map(|it| {
+                (if is_risky { "image-fix" } else { "fix" }, format!("Fix ({})", it.class))
+            }),
+            can_except: no_exception.is_none(),
         }
     }
 }

@@ -12,8 +12,9 @@ use crate::verdict::{VerdictView, is_on_card, whole};
 pub struct ReportView<'r> {
     /// One for each object.
     results: Vec<VerdictView<'r>>,
-    errors: Vec<Remark<'r>>,
-    notes: Vec<Remark<'r>>,
+    /// The errors, and then the notes.
+    remarks: Vec<Remark<'r>>,
+    /// How many documents are not Kubernetes objects.
     skipped: usize,
     can_fix_all: bool,
     can_except_all: bool,
@@ -25,19 +26,20 @@ struct Remark<'r> {
     kind: &'static str,
     pane: Option<&'r str>,
     position: Option<Position>,
+    /// How many objects it concerns. The position is that of the first.
     objects: usize,
     message: String,
 }
 
 impl<'r> ReportView<'r> {
     pub fn new(report: &'r Report, notes: &'r [Note], is_for_pods: bool, trials: &Trials) -> Self {
+        let notes = notes.iter().filter(|it| !is_on_card(it)).map(Remark::note);
         let objects = report.objects.iter().enumerate();
         Self {
             results: objects
                 .map(|(at, it)| VerdictView::new(at, it, is_for_pods, trials))
                 .collect(),
-            errors: report.coverage.errors.iter().map(Remark::error).collect(),
-            notes: notes.iter().filter(|it| !is_on_card(it)).map(Remark::note).collect(),
+            remarks: report.coverage.errors.iter().map(Remark::error).chain(notes).collect(),
             skipped: report.coverage.skipped,
             can_fix_all: trials.can_fix_all,
             can_except_all: report.rows().any(|row| {

@@ -6,18 +6,13 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { licences } from "./licences.ts";
-import { CRATE, OUTPUT, PAGE, REPOSITORY } from "./paths.ts";
-
-const schema = JSON.parse(
-  readFileSync(join(REPOSITORY, "charts/picket/values.schema.json"), "utf8"),
-);
+import { CRATE, OUTPUT, PAGE } from "./paths.ts";
 
 function bundle(entry: string): { text: string; inputs: string[] } {
   const { outputFiles, metafile } = buildSync({
     absWorkingDir: CRATE,
     entryPoints: [entry],
     loader: { ".gz": "binary", ".yaml": "text" },
-    define: { REGISTRY_PATTERN: JSON.stringify(schema.properties.registry.pattern) },
     format: "iife",
     target: "es2022",
     bundle: true,

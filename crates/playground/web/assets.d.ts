@@ -1,10 +1,4 @@
-// Files that the bundler builds into the page.
-
-declare module "*.yaml" {
-  const text: string;
-  export default text;
-}
-
+// The bundler builds this file into the page.
 declare module "*.gz" {
   const bytes: Uint8Array<ArrayBuffer>;
   export default bytes;

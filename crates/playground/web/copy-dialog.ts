@@ -2,103 +2,72 @@
 // Only a press changes the clipboard.
 
 import { byId, messageOf } from "./dom.ts";
-import type { Deployment } from "./engine.ts";
-
-/** What the chart's schema asks of `registry`. The build fills it in. */
-declare const REGISTRY_PATTERN: string;
-
-type Choices = Pick<Deployment, "mode" | "registry">;
+import { registryProblem } from "./engine.ts";
 
 export interface Offer {
   title: string;
   hint: string;
   /** Given if the mode and the registry apply. The mode is remembered under this name. */
   deploys?: string;
-  text(choices: Choices): string | Promise<string>;
+  text(mode: string, registry: string): string | Promise<string>;
 }
 
-export class CopyDialog {
-  readonly #dialog = byId("copy", HTMLDialogElement);
-  readonly #text = byId("copy-text", HTMLTextAreaElement);
-  readonly #status = byId("copy-status", HTMLElement);
-  readonly #options = byId("copy-options", HTMLElement);
-  readonly #mode = byId("mode", HTMLSelectElement);
-  readonly #registry = byId("registry", HTMLInputElement);
-  /** Denying is chosen for one thing, and never left over from another. */
-  readonly #modes = new Map<string | undefined, string>();
-  #offer: Offer | undefined;
+const dialog = byId<HTMLDialogElement>("copy");
+const area = byId<HTMLTextAreaElement>("copy-text");
+const mode = byId<HTMLSelectElement>("mode");
+const registry = byId<HTMLInputElement>("registry");
+/** Denying is chosen for one thing, and never left over from another. */
+const modes = new Map<string | undefined, string>();
 
-  constructor() {
-    this.#options.addEventListener("input", () => this.#preview());
-    byId("copy-form", HTMLFormElement).addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.#copy();
-    });
-    byId("copy-close", HTMLButtonElement).addEventListener("click", () => this.#dialog.close());
-  }
-
-  async open(offer: Offer): Promise<void> {
-    this.#offer = offer;
-    byId("copy-title", HTMLElement).textContent = offer.title;
-    byId("copy-hint", HTMLElement).textContent = offer.hint;
-    this.#options.hidden = !offer.deploys;
-    this.#mode.value = this.#modes.get(offer.deploys) ?? "monitor";
-    this.#show("", "");
-    this.#dialog.showModal();
-    // A link leaves nothing to choose, so the press that opens the dialog copies it.
-    if (!offer.deploys) await this.#copy();
-    else if (!(await this.#preview())) this.#registry.focus();
-  }
-
-  /** Shows the text for the present choices, and returns it. It is empty if there is a problem. */
-  async #preview(): Promise<string> {
-    if (!this.#offer) return "";
-    const choices = { mode: this.#mode.value, registry: this.#registry.value.trim() };
-    this.#modes.set(this.#offer.deploys, choices.mode);
-    const problem = this.#offer.deploys ? problemWith(choices.registry) : "";
-    byId("registry-problem", HTMLElement).textContent = problem;
-    this.#registry.ariaInvalid = String(problem !== "");
-    try {
-      this.#show(problem ? "" : await this.#offer.text(choices), "Not copied yet.");
-    } catch (error) {
-      this.#show("", messageOf(error), "error");
-    }
-    return this.#text.value;
-  }
-
-  async #copy(): Promise<void> {
-    const text = await this.#preview();
-    if (!text) return this.#registry.focus();
-    const isCopied = await writeClipboard(text);
-    // A key may have changed the text meanwhile.
-    if (text !== this.#text.value) return;
-    this.#status.textContent = isCopied
-      ? "Copied."
-      : "The browser keeps this page from the clipboard. Copy the selected text.";
-    if (isCopied) return;
-    this.#text.focus();
-    this.#text.select();
-  }
-
-  #show(text: string, status: string, className = ""): void {
-    this.#text.value = text;
-    this.#text.hidden = text === "";
-    this.#status.textContent = status;
-    this.#status.className = className;
-  }
+export async function openDialog(offer: Offer): Promise<void> {
+  byId("copy-title").textContent = offer.title;
+  byId("copy-hint").textContent = offer.hint;
+  byId("copy-options").hidden = !offer.deploys;
+  byId("copy-options").oninput = () => preview(offer);
+  byId("copy-close").onclick = () => dialog.close();
+  byId("copy-form").onsubmit = (event) => {
+    event.preventDefault();
+    copy(offer);
+  };
+  mode.value = modes.get(offer.deploys) ?? "monitor";
+  show("", "");
+  dialog.showModal();
+  // A link leaves nothing to choose, so the press that opens the dialog copies it.
+  if (!offer.deploys) await copy(offer);
+  else if (!(await preview(offer))) registry.focus();
 }
 
-function problemWith(registry: string): string {
-  if (!registry) return "Enter the registry to which you have published Picket.";
-  if (new RegExp(REGISTRY_PATTERN).test(registry)) return "";
-  return "The chart refuses this. Give the registry's host and a path in lower case, with no tag.";
+/** Shows the text for the present choices, and returns it. It is empty if there is a problem. */
+async function preview(offer: Offer): Promise<string> {
+  modes.set(offer.deploys, mode.value);
+  const problem = offer.deploys ? registryProblem(registry.value.trim()) : "";
+  byId("registry-problem").textContent = problem;
+  registry.ariaInvalid = String(problem !== "");
+  try {
+    show(problem ? "" : await offer.text(mode.value, registry.value.trim()), "Not copied yet.");
+  } catch (error) {
+    show("", messageOf(error), "error");
+  }
+  return area.value;
 }
 
-async function writeClipboard(text: string): Promise<boolean> {
+async function copy(offer: Offer): Promise<void> {
+  const text = await preview(offer);
+  if (!text) return registry.focus();
   try {
     await navigator.clipboard.writeText(text);
-    return true;
+    // A key may have changed the text meanwhile.
+    if (text === area.value) show(text, "Copied.");
   } catch {
-    return false;
+    if (text !== area.value) return;
+    show(text, "The browser keeps this page from the clipboard. Copy the selected text.");
+    area.focus();
+    area.select();
   }
+}
+
+function show(text: string, status: string, className = ""): void {
+  area.value = text;
+  area.hidden = text === "";
+  Object.assign(byId("copy-status"), { textContent: status, className });
 }

@@ -10,7 +10,7 @@ import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemir
 import { appearance } from "./appearance.ts";
 import { byId } from "./dom.ts";
 import type { Pane, Position } from "./engine.ts";
-import type { History, Track } from "./history.ts";
+import type { Direction, History, Track } from "./history.ts";
 import { indentation } from "./indentation.ts";
 
 export interface Mark {
@@ -25,8 +25,6 @@ export interface Mark {
 const MOST_MESSAGES = 20;
 const SURROGATE_PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 
-const LABELS: Record<Pane, string> = { manifests: "Manifests", settings: "Settings" };
-
 export class Editor implements Track {
   readonly #root: ShadowRoot;
   readonly #extensions: Extension;
@@ -34,15 +32,13 @@ export class Editor implements Track {
   #isSubstituting = false;
 
   /** Tab is left to the browser, so that the keyboard can always leave the editor. */
-  constructor(pane: Pane, text: string, history: History, onEdit: () => void) {
-    const host = byId(pane, HTMLElement);
+  constructor(pane: Pane, text: string, history: History) {
+    const host = byId(pane);
     // In a shadow root CodeMirror adds no <style>, which the content security policy would refuse.
     this.#root = host.shadowRoot ?? host.attachShadow({ mode: "open" });
     const onUpdate = ({ docChanged, transactions }: ViewUpdate): void => {
-      if (!docChanged || this.#isSubstituting) return;
       const isNew = !transactions.some((it) => it.isUserEvent("undo") || it.isUserEvent("redo"));
-      if (isNew) history.record(this);
-      onEdit();
+      if (docChanged && isNew && !this.#isSubstituting) history.record(this);
     };
     this.#extensions = [
       lintGutter(),
@@ -53,7 +49,7 @@ export class Editor implements Track {
       indentation,
       appearance,
       keymap.of([...commands.defaultKeymap, ...searchKeymap, ...lintKeymap]),
-      EditorView.contentAttributes.of({ "aria-label": LABELS[pane] }),
+      EditorView.contentAttributes.of({ "aria-label": byId(`${pane}-title`).innerText }),
       EditorView.scrollHandler.of(scrollAlone),
       EditorView.updateListener.of(onUpdate),
     ];
@@ -72,12 +68,8 @@ export class Editor implements Track {
     return commands.undoDepth(this.#view.state);
   }
 
-  undo(): void {
-    commands.undo(this.#view);
-  }
-
-  redo(): void {
-    commands.redo(this.#view);
+  move(direction: Direction): void {
+    commands[direction](this.#view);
   }
 
   /** Puts this editor in its pane, in place of any other. */
@@ -115,19 +107,18 @@ export class Editor implements Track {
   /** Replaces all marks. */
   mark(marks: Mark[]): void {
     const offsetOf = this.#offsets();
-    const places = new Map<string, { diagnostic: Diagnostic; messages: Set<string> }>();
+    const places = new Map<string, Omit<Diagnostic, "message"> & { messages: Set<string> }>();
     for (const { start, end, severity, message } of marks) {
       const from = offsetOf(start);
-      const to = end ? offsetOf(end) : this.#line(start).to;
+      const to = Math.max(from, end ? offsetOf(end) : this.#line(start).to);
       const key = `${from} ${to} ${severity}`;
-      const diagnostic = { from, to: Math.max(from, to), severity, message };
-      const place = places.get(key) ?? { diagnostic, messages: new Set() };
+      const place = places.get(key) ?? { from, to, severity, messages: new Set() };
       if (place.messages.size < MOST_MESSAGES) place.messages.add(message);
       places.set(key, place);
     }
-    const diagnostics = [...places.values()].map(({ diagnostic, messages }) => ({
-      ...diagnostic,
-      message: [...messages].join("\n"),
+    const diagnostics = [...places.values()].map((it) => ({
+      ...it,
+      message: [...it.messages].join("\n"),
     }));
     this.#view.dispatch(setDiagnostics(this.#view.state, diagnostics));
   }

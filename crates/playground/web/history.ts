@@ -4,8 +4,8 @@
 export interface Track {
   /** How many changes can be undone. */
   readonly depth: number;
-  undo(): void;
-  redo(): void;
+  readonly hasFocus: boolean;
+  move(direction: Direction): void;
 }
 
 export type Direction = "undo" | "redo";
@@ -16,10 +16,13 @@ export class History {
   #now = 0;
   #isInStep = false;
 
+  constructor(private readonly onEdit: () => void) {}
+
   /** Notes that a track's last change is new, or has grown. */
   record(track: Track): void {
     if (!this.#isInStep) this.#now += 1;
     this.#timesOf(track).splice(track.depth - 1, Infinity, this.#now);
+    this.onEdit();
   }
 
   /** Makes one step of all that `action` changes. */
@@ -42,8 +45,9 @@ export class History {
     this.#now += 1;
     for (const track of tracks.filter((it) => time(it) === step)) {
       this.#timesOf(track)[index(track)] = this.#now;
-      track[direction]();
+      track.move(direction);
     }
+    this.onEdit();
   }
 
   #timesOf(track: Track): number[] {

@@ -3,10 +3,9 @@
 import type { Mark } from "./editor.ts";
 import type { Pane, Remark, Report, Verdict } from "./engine.ts";
 
-export function marksIn(pane: Pane, report: Report): Mark[] {
-  const remarks = [...report.errors, ...report.notes].filter((remark) => remark.pane === pane);
-  const verdicts = pane === "manifests" ? report.results.flatMap(marksOfVerdict) : [];
-  return [...remarks.flatMap(marksOfRemark), ...verdicts];
+export function marksIn(pane: Pane, { remarks, results }: Report): Mark[] {
+  const verdicts = pane === "manifests" ? results.flatMap(marksOfVerdict) : [];
+  return [...remarks.filter((it) => it.pane === pane).flatMap(marksOfRemark), ...verdicts];
 }
 
 function marksOfRemark({ kind, position, message }: Remark): Mark[] {
@@ -17,13 +16,8 @@ function marksOfRemark({ kind, position, message }: Remark): Mark[] {
 
 function marksOfVerdict({ standing, findings, location, messages, remarks }: Verdict): Mark[] {
   const severity = standing === "denied" ? "error" : standing === "warned" ? "warning" : "info";
-  if (findings.length === 0) {
-    const texts = standing === "allowed" ? [] : [...messages, ...remarks];
-    return texts.map((message) => ({ ...location, severity, message }));
-  }
-  return findings.map((it) => ({
-    ...it.location,
-    severity,
-    message: `${it.control}: ${it.remedy}`,
-  }));
+  const mark = (at: typeof location, message: string): Mark => ({ ...at, severity, message });
+  if (findings.length > 0)
+    return findings.map((it) => mark(it.location, `${it.control}: ${it.remedy}`));
+  return standing === "allowed" ? [] : [...messages, ...remarks].map((it) => mark(location, it));
 }

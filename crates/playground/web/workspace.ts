@@ -2,49 +2,54 @@
 
 import { byId, setOptions } from "./dom.ts";
 import { Editor } from "./editor.ts";
-import { catalog, type Pane, type Policy, type Scenario } from "./engine.ts";
-import { example } from "./examples.ts";
-import { type Direction, directionOf, History } from "./history.ts";
+import { catalog, type Pane, type Scenario } from "./engine.ts";
+import { example, ownerOfSettings } from "./examples.ts";
+import { type Direction, directionOf, History, type Track } from "./history.ts";
 import { RequestForm } from "./request-form.ts";
 
 export class Workspace {
-  readonly #onChange: () => void;
-  readonly #history = new History();
-  readonly #picker = byId("policy", HTMLSelectElement);
-  readonly #request: RequestForm;
+  readonly #history = new History(() => {
+    this.isEdited = true;
+    this.onChange();
+  });
+  readonly #picker = byId<HTMLSelectElement>("policy");
+  readonly #request = new RequestForm(this.#history);
   readonly #manifests: Editor;
   /** An editor for each key of the chart, so that picking another loses no text and no undo. */
-  readonly #settings = new Map<Policy, Editor>();
-  #policy: Policy;
-  #isEdited = false;
+  readonly #settings = new Map<string, Editor>();
+  #policy = "";
   /** Until somebody chooses an operation, each example comes with its own. */
   #isOperationChosen: boolean;
+  /** Whether leaving would lose work, be it only work that undo or redo could bring back. */
+  isEdited = false;
 
-  constructor(scenario: Scenario, onChange: () => void) {
-    this.#onChange = onChange;
-    this.#policy = scenario.policy;
-    this.#isOperationChosen = hasOwnOperation(scenario);
-    this.#request = new RequestForm(scenario, this.#history, () => this.#edited());
-    this.#manifests = this.#newEditor("manifests", scenario.manifests);
+  constructor(
+    scenario: Scenario,
+    private readonly onChange: () => void,
+  ) {
+    const { policy, manifests, settings } = scenario;
+    this.#isOperationChosen = scenario.operation !== example(policy).operation;
+    this.#request.show(scenario);
+    this.#manifests = new Editor("manifests", manifests, this.#history);
     this.#manifests.show();
-    this.#settings.set(
-      ownerOfSettings(scenario.policy),
-      this.#newEditor("settings", scenario.settings),
-    );
+    this.#settings.set(ownerOfSettings(policy), new Editor("settings", settings, this.#history));
     setOptions(this.#picker, catalog().policies);
-    this.#show(scenario.policy);
-    this.#picker.addEventListener("change", () => this.#pick(this.#picker.value as Policy));
-    byId("operation", HTMLElement).addEventListener("input", () => {
+    this.#show(policy);
+    this.#picker.addEventListener("change", () => this.#pick(this.#picker.value));
+    byId("operation").addEventListener("input", () => {
       this.#isOperationChosen = true;
     });
+    for (const direction of ["undo", "redo"] as const) {
+      byId(direction).addEventListener("click", () => this.#move(direction));
+    }
     window.addEventListener("keydown", (event) => this.#undoOrRedo(event), { capture: true });
   }
 
   get editors(): Record<Pane, Editor> {
-    const policy = ownerOfSettings(this.#policy);
+    const owner = ownerOfSettings(this.#policy);
     const settings =
-      this.#settings.get(policy) ?? this.#newEditor("settings", example(policy).settings);
-    this.#settings.set(policy, settings);
+      this.#settings.get(owner) ?? new Editor("settings", example(owner).settings, this.#history);
+    this.#settings.set(owner, settings);
     return { manifests: this.#manifests, settings };
   }
 
@@ -54,15 +59,10 @@ export class Workspace {
     return { policy: this.#policy, ...texts, ...this.#request.values };
   }
 
-  /** Whether leaving would lose work, be it only work that undo or redo could bring back. */
-  get isEdited(): boolean {
-    return this.#isEdited;
-  }
-
   /** Replaces all that is on show, in a step that can be undone. */
   load(scenario: Scenario): void {
     this.#show(scenario.policy);
-    this.#isOperationChosen = hasOwnOperation(scenario);
+    this.#isOperationChosen = scenario.operation !== example(scenario.policy).operation;
     this.#history.asOneStep(() => {
       this.#request.replace(scenario);
       this.editors.manifests.replace(scenario.manifests);
@@ -72,66 +72,43 @@ export class Workspace {
 
   /** As `load`, for a scenario that the page's address holds, and that leaving cannot lose. */
   loadFromLink(scenario: Scenario): void {
-    const others = [...this.#settings].filter(
-      ([policy]) => policy !== ownerOfSettings(scenario.policy),
-    );
     this.load(scenario);
-    this.#isEdited &&= others.some(([, editor]) => editor.depth > 0);
+    const others = [...this.#settings.values()].filter((it) => it !== this.editors.settings);
+    this.isEdited &&= others.some((editor) => editor.depth > 0);
+    this.onChange();
   }
 
-  /** Undoes or redoes the latest step of anything on show. */
-  move(direction: Direction): void {
-    this.#history.move(direction, this.#tracks());
-  }
-
-  #tracks(): (RequestForm | Editor)[] {
+  get #tracks(): Track[] {
     return [this.#request, ...Object.values(this.editors)];
   }
 
-  #newEditor(pane: Pane, text: string): Editor {
-    return new Editor(pane, text, this.#history, () => this.#edited());
+  #move(direction: Direction, focused?: Track): void {
+    this.#history.move(direction, this.#tracks, focused);
   }
 
-  #edited(): void {
-    this.#isEdited = true;
-    this.#onChange();
-  }
-
-  #show(policy: Policy): void {
+  #show(policy: string): void {
     this.#policy = this.#picker.value = policy;
-    byId("profile", HTMLElement).hidden = !catalog().withProfile.includes(policy);
+    byId("profile").hidden = !catalog().withProfile.includes(policy);
     this.editors.settings.show();
   }
 
   /** Manifests and their operation stay, unless they are only an example. Picking is not a step to undo. */
-  #pick(policy: Policy): void {
+  #pick(policy: string): void {
     const { manifests, operation } = example(policy);
     if (this.#manifests.text === example(this.#policy).manifests) {
       this.#manifests.substitute(manifests);
       if (!this.#isOperationChosen) this.#request.show({ operation });
     }
     this.#show(policy);
-    this.#onChange();
+    this.onChange();
   }
 
   /** Left to itself, the browser would undo in whichever editor was typed in last. */
   #undoOrRedo(event: KeyboardEvent): void {
     const direction = directionOf(event);
-    if (!direction) return;
-    const tracks = this.#tracks();
-    const focused = tracks.find((track) => track.hasFocus);
-    const [target] = event.composedPath();
-    if (!focused && target instanceof HTMLInputElement) return;
+    const focused = this.#tracks.find((track) => track.hasFocus);
+    if (!direction || (!focused && event.composedPath()[0] instanceof HTMLInputElement)) return;
     event.preventDefault();
-    if (!document.querySelector("dialog[open]")) this.#history.move(direction, tracks, focused);
+    if (!document.querySelector("dialog[open]")) this.#move(direction, focused);
   }
-}
-
-/** pod-defaults reads pod-security's settings, as it does in the chart. */
-function ownerOfSettings(policy: Policy): Policy {
-  return policy === "pod-defaults" ? "pod-security" : policy;
-}
-
-function hasOwnOperation({ policy, operation }: Scenario): boolean {
-  return operation !== example(policy).operation;
 }

@@ -9,7 +9,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use picket::Module;
-use picket_deploy::{Mode, Options, PolicySpec, Registry, settings_key, values_key};
+use picket_deploy::values::Release;
+use picket_deploy::{Mode, PolicySpec, Registry, settings_key, values_key};
 use picket_testkit::files::repository;
 use serde_json::{Value, json};
 use serde_saphyr::to_string as yaml;
@@ -48,9 +49,9 @@ struct PolicyChart<'r> {
 
 impl<'r> PolicyChart<'r> {
     fn new(module: Module, registry: &'r Registry) -> Result<Self> {
-        let options = Options::new(registry.clone(), Mode::Monitor);
-        let policies = picket_deploy::policies(module, &json!({}), &options)?;
-        let spec = policies.into_iter().next().context("a module has no policy")?.spec;
+        let release =
+            Release::of_settings(&[module], &json!({}), Mode::Monitor, &registry.to_string())?;
+        let spec = release.policies.first().context("a module has no policy")?.policy.spec.clone();
         Ok(Self { module, registry, metadata: Metadata::of(module)?, spec })
     }
 
