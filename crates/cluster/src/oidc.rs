@@ -17,7 +17,6 @@ use kube::Config;
 use picket::path;
 use picket_yaml::{Edit, edit, to_flow};
 use serde_json::Value;
-use tokio::runtime::Handle;
 use tower::BoxError;
 
 use crate::error::Error;
@@ -82,7 +81,7 @@ fn renew(user: &str, timeout: Duration) -> Result<String, BoxError> {
     with_tokens("trial", "trial")?;
 
     let old = setting(&provider, "refresh-token").ok_or("there is no refresh-token")?;
-    let answer = Handle::current().block_on(refresh(&provider, old, timeout))?;
+    let answer = refresh(&provider, old, timeout)?;
     let given = |key: &str| answer[key].as_str().filter(|text| !text.is_empty());
     let token = given("id_token").ok_or("the issuer gave no id_token")?;
     let text = with_tokens(token, given("refresh_token").unwrap_or(old))?;
@@ -92,6 +91,8 @@ fn renew(user: &str, timeout: Duration) -> Result<String, BoxError> {
     Ok(token.to_owned())
 }
 
+/// It has a runtime of its own, so that it ends even if the program's is shutting down.
+#[tokio::main(flavor = "current_thread")]
 async fn refresh(provider: &Provider, token: &str, timeout: Duration) -> Result<Value, BoxError> {
     let issuer = setting(provider, "idp-issuer-url").ok_or("there is no idp-issuer-url")?;
     let id = setting(provider, "client-id").ok_or("there is no client-id")?;
