@@ -135,7 +135,7 @@ fn a_thousand_sets_are_installed_with_pod_defaults_and_both_modules_follow_them(
             "namespaces": [if index == 500 { "shop".into() } else { format!("team-{index}") }],
             "images": ["example.com/app"], "containers": ["app"],
             "reason": "The vendor's image runs a setuid helper, and builds in user namespaces. The vendor has \
-                       promised an image that needs neither",
+                       promised an image that needs neither by next summer",
             "owner": "platform-team@example.com", "reviewBy": "2027-06-30",
             "exceptions": [
                 unset("allowPrivilegeEscalation", "allowPrivilegeEscalation"),
