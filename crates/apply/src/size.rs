@@ -38,11 +38,13 @@ pub async fn check(cluster: &Cluster, input: &[(Handle, &Object)]) -> anyhow::Re
     }
     let length =
         |it: &PolicySpec| json!([it.settings, it.others.get("policies")]).to_string().len();
-    let grows = |old, new| server(old) != server(new) || length(old) < length(new);
+    let grows = |old: &PolicySpec, new: &PolicySpec| {
+        old.server() != new.server() || length(old) < length(new)
+    };
     let growing = wanted.iter().filter(|it| installed.get(it.0).is_none_or(|old| grows(old, it.1)));
-    let growing: HashSet<&str> = growing.map(|(_, spec)| server(spec)).collect();
+    let growing: HashSet<&str> = growing.map(|(_, spec)| spec.server()).collect();
     let fits = |all: &BTreeMap<&String, &PolicySpec>| {
-        let all = all.iter().filter(|(_, spec)| growing.contains(server(spec)));
+        let all = all.iter().filter(|(_, spec)| growing.contains(spec.server()));
         check_size(all.map(|(name, &spec)| (name.as_str(), spec)))
     };
     // Pruning comes last, so what it would remove needs room too.
@@ -52,10 +54,6 @@ pub async fn check(cluster: &Cluster, input: &[(Handle, &Object)]) -> anyhow::Re
     let order = "new policies go in before protecting ones shrink";
     fits(&all).map_err(|why| anyhow!("nothing was sent: {order}, and then {why}"))?;
     Ok(uncounted.iter().map(|what| format!("the size check leaves out {what}")).collect())
-}
-
-fn server(spec: &PolicySpec) -> &str {
-    spec.policy_server.as_deref().unwrap_or("default")
 }
 
 fn entry(handle: &Handle, spec: &Value) -> Option<(String, PolicySpec)> {

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::{ExceptionSet, Level};
 use picket::{AnyPolicy, Module, Operation, PodSecurity};
+use serde_json::json;
 
+use crate::RuleOperation::{Any, Connect};
 use crate::reservation::may_edit_policies;
-use crate::webhook::{Webhook, texts};
-use crate::{LONGEST_MATCH_CONDITION, MatchCondition, Rule, RuleOperation, Validated, cel};
+use crate::webhook::texts;
+use crate::{LONGEST_MATCH_CONDITION, MatchCondition, PolicySpec, Rule, Validated, cel};
 
 const NAME: &str = "exec-may-need-a-deployer";
 const RESOURCES: [&str; 2] = ["pods/attach", "pods/exec"];
@@ -25,16 +27,12 @@ pub fn missing_guard(name: &str, policy: &Validated) -> Option<String> {
     };
     let is_sent = |resource: &str| {
         let lists = |list: &[String], any: &[&str]| list.iter().any(|it| any.contains(&&**it));
+        let of_any_kind = resource.replace("pods", "*");
         policy.spec.rules.iter().any(|rule| {
-            rule.operations
-                .iter()
-                .any(|it| matches!(it, RuleOperation::Connect | RuleOperation::Any))
+            [Connect, Any].iter().any(|it| rule.operations.contains(it))
                 && lists(&rule.api_groups, &["", "*"])
                 && lists(&rule.api_versions, &["v1", "*"])
-                && lists(
-                    &rule.resources,
-                    &[resource, &resource.replace("pods", "*"), "pods/*", "*/*"],
-                )
+                && lists(&rule.resources, &[resource, &of_any_kind, "pods/*", "*/*"])
         })
     };
     let set = settings.exception_sets().iter().find(|set| set.deployers.is_some())?;
@@ -49,7 +47,7 @@ pub fn missing_guard(name: &str, policy: &Validated) -> Option<String> {
 
 /// Extends a webhook to the namespaces of the sets that have deployers. The API server itself passes
 /// administrators and the deployers of all sets there, so that they can work in an outage.
-pub(crate) fn add_guard(webhook: &mut Webhook, policy: &PodSecurity) {
+pub(crate) fn add_guard(webhook: &mut PolicySpec, policy: &PodSecurity) {
     // The namespaces of the sets, by the CEL for their deployers.
     let mut guarded = BTreeMap::<_, BTreeSet<_>>::new();
     for set in policy.exception_sets() {
@@ -70,8 +68,9 @@ pub(crate) fn add_guard(webhook: &mut Webhook, policy: &PodSecurity) {
         expression = condition(is_in(&guarded.into_values().flatten().collect()));
     }
     webhook.rules.push(Rule::new("", "v1", RESOURCES, &[Operation::Connect]));
-    webhook.conditions.push(MatchCondition::new(NAME, expression));
-    webhook.reads_pods = true;
+    webhook.match_conditions.push(MatchCondition::new(NAME, expression));
+    let pods = json!([{"apiVersion": "v1", "kind": "Pod"}]);
+    webhook.others.insert("contextAwareResources".into(), pods);
 }
 
 /// Patterns for at least the namespaces in which a set applies.

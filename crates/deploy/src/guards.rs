@@ -1,5 +1,6 @@
 //! The requests that the three guards are sent: exactly those that they would deny.
 
+use itertools::Itertools;
 use picket::{
     AnyPolicy, DeleteGuard, DeleteRule, FieldError, HELMCHART_CRD, HelmChartBlock, Operation,
     SingletonName, UNINSTALL_JOB_PREFIX, UNLOCK_ANNOTATION, UNMANAGED_ANNOTATION, is_glob,
@@ -7,8 +8,8 @@ use picket::{
 use serde_json::{Value, json};
 
 use crate::kinds::{is_built_in_group, never_sent};
-use crate::webhook::{Resource, WRITES, Webhook, rules, selects, texts, unique};
-use crate::{MatchCondition, Rule, cel};
+use crate::webhook::{Resource, WRITES, rules, selects, texts};
+use crate::{MatchCondition, PolicySpec, Rule, cel};
 
 const OLD_ANNOTATIONS: &str = "oldObject.metadata.annotations";
 const CRD_GROUP: &str = "apiextensions.k8s.io";
@@ -40,7 +41,7 @@ pub fn not_being_deleted() -> MatchCondition {
     )
 }
 
-pub(crate) fn helmchart_block(policy: &HelmChartBlock) -> Webhook {
+pub(crate) fn helmchart_block(policy: &HelmChartBlock) -> PolicySpec {
     const DELETES: &str = r#"request.operation == "DELETE""#;
     let is_named = |group: &str, kind: &str, name: &str, prefix: &str| {
         let names = policy.names.iter().map(|name| format!("{prefix}{}", name.as_str()));
@@ -65,24 +66,23 @@ pub(crate) fn helmchart_block(policy: &HelmChartBlock) -> Webhook {
         conditions.push(MatchCondition::new("not-handed-over", is_managed));
     }
     conditions.push(MatchCondition::new("blocked-name", blocked.join(" || ")));
-    Webhook { rules, conditions, ..Webhook::default() }
+    PolicySpec::new(rules, conditions)
 }
 
-pub(crate) fn singleton_name(policy: &SingletonName, resources: &[Resource]) -> Webhook {
-    let misnamed = policy.rules.iter().map(|rule| {
+pub(crate) fn singleton_name(policy: &SingletonName, resources: &[Resource]) -> PolicySpec {
+    let mut misnamed = policy.rules.iter().map(|rule| {
         let differs = |subject: String, only: &str| format!("{subject} != {}", cel::literal(only));
         let mut wrong = vec![differs(cel::name("object"), &rule.name)];
         wrong.extend(rule.namespace.iter().map(|only| differs(cel::namespace("object"), only)));
         cel::all([cel::is_kind(rule.group.as_str(), rule.kind.as_str()), cel::any(wrong)])
     });
-    let misnamed = MatchCondition::new("misnamed", Vec::from_iter(misnamed).join(" || "));
-    let conditions = vec![misnamed, not_being_deleted()];
-    Webhook { rules: rules(resources, &WRITES), conditions, ..Webhook::default() }
+    let misnamed = MatchCondition::new("misnamed", misnamed.join(" || "));
+    PolicySpec::new(rules(resources, &WRITES), vec![misnamed, not_being_deleted()])
 }
 
-pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> Webhook {
+pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> PolicySpec {
     const OLD: &str = "oldObject";
-    let guarded = policy.rules.iter().map(|rule| {
+    let mut guarded = policy.rules.iter().map(|rule| {
         let mut tests = vec![cel::is_kind(rule.group.as_str(), rule.kind.as_str())];
         tests.extend(rule.names.iter().map(|names| cel::matches(&cel::name(OLD), names)));
         tests.extend(rule.namespaces.iter().map(|names| cel::matches(&cel::namespace(OLD), names)));
@@ -94,8 +94,8 @@ pub(crate) fn delete_guard(policy: &DeleteGuard, resources: &[Resource]) -> Webh
         }
         cel::all(tests)
     });
-    let conditions = vec![MatchCondition::new("guarded", Vec::from_iter(guarded).join(" || "))];
-    Webhook { rules: rules(resources, &[Operation::Delete]), conditions, ..Webhook::default() }
+    let guarded = MatchCondition::new("guarded", guarded.join(" || "));
+    PolicySpec::new(rules(resources, &[Operation::Delete]), vec![guarded])
 }
 
 /// CEL for whether the object that is being deleted lacks the annotation that unlocks it.
@@ -130,7 +130,7 @@ pub(crate) fn crd_rules(policy: &DeleteGuard, resources: &[Resource]) -> Vec<Val
         let names = unguarded.iter().filter(|it| it.0 == *allowed).map(|it| &it.1);
         let mut rule = json!({
             "group": CRD_GROUP, "kind": CRD_KIND, "resource": CRD_RESOURCE,
-            "names": unique(names), "unlockAnnotation": UNLOCK_ANNOTATION,
+            "names": names.unique().collect_vec(), "unlockAnnotation": UNLOCK_ANNOTATION,
         });
         for (key, patterns) in ["allowUsers", "allowGroups"].into_iter().zip(allowed) {
             if !patterns.is_empty() {
@@ -139,5 +139,5 @@ pub(crate) fn crd_rules(policy: &DeleteGuard, resources: &[Resource]) -> Vec<Val
         }
         rule
     };
-    unique(unguarded.iter().map(|it| &it.0)).into_iter().map(rule_for).collect()
+    unguarded.iter().map(|it| &it.0).unique().map(rule_for).collect()
 }

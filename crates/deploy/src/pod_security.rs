@@ -6,8 +6,8 @@ use picket::pod_security::{Controllers, CustomWorkload, Level, Profile, WORKLOAD
 use picket::{LabelSelector, Operation, Operator, PodSecurity, Requirement, is_glob};
 
 use crate::compliant::NOT_AN_UPDATE;
-use crate::webhook::{Resource, WRITES, Webhook, rules};
-use crate::{MatchCondition, NAMESPACE_NAME_LABEL, Rule, cel, compliant};
+use crate::webhook::{Resource, WRITES, namespace_selector, rules};
+use crate::{MatchCondition, NAMESPACE_NAME_LABEL, PolicySpec, Rule, cel, compliant};
 
 /// Where the things run that a cluster and its policy server need in order to start.
 pub const SYSTEM_NAMESPACES: [&str; 6] = [
@@ -66,7 +66,7 @@ pub(crate) fn webhook(
     policy: &PodSecurity,
     exempt: Vec<String>,
     selector: &LabelSelector,
-) -> Webhook {
+) -> PolicySpec {
     let (globs, names): (Vec<_>, Vec<_>) = exempt.into_iter().partition(|name| is_glob(name));
     let mut namespaces = selector.requirements();
     if !names.is_empty() {
@@ -82,11 +82,16 @@ pub(crate) fn webhook(
         // The audit scanner gives up on a policy that has a subresource in a CREATE rule.
         Rule::new("", "v1", ["pods/ephemeralcontainers"], &[Operation::Update]),
     ];
-    Webhook { rules, namespaces, conditions, ..Webhook::default() }
+    let namespace_selector = namespace_selector(namespaces);
+    PolicySpec { namespace_selector, ..PolicySpec::new(rules, conditions) }
 }
 
 /// Extends a webhook to the kinds that hold pod templates, unless the policy ignores them.
-pub(crate) fn add_controllers(webhook: &mut Webhook, policy: &PodSecurity, workloads: &[Resource]) {
+pub(crate) fn add_controllers(
+    webhook: &mut PolicySpec,
+    policy: &PodSecurity,
+    workloads: &[Resource],
+) {
     if policy.controllers == Controllers::Ignore {
         return;
     }
@@ -94,7 +99,7 @@ pub(crate) fn add_controllers(webhook: &mut Webhook, policy: &PodSecurity, workl
     webhook.rules.extend(rules(workloads, &WRITES));
     if policy.level != Level::Privileged && !workloads.is_empty() {
         let changed = custom_template_changed(&policy.workloads);
-        webhook.conditions.push(MatchCondition::new("custom-template-changed", changed));
+        webhook.match_conditions.push(MatchCondition::new("custom-template-changed", changed));
     }
 }
 

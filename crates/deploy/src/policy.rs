@@ -120,6 +120,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl PolicySpec {
+    /// A spec that says only which requests its policy is sent.
+    pub(crate) fn new(rules: Vec<Rule>, match_conditions: Vec<MatchCondition>) -> Self {
+        Self { rules, match_conditions, ..Self::default() }
+    }
+
     /// Reads a spec. An error's path starts at the spec.
     pub fn read(spec: &Value) -> Result<Self, FieldError> {
         let mut spec = spec.clone();
@@ -128,6 +133,11 @@ impl PolicySpec {
             fields.retain(|_, value| !value.is_null());
         }
         deserialize(&spec)
+    }
+
+    /// The PolicyServer that runs the policy, even if it names none.
+    pub fn server(&self) -> &str {
+        self.policy_server.as_deref().unwrap_or(DEFAULT_SERVER)
     }
 
     /// The fields that Kubewarden does not know.

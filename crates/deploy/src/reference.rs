@@ -21,17 +21,6 @@ impl Registry {
         format!(r"^(registry://|oci://)?({label}(\.{label})*(:({port}))?|{word})(/{word})*/?$")
     }
 
-    /// The host, without its port.
-    pub fn host(&self) -> &str {
-        self.0.split(['/', ':']).next().unwrap_or_default()
-    }
-
-    /// Whether every client takes its first part for a host. Some take a single word, such as
-    /// `acme` in `acme/picket`, for an account on Docker Hub.
-    pub fn is_qualified(&self) -> bool {
-        self.host() == "localhost" || self.host().contains('.') || self.0.contains(':')
-    }
-
     /// What a policy's `spec.module` says for this release of a module.
     pub fn module(&self, module: Module) -> String {
         format!("registry://{self}/{module}:v{}", env!("CARGO_PKG_VERSION"))
@@ -102,20 +91,13 @@ mod tests {
 
     #[test]
     fn a_registry_loses_its_scheme_and_its_last_slash() {
-        for (text, prefix, host, is_qualified) in [
-            (
-                "oci://Registry.example.com/a/b_c/",
-                "Registry.example.com/a/b_c",
-                "Registry.example.com",
-                true,
-            ),
-            ("registry://localhost", "localhost", "localhost", true),
-            ("mirror:5000/picket", "mirror:5000/picket", "mirror", true),
-            ("acme/picket", "acme/picket", "acme", false),
+        for (text, prefix) in [
+            ("oci://Registry.example.com/a/b_c/", "Registry.example.com/a/b_c"),
+            ("registry://localhost", "localhost"),
+            ("mirror:5000/picket", "mirror:5000/picket"),
+            ("acme/picket", "acme/picket"),
         ] {
-            let registry: Registry = text.parse().unwrap();
-            assert_eq!(registry.to_string(), prefix);
-            assert_eq!((registry.host(), registry.is_qualified()), (host, is_qualified));
+            assert_eq!(text.parse::<Registry>().unwrap().to_string(), prefix);
         }
     }
 

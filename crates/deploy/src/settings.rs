@@ -1,10 +1,12 @@
 //! Settings as the chart takes them: a module's own, with each kind's plural and audit version.
 
+use itertools::Itertools;
 use picket::{AnyPolicy, FieldError, LabelSelector, Module, PodDefaults, syntax};
 use serde_json::{Value, json};
 
-use crate::webhook::{Resource, Webhook, unique};
-use crate::{LONGEST_MATCH_CONDITION, RuleOperation, ca_hint, exec, guards, pod_security};
+use crate::webhook::Resource;
+use crate::{LONGEST_MATCH_CONDITION, PolicySpec, RuleOperation};
+use crate::{ca_hint, exec, guards, pod_security};
 
 /// Reads settings, unless they would keep a policy server from starting.
 pub fn check_settings(module: Module, settings: &Value) -> Result<AnyPolicy, FieldError> {
@@ -67,7 +69,7 @@ impl Settings {
         &mut self,
         system_namespaces: &[String],
         selector: &LabelSelector,
-    ) -> Result<Vec<Webhook>, FieldError> {
+    ) -> Result<Vec<PolicySpec>, FieldError> {
         if let Some(error) = guards::never_called(&self.policy).into_iter().next() {
             return Err(error);
         }
@@ -81,7 +83,7 @@ impl Settings {
         let webhooks = match &*any {
             AnyPolicy::PodSecurity(policy) | AnyPolicy::PodDefaults(PodDefaults(policy)) => {
                 let own = policy.exempt.namespaces.iter().map(|it| it.as_str().to_owned());
-                let exempt = unique(system_namespaces.iter().cloned().chain(own));
+                let exempt = system_namespaces.iter().cloned().chain(own).unique().collect_vec();
                 // The module needs the list too, since the audit scanner ignores match conditions.
                 json["exempt"]["namespaces"] = exempt.clone().into();
                 let mut webhook = pod_security::webhook(policy, exempt, selector);
@@ -99,7 +101,7 @@ impl Settings {
             AnyPolicy::DeleteGuard(policy) => vec![guards::delete_guard(policy, resources)],
             AnyPolicy::CaHint(policy) => ca_hint::webhooks(policy),
         };
-        let mut conditions = webhooks.iter().flat_map(|it| &it.conditions);
+        let mut conditions = webhooks.iter().flat_map(|it| &it.match_conditions);
         if conditions.any(|it| it.expression.len() > LONGEST_MATCH_CONDITION) {
             let problem = "a match condition would exceed Kubernetes' limit of 100,000 characters; \
                            use patterns in place of long lists";

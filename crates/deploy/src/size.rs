@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 
 use crate::PolicySpec;
 use crate::cel::go_json;
-use crate::policy::DEFAULT_SERVER;
 
 /// How many bytes Kubernetes allows the values of a ConfigMap together.
 pub const CONFIG_MAP_LIMIT: usize = 1 << 20;
@@ -18,8 +17,7 @@ pub fn check_size<'a>(
 ) -> Result<(), String> {
     let mut servers = BTreeMap::<_, Map<_, _>>::new();
     for (name, spec) in policies {
-        let server = spec.policy_server.as_deref().unwrap_or(DEFAULT_SERVER);
-        servers.entry(server).or_default().extend([entry(name, spec)]);
+        servers.entry(spec.server()).or_default().extend([entry(name, spec)]);
     }
     for (server, entries) in servers {
         // The ConfigMap's other value, the server's own sources, is at least `{}`.

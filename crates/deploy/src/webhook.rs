@@ -1,29 +1,13 @@
-//! What each module's plan is made of.
+//! What the modules' webhooks are made of.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use picket::{LabelSelector, Operation, Pattern, Requirement, is_glob};
 use serde::Deserialize;
 
 use crate::kinds::usual_plural;
-use crate::{MatchCondition, Rule, cel};
+use crate::{Rule, cel};
 
 pub(crate) const WRITES: [Operation; 2] = [Operation::Create, Operation::Update];
-
-/// The requests that one policy is sent.
-#[derive(Default)]
-pub(crate) struct Webhook {
-    /// Tells a module's policies apart, if it has several.
-    pub suffix: &'static str,
-    pub rules: Vec<Rule>,
-    /// What the namespace's labels must meet. Kubewarden 1.36 would discard `matchLabels`.
-    pub namespaces: Vec<Requirement>,
-    pub conditions: Vec<MatchCondition>,
-    /// Whether an outage lets requests through, whatever the user chose.
-    pub always_fails_open: bool,
-    /// Whether the module may ask the policy server for a Pod.
-    pub reads_pods: bool,
-}
 
 /// What an entry of `rules` or `workloads` says about its resource.
 #[derive(Deserialize)]
@@ -59,15 +43,12 @@ pub(crate) fn rules(resources: &[Resource], operations: &[Operation]) -> Vec<Rul
             rules.push(Rule::new(group, version, [&resource.resource], &[Operation::Create]));
         }
     }
-    unique(rules)
+    rules.into_iter().unique().collect()
 }
 
-/// The first of each of the items, in their order.
-pub(crate) fn unique<T: Clone + Eq + std::hash::Hash>(
-    items: impl IntoIterator<Item = T>,
-) -> Vec<T> {
-    let mut seen = HashSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+/// A namespace selector without `matchLabels`, which Kubewarden 1.36 would discard.
+pub(crate) fn namespace_selector(match_expressions: Vec<Requirement>) -> LabelSelector {
+    LabelSelector { match_expressions, ..LabelSelector::default() }
 }
 
 /// Patterns as they were written.

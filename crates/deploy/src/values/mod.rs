@@ -3,13 +3,13 @@
 mod policies;
 mod schema;
 
+use itertools::Itertools;
 use picket::{FieldError, FieldPath, Module, path};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::pack::pack_sets;
 use crate::reservation::Reservation;
-use crate::webhook::unique;
 use crate::{ClusterAdmissionPolicy, Mode, check_size};
 
 /// The admission objects of one Helm release.
@@ -164,7 +164,7 @@ impl Release {
                 names.extend(read::<Vec<String>>(&spec.settings["exempt"]["namespaces"]));
             }
             let mode = if protects(POD_SECURITY) { Mode::Protect } else { Mode::Monitor };
-            add("system-namespaces", unique(names), mode);
+            add("system-namespaces", names.into_iter().unique().collect(), mode);
         }
         // A guard needs the labels denied even while pod-security only warns, or is off.
         if protects(GUARDS) && !protects(POD_SECURITY) {
@@ -194,12 +194,12 @@ fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
 
 /// The keys of a map, for a message.
 fn keys(map: &Value) -> String {
-    Vec::from_iter(map.as_object().into_iter().flat_map(Map::keys).cloned()).join(", ")
+    map.as_object().into_iter().flat_map(Map::keys).join(", ")
 }
 
 /// An object's name, made of the parts that are not empty.
 fn joined(parts: &[&str]) -> String {
-    Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join("-")
+    parts.iter().filter(|part| !part.is_empty()).join("-")
 }
 
 /// Makes the path of an error about the value at `path` start at the values.

@@ -1,12 +1,11 @@
 //! Makes the policies that the chart's values enable.
 
 use picket::{FieldError, LabelSelector, Module, path};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Planned, joined, read, settings_key, values_key, within};
 use crate::policy::DEFAULT_SERVER;
 use crate::settings::Settings;
-use crate::webhook::Webhook;
 use crate::{
     ClusterAdmissionPolicy, FailurePolicy, Mode, PolicySpec, Registry, compliant, deserialize,
 };
@@ -48,7 +47,10 @@ pub(super) fn plan(
         }
         let webhooks = settings.webhooks(system_namespaces, &selector).map_err(within(&root))?;
         for webhook in webhooks {
-            let name = joined(&[release, module.name(), suffix, webhook.suffix]);
+            // ca-hint has one policy for each of its resources.
+            let suffix =
+                if module == Module::CaHint { &webhook.rules[0].resources[0] } else { suffix };
+            let name = joined(&[release, module.name(), suffix]);
             let mut policy = policy(module, &name, webhook, [own, main, values]);
             policy.spec.module = reference(module, &registry, values);
             policy.spec.settings = settings.json.clone();
@@ -64,10 +66,11 @@ fn selector(given: &Value) -> Result<LabelSelector, FieldError> {
 }
 
 /// `layers` are the policy's own values, those of its module's main policy, and all values.
+/// A `webhook` that fails open does so whatever they choose.
 fn policy(
     module: Module,
     name: &str,
-    mut webhook: Webhook,
+    mut webhook: PolicySpec,
     layers @ [.., values]: [&Value; 3],
 ) -> ClusterAdmissionPolicy {
     let inherited = |key: &str| layers.iter().find_map(|it| it.get(key)).unwrap_or(&Value::Null);
@@ -82,18 +85,19 @@ fn policy(
     // A failure policy was chosen for its mode, so it is inherited only with it.
     let chooser = layers.iter().find(|it| it.get("mode").or(it.get("failurePolicy")).is_some());
     let failure_policy = match chooser.and_then(|it| read(&it["failurePolicy"])) {
-        _ if webhook.always_fails_open => FailurePolicy::Ignore,
+        _ if webhook.failure_policy == FailurePolicy::Ignore => FailurePolicy::Ignore,
         Some(chosen) => chosen,
         // A pod that misses its defaults is still judged by pod-security.
         None if module == Module::PodDefaults => FailurePolicy::Ignore,
         None => mode.failure_policy(),
     };
+    let conditions = &mut webhook.match_conditions;
     if values["podSecurity"]["sendCompliantPods"] == true
-        && let Some(condition) = webhook.conditions.iter_mut().find(|it| it.name == compliant::NAME)
+        && let Some(condition) = conditions.iter_mut().find(|it| it.name == compliant::NAME)
     {
         *condition = compliant::template_changed();
     }
-    webhook.conditions.sort_by(|one, other| one.name.cmp(&other.name));
+    conditions.sort_by(|one, other| one.name.cmp(&other.name));
 
     let (category, severity, is_auditable) = match module {
         Module::PodSecurity => ("Pod Security", "high", true),
@@ -104,7 +108,6 @@ fn policy(
     };
     let annotations = [("category", category), ("severity", severity)]
         .map(|(key, value)| (format!("io.kubewarden.policy.{key}"), value.to_owned()));
-    let pods = ("contextAwareResources".into(), json!([{"apiVersion": "v1", "kind": "Pod"}]));
     let spec = PolicySpec {
         mode,
         failure_policy,
@@ -113,14 +116,7 @@ fn policy(
         policy_server: Some(server),
         timeout_seconds: read(&values["timeoutSeconds"]),
         timeout_eval_seconds: read(&values["timeoutEvalSeconds"]),
-        rules: webhook.rules,
-        namespace_selector: LabelSelector {
-            match_expressions: webhook.namespaces,
-            ..LabelSelector::default()
-        },
-        match_conditions: webhook.conditions,
-        others: webhook.reads_pods.then_some(pods).into_iter().collect(),
-        ..PolicySpec::default()
+        ..webhook
     };
     ClusterAdmissionPolicy::new(name, annotations.into(), spec)
 }

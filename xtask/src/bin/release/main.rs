@@ -143,11 +143,18 @@ impl Publish {
 /// Some clients would push to Docker Hub if the first part did not look like a host.
 fn qualified(text: &str) -> Result<Registry, &'static str> {
     let problem = "it must start with the registry's host, as in registry.example.com/picket";
-    Some(text.parse()?).filter(Registry::is_qualified).ok_or(problem)
+    let registry: Registry = text.parse()?;
+    let (host, has_port) = (host(&registry), registry.to_string().contains(':'));
+    (host == "localhost" || host.contains('.') || has_port).then_some(registry).ok_or(problem)
+}
+
+/// The host, without its port.
+fn host(registry: &Registry) -> String {
+    registry.to_string().split(['/', ':']).take(1).collect()
 }
 
 fn is_loopback(registry: &Registry) -> bool {
-    let host = registry.host();
+    let host = host(registry);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
@@ -165,4 +172,21 @@ fn pinned_values(client: &Client, artifacts: &[Artifact]) -> String {
         client.registry,
         artifacts.iter().map(line).collect::<String>()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registry_must_start_with_what_every_client_takes_for_a_host() {
+        for (text, expected) in [
+            ("oci://Registry.example.com/a/b_c/", "Registry.example.com"),
+            ("registry://localhost", "localhost"),
+            ("mirror:5000/picket", "mirror"),
+        ] {
+            assert_eq!(host(&qualified(text).unwrap()), expected);
+        }
+        assert!(qualified("acme/picket").unwrap_err().contains("the registry's host"));
+    }
 }
