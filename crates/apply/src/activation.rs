@@ -51,14 +51,17 @@ impl SpecChange {
 
 /// Follows one policy through repeated readings.
 pub struct Activation {
+    /// Whether it protected before this run, with the same spec.
+    pub is_established: bool,
     change: SpecChange,
     has_rolled: bool,
     active_since: Option<Instant>,
 }
 
 impl Activation {
-    pub fn after(change: SpecChange) -> Self {
-        Self { change, has_rolled: false, active_since: None }
+    pub fn after(change: SpecChange, has_protected: bool) -> Self {
+        let is_established = has_protected && change == SpecChange::None;
+        Self { is_established, change, has_rolled: false, active_since: None }
     }
 
     /// Takes the next reading, and says whether the policy protects with its present spec.
@@ -155,7 +158,7 @@ mod tests {
             (None, [(0, "True"); 3], Some(2)),
             (None, [(9, "True"); 3], Some(0)),
         ] {
-            let (mut activation, start) = (Activation::after(change), Instant::now());
+            let (mut activation, start) = (Activation::after(change, true), Instant::now());
             let first = (0..).zip(readings).position(|(index, (lag, active))| {
                 activation.is_complete(&policy(lag, active), start + Duration::from_secs(2 * index))
             });

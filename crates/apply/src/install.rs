@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use crate::activation::{SpecChange, has_protected, lacks_webhook, protects};
+use crate::activation::{Activation, SpecChange, has_protected, lacks_webhook, protects};
 use crate::cluster::{Handle, MANAGER};
 use crate::report::Effect;
 
@@ -41,14 +41,6 @@ pub enum Stage {
     Replacements,
 }
 
-/// What became of an object.
-pub struct Installed {
-    pub effect: Effect,
-    pub change: SpecChange,
-    /// Whether it protected before.
-    pub has_protected: bool,
-}
-
 /// What holds for every object of a run.
 pub struct Options {
     /// The set that the objects become members of.
@@ -67,9 +59,9 @@ pub async fn install(
     written: &Value,
     options: &Options,
     stage: Stage,
-) -> anyhow::Result<Option<Installed>> {
+) -> anyhow::Result<Option<(Effect, Activation)>> {
     let (set, dry_run) = (options.set.as_ref(), options.dry_run);
-    let fresh = |effect| Installed { effect, change: SpecChange::Rollout, has_protected: false };
+    let fresh = |effect| (effect, Activation::after(SpecChange::Rollout, false));
     let Some(live) = handle.get().await? else {
         handle.apply(&wanted(written, handle, set), dry_run).await?;
         return Ok(Some(fresh(Effect::Created)));
@@ -98,7 +90,7 @@ pub async fn install(
         return Ok(None);
     }
     let change = SpecChange::between(&live, &planned.data["spec"]);
-    let done = |effect| Ok(Some(Installed { effect, change, has_protected }));
+    let done = |effect| Ok(Some((effect, Activation::after(change, has_protected))));
     if was_applied(&live)
         && has_same_spec
         && planned.labels() == live.labels()
@@ -151,7 +143,7 @@ async fn replace(
         if start.elapsed() > timeout {
             bail!(
                 "it was deleted to be created anew, but a finalizer still holds it after {} s; \
-                     check that Kubewarden's controller runs, then apply again",
+                 check that Kubewarden's controller runs, then apply again",
                 timeout.as_secs()
             );
         }

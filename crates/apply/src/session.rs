@@ -8,12 +8,13 @@ use picket::syntax::split_api_version;
 use picket_cluster::Target;
 use picket_yaml::objects::{Input, Object, title};
 
+use crate::activation::Activation;
 use crate::cluster::{Cluster, Handle};
 use crate::install::{Options, Stage, install};
 use crate::kinds::Kind;
 use crate::report::{Effect, Report};
 use crate::size;
-use crate::successors::{Successor, Successors};
+use crate::successors::Successors;
 
 /// How many objects are in flight at once.
 const CONCURRENCY: usize = 8;
@@ -121,13 +122,13 @@ impl<'r> Session<'r> {
             let Handle { kind, name, title, api_version, .. } = handle;
             match result {
                 Ok(None) => postponed.push(placed),
-                Ok(Some(installed)) => {
+                Ok(Some((effect, activation))) => {
                     let line = match object.text("/apiVersion") == api_version {
                         true => title.clone(),
                         false => format!("{title} (as {})", split_api_version(api_version).1),
                     };
-                    self.report.add(installed.effect, &line);
-                    self.successors.add(handle, &object.value["spec"], &installed);
+                    self.report.add(effect, &line);
+                    self.successors.add(handle, &object.value["spec"], effect, activation);
                 }
                 Err(error) => {
                     let line = format!("{title} ({}): {error:#}", object.place);
@@ -142,7 +143,7 @@ impl<'r> Session<'r> {
     /// An error says why an older protection may still be needed.
     pub async fn wait_for_successors(
         &mut self,
-        is_needed: impl Fn(&Successor) -> bool,
+        is_needed: impl Fn(&Activation) -> bool,
     ) -> anyhow::Result<()> {
         self.check_all_arrived()?;
         self.successors.wait(is_needed, self.options.timeout).await

@@ -9,9 +9,8 @@ use anyhow::{Context, ensure};
 use futures_util::future::join_all;
 use serde_json::Value;
 
-use crate::activation::{Activation, SpecChange, protects};
+use crate::activation::{Activation, protects};
 use crate::cluster::Handle;
-use crate::install::Installed;
 use crate::report::Effect;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -21,28 +20,17 @@ const NATIVE_DELAY: Duration = Duration::from_secs(2);
 /// The policies of the input that may have to take over from others.
 #[derive(Default)]
 pub struct Successors {
-    pending: Vec<Successor>,
+    /// Kubewarden's policies in protect mode.
+    pending: Vec<(Handle, Activation)>,
     /// When the last of Kubernetes' own policies and bindings that this run wrote is in force.
     native_deadline: Option<Instant>,
 }
 
-/// One of Kubewarden's policies, in protect mode.
-pub struct Successor {
-    handle: Handle,
-    /// Whether it protected before this run, with the same spec.
-    pub is_established: bool,
-    activation: Activation,
-}
-
 impl Successors {
-    pub fn add(&mut self, handle: &Handle, spec: &Value, installed: &Installed) {
+    pub fn add(&mut self, handle: &Handle, spec: &Value, effect: Effect, activation: Activation) {
         if handle.kind.is_kubewardens() && protects(spec) {
-            self.pending.push(Successor {
-                handle: handle.clone(),
-                is_established: installed.has_protected && installed.change == SpecChange::None,
-                activation: Activation::after(installed.change),
-            });
-        } else if !handle.kind.is_kubewardens() && installed.effect != Effect::Unchanged {
+            self.pending.push((handle.clone(), activation));
+        } else if !handle.kind.is_kubewardens() && effect != Effect::Unchanged {
             self.native_deadline = Some(Instant::now() + NATIVE_DELAY);
         }
     }
@@ -50,11 +38,11 @@ impl Successors {
     /// Returns once each successor that `is_needed` has been seen to protect.
     pub async fn wait(
         &mut self,
-        is_needed: impl Fn(&Successor) -> bool,
+        is_needed: impl Fn(&Activation) -> bool,
         timeout: Duration,
     ) -> anyhow::Result<()> {
         let start = Instant::now();
-        let watch = async |Successor { handle, mut activation, .. }| loop {
+        let watch = async |(handle, mut activation): (Handle, Activation)| loop {
             let title = &handle.title;
             let live = handle.get().await.with_context(|| format!("{title} cannot be read"))?;
             let live = live.with_context(|| format!("{title} has been deleted"))?;
@@ -69,7 +57,7 @@ impl Successors {
             );
             tokio::time::sleep(POLL_INTERVAL).await;
         };
-        let needed = self.pending.extract_if(.., |successor| is_needed(successor));
+        let needed = self.pending.extract_if(.., |(_, activation)| is_needed(activation));
         join_all(needed.map(watch)).await.into_iter().collect::<anyhow::Result<()>>()?;
         if let Some(deadline) = self.native_deadline.take() {
             tokio::time::sleep_until(deadline.into()).await;
