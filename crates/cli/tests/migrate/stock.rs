@@ -329,3 +329,20 @@ fn hundreds_of_sets_stay_maps_and_come_with_a_warning() {
     run.says(&["warning: pod-security-standards has 300 exception sets", "Helm chart"]);
     assert!(run.spec()["settings"]["exceptionSets"]["kyverno-e298"].is_object());
 }
+
+#[test]
+#[ignore = "needs PICKET_DATA"]
+fn sets_that_no_policy_server_can_hold_are_refused() {
+    let with_namespaces = |count: usize| {
+        let exceptions = (0..100).map(|team| {
+            let names = (0..count).map(|it| format!("'{}-{team}-{it}'", "n".repeat(50)));
+            let names = Vec::from_iter(names).join(",");
+            let expression = format!("request.namespace in [{names}]");
+            cel_exception(&format!("e{team}"), "disallow-host-ports", &expression)
+        });
+        import(&[stock_set("ValidatingPolicy"), exceptions.collect()].concat())
+    };
+    let fitting = with_namespaces(150).exits(0);
+    assert!(!fitting.stderr.contains("cannot be installed"), "{}", fitting.stderr);
+    with_namespaces(200).refuses("would exceed the 1 MiB of the ConfigMap");
+}

@@ -67,16 +67,14 @@ pub struct Reader<'p> {
 
 impl<'p> Reader<'p> {
     pub fn new(operation: Operation, written: &'p [Named]) -> Self {
-        let (variables, locals, quoted, steps, reads_request_name, reads_old_object) =
-            Default::default();
         let mut reader = Self {
             operation,
-            variables,
-            locals,
-            quoted,
-            steps,
-            reads_request_name,
-            reads_old_object,
+            variables: HashMap::new(),
+            locals: Vec::new(),
+            quoted: "",
+            steps: 0,
+            reads_request_name: false,
+            reads_old_object: false,
         };
         for variable in written {
             let value = reader.read(&variable.expression, Some);

@@ -71,8 +71,12 @@ impl<'o> Output<'o> {
         drafts: &[Draft],
         changes: &mut Changes,
     ) -> Result<Vec<String>> {
+        let specs = self.specs(options, drafts, changes)?;
+        for (_, spec) in specs.iter().filter(|(draft, _)| draft.module == Module::PodSecurity) {
+            pod_security::check_room(&options.name, spec)?;
+        }
         let mut results = Vec::new();
-        for (draft, spec) in self.specs(options, drafts, changes)? {
+        for (draft, spec) in specs {
             let name = self.names.unused(&options.name);
             results.push(format!("{name} ({}, {})", draft.module, draft.mode.name()));
             if pod_security::reserves(draft, &self.system, &options.exempt, changes) {
@@ -132,7 +136,8 @@ impl<'o> Output<'o> {
         Ok(specs)
     }
 
-    /// Ends the import. Output that is too large is still printed, since only then can it be divided.
+    /// Ends the import. Policies that are too large together are still printed, since each fits a
+    /// server of its own.
     pub fn finish(mut self) -> Imported {
         let named = || self.policies.iter().map(|it| (it.metadata.name.as_str(), &it.spec));
         let crowded = named().filter_map(|(name, spec)| {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use picket::{Module, Operation};
-use picket_deploy::Mode;
+use picket_deploy::{Mode, PolicySpec, check_size};
 use serde_json::json;
 
 use crate::draft::Draft;
@@ -22,6 +22,15 @@ pub fn check_reach(drafts: &[Draft], system: &Patterns) -> Result<()> {
     let is_kept = |draft: &Draft| finish(draft, system, &mut Changes::default()).is_some();
     let is_wanted = drafts.iter().any(|draft| draft.condition.can_hold());
     require(!is_wanted || drafts.iter().any(is_kept), error)
+}
+
+/// Refuses a policy that no policy server could hold, even with no other beside it.
+pub fn check_room(name: &str, spec: &PolicySpec) -> Result<()> {
+    let error = RuleError::new(
+        "its policy would exceed the 1 MiB of the ConfigMap in which Kubewarden keeps settings",
+        "join the PolicyExceptions that differ only in their namespaces, and import again",
+    );
+    require(check_size([(name, spec)]).is_ok(), error)
 }
 
 /// The `system` namespaces that a draft would judge.

@@ -230,7 +230,6 @@ impl Exclusion {
                 values.retain(|value| *value != Some("nil"));
                 values.extend(self.lists_nil().then_some(None));
             }
-
             _ => {}
         }
         values

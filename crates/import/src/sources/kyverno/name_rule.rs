@@ -40,7 +40,6 @@ pub fn drafts(source: &mut RuleInPolicy<'_, '_>, kinds: &Catalog) -> Result<Vec<
     drafts.extend(in_mode(source.rule, &audited, Mode::Monitor, changes)?);
     report_kubelets(&drafts, changes);
     let denies = |operation| drafts.iter().any(|draft| draft.denies(operation));
-
     if spares && denies(Operation::Create) && denies(Operation::Update) {
         changes.stricter(
             "a misnamed object that exists already can no longer be updated; Kyverno allowed \
