@@ -128,6 +128,11 @@ impl Coverage {
         self.count(gap, place.as_ref(), 0);
     }
 
+    /// Adds a gap that needs no note: there may be pods in `namespace` that were not judged.
+    pub fn hide(&mut self, namespace: &str) {
+        self.hidden.insert(namespace.to_owned());
+    }
+
     /// Adds the gaps of one object. One that an earlier object had too is only counted.
     pub fn add_object(&mut self, judgement: &Judgement, origin: &Origin) {
         let defaults = origin.variables.iter().filter(|it| it.has_default);

@@ -1,5 +1,6 @@
 //! The objects that have a controller render and deploy further manifests.
 
+use itertools::Itertools;
 use picket::syntax::split_api_version;
 use serde_json::Value;
 
@@ -40,7 +41,7 @@ impl Deployer {
 
     /// False if a text is sure to hold no such object, which is far quicker to tell than parsing it.
     pub fn may_occur_in(text: &str) -> bool {
-        KINDS.iter().any(|(_, group, _)| text.contains(group))
+        KINDS.iter().map(|(_, group, _)| group).dedup().any(|group| text.contains(group))
     }
 
     /// The namespace to which `object`, which is in `namespace`, deploys. It may be [`ANYWHERE`].

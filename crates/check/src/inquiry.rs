@@ -76,6 +76,8 @@ impl<'p> Inquiry<'p> {
         if answer.field.is_empty() {
             answer.field = path!["metadata", "name"];
         }
+        answer.ignored_fields.sort_unstable();
+        answer.ignored_fields.dedup();
         if !answer.objections.is_empty() {
             answer.warnings = answer.ignored_fields.iter().map(ToString::to_string).collect();
         }
@@ -118,9 +120,10 @@ impl<'p> Inquiry<'p> {
         }
         // A Pod repeats most warnings of its controller, with other paths.
         if answer.warnings.is_empty() {
-            ignored_fields.iter_mut().for_each(|field| field.path = template.join(&field.path));
-            (answer.warnings, answer.ignored_fields) = (verdict.warnings, ignored_fields);
+            answer.warnings = verdict.warnings;
         }
+        ignored_fields.iter_mut().for_each(|field| field.path = template.join(&field.path));
+        answer.ignored_fields.append(&mut ignored_fields);
         let after = verdict.mutated_object?;
         let before = object.json().to_owned();
         answer.mutation.get_or_insert(Mutation { before, after: after.clone(), is_pod_only });

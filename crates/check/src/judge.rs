@@ -22,7 +22,8 @@ use crate::{
 /// Gives the verdicts of a cluster that has some policies. Threads can share it.
 #[derive(Clone)]
 pub struct Judge<'j> {
-    policies: &'j Policies,
+    /// The policies.
+    pub policies: &'j Policies,
     pub(crate) options: &'j Options,
     catalog: Catalog,
     namespaces: BTreeMap<String, Labels>,
@@ -34,9 +35,15 @@ impl<'j> Judge<'j> {
         Self { policies, options, catalog: Catalog::default(), namespaces: BTreeMap::new() }
     }
 
-    /// Takes note of a Namespace or a CustomResourceDefinition, and ignores any other object.
-    /// Those two bear on the verdicts of others, so they should all come first.
-    pub fn learn(&mut self, object: &Value) {
+    /// The judge that also knows the Namespaces and CustomResourceDefinitions among `objects`, which
+    /// bear on the verdicts of others.
+    #[must_use]
+    pub fn with_objects<'v>(mut self, objects: impl IntoIterator<Item = &'v Value>) -> Self {
+        objects.into_iter().for_each(|object| self.learn(object));
+        self
+    }
+
+    fn learn(&mut self, object: &Value) {
         let gvk = GroupVersionKind::of(object);
         if gvk.is("apiextensions.k8s.io", "CustomResourceDefinition") {
             self.catalog.define(object);

@@ -76,15 +76,14 @@ impl Report {
     /// Counts the objects.
     pub fn summary(&self) -> Summary {
         let Coverage { files, skipped, .. } = self.coverage;
-        let mut summary = Summary { files, skipped, ..Summary::default() };
-        self.objects.iter().for_each(|judged| summary.add(judged));
-        summary
+        self.objects.iter().fold(Summary { files, skipped, ..Summary::default() }, Summary::with)
     }
 }
 
 impl Summary {
-    /// Counts one more object.
-    pub fn add(&mut self, Judged { judgement, origin }: &Judged) {
+    /// The counts with one more object.
+    #[must_use]
+    pub fn with(mut self, Judged { judgement, origin }: &Judged) -> Self {
         let answers = &judgement.answers;
         let mut gaps = judgement.gaps.iter().chain(&origin.unrendered);
         self.objects += 1;
@@ -98,6 +97,7 @@ impl Summary {
         } else if judgement.is_partial() {
             self.partial += 1;
         }
+        self
     }
 }
 
@@ -131,13 +131,9 @@ impl<'r> Row<'r> {
         self.answer.objections.iter().zip(1..).map(move |(it, index)| (it, self.marks.get(index)))
     }
 
-    /// The file of one of its marks.
-    pub fn file_of(self, mark: &'r Mark) -> Option<&'r str> {
-        mark.file.as_deref().or(self.judged.origin.written_at.as_ref().map(|place| &*place.file))
-    }
-
-    /// That file, and the place there.
+    /// The file of one of its marks, and the place there.
     pub fn place_of(self, mark: Option<&'r Mark>) -> Option<(&'r str, &'r Marked)> {
-        Some((self.file_of(mark?)?, &mark?.marked))
+        let (Mark { file, marked }, written_at) = (mark?, self.judged.origin.written_at.as_ref());
+        Some((file.as_ref().or(written_at.map(|place| &place.file))?, marked))
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     Coverage, Fact, FilePosition, Judge, Judged, Mark, Options, Origin, Policies, Report, variables,
 };
 
-const CONTEXT_KINDS: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
+const DEFINING_KINDS: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
 
 /// A text with objects: a file, or the output of a rendering.
 #[derive(Clone, Copy)]
@@ -40,9 +40,9 @@ pub fn judge_streams(
     options: &Options,
     progress: impl Fn() + Sync,
 ) -> (Vec<Judged>, Coverage) {
-    let context = context(policies, streams);
-    let judge = learned(Judge::new(policies, options), context.iter().flatten());
-    let own_judges = own_judges(&judge, &context);
+    let definitions = definitions(policies, streams);
+    let judge = Judge::new(policies, options).with_objects(definitions.iter().flatten());
+    let own_judges = own_judges(&judge, &definitions);
     let parts = streams.iter().enumerate().flat_map(|(index, Stream { source, .. })| {
         let has_variables = variables::may_occur_in(&source.text);
         yaml::parts(&source.text).map(move |part| (index, part, has_variables))
@@ -54,10 +54,8 @@ pub fn judge_streams(
             if document.class() != Class::Object {
                 return Ok(None);
             }
-            let judged = judged(judge, index, stream, &mut document, has_variables);
-            judged
-                .map(Some)
-                .map_err(|it| stream.source.error_at(&document, &it.path, it.to_string()))
+            let judged = judged(judge, index, stream, &mut document, has_variables).map(Some);
+            judged.map_err(|it| stream.source.error_at(&document, &it.path, it.to_string()))
         };
         part.documents().inspect(|_| progress()).map(judge_one).collect_vec()
     };
@@ -107,24 +105,19 @@ fn judged(
     Ok(judged)
 }
 
-fn learned<'j, 'v>(mut judge: Judge<'j>, objects: impl Iterator<Item = &'v Value>) -> Judge<'j> {
-    objects.for_each(|object| judge.learn(object));
-    judge
-}
-
 /// For each stream, the objects that may bear on the verdicts of others.
-fn context(policies: &Policies, streams: &[Stream<'_>]) -> Vec<Vec<Value>> {
+fn definitions(policies: &Policies, streams: &[Stream<'_>]) -> Vec<Vec<Value>> {
     // On its own, pod-security reads no other object. The slash in the label may be escaped.
     let is_alone = policies.iter().all(|it| it.webhook.is_none() && it.pod_security().is_some());
     let label = ENFORCE_LABEL.split('/').next().unwrap_or_default();
     if is_alone && !streams.iter().any(|it| it.source.text.contains(label)) {
         return Vec::new();
     }
-    let may_matter = |text: &str| CONTEXT_KINDS.iter().any(|kind| has_word(text, kind));
+    let may_matter = |text: &str| DEFINING_KINDS.iter().any(|kind| has_word(text, kind));
     let of_stream = |stream: &Stream<'_>| {
         let parts = yaml::parts(&stream.source.text).map(|part| part.only(may_matter));
         let objects = parts.flat_map(Part::documents).flatten().map(|document| document.value);
-        let objects = objects.filter(|it| CONTEXT_KINDS.iter().any(|kind| it["kind"] == *kind));
+        let objects = objects.filter(|it| DEFINING_KINDS.iter().any(|kind| it["kind"] == *kind));
         let objects = objects.update(|object| {
             // A definition's schemas are large, and no verdict needs them.
             object.pointer_mut("/spec/versions").map(Value::take);
@@ -137,12 +130,12 @@ fn context(policies: &Policies, streams: &[Stream<'_>]) -> Vec<Vec<Value>> {
 
 /// Overlays for different clusters give one Namespace different labels. A stream whose own Namespace
 /// has lost to a later one gets a judge that knows its own.
-fn own_judges<'j>(judge: &Judge<'j>, context: &[Vec<Value>]) -> BTreeMap<usize, Judge<'j>> {
+fn own_judges<'j>(judge: &Judge<'j>, definitions: &[Vec<Value>]) -> BTreeMap<usize, Judge<'j>> {
     let name = |it: &Value| (it["kind"].to_string(), it["metadata"]["name"].to_string());
-    let last: BTreeMap<_, _> = context.iter().flatten().map(|it| (name(it), it)).collect();
+    let last: BTreeMap<_, _> = definitions.iter().flatten().map(|it| (name(it), it)).collect();
     let has_lost = |it: &Value| last[&name(it)]["metadata"]["labels"] != it["metadata"]["labels"];
-    let differing = context.iter().enumerate().filter(|(_, objects)| objects.iter().any(has_lost));
-    differing.map(|(index, objects)| (index, learned(judge.clone(), objects.iter()))).collect()
+    let differing = definitions.iter().enumerate().filter(|(_, own)| own.iter().any(has_lost));
+    differing.map(|(index, own)| (index, judge.clone().with_objects(own))).collect()
 }
 
 /// Whether `kind`, or a list of it, is named; `shareProcessNamespace` does not count.

@@ -7,8 +7,8 @@ use picket_deploy::{
     RuleOperation, Scope,
 };
 
-use crate::conditions::{Condition, Evaluation, Variables, compile};
-use crate::server::stored::Stage;
+use crate::conditions::{Bindings, Condition, Evaluation, compile};
+use crate::server::stored::Phase;
 use crate::server::{AdmissionRequest, Labels, Object};
 use crate::variables::may_occur_in;
 
@@ -116,18 +116,18 @@ impl Webhook {
         request: &AdmissionRequest<'_>,
         mut assumptions: Vec<String>,
     ) -> Match {
-        let stage = match request.object.operation {
-            Operation::Create if spec.mutating => Stage::Mutating,
-            Operation::Create => Stage::Validating,
-            _ => Stage::Stored,
+        let phase = match request.object.operation {
+            Operation::Create if spec.mutating => Phase::Mutating,
+            Operation::Create => Phase::Validating,
+            _ => Phase::Stored,
         };
-        let (variables, mut failure, mut doubtful) = (Variables::new(request, stage), None, None);
+        let (bindings, mut failure, mut doubtful) = (Bindings::new(request, phase), None, None);
         for condition @ Condition { name, .. } in &self.conditions {
             let doubt = || {
-                let field = condition.uncertain_field(&variables)?;
+                let field = condition.uncertain_field(&bindings)?;
                 Some(format!(", unless the API server fills in {field},"))
             };
-            match condition.evaluate(&variables) {
+            match condition.evaluate(&bindings) {
                 Evaluation::Holds(true) => {}
                 Evaluation::Holds(false) => {
                     let reason = format!("match condition {name} is false");

@@ -71,8 +71,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         notes.extend(left_out);
         sets
     });
-    report::printed(report::write(&Printout { report, notes, suggestions }, args.output.format))?;
-    Ok(report::status(&report.coverage, report.summary().denied > 0))
+    let printout = Printout { report, notes, suggestions };
+    report::print(|out| report::write(out, &printout, args.output.format))?;
+    Ok(report::status(&report.coverage.errors, report.summary().denied > 0))
 }
 
 /// Judges with a line of progress. Finding no object is an error, unless `allows_empty`.

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use itertools::Itertools;
 use picket::pod_security::Level;
 use picket::syntax::DNS_LABEL;
-use picket_check::diff::{Bounds, Change, Diff};
+use picket_check::diff::{Bounds, Diff, Difference};
 use picket_manifests::input::{self, STDIN};
 use serde::Serialize;
 
@@ -65,16 +65,16 @@ fn namespace_pattern(text: &str) -> Result<String, String> {
 
 /// The JSON document.
 #[derive(Serialize)]
-struct Listing<'l> {
+struct Document<'l> {
     widened: Vec<Widening<'l>>,
-    narrowed: &'l [Change],
+    narrowed: &'l [Difference],
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Widening<'w> {
     #[serde(flatten)]
-    change: &'w Change,
+    difference: &'w Difference,
     within_bounds: bool,
 }
 
@@ -88,24 +88,24 @@ pub fn run(Args { old, new, within, up_to, format }: Args) -> anyhow::Result<Exi
     let (inside, outside): (Vec<_>, Vec<_>) = widened.iter().partition(|it| bounds.admit(it));
     report::print(|out| match format {
         Format::Json => {
-            let rate = |change| Widening { change, within_bounds: bounds.admit(change) };
-            let listing = Listing { widened: widened.iter().map(rate).collect(), narrowed };
-            writeln!(out, "{}", serde_json::to_string_pretty(&listing)?)
+            let rate = |it| Widening { difference: it, within_bounds: bounds.admit(it) };
+            let document = Document { widened: widened.iter().map(rate).collect(), narrowed };
+            writeln!(out, "{}", serde_json::to_string_pretty(&document)?)
         }
         _ => write(out, [&outside, &inside, &narrowed.iter().collect_vec()], format),
     })?;
     Ok(u8::from(!outside.is_empty()).into())
 }
 
-fn write(out: &mut impl Write, sections: [&[&Change]; 3], format: Format) -> io::Result<()> {
+fn write(out: &mut impl Write, sections: [&[&Difference]; 3], format: Format) -> io::Result<()> {
     let titled = ["Wider", "Wider, inside the bounds", "Narrower"].into_iter().zip(sections);
-    for (title, changes) in titled.filter(|(_, changes)| !changes.is_empty()) {
+    for (title, section) in titled.filter(|(_, section)| !section.is_empty()) {
         if format == Format::Markdown {
-            let lines = changes.iter().map(|it| (code(&it.message), code(&it.setting.to_string())));
+            let lines = section.iter().map(|it| (code(&it.message), code(&it.setting.to_string())));
             let lines = lines.map(|(message, setting)| format!("- {message} in {setting}\n"));
             writeln!(out, "### {title}\n\n{}", lines.format(""))?;
         } else {
-            let lines = changes.iter().map(|it| format!("  {} ({})\n", it.message, it.setting));
+            let lines = section.iter().map(|it| format!("  {} ({})\n", it.message, it.setting));
             writeln!(out, "{title}:\n{}", lines.format(""))?;
         }
     }

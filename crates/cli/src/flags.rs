@@ -91,7 +91,7 @@ impl PolicyFlags {
     /// The policies in the `files` that [`Self::read`] gave.
     pub fn parse(&self, files: &[Source], namespace: &str) -> Result<Policies, Vec<InputError>> {
         let mut policies = if !self.values.is_empty() {
-            Policies::of_values(files)?
+            Policies::of_values(files).map_err(|error| vec![error])?
         } else if self.policies.is_empty() {
             Policies::of_settings(self.module, files).map_err(|error| vec![error])?
         } else {

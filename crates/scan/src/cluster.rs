@@ -1,13 +1,13 @@
 //! One cluster: its namespaces, its policies, and then its workloads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::{io, thread};
 
 use picket::pod_security::Control;
 use picket_check::exceptions::Usage;
 use picket_check::{
-    ANYWHERE, Coverage, Gap, GapKind, InputError, Judge, Judged, Judgement, Note, ObjectName,
-    Options, Origin, Policies,
+    ANYWHERE, Coverage, Gap, GapKind, InputError, Judge, Judged, Judgement, ObjectName, Options,
+    Origin, Policies,
 };
 use picket_cluster::{Error, Target};
 use rayon::prelude::*;
@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::caveat::Caveat;
 use crate::namespace::Namespace;
-use crate::reader::Reader;
+use crate::reader::{Reader, ServedKind};
 use crate::spool::Spool;
 use crate::workload::Workload;
 use crate::{ScanOptions, kubewarden, object, scanner};
@@ -47,7 +47,6 @@ pub struct Cluster<'c> {
     pub usage: Usage,
     /// What was not read. Its errors are why the scan is incomplete.
     pub coverage: Coverage,
-    pub(crate) notes: Vec<Note>,
     pub(crate) options: Options,
     pub(crate) spool: Spool,
     given: Option<&'c Policies>,
@@ -68,11 +67,9 @@ impl<'c> Cluster<'c> {
             read.map_err(|error| Error::new(format!("cannot read {}: {error}", target.server())))
         });
         read.unwrap_or_else(|error| cluster.fail(error.to_string()));
-        cluster.notes = cluster.coverage.notes().to_vec();
         // The user has asked for this gap, and needs no note on it.
         if !options.namespaces.is_empty() {
-            let gap = Gap::new(GapKind::NotJudged, "other namespaces");
-            cluster.coverage.add(gap.hiding(ANYWHERE), None);
+            cluster.coverage.hide(ANYWHERE);
         }
         cluster
     }
@@ -91,31 +88,40 @@ impl<'c> Cluster<'c> {
         if let Some(name) = options.kubewarden_namespace {
             name.clone_into(&mut self.options.kubewarden_namespace);
         }
-        let installed = match kubewarden::read(&reader, &namespaces, self) {
-            Ok(objects) if !objects.is_empty() => self.load(&objects, options),
-            Err(error) if options.prefers_installed => {
-                let remedy = "grant that, or name the policies with --policies or --settings";
-                self.fail(format!("cannot read the installed policies: {error}; {remedy}"));
-                None
+        self.installed = thread::scope(|scope| {
+            // The longest list needs no policy, so it starts first.
+            let pods = reader.download(vec![ServedKind::built_in("", "Pod", "pods")], scope);
+            let installed = self.read_policies(&reader, &namespaces);
+            let policies = installed.as_ref().unwrap_or(options.policies);
+            let kinds = scanner::controller_kinds(&reader, policies, self);
+            let pages = reader.download(kinds, scope).chain(pods);
+            let of_judge = self.options.clone();
+            let judge = Judge::new(policies, &of_judge).with_objects(&namespaces);
+            for metadata in namespaces.iter().map(|namespace| &namespace["metadata"]) {
+                self.namespace(object::text(&metadata["name"])).describe(metadata, &judge);
             }
-            _ => None,
-        };
-        let policies = installed.as_ref().unwrap_or(options.policies);
-        let of_judge = self.options.clone();
-        let judge = judge_of(policies, &of_judge, &namespaces);
-        for metadata in namespaces.iter().map(|namespace| &namespace["metadata"]) {
-            self.namespace(object::text(&metadata["name"])).describe(metadata, &judge, policies);
-        }
-        scanner::scan(&reader, &judge, policies, self);
-        (self.installed, self.namespace_objects) = (installed, namespaces);
+            scanner::scan(&reader, pages, &judge, self);
+            installed
+        });
+        self.namespace_objects = namespaces;
         Ok(())
     }
 
-    fn load(&mut self, objects: &[Value], options: &ScanOptions<'_>) -> Option<Policies> {
+    /// The installed policies, if the cluster is to be judged by them.
+    fn read_policies(&mut self, reader: &Reader<'_>, namespaces: &[Value]) -> Option<Policies> {
+        let objects = match kubewarden::read(reader, namespaces, self) {
+            Ok(objects) if !objects.is_empty() => objects,
+            Err(error) if reader.options.prefers_installed => {
+                let remedy = "grant that, or name the policies with --policies or --settings";
+                self.fail(format!("cannot read the installed policies: {error}; {remedy}"));
+                return None;
+            }
+            _ => return None,
+        };
         let fail =
             |errors: Vec<InputError>| errors.into_iter().for_each(|it| self.fail(it.message));
-        let mut policies = Policies::of_objects(objects).map_err(fail).ok()?;
-        policies.set_profile(options.profile.0, options.profile.1);
+        let mut policies = Policies::of_objects(&objects).map_err(fail).ok()?;
+        policies.set_profile(reader.options.level, reader.options.version);
         policies.protect();
         Some(policies)
     }
@@ -130,15 +136,15 @@ impl<'c> Cluster<'c> {
         self.coverage.errors.is_empty()
     }
 
-    /// Hands over one judgement for each workload that `is_wanted`, in order and in batches. It needs
+    /// One judgement for each workload that `is_wanted`, in order and in batches. It needs
     /// [`ScanOptions::keeps_findings`].
     pub fn judged(
         &self,
         is_wanted: impl Fn(&Workload) -> bool + Sync,
-        mut take: impl FnMut(Vec<Judged>) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let judge = judge_of(self.policies(), &self.options, &self.namespace_objects);
-        let of_workload = |workload: &Workload| {
+    ) -> impl Iterator<Item = io::Result<Vec<Judged>>> {
+        let judge =
+            Judge::new(self.policies(), &self.options).with_objects(&self.namespace_objects);
+        let of_workload = move |workload: &Workload| {
             let parts = workload.spooled.iter().map(|range| {
                 scanner::judge(&judge, self.spool.get(range)?).map_err(io::Error::other)
             });
@@ -147,14 +153,13 @@ impl<'c> Cluster<'c> {
             let judgement = Judgement::of_owner(name, parts, !workload.is_system);
             Ok(Judged { judgement, origin: Origin::in_cluster(&self.context) })
         };
-        self.workloads.chunks(BATCH).try_for_each(|batch| {
-            let wanted = batch.par_iter().filter(|it| is_wanted(it));
-            take(wanted.map(of_workload).collect::<io::Result<_>>()?)
-        })
+        let batches = self.workloads.chunks(BATCH);
+        batches
+            .map(move |all| all.par_iter().filter(|it| is_wanted(it)).map(&of_workload).collect())
     }
 
     /// Marks the scan as incomplete.
-    pub(crate) fn fail(&mut self, message: String) {
+    pub fn fail(&mut self, message: String) {
         if self.coverage.errors.last().is_none_or(|last| last.message != message) {
             self.coverage.errors.push(InputError::of_file(&self.context, message));
         }
@@ -175,10 +180,4 @@ impl<'c> Cluster<'c> {
     pub(crate) fn namespace(&mut self, name: &str) -> &mut Namespace {
         self.namespaces.entry(name.to_owned()).or_default()
     }
-}
-
-fn judge_of<'j>(policies: &'j Policies, options: &'j Options, namespaces: &[Value]) -> Judge<'j> {
-    let mut judge = Judge::new(policies, options);
-    namespaces.iter().for_each(|namespace| judge.learn(namespace));
-    judge
 }

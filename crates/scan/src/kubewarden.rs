@@ -17,7 +17,7 @@ use crate::ScanOptions;
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
 use crate::object::{items, text};
-use crate::reader::{Reader, Served};
+use crate::reader::{Reader, ServedKind};
 
 /// Kubewarden puts this on the Deployment of each policy server.
 const SERVER_LABEL: &str = "kubewarden/policy-server";
@@ -35,9 +35,9 @@ pub fn read(
         return Ok(Vec::new());
     }
     let list =
-        |kinds: &[Served]| kinds.iter().flat_map(|it| reader.objects(it, identity)).collect();
+        |kinds: &[ServedKind]| kinds.iter().flat_map(|it| reader.objects(it, identity)).collect();
     let webhooks = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
-        .map(|kind| Served::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
+        .map(|kind| ServedKind::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
     let live: Result<Vec<Value>, Error> = list(&webhooks);
     if kubewarden_namespace.is_none() {
         find_namespace(live.as_deref().unwrap_or_default(), reader, cluster);
@@ -70,7 +70,7 @@ fn find_namespace(live: &[Value], reader: &Reader<'_>, cluster: &mut Cluster<'_>
     if let Some(name) = services.find_map(Value::as_str) {
         return name.clone_into(known);
     }
-    let kind = Served::built_in("apps", "Deployment", "deployments");
+    let kind = ServedKind::built_in("apps", "Deployment", "deployments");
     let servers = reader.objects(&kind, |it| it.labels(SERVER_LABEL));
     let names = servers.map_ok(|it| text(&it["metadata"]["namespace"]).to_owned());
     let names: BTreeSet<_> = names.try_collect().unwrap_or_default();

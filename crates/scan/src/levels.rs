@@ -37,8 +37,8 @@ impl Levels {
                 .map_or(Level::Privileged, |it| it.level)
         };
         let with = |is_picked: fn(&Answer) -> bool| {
-            let names = move || judgement.of_policies().filter(move |it| is_picked(it));
-            self.0.iter().filter(move |(name, _)| names().any(|it| it.policy == *name)).map(passed)
+            let is_picked = move |name: &str| judgement.answer_of(name).is_some_and(is_picked);
+            self.0.iter().filter(move |(name, _)| is_picked(name)).map(passed)
         };
         let of_asked = with(|it| !it.allowed).min().or_else(|| with(|it| !it.is_exempt).max());
         of_asked.or_else(|| self.0.iter().map(passed).max()).unwrap_or(most)

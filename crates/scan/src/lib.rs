@@ -18,13 +18,14 @@ mod spool;
 mod stage;
 mod workload;
 
+use std::iter::from_fn;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use itertools::Itertools;
 use picket::pod_security::{Level, Version};
 use picket_check::exceptions::{Evidence, Inventory};
 use picket_check::{InputError, Note, Policies};
-use rayon::prelude::*;
 
 pub use caveat::Caveat;
 pub use cluster::{Cluster, Rollback};
@@ -42,8 +43,10 @@ pub struct ScanOptions<'o> {
     pub policies: &'o Policies,
     /// Whether a cluster that has a pod-security policy is judged by its own policies instead.
     pub prefers_installed: bool,
-    /// Overrides the level and the version of those.
-    pub profile: (Option<Level>, Option<Version>),
+    /// Overrides the level of those.
+    pub level: Option<Level>,
+    /// Overrides their version.
+    pub version: Option<Version>,
     /// The namespaces to read, each once. If there are none, all are read.
     pub namespaces: &'o [String],
     /// Where Kubewarden runs. Without it, the scan finds that out.
@@ -56,41 +59,30 @@ pub struct ScanOptions<'o> {
     pub progress: &'o (dyn Fn(usize, &str) + Sync),
 }
 
-impl<'o> ScanOptions<'o> {
-    /// A scan of all namespaces by `policies`.
-    pub fn new(policies: &'o Policies) -> Self {
-        Self {
-            policies,
-            prefers_installed: false,
-            profile: (None, None),
-            namespaces: &[],
-            kubewarden_namespace: None,
-            timeout: Duration::from_secs(60),
-            keeps_findings: false,
-            progress: &|_, _| {},
-        }
-    }
-}
-
 /// Scans the cluster of each context, or else the current one. They are sorted by context, and never
 /// none. What goes wrong is in each one's coverage.
 pub fn scan<'o>(contexts: &[String], options: &ScanOptions<'o>) -> Vec<Cluster<'o>> {
     let contexts = contexts.iter().map(|name| Some(&**name)).sorted().dedup();
     let contexts = contexts.pad_using(1, |_| None).collect_vec();
-    // These threads mostly wait, so their number does not follow the cores.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(contexts.len().min(CLUSTERS_AT_ONCE));
-    let pool = pool.stack_size(STACK_SIZE).build().expect("threads can start");
-    let clusters = contexts.par_iter().with_max_len(1).map(|it| Cluster::read(*it, options));
-    let mut clusters: Vec<_> = pool.install(|| clusters.collect());
+    // A thread takes one cluster after another, and then helps the others to judge their pages.
+    let threads = contexts.len().max(rayon::current_num_threads()).min(CLUSTERS_AT_ONCE);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE);
+    let queue = Mutex::new(contexts.into_iter());
+    let next = || queue.lock().expect("no holder panics").next();
+    let read_all = || from_fn(next).map(|context| Cluster::read(context, options)).collect_vec();
+    let mut clusters =
+        pool.build().expect("threads can start").broadcast(|_| read_all()).into_iter().concat();
+    clusters.sort_by(|one, other| one.context.cmp(&other.context));
     for name in options.namespaces {
         if clusters.iter().all(|it| it.is_complete() && !it.namespaces.contains_key(name)) {
             let error = InputError::of_file("", format!("there is no namespace {name}"));
             clusters[0].coverage.errors.push(error);
         }
     }
-    for cluster in clusters.iter_mut().filter(|it| it.is_complete()) {
-        for namespace in cluster.namespaces.values_mut() {
-            namespace.level = namespace.passed.or(Some(Level::Restricted));
+    for cluster in &mut clusters {
+        let is_complete = cluster.is_complete();
+        for Namespace { level, .. } in cluster.namespaces.values_mut() {
+            *level = is_complete.then(|| level.unwrap_or(Level::Restricted));
         }
     }
     clusters
@@ -99,20 +91,18 @@ pub fn scan<'o>(contexts: &[String], options: &ScanOptions<'o>) -> Vec<Cluster<'
 /// The notes on the clusters, their policies and their exceptions. Clusters that are judged by the same
 /// policies share their exceptions, so one is unused only if none of them uses it.
 pub fn notes(clusters: &[Cluster<'_>]) -> Vec<Note> {
-    let on_policies = |group: &[&Cluster<'_>]| {
-        let Some(policies) = group.first().map(|it| it.policies()) else { return Vec::new() };
-        let scans = group.iter().map(|it| (&it.usage, &it.coverage));
-        let evidence = scans.fold(Evidence::default(), |all, it| all.with_scan(it.0, it.1));
+    let on_policies = |policies: &Policies, group: &[&Cluster<'_>]| {
+        let evidence = Evidence::of_scans(group.iter().map(|it| (&it.usage, &it.coverage)));
         [policies.notes(), &Inventory::notes(policies, &evidence)].concat()
     };
     let mut all = Vec::new();
     for cluster in clusters {
-        let own = on_policies(cluster.installed.as_ref().map(|_| cluster).as_slice());
+        let own = cluster.installed.iter().flat_map(|policies| on_policies(policies, &[cluster]));
         let prefix = if clusters.len() > 1 { format!("{}: ", cluster.context) } else { "".into() };
-        let notes = cluster.notes.iter().cloned().chain(own);
+        let notes = cluster.coverage.notes().iter().cloned().chain(own);
         all.extend(notes.map(|note| Note { message: format!("{prefix}{}", note.message), ..note }));
     }
-    let sharing = clusters.iter().filter(|it| it.installed.is_none());
-    all.extend(on_policies(&Vec::from_iter(sharing)));
+    let sharing = clusters.iter().filter(|it| it.installed.is_none()).collect_vec();
+    all.extend(sharing.first().into_iter().flat_map(|it| on_policies(it.policies(), &sharing)));
     all
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::{Control, Level};
-use picket_check::{ENFORCE_LABEL, Enforcer, Judge, Judgement, Policies, Requester};
+use picket_check::{Answer, ENFORCE_LABEL, Enforcer, Judge, Judgement, Requester};
 use serde_json::{Value, json};
 
 use crate::caveat::Caveat;
@@ -33,15 +33,13 @@ pub struct Namespace {
     pub caveats: BTreeSet<Caveat>,
     /// The strictest level that all workloads pass. Unknown after an incomplete scan.
     pub level: Option<Level>,
-    /// The strictest level that everything in use passes, once anything has been judged.
-    pub(crate) passed: Option<Level>,
 }
 
 impl Namespace {
     /// Fills in what holds before any workload is known. `judge` must have learned the Namespace.
-    pub(crate) fn describe(&mut self, metadata: &Value, judge: &Judge<'_>, policies: &Policies) {
+    pub(crate) fn describe(&mut self, metadata: &Value, judge: &Judge<'_>) {
         let name = text(&metadata["name"]);
-        let enforced = enforced_level(name, judge, policies);
+        let enforced = enforced_level(name, judge);
         let label = judge.pod_security_label(name).map(|profile| profile.level);
         self.label = metadata["labels"][ENFORCE_LABEL].as_str().map(String::from);
         self.label_is_stricter = enforced.is_some() && label > enforced;
@@ -51,9 +49,8 @@ impl Namespace {
     /// Takes note of the judgement on something in use.
     pub(crate) fn add(&mut self, judgement: &Judgement) {
         // A policy that picks objects by their labels is seen only in the workloads.
-        self.is_exempt &=
-            judgement.of_policies().all(|it| it.objections.is_empty() && it.excused.is_empty());
-        let mut denials = judgement.answers().iter().filter(|it| !it.allowed);
+        self.is_exempt &= !judgement.of_policies().any(Answer::has_findings);
+        let mut denials = judgement.denials();
         self.label_is_stricter |= denials.any(|it| it.enforcer == Enforcer::PodSecurityAdmission);
     }
 
@@ -77,7 +74,7 @@ impl Namespace {
 
 /// The strictest level that a policy enforces in a namespace. Selectors, conditions and exemptions
 /// all bear on that, so it asks who would object to a privileged pod.
-fn enforced_level(namespace: &str, judge: &Judge<'_>, policies: &Policies) -> Option<Level> {
+fn enforced_level(namespace: &str, judge: &Judge<'_>) -> Option<Level> {
     let container =
         json!({"name": "probe", "image": "probe", "securityContext": {"privileged": true}});
     let pod = json!({
@@ -85,7 +82,6 @@ fn enforced_level(namespace: &str, judge: &Judge<'_>, policies: &Policies) -> Op
         "metadata": {"name": "probe", "namespace": namespace}, "spec": {"containers": [container]},
     });
     let judgement = judge.judge(pod, &Requester::default()).ok()?;
-    let finding = judgement.of_policies().filter(|it| it.objections.len() + it.excused.len() > 0);
-    let objects = |name: &str| finding.clone().any(|it| it.policy == name);
-    policies.pod_security().filter(|(name, _)| objects(name)).map(|(_, it)| it.level).max()
+    let objects = |name| judgement.answer_of(name).is_some_and(Answer::has_findings);
+    judge.policies.pod_security().filter(|(name, _)| objects(name)).map(|(_, it)| it.level).max()
 }

@@ -1,12 +1,14 @@
 //! Every request that a scan makes. All of them are reads.
 
 use std::convert::identity;
+use std::iter::{from_fn, repeat};
 use std::sync::mpsc;
-use std::thread;
+use std::thread::Scope;
 
 use itertools::Itertools;
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
+use kube::discovery::Scope::Namespaced;
 use picket_cluster::{Error, Page, Pages, Target, served_kinds};
 use picket_deploy::kinds::ADMISSION_GROUP;
 use serde_json::Value;
@@ -25,12 +27,13 @@ pub struct Reader<'r> {
 }
 
 /// A kind as the cluster serves it.
-pub struct Served {
+#[derive(Clone)]
+pub struct ServedKind {
     pub resource: ApiResource,
     pub is_namespaced: bool,
 }
 
-impl Served {
+impl ServedKind {
     /// A kind that every cluster has at `v1`.
     pub fn built_in(group: &str, kind: &str, plural: &str) -> Self {
         let gvk = GroupVersionKind::gvk(group, "v1", kind);
@@ -52,20 +55,20 @@ impl<'r> Reader<'r> {
     }
 
     /// Those of the named kinds that the cluster serves in an API group.
-    pub fn served(&self, group: &str, kinds: &[&str]) -> Result<Vec<Served>, Error> {
+    pub fn served(&self, group: &str, kinds: &[&str]) -> Result<Vec<ServedKind>, Error> {
         let all = self.runtime.block_on(served_kinds(&self.client, group))?.into_iter();
         let is_readable = |kind: &str| !(group.is_empty() && NEVER_READ.contains(&kind));
         let wanted = all.filter(|(it, _)| kinds.contains(&&*it.kind) && is_readable(&it.kind));
-        let served = wanted.map(|(resource, capabilities)| Served {
+        let served = wanted.map(|(resource, capabilities)| ServedKind {
             resource,
-            is_namespaced: capabilities.scope == kube::core::discovery::Scope::Namespaced,
+            is_namespaced: capabilities.scope == Namespaced,
         });
         Ok(served.collect())
     }
 
     /// The Namespaces of the scan. Named ones are read one by one, which a RoleBinding allows.
     pub fn namespaces(&self) -> Result<Vec<Value>, Error> {
-        let kind = Served::built_in("", "Namespace", "namespaces");
+        let kind = ServedKind::built_in("", "Namespace", "namespaces");
         if self.options.namespaces.is_empty() {
             return self.objects(&kind, identity).collect();
         }
@@ -78,40 +81,37 @@ impl<'r> Reader<'r> {
     /// The objects of a kind in the scan's namespaces, without their status.
     pub fn objects(
         &self,
-        kind: &Served,
+        kind: &ServedKind,
         narrow: fn(Pages) -> Pages,
     ) -> impl Iterator<Item = Result<Value, Error>> {
-        self.pages(kind, narrow)
-            .flatten_ok()
-            .map(|json| Ok(object::read(&json?, &kind.resource)?.0))
+        let texts = self.pages(kind, narrow).flatten_ok();
+        texts.map(|json| Ok(object::read(&json?, &kind.resource)?.0))
     }
 
     /// Each named namespace has a list, or else the cluster has one. A list that fails ends with its error.
     fn pages(
         &self,
-        kind: &Served,
+        kind: &ServedKind,
         narrow: fn(Pages) -> Pages,
     ) -> impl Iterator<Item = Result<Page, Error>> {
         let named = self.options.namespaces.iter().filter(|_| kind.is_namespaced);
         named.map(|name| Some(&**name)).pad_using(1, |_| None).flat_map(move |namespace| {
             let mut pages = narrow(Pages::new(&self.client, &kind.resource, namespace));
-            std::iter::from_fn(move || self.runtime.block_on(pages.next()))
+            from_fn(move || self.runtime.block_on(pages.next()))
         })
     }
 
-    /// Gives `take` the pages of each kind in turn, and downloads the next ones meanwhile. The last
-    /// kind should be the largest. Its list starts at once, beside that of the first.
-    pub fn stream(&self, kinds: &[Served], mut take: impl FnMut(&Served, Result<Page, Error>)) {
-        thread::scope(|scope| {
-            let lanes = <[_; 2]>::from(kinds.split_at(kinds.len() - 1)).map(|kinds| {
-                let (sender, receiver) = mpsc::sync_channel(1);
-                scope.spawn(move || {
-                    let of_kind = |kind| self.pages(kind, identity).map(move |page| (kind, page));
-                    kinds.iter().flat_map(of_kind).try_for_each(|page| sender.send(page)).is_ok()
-                });
-                receiver
-            });
-            lanes.into_iter().flatten().for_each(|(kind, page)| take(kind, page));
+    /// The pages of each kind in turn. A thread starts on them at once, and stays two pages ahead.
+    pub fn download<'s>(
+        &'s self,
+        kinds: Vec<ServedKind>,
+        scope: &'s Scope<'s, '_>,
+    ) -> mpsc::IntoIter<(ServedKind, Result<Page, Error>)> {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        scope.spawn(move || {
+            let of_kind = |kind| repeat(kind).cloned().zip(self.pages(kind, identity));
+            kinds.iter().flat_map(of_kind).try_for_each(|page| sender.send(page).ok())
         });
+        receiver.into_iter()
     }
 }

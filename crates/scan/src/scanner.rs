@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
+use kube::api::ApiResource;
 use picket::FieldError;
 use picket::pod_security::{Level, WORKLOAD_KINDS};
 use picket_check::{Gap, GapKind, Judge, Judgement, Origin, Policies};
 use picket_cluster::{Error, Page, Pages};
+use rayon::prelude::*;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -15,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::levels::{self, Levels};
 use crate::object::{self, Reference, text};
 use crate::owners::Owners;
-use crate::reader::{Reader, Served};
+use crate::reader::{Reader, ServedKind};
 use crate::stage::{self, Rollouts, Stage};
 
 /// Owners that have no pod template are followed this far up.
@@ -37,18 +39,30 @@ struct Scanner<'s, 'c> {
     with_revisions: BTreeSet<String>,
 }
 
-/// Adds the workloads to a cluster that has its namespaces.
+/// What one object shows, before anything is noted of it.
+struct Examined {
+    own: Reference,
+    owner: Option<Reference>,
+    namespace: String,
+    stage: Stage,
+    /// See [`Rollouts::target`].
+    target: Option<u64>,
+    crashes: bool,
+    judgement: Judgement,
+}
+
+/// Adds the workloads to a cluster that has its namespaces. The `pages` of Pods come last.
 pub fn scan(
     reader: &Reader<'_>,
+    pages: impl Iterator<Item = (ServedKind, Result<Page, Error>)>,
     judge: &Judge<'_>,
-    policies: &Policies,
     cluster: &mut Cluster<'_>,
 ) {
-    let (kinds, levels) = (kinds_to_list(reader, policies, cluster), Levels::new(policies));
+    let levels = Levels::new(judge.policies);
     let (owners, rollouts, static_pods, with_revisions) = Default::default();
     let mut scanner =
         Scanner { reader, judge, cluster, levels, owners, rollouts, static_pods, with_revisions };
-    reader.stream(&kinds, |kind, page| scanner.add_page(kind, page));
+    pages.for_each(|(kind, page)| scanner.add_page(&kind, page));
     scanner.follow_owners();
     scanner.finish();
 }
@@ -60,11 +74,11 @@ pub fn judge(judge: &Judge<'_>, object: Value) -> Result<Judgement, FieldError> 
 }
 
 /// Owners come before what they own, so that each finding is kept once, and in its template.
-fn kinds_to_list(
+pub fn controller_kinds(
     reader: &Reader<'_>,
     policies: &Policies,
     cluster: &mut Cluster<'_>,
-) -> Vec<Served> {
+) -> Vec<ServedKind> {
     let custom = policies.pod_security().flat_map(|(_, module)| module.workloads.iter());
     let mut kinds = Vec::new();
     for (group, kind) in custom.map(|it| (&it.group, &it.kind)).sorted().dedup() {
@@ -77,65 +91,76 @@ fn kinds_to_list(
         }
     }
     // A PodTemplate runs nothing, and the view role may not list it.
-    let built_in = WORKLOAD_KINDS.iter().filter(|it| it.kind != "PodTemplate");
-    kinds.extend(built_in.map(|it| Served::built_in(it.group, it.kind, it.resource)));
+    let built_in = WORKLOAD_KINDS.iter().filter(|it| !["Pod", "PodTemplate"].contains(&it.kind));
+    kinds.extend(built_in.map(|it| ServedKind::built_in(it.group, it.kind, it.resource)));
     // Revisions matter only for the exceptions that a rollback would need.
     if policies.pod_security().any(|(_, module)| module.entries().next().is_some()) {
-        kinds.push(Served::built_in("apps", REVISION, "controllerrevisions"));
+        kinds.push(ServedKind::built_in("apps", REVISION, "controllerrevisions"));
     }
-    let is_owned = |it: &Served| it.is("apps", "ReplicaSet") || it.is("batch", "Job");
-    kinds.sort_by_key(|it| (it.is("", "Pod"), is_owned(it)));
+    kinds.sort_by_key(|it| it.is("apps", "ReplicaSet") || it.is("batch", "Job"));
     kinds
 }
 
 impl Scanner<'_, '_> {
-    fn add_page(&mut self, kind: &Served, page: Result<Page, Error>) {
+    fn add_page(&mut self, kind: &ServedKind, page: Result<Page, Error>) {
         let (plural, is_revision) = (&kind.resource.plural, kind.is("apps", REVISION));
         let page = match page {
             Ok(page) => page,
             Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };
-        for json in &page {
-            if let Err(error) = self.add(kind, json) {
+        let all: Vec<_> = page.par_iter().map(|it| self.examine(it, &kind.resource)).collect();
+        for (json, examined) in page.iter().zip(all) {
+            let add = |examined| self.add(examined, json, &kind.resource);
+            if let Err(error) = examined.and_then(|it| it.map_or(Ok(()), add)) {
                 self.cluster.fail(format!("cannot judge one of the {plural}: {error}"));
             }
         }
         (self.reader.options.progress)(page.len(), plural);
     }
 
-    fn add(&mut self, Served { resource, .. }: &Served, json: &RawValue) -> Result<(), Error> {
-        let Self { cluster, levels, owners, .. } = self;
-        let (mut object, status) = object::read(json, resource)?;
-        let (own, mut owner) = (Reference::to(&object), Reference::to_owner_of(&object));
-        let name = &*text(&object["metadata"]["namespace"]).to_owned();
+    /// Threads share this, since no object bears on another of its own kind. It is `None` for a
+    /// ControllerRevision that holds no pod template.
+    fn examine(&self, json: &RawValue, resource: &ApiResource) -> Result<Option<Examined>, Error> {
+        let (object, status) = object::read(json, resource)?;
+        let (own, owner) = (Reference::to(&object), Reference::to_owner_of(&object));
+        let namespace = text(&object["metadata"]["namespace"]).to_owned();
         let stage = self.rollouts.stage(&object, &status, owner.as_ref());
+        let target = self.rollouts.target(&object, &status);
+        let crashes = stage::crashes_with_defaults(&object, &status);
         // A static pod's owner is its Node.
-        owner.take_if(|_| stage == Stage::Static);
-        if stage == Stage::Revision {
-            let Some(restored) = object::restored(object) else { return Ok(()) };
-            object = restored;
-        } else if own.kind != "Pod" {
+        let owner = owner.filter(|_| stage != Stage::Static);
+        let object = if stage == Stage::Revision { object::restored(object) } else { Some(object) };
+        let Some(object) = object else { return Ok(None) };
+        let judgement = judge(self.judge, object)
+            .map_err(|error| Error::new(format!("{namespace}/{}: {error}", own.name)))?;
+        Ok(Some(Examined { own, owner, namespace, stage, target, crashes, judgement }))
+    }
+
+    fn add(&mut self, it: Examined, json: &RawValue, resource: &ApiResource) -> Result<(), Error> {
+        let Self { cluster, levels, owners, .. } = self;
+        let Examined { own, owner, namespace: ref name, stage, target, crashes, judgement } = it;
+        if own.kind != "Pod" && stage != Stage::Revision {
             owners.link(&own, owner.as_ref());
-        } else if stage::crashes_with_defaults(&object, &status) {
+            self.rollouts.add(&own.uid, stage, target);
+        }
+        if crashes {
             cluster.warn(Caveat::CrashingPods, Some(name), format!("{name}/{}", own.name));
         }
         if matches!(&*own.kind, "DaemonSet" | "StatefulSet") {
             self.with_revisions.insert(name.to_owned());
         }
-        let judgement = judge(self.judge, object)
-            .map_err(|error| Error::new(format!("{name}/{}: {error}", own.name)))?;
         let top = owners.top(owner.as_ref().unwrap_or(&own)).clone();
         let namespace = cluster.namespaces.entry(name.to_owned()).or_default();
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;
-        let is_excused = judgement.answers().iter().any(|it| !it.excused.is_empty());
+        let is_excused = judgement.is_excused();
         let mut caveat = None;
         match stage {
             Stage::InUse => {
                 let request = levels::request(name, resource, json);
-                let before = namespace.passed.unwrap_or(Level::Restricted);
-                namespace.passed = Some(levels.passed(&request, &judgement, before));
+                let before = namespace.level.unwrap_or(Level::Restricted);
+                namespace.level = Some(levels.passed(&request, &judgement, before));
                 let workload = owners.workload(name, &top);
                 if !workload.add(&own, &judgement) {
                     return Ok(());
@@ -162,16 +187,17 @@ impl Scanner<'_, '_> {
             Stage::Outgoing => caveat = Some(Caveat::OldPods),
             Stage::Finished => caveat = Some(Caveat::FinishedPods),
             Stage::ScaledToZero => {
-                let denials = judgement.answers().iter().filter(|it| !it.allowed);
-                let controls = denials.flat_map(|it| &it.objections).map(|it| it.control).collect();
-                cluster.rollbacks.push((own.name_in(name), controls));
+                let objections = judgement.denials().flat_map(|it| &it.objections);
+                cluster
+                    .rollbacks
+                    .push((own.name_in(name), objections.map(|it| it.control).collect()));
             }
         }
         if let Some(caveat) = caveat {
             cluster.warn(caveat, Some(name), top.name_in(name).to_string());
         }
         if is_excused {
-            cluster.usage.add(&Judgement::of_owner(top.name_in(name), vec![judgement], true));
+            cluster.usage.add(&top.name_in(name), &judgement);
         }
         Ok(())
     }
@@ -201,8 +227,8 @@ impl Scanner<'_, '_> {
         }
         if !refused.is_empty() {
             let message = "owners of these kinds cannot be listed, and are taken to be top-level";
-            self.cluster
-                .note(GapKind::Assumed, format!("{message}: {}", refused.iter().join(", ")));
+            let kinds = refused.iter().join(", ");
+            self.cluster.note(GapKind::Assumed, format!("{message}: {kinds}"));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Tells what is in use from what has finished or is being replaced.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use picket::pod_security::DEFAULTED_ANNOTATION;
 use serde_json::Value;
@@ -37,69 +37,90 @@ pub struct Rollouts {
 }
 
 impl Rollouts {
-    pub fn stage(&mut self, object: &Value, status: &Value, owner: Option<&Reference>) -> Stage {
-        let (metadata, spec) = (&object["metadata"], &object["spec"]);
-        let (uid, labels) = (text(&metadata["uid"]), &metadata["labels"]);
-        let hasher = self.targets.hasher().clone();
+    pub fn stage(&self, object: &Value, status: &Value, owner: Option<&Reference>) -> Stage {
         let target = owner.and_then(|owner| self.targets.get(&owner.uid)).copied();
-        // As the Deployment controller does, this compares templates without the label that it adds.
-        let of_template = || {
-            let (metadata, spec) = (&spec["template"]["metadata"], &spec["template"]["spec"]);
-            let labels = metadata["labels"].as_object().into_iter().flatten();
-            let labels = Vec::from_iter(labels.filter(|(key, _)| *key != "pod-template-hash"));
-            hasher.hash_one((labels, &metadata["annotations"], spec))
+        let has_ended = |condition: &Value| {
+            condition["status"] == "True"
+                && matches!(text(&condition["type"]), "Complete" | "Failed")
         };
-        let revision = match (text(&object["apiVersion"]), text(&object["kind"])) {
+        match type_of(object) {
             ("v1", "Pod") => {
-                let label = match owner.map(|owner| owner.kind.as_str()) {
-                    Some("DaemonSet") => labels.get("pod-template-generation"),
-                    _ => labels.get("controller-revision-hash"),
-                };
-                let is_old = label.zip(target).is_some_and(|(it, to)| hasher.hash_one(it) != to)
+                let label = object["metadata"]["labels"].get(match owner {
+                    Some(owner) if owner.kind == "DaemonSet" => "pod-template-generation",
+                    _ => "controller-revision-hash",
+                });
+                let is_old = label.zip(target).is_some_and(|(it, to)| self.revision(it) != to)
                     || owner.is_some_and(|owner| self.old_sets.contains(&owner.uid));
-                return match text(&status["phase"]) {
+                match text(&status["phase"]) {
                     _ if object::is_static_pod(object) => Stage::Static,
                     "Succeeded" | "Failed" => Stage::Finished,
                     _ if is_old => Stage::Outgoing,
                     _ => Stage::InUse,
-                };
+                }
             }
+            ("apps/v1", "ReplicaSet") if object["spec"]["replicas"] == 0 => Stage::ScaledToZero,
             ("apps/v1", "ReplicaSet")
-                if spec["replicas"] == 0 || target.is_some_and(|it| it != of_template()) =>
+                if target.is_some_and(|it| it != self.of_template(object)) =>
             {
-                self.old_sets.insert(uid.to_owned());
-                return if spec["replicas"] == 0 { Stage::ScaledToZero } else { Stage::Outgoing };
+                Stage::Outgoing
             }
-            ("apps/v1", "ControllerRevision") => return Stage::Revision,
-            ("batch/v1", "Job") => {
-                let met = items(&status["conditions"]).iter().filter(|it| it["status"] == "True");
-                let has_ended =
-                    met.map(|it| &it["type"]).any(|it| it == "Complete" || it == "Failed");
-                return if has_ended { Stage::Finished } else { Stage::InUse };
+            ("apps/v1", "ControllerRevision") => Stage::Revision,
+            ("batch/v1", "Job") if items(&status["conditions"]).iter().any(has_ended) => {
+                Stage::Finished
             }
-            // The old pods of a rollout that is paused or stuck are there to stay.
+            _ => Stage::InUse,
+        }
+    }
+
+    /// The revision that a controller is moving to. The old pods of a rollout that is paused, stuck
+    /// or partitioned are there to stay, so it has none.
+    pub fn target(&self, object: &Value, status: &Value) -> Option<u64> {
+        let (annotations, spec) = (&object["metadata"]["annotations"], &object["spec"]);
+        let number = |value: &Value| value.as_u64().unwrap_or(0);
+        let is_stuck = |condition: &Value| condition["reason"] == "ProgressDeadlineExceeded";
+        let name = match type_of(object) {
             ("apps/v1", "Deployment") if spec["paused"] != true => {
-                let is_stuck = |it: &Value| it["reason"] == "ProgressDeadlineExceeded";
-                (!items(&status["conditions"]).iter().any(is_stuck)).then(of_template)
+                let is_moving = !items(&status["conditions"]).iter().any(is_stuck);
+                return is_moving.then(|| self.of_template(object));
             }
             ("apps/v1", "StatefulSet") => {
-                let partition = spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64();
-                let revision = status.get("updateRevision").map(|it| hasher.hash_one(it));
-                revision.filter(|_| partition.unwrap_or(0) == 0)
+                let partition = number(&spec["updateStrategy"]["rollingUpdate"]["partition"]);
+                status.get("updateRevision").filter(|_| partition == 0)
             }
             // A rollback raises the generation and keeps the pods, so the counts must agree.
             ("apps/v1", "DaemonSet") => {
-                let count = |key: &str| status[key].as_u64().unwrap_or(0);
-                let is_rolling = count("updatedNumberScheduled") < count("desiredNumberScheduled");
-                let generation =
-                    metadata["annotations"].get("deprecated.daemonset.template.generation");
-                generation.filter(|_| is_rolling).map(|it| hasher.hash_one(it))
+                let updated = number(&status["updatedNumberScheduled"]);
+                let is_rolling = updated < number(&status["desiredNumberScheduled"]);
+                annotations.get("deprecated.daemonset.template.generation").filter(|_| is_rolling)
             }
             _ => None,
         };
-        self.targets.extend(revision.map(|revision| (uid.to_owned(), revision)));
-        Stage::InUse
+        name.map(|name| self.revision(name))
     }
+
+    /// Takes note of an object that may own others.
+    pub fn add(&mut self, uid: &str, stage: Stage, target: Option<u64>) {
+        self.targets.extend(target.map(|target| (uid.to_owned(), target)));
+        if matches!(stage, Stage::Outgoing | Stage::ScaledToZero) {
+            self.old_sets.insert(uid.to_owned());
+        }
+    }
+
+    /// As the Deployment controller does, this compares templates without the label that it adds.
+    fn of_template(&self, object: &Value) -> u64 {
+        let template = &object["spec"]["template"];
+        let labels = template["metadata"]["labels"].as_object().into_iter().flatten();
+        let labels = Vec::from_iter(labels.filter(|(key, _)| *key != "pod-template-hash"));
+        self.revision((labels, &template["metadata"]["annotations"], &template["spec"]))
+    }
+
+    fn revision(&self, name_or_template: impl Hash) -> u64 {
+        self.targets.hasher().hash_one(name_or_template)
+    }
+}
+
+fn type_of(object: &Value) -> (&str, &str) {
+    (text(&object["apiVersion"]), text(&object["kind"]))
 }
 
 /// Whether it is a Pod that pod-defaults has changed, and one of whose containers does not stay up.
@@ -118,5 +139,5 @@ pub fn crashes_with_defaults(object: &Value, status: &Value) -> bool {
     let is_stopped = status.get("reason").or(object["metadata"].get("deletionTimestamp")).is_some();
     let mut containers =
         ["initContainerStatuses", "containerStatuses"].iter().flat_map(|key| items(&status[key]));
-    is_defaulted && !is_stopped && containers.any(crashes)
+    object["kind"] == "Pod" && is_defaulted && !is_stopped && containers.any(crashes)
 }

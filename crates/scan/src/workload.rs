@@ -22,7 +22,7 @@ pub struct Workload {
     /// Where the spool has the objects whose judgements together say all that there is to say.
     pub(crate) spooled: Vec<Range<u64>>,
     fingerprints: BTreeSet<u64>,
-    faults: Vec<Fault>,
+    objections: Vec<BriefObjection>,
     /// Whether a denial is not about a field of a pod.
     has_other_denial: bool,
     /// Whether the owner itself has been judged, so that a manifest holds its pods' fields.
@@ -31,7 +31,7 @@ pub struct Workload {
 }
 
 /// An objection to something that is denied. The objection itself takes far more memory.
-struct Fault {
+struct BriefObjection {
     control: Control,
     fix: Option<FixClass>,
     fingerprint: u64,
@@ -68,10 +68,10 @@ impl Workload {
             return false;
         }
         self.is_denied |= judgement.is_denied();
-        self.is_excused |= judgement.answers().iter().any(|it| !it.excused.is_empty());
-        for denial in judgement.answers().iter().filter(|it| !it.allowed) {
+        self.is_excused |= judgement.is_excused();
+        for denial in judgement.denials() {
             self.has_other_denial |= denial.objections.is_empty();
-            self.faults.extend(denial.objections.iter().map(|it| Fault {
+            self.objections.extend(denial.objections.iter().map(|it| BriefObjection {
                 control: it.control,
                 fix: it.fix.as_ref().map(|fix| fix.class),
                 fingerprint: it.fingerprint(),
@@ -89,26 +89,30 @@ impl Workload {
         self.has_template |= other.has_template;
         self.spooled.extend(other.spooled);
         self.fingerprints.extend(other.fingerprints);
-        self.faults.extend(other.faults);
+        self.objections.extend(other.objections);
     }
 
     /// The controls that deny it.
     pub(crate) fn controls(&self) -> BTreeSet<Control> {
-        self.faults.iter().map(|fault| fault.control).collect()
+        self.objections.iter().map(|objection| objection.control).collect()
     }
 
     /// The hardest thing that any of its findings takes. Absent if nothing is denied.
     pub fn cure(&self) -> Option<Cure> {
-        let written = self.faults.iter().filter(|it| !(it.is_in_pod && self.has_template));
+        let written = self.objections.iter().filter(|it| !(it.is_in_pod && self.has_template));
         let written = BTreeSet::from_iter(written.map(|it| it.fingerprint));
-        let of_fault = |fault: &Fault| match fault.fix {
+        let of_objection = |objection: &BriefObjection| match objection.fix {
             None => Cure::Exception,
-            Some(_) if !self.is_owner_judged || !written.contains(&fault.fingerprint) => {
+            Some(_) if !self.is_owner_judged || !written.contains(&objection.fingerprint) => {
                 Cure::ChangeOfOperator
             }
             Some(class) if class.is_default() => Cure::Fix,
             Some(_) => Cure::FixIfNonRoot,
         };
-        self.faults.iter().map(of_fault).chain(self.has_other_denial.then_some(Cure::Other)).max()
+        self.objections
+            .iter()
+            .map(of_objection)
+            .chain(self.has_other_denial.then_some(Cure::Other))
+            .max()
     }
 }

@@ -12,7 +12,7 @@ use cel::{Context, ExecutionError, IdedExpr};
 use serde_json::Value;
 
 use crate::server::AdmissionRequest;
-use crate::server::stored::{self, Stage};
+use crate::server::stored::{self, Phase};
 pub(crate) use compile::compile;
 
 /// What a match condition says.
@@ -33,22 +33,22 @@ pub(crate) struct Condition {
 }
 
 /// What conditions read of one request. Each part is built when a condition first needs it.
-pub(crate) struct Variables<'v> {
+pub(crate) struct Bindings<'v> {
     request: &'v AdmissionRequest<'v>,
-    stage: Stage,
+    phase: Phase,
     object: OnceCell<Value>,
     fields: OnceCell<Value>,
 }
 
-impl<'v> Variables<'v> {
-    pub fn new(request: &'v AdmissionRequest<'v>, stage: Stage) -> Self {
-        Self { request, stage, object: OnceCell::new(), fields: OnceCell::new() }
+impl<'v> Bindings<'v> {
+    pub fn new(request: &'v AdmissionRequest<'v>, phase: Phase) -> Self {
+        Self { request, phase, object: OnceCell::new(), fields: OnceCell::new() }
     }
 
     fn get(&self, name: &str) -> Option<&Value> {
         let (is_new, is_old) = self.request.new_and_old(());
         let object =
-            |()| self.object.get_or_init(|| stored::complete(self.request.object, self.stage));
+            |()| self.object.get_or_init(|| stored::complete(self.request.object, self.phase));
         Some(match name {
             "object" => is_new.map_or(&Value::Null, object),
             "oldObject" => is_old.map_or(&Value::Null, object),
@@ -79,11 +79,11 @@ fn to_cel(value: &Value) -> Box<dyn Val + '_> {
 }
 
 impl Condition {
-    pub fn evaluate(&self, variables: &Variables<'_>) -> Evaluation {
+    pub fn evaluate(&self, bindings: &Bindings<'_>) -> Evaluation {
         let mut context = Context::with_env(library::ENVIRONMENT.clone());
         for chain in &self.reads {
             if let [name] = &chain[..]
-                && let Some(value) = variables.get(name)
+                && let Some(value) = bindings.get(name)
             {
                 context.add_variable_as_val(name, to_cel(value));
             }
@@ -96,10 +96,10 @@ impl Condition {
     }
 
     /// A field that this condition reads, and that the API server may fill in unforeseeably.
-    pub fn uncertain_field(&self, variables: &Variables<'_>) -> Option<String> {
+    pub fn uncertain_field(&self, bindings: &Bindings<'_>) -> Option<String> {
         let is_uncertain = |chain: &&Vec<String>| match chain.split_first() {
-            Some((name, keys)) if name != "request" => variables.get(name).is_some_and(|value| {
-                !value.is_null() && stored::is_uncertain(variables.request.object, value, keys)
+            Some((name, keys)) if name != "request" => bindings.get(name).is_some_and(|value| {
+                !value.is_null() && stored::is_uncertain(bindings.request.object, value, keys)
             }),
             _ => false,
         };

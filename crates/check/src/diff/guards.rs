@@ -3,9 +3,9 @@
 use itertools::{Itertools, iproduct};
 use picket::{DeleteGuard, DeleteRule, HelmChartBlock, Pattern, SingletonName};
 
-use super::item::contains;
+use super::patterns::contains;
 use super::pod_security::is_same_resource;
-use super::{Changes, covers, unimplied};
+use super::{Comparison, covers, unimplied};
 
 /// The group, the kind and the resource that a rule is for.
 type Kinds<'k> = (&'k Pattern, &'k Pattern, &'k Option<String>);
@@ -26,7 +26,7 @@ fn or_any(list: &Option<Vec<Pattern>>) -> Vec<&str> {
     list.as_ref().map_or(vec!["*"], |it| it.iter().map(Pattern::as_str).collect())
 }
 
-impl Changes {
+impl Comparison {
     pub(super) fn of_helmchart_block(&mut self, base: &HelmChartBlock, other: &HelmChartBlock) {
         for name in base.names.iter().filter(|it| !covers(&other.names, it)) {
             let deed = format!("create or uninstall the HelmChart {}", name.as_str());

@@ -6,7 +6,7 @@
 mod allowance;
 mod grants;
 mod guards;
-mod item;
+mod patterns;
 mod pod_security;
 mod side;
 mod words;
@@ -21,8 +21,8 @@ use picket_yaml::{InputError, Source, to_flow};
 use serde::Serialize;
 use serde_json::Value;
 
-use item::{Item, contains};
-use side::{Compared, Side};
+use patterns::{AllOf, contains};
+use side::{ComparedPolicy, Side};
 
 const LEAVE_UNSET: &str = "leave fields unset, for pod-defaults to fill in";
 
@@ -30,20 +30,20 @@ const LEAVE_UNSET: &str = "leave fields unset, for pod-defaults to fill in";
 #[derive(Debug)]
 pub struct Diff {
     /// What the new files allow, unless the old ones are proven to allow it too.
-    pub widened: Vec<Change>,
+    pub widened: Vec<Difference>,
     /// What only the old files allow.
-    pub narrowed: Vec<Change>,
+    pub narrowed: Vec<Difference>,
 }
 
 /// One thing that only one side allows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Change {
+pub struct Difference {
     /// A sentence without its full stop, safe to print.
     pub message: String,
     /// The key that allows it, or that no longer forbids it.
     pub setting: FieldPath,
     /// The namespaces that it is confined to.
-    namespaces: Vec<Item>,
+    namespaces: Vec<AllOf>,
     /// The strictest level that allows it. What is not about pods has none.
     pub level: Option<Level>,
 }
@@ -59,21 +59,22 @@ pub struct Bounds {
 
 impl Bounds {
     /// Whether a widening may pass.
-    pub fn admit(&self, change: &Change) -> bool {
-        let is_inside = |it: &Item| self.within.iter().any(|bound| Item::glob(bound).contains(it));
-        let is_confined = self.within.is_empty() || change.namespaces.iter().all(is_inside);
-        let is_mild = change.level >= Some(self.up_to.unwrap_or(Level::Privileged));
+    pub fn admit(&self, difference: &Difference) -> bool {
+        let is_inside =
+            |it: &AllOf| self.within.iter().any(|bound| AllOf::glob(bound).contains(it));
+        let is_confined = self.within.is_empty() || difference.namespaces.iter().all(is_inside);
+        let is_mild = difference.level >= Some(self.up_to.unwrap_or(Level::Privileged));
         (!self.within.is_empty() || self.up_to.is_some()) && is_confined && is_mild
     }
 }
 
-impl Change {
+impl Difference {
     fn up_to(&mut self, level: Level) -> &mut Self {
         self.level = Some(level);
         self
     }
 
-    fn within(&mut self, namespaces: &[Item]) {
+    fn within(&mut self, namespaces: &[AllOf]) {
         self.namespaces = namespaces.to_vec();
     }
 }
@@ -82,7 +83,7 @@ impl Diff {
     /// Compares two sides. Each is settings files or values files, which are merged.
     pub fn new(old: &[Source], new: &[Source]) -> Result<Self, InputError> {
         let (old, new) = Side::read_both(old, new)?;
-        let (mut widened, mut narrowed) = (Changes::new("now"), Changes::new("no longer"));
+        let (mut widened, mut narrowed) = (Comparison::new("now"), Comparison::new("no longer"));
         rayon::join(|| widened.of_sides(&old, &new), || narrowed.of_sides(&new, &old));
         widened.of_unknown(&FieldPath::default(), &old.unknown, &new.unknown);
         for policy in &new.policies {
@@ -98,21 +99,21 @@ impl Diff {
 }
 
 /// Collects what the `other` side allows beyond the `base`.
-struct Changes {
+struct Comparison {
     /// What follows "may" in a sentence.
     tense: &'static str,
     /// Where the settings are that are being compared.
     root: FieldPath,
-    all: Vec<Change>,
+    all: Vec<Difference>,
 }
 
-impl Changes {
+impl Comparison {
     fn new(tense: &'static str) -> Self {
         Self { tense, root: path![], all: Vec::new() }
     }
 
-    fn finish(self) -> Vec<Change> {
-        let identity = |it: &Change| (it.message.clone(), it.setting.clone(), it.level);
+    fn finish(self) -> Vec<Difference> {
+        let identity = |it: &Difference| (it.message.clone(), it.setting.clone(), it.level);
         self.all.into_iter().unique_by(identity).collect()
     }
 
@@ -120,26 +121,27 @@ impl Changes {
         self.root.clone().key(name)
     }
 
-    /// Until the caller says otherwise, the change is not about pods, and holds everywhere.
-    fn say(&mut self, setting: FieldPath, sentence: &str) -> &mut Change {
-        let (message, namespaces) = (printable(sentence, usize::MAX), vec![Item::ANY]);
-        self.all.push(Change { message, setting, level: None, namespaces });
+    /// Until the caller says otherwise, the difference is not about pods, and holds everywhere.
+    fn say(&mut self, setting: FieldPath, sentence: &str) -> &mut Difference {
+        let (message, namespaces) = (printable(sentence, usize::MAX), vec![AllOf::ANY]);
+        self.all.push(Difference { message, setting, level: None, namespaces });
         self.all.last_mut().expect("just pushed")
     }
 
-    fn may(&mut self, setting: FieldPath, who: &str, deed: &str) -> &mut Change {
+    fn may(&mut self, setting: FieldPath, who: &str, deed: &str) -> &mut Difference {
         self.say(setting, &format!("{who} may {} {deed}", self.tense))
     }
 
     fn of_sides(&mut self, base: &Side, other: &Side) {
         for policy in &base.policies {
-            let between = |counterpart: &Compared| {
-                let mut changes = Self { root: counterpart.root.clone(), ..Self::new(self.tense) };
-                changes.of_policies(policy, counterpart, &other.system_namespaces);
-                changes.all
+            let between = |counterpart: &ComparedPolicy| {
+                let mut comparison =
+                    Self { root: counterpart.root.clone(), ..Self::new(self.tense) };
+                comparison.of_policies(policy, counterpart, &other.system_namespaces);
+                comparison.all
             };
             // Every policy must admit a request, so one that is as strict under a new name will do.
-            let is_renamed = |it: &Compared| {
+            let is_renamed = |it: &ComparedPolicy| {
                 let is_new = it.module == policy.module && base.policy(&it.key).is_none();
                 is_new && it.unknown == policy.unknown && between(it).is_empty()
             };
@@ -158,7 +160,7 @@ impl Changes {
         self.of_reservations(base, other);
     }
 
-    fn of_policies(&mut self, base: &Compared, other: &Compared, system: &[String]) {
+    fn of_policies(&mut self, base: &ComparedPolicy, other: &ComparedPolicy, system: &[String]) {
         use AnyPolicy::{DeleteGuard, HelmChartBlock, PodSecurity, SingletonName};
         let (key, module) = (|name: &str| other.key.clone().key(name), other.module);
         if other.only_monitors && !base.only_monitors {
@@ -190,7 +192,7 @@ impl Changes {
             _ => &[],
         });
         for name in exempt.map(Pattern::as_str).filter(|name| !covers(&other.reserved, name)) {
-            if base.reserved.iter().any(|it| Item::glob(it).overlaps(&Item::glob(name))) {
+            if base.reserved.iter().any(|it| AllOf::glob(it).overlaps(&AllOf::glob(name))) {
                 let is_system = covers(&other.system_namespaces, name);
                 let flag =
                     if is_system { "reserveSystemNamespaces" } else { "reserveExemptNamespaces" };

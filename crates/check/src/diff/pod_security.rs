@@ -8,12 +8,12 @@ use picket::{FieldPath, Pattern, PodSecurity, path};
 
 use super::allowance::Allowance;
 use super::grants::{Grant, NAMESPACES, VALUES, checked_fields};
-use super::item::Item;
-use super::{Changes, LEAVE_UNSET, covers, words};
+use super::patterns::AllOf;
+use super::{Comparison, LEAVE_UNSET, covers, words};
 
 const UNJUDGED: &str = "do anything, unjudged";
 
-impl Changes {
+impl Comparison {
     /// `other` has the `system` namespaces among its exempt ones.
     pub(super) fn of_pod_security(
         &mut self,
@@ -103,7 +103,7 @@ impl Changes {
         let (exempt, warning, known) =
             (self.key("exempt"), self.key("warnNamespaces"), &base.exempt);
         let mut in_namespace = |key: FieldPath, name: &Pattern, deed: &str| {
-            let name = [Item::glob(name)];
+            let name = [AllOf::glob(name)];
             let who = format!("Pods in {}", words::namespaces(&name));
             self.may(key, &who, deed).up_to(Level::Privileged).within(&name);
         };
@@ -139,7 +139,7 @@ impl Changes {
         let still_spared = spared(other);
         let lifted = spared(base).into_iter().filter(|it| !covers(&still_spared, it));
         let mut known = Grant::of_profile(base.profile());
-        known.extend(Grant::in_namespaces(&Vec::from_iter(lifted.map(Item::glob))));
+        known.extend(Grant::in_namespaces(&Vec::from_iter(lifted.map(AllOf::glob))));
         known.extend(grants(base).map(|(_, grant)| grant));
         let known = Allowance::new(&known);
         let baseline = Grant::of_profile(Profile { level: Level::Baseline, ..other.profile() });

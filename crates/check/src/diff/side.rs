@@ -19,7 +19,7 @@ const KNOWN_VALUES: &str = "enabled mode failurePolicy settings namespaceSelecto
 #[derive(Default)]
 pub(super) struct Side {
     /// Those that can deny.
-    pub policies: Vec<Compared>,
+    pub policies: Vec<ComparedPolicy>,
     pub fills_in_defaults: bool,
     pub system_namespaces: Vec<String>,
     /// The namespaces that not everybody may create.
@@ -34,7 +34,7 @@ pub(super) struct Side {
 }
 
 /// A policy, as far as it bears on what is allowed.
-pub(super) struct Compared {
+pub(super) struct ComparedPolicy {
     pub module: Module,
     /// Where it is in the values.
     pub key: FieldPath,
@@ -49,7 +49,7 @@ pub(super) struct Compared {
 }
 
 impl Side {
-    pub fn policy(&self, key: &FieldPath) -> Option<&Compared> {
+    pub fn policy(&self, key: &FieldPath) -> Option<&ComparedPolicy> {
         self.policies.iter().find(|it| it.key == *key)
     }
 
@@ -73,7 +73,7 @@ impl Side {
 
     fn of_settings(module: Module, layers: &Layers<'_>) -> Result<Self, InputError> {
         let (json, settings) = layers.configure(module)?;
-        let policy = Compared {
+        let policy = ComparedPolicy {
             module,
             key: path![],
             root: path![],
@@ -122,13 +122,13 @@ impl Side {
     }
 }
 
-fn compared(planned: &Planned, values: &Value) -> Result<Compared, FieldError> {
+fn compared(planned: &Planned, values: &Value) -> Result<ComparedPolicy, FieldError> {
     let Planned { module, key, settings, policy } = planned;
     let (own, spec) = (key.get_in(values).unwrap_or(&Value::Null), &policy.spec);
     let mut unknown = without(own, KNOWN_VALUES);
     unknown["settings"] = without(&spec.settings, KNOWN_SETTINGS);
     let selector: Option<LabelSelector> = deserialize(&own["namespaceSelector"])?;
-    Ok(Compared {
+    Ok(ComparedPolicy {
         module: *module,
         key: key.clone(),
         root: settings.clone(),

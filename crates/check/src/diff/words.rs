@@ -7,7 +7,7 @@ use picket::pod_security::{Control, Entry};
 use picket::{Operator, Requirement};
 
 use super::grants::{Grant, UNSET, VALUES, WRITABLE};
-use super::item::Item;
+use super::patterns::AllOf;
 
 /// Such as "Pods of image fluent-bit in logs may mount /var/log, read-only". It holds at any level.
 pub fn describe(entry: Entry<'_>) -> String {
@@ -23,16 +23,16 @@ pub fn describe(entry: Entry<'_>) -> String {
 }
 
 /// The alternatives, unless one of them is anything at all.
-fn limited_to(items: &[Item]) -> Option<String> {
-    (!items.contains(&Item::ANY)).then(|| items.iter().join(" or "))
+fn limited_to(alternatives: &[AllOf]) -> Option<String> {
+    (!alternatives.contains(&AllOf::ANY)).then(|| alternatives.iter().join(" or "))
 }
 
-pub(super) fn namespaces(items: &[Item]) -> String {
-    limited_to(items).unwrap_or("any namespace".into())
+pub(super) fn namespaces(alternatives: &[AllOf]) -> String {
+    limited_to(alternatives).unwrap_or("any namespace".into())
 }
 
 /// Such as "Pods of image fluent-bit in logs".
-pub(super) fn subject(Grant { target: (.., is_pods), axes }: &Grant) -> String {
+pub(super) fn subject(Grant { field: (.., is_pods), axes }: &Grant) -> String {
     let [within, images, _, containers, senders, places, _] = axes;
     let images = limited_to(images).map_or("any image".into(), |it| format!("image {it}"));
     let mut words = format!("Pods of {images} in {}", namespaces(within));
@@ -50,8 +50,8 @@ pub(super) fn subject(Grant { target: (.., is_pods), axes }: &Grant) -> String {
 }
 
 /// What a grant lets a pod do with one of its values, such as "mount /var/log, read-only".
-pub(super) fn deed(grant: &Grant, value: &Item) -> String {
-    let Grant { target: (control, field, _), axes: [.., mounts] } = grant;
+pub(super) fn deed(grant: &Grant, value: &AllOf) -> String {
+    let Grant { field: (control, field, _), axes: [.., mounts] } = grant;
     let (field, value) = (field.trim_start_matches("securityContext."), value.to_string());
     let named = |what: &str| match &*value {
         "*" => format!("any {what}"),
@@ -59,7 +59,7 @@ pub(super) fn deed(grant: &Grant, value: &Item) -> String {
     };
     match (control, field) {
         (Control::HostPathVolumes, _) => {
-            let how = if mounts.contains(&Item::glob(WRITABLE)) { WRITABLE } else { "read-only" };
+            let how = if mounts.contains(&AllOf::glob(WRITABLE)) { WRITABLE } else { "read-only" };
             let also = if mounts.len() > 1 { " or not" } else { "" };
             let path = if value == "*" { "any host path" } else { &value };
             format!("mount {path}, {how}{also}")

@@ -53,35 +53,33 @@ impl State {
 /// What manifests and clusters show about the use of exceptions.
 #[derive(Default)]
 pub struct Evidence<'e> {
-    manifests: Option<Witnesses<'e>>,
+    manifests: Option<ManifestEvidence<'e>>,
     /// What the repository holds beyond the input.
-    rest: Option<Witnesses<'e>>,
+    rest: Option<ManifestEvidence<'e>>,
     scans: Vec<(&'e Usage, &'e Coverage)>,
     /// Whether the workloads were judged at another level or version than the settings have.
     pub is_at_another_profile: bool,
 }
 
 impl<'e> Evidence<'e> {
+    /// The evidence of some clusters' scans.
+    pub fn of_scans(scans: impl IntoIterator<Item = (&'e Usage, &'e Coverage)>) -> Self {
+        Self { scans: Vec::from_iter(scans), ..Self::default() }
+    }
+
     /// The evidence of the manifests that the user has named.
     #[must_use]
     pub fn with_manifests(self, report: &'e Report) -> Self {
-        Self { manifests: Some(Witnesses::new(report)), ..self }
+        Self { manifests: Some(ManifestEvidence::new(report)), ..self }
     }
 
     /// The rest of their repository. It can show that an exception is needed, but not that it is not.
     #[must_use]
     pub fn with_rest(self, report: &'e Report) -> Self {
-        Self { rest: Some(Witnesses::new(report)), ..self }
+        Self { rest: Some(ManifestEvidence::new(report)), ..self }
     }
 
-    /// The scan of one cluster.
-    #[must_use]
-    pub fn with_scan(mut self, usage: &'e Usage, coverage: &'e Coverage) -> Self {
-        self.scans.push((usage, coverage));
-        self
-    }
-
-    fn files(&self) -> impl Iterator<Item = &Witnesses<'e>> {
+    fn files(&self) -> impl Iterator<Item = &ManifestEvidence<'e>> {
         self.manifests.iter().chain(&self.rest)
     }
 
@@ -103,7 +101,7 @@ impl<'e> Evidence<'e> {
         if entry.exception.applies_to.as_deref() == Some(&[Place::Ephemeral]) {
             return State::Unconfirmed("it is for containers that kubectl debug adds".into());
         }
-        if let Some(doubt) = self.files().find_map(|witnesses| witnesses.doubt(policy, entry)) {
+        if let Some(doubt) = self.files().find_map(|files| files.doubt(policy, entry)) {
             return State::Unconfirmed(doubt);
         }
         if self.scans.iter().any(|(_, coverage)| hides(coverage, entry)) {
@@ -126,7 +124,7 @@ impl<'e> Evidence<'e> {
         }
         let is_firm = |judged: &Judged| {
             let is_judged = |it: &Answer| !it.is_exempt && it.assumptions.is_empty();
-            !has_assumed_fact(judged) && answer(judged, policy).is_some_and(is_judged)
+            !has_assumed_fact(judged) && judged.judgement.answer_of(policy).is_some_and(is_judged)
         };
         let obstacle = if !names_images(entry) {
             Some("it names no image, so only a scan can show that no pod needs it".into())
@@ -141,8 +139,8 @@ impl<'e> Evidence<'e> {
     }
 }
 
-/// The workloads in some manifests.
-struct Witnesses<'w> {
+/// What the workloads in some manifests show.
+struct ManifestEvidence<'w> {
     report: &'w Report,
     usage: Usage,
     /// Built for the first entry that excused nothing, of which most settings have none.
@@ -153,10 +151,13 @@ struct Witnesses<'w> {
 const ANY: &str = "*";
 const UNKNOWN: &str = "";
 
-impl<'w> Witnesses<'w> {
+impl<'w> ManifestEvidence<'w> {
     fn new(report: &'w Report) -> Self {
         let mut usage = Usage::default();
-        report.objects.iter().for_each(|judged| usage.add(&judged.judgement));
+        report
+            .objects
+            .iter()
+            .for_each(|judged| usage.add(&judged.judgement.object, &judged.judgement));
         Self { report, usage, by_repository: OnceLock::new() }
     }
 
@@ -209,7 +210,7 @@ impl<'w> Witnesses<'w> {
     /// findings do not name all the entries that they use.
     fn doubt(&self, policy: &str, entry: &Entry<'_>) -> Option<String> {
         let may_need = |judged @ Judged { judgement, origin }: &Judged| {
-            let answer = answer(judged, policy);
+            let answer = judgement.answer_of(policy);
             let is_uncertain = has_assumed_fact(judged) || answer.is_some_and(|it| it.is_abridged);
             is_uncertain
                 && (origin.namespace == Fact::Assumed
@@ -232,13 +233,10 @@ impl<'w> Witnesses<'w> {
             let count = if is_signed { usize::MAX } else { answer.objections.len() };
             answer.findings().take(count).any(|finding| is_for(entry, finding))
         };
-        let judged = self.matching(entry).find(|it| answer(it, policy).is_some_and(has_finding))?;
-        Some(format!("{} still has the finding that it is meant for", judged.judgement.object))
+        let mut judgements = self.matching(entry).map(|judged| &judged.judgement);
+        let judgement = judgements.find(|it| it.answer_of(policy).is_some_and(has_finding))?;
+        Some(format!("{} still has the finding that it is meant for", judgement.object))
     }
-}
-
-fn answer<'j>(judged: &'j Judged, policy: &str) -> Option<&'j Answer> {
-    judged.judgement.of_policies().find(|answer| answer.policy == policy)
 }
 
 fn is_for(entry: &Entry<'_>, finding: &Finding) -> bool {

@@ -27,10 +27,10 @@ impl Policies {
                 continue;
             };
             let mut add = |kind, name| all.push(Exemption { policy: &policy.name, kind, name });
-            let listed = Vec::from_iter(exempt.namespaces.iter().map(Pattern::as_str));
-            let (mut system, mut others) = (Vec::from(SYSTEM_NAMESPACES), listed.clone());
-            system.retain(|name| policy.webhook.is_none() || listed.contains(name));
-            others.retain(|name| !SYSTEM_NAMESPACES.contains(name));
+            let listed = exempt.namespaces.iter().map(Pattern::as_str);
+            let (system, others): (_, Vec<_>) =
+                listed.partition(|it| SYSTEM_NAMESPACES.contains(it));
+            let system = if policy.webhook.is_some() { system } else { SYSTEM_NAMESPACES.into() };
             system.into_iter().for_each(|name| add("system namespace", name));
             others.into_iter().for_each(|name| add("namespace", name));
             exempt.users.iter().for_each(|it| add("user", it.as_str()));

@@ -42,7 +42,7 @@ pub struct SuggestedSet {
     /// The workloads that need them. Never empty.
     pub workloads: Vec<ObjectName>,
     pub(super) access: Access,
-    pub(super) grant: Grant,
+    pub(super) body: SetBody,
     /// The name and the keys of the workload's earlier set, if the entries may join that.
     pub(super) earlier: Option<(String, Narrowing)>,
 }
@@ -68,13 +68,13 @@ fn narrowing_mut(entry: &mut Suggestion) -> [&mut Vec<String>; 3] {
 
 /// A set's keys and entries. A scan can hold these for 100,000 workloads, so they are kept small.
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Grant {
+pub(super) struct SetBody {
     pub narrowing: Narrowing,
     /// A list that is empty here is the set's.
     entries: Box<[Arc<Suggestion>]>,
 }
 
-impl Grant {
+impl SetBody {
     /// Entries that are in `shared` already are not stored again.
     pub fn new(keys: Narrowing, all: Vec<Suggestion>, shared: &mut SharedEntries) -> Self {
         let mut entries = Vec::with_capacity(all.len());
@@ -119,7 +119,7 @@ impl SuggestedSets {
                 && let list = set_at(earlier).key("exceptions")
                 && list.get_in(&document).is_some_and(Value::is_array)
             {
-                let entries = set.grant.entries().map(|entry| flow(&within(keys, entry)));
+                let entries = set.body.entries().map(|entry| flow(&within(keys, entry)));
                 return entries.map(|entry| Edit::Push(list.clone(), entry)).collect();
             }
             vec![Edit::Set(set_at(name), set.lines().join("\n"))]
@@ -139,7 +139,7 @@ impl SuggestedSet {
             lines.push(format!("# Anybody may use this set: {reason}."));
         }
         lines.push("exceptions:".into());
-        lines.extend(self.grant.entries.iter().map(|entry| format!("  - {}", flow(entry))));
+        lines.extend(self.body.entries.iter().map(|entry| format!("  - {}", flow(entry))));
         lines
     }
 
@@ -150,13 +150,13 @@ impl SuggestedSet {
             Access::Anybody | Access::LeftOpen(_) => None,
         };
         let deployers = deployers.map(|deployers| ("deployers", deployers));
-        given(self.grant.narrowing.each_ref()).chain(deployers).collect()
+        given(self.body.narrowing.each_ref()).chain(deployers).collect()
     }
 }
 
 impl Serialize for SuggestedSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let entries = self.grant.entries.iter().map(|entry| Value::from_iter(fields(entry)));
+        let entries = self.body.entries.iter().map(|entry| Value::from_iter(fields(entry)));
         serializer.collect_map(self.head().into_iter().chain([("exceptions", entries.collect())]))
     }
 }

@@ -8,7 +8,7 @@ use picket::pod_security::{Controllers, Deployers, ExceptionSet, Reach, Suggesti
 
 use super::evidence::guessed_identity;
 use super::sets::{
-    Access, Grant, Narrowing, SharedEntries, SuggestedSet, SuggestedSets, narrowing_of,
+    Access, Narrowing, SetBody, SharedEntries, SuggestedSet, SuggestedSets, narrowing_of,
 };
 use crate::{Judged, Note, NoteKind, ObjectName, Objection, Policies};
 
@@ -30,7 +30,7 @@ pub struct Needs {
 #[derive(Default)]
 struct Need {
     /// Its keys are those of all the workload's findings, whichever are chosen.
-    grant: Grant,
+    body: SetBody,
     findings: usize,
     fixable: usize,
     is_by_operator: bool,
@@ -40,7 +40,7 @@ struct Need {
 
 impl Need {
     fn access(&self, controllers_deny: bool) -> Access {
-        if self.grant.entries().all(|entry| entry.reach() == Reach::Baseline) {
+        if self.body.entries().all(|entry| entry.reach() == Reach::Baseline) {
             Access::Anybody
         } else if !controllers_deny {
             Access::LeftOpen(NOT_ENFORCED)
@@ -61,8 +61,8 @@ impl Needs {
             let need = workloads.entry(judged.judgement.object.clone()).or_default();
             need.is_by_operator |= answer.is_by_operator;
             need.deployers.extend(judged.origin.deployer.clone());
-            let mut entries = Vec::from_iter(need.grant.entries());
-            let mut narrowing = take(&mut need.grant.narrowing);
+            let mut entries = Vec::from_iter(need.body.entries());
+            let mut narrowing = take(&mut need.body.narrowing);
             for objection in &answer.objections {
                 let entry = answer.suggestion(objection).map_err(|why| reasons.insert(why));
                 let Ok(entry) = entry else { continue };
@@ -76,7 +76,7 @@ impl Needs {
                 }
             }
             narrowing.iter_mut().for_each(tidy);
-            need.grant = Grant::new(narrowing, joined(entries), &mut self.entries);
+            need.body = SetBody::new(narrowing, joined(entries), &mut self.entries);
         }
         reasons.into_iter().for_each(|reason| self.pass_over(judged, reason));
     }
@@ -122,32 +122,32 @@ fn sets_of(policy: String, needs: BTreeMap<ObjectName, Need>, all: &[&Policies])
     let mut alike = BTreeMap::new();
     for (workload, need) in needs.into_iter().filter(|(_, need)| need.findings > 0) {
         (findings, fixable) = (findings + need.findings, fixable + need.fixable);
-        let workloads = alike.entry((need.access(controllers_deny), need.grant));
+        let workloads = alike.entry((need.access(controllers_deny), need.body));
         workloads.or_insert_with(|| Vec::with_capacity(1)).push(workload);
     }
-    for ((access, grant), workloads) in alike.into_iter().sorted_by(|one, two| one.1.cmp(&two.1)) {
+    for ((access, body), workloads) in alike.into_iter().sorted_by(|one, two| one.1.cmp(&two.1)) {
         let (mut name, mut earlier, mut number) = (set_name(&workloads[0]), None, 1);
         // A set of the same name would replace the entries of the one that is there.
         while present.contains_key(&name) || sets.contains_key(&name) {
-            let keys = present.get(&name).and_then(|set| joinable(set, &grant, &access));
+            let keys = present.get(&name).and_then(|set| joinable(set, &body, &access));
             (earlier, number) = (keys.map(|keys| (name, keys)).or(earlier), number + 1);
             name = format!("{}-{number}", set_name(&workloads[0]));
         }
-        sets.insert(name, SuggestedSet { workloads, access, grant, earlier });
+        sets.insert(name, SuggestedSet { workloads, access, body, earlier });
     }
     SuggestedSets { policy, sets, findings, fixable }
 }
 
-/// The keys of `set`, if it may take the entries of `grant`. A set that somebody has signed is never stretched,
+/// The keys of `set`, if it may take the entries of `body`. A set that somebody has signed is never stretched,
 /// and what reaches the node joins only a set that has the very deployers which it would get.
-fn joinable(set: &ExceptionSet, grant: &Grant, access: &Access) -> Option<Narrowing> {
+fn joinable(set: &ExceptionSet, body: &SetBody, access: &Access) -> Option<Narrowing> {
     fn texts(patterns: &Option<Vec<impl AsRef<str>>>) -> Vec<String> {
         patterns.iter().flatten().map(|it| it.as_ref().to_owned()).sorted().dedup().collect()
     }
     let keys = [texts(&set.namespaces), texts(&set.images), texts(&set.containers)];
     let within =
         |(own, new): (&Vec<_>, &Vec<_>)| own.is_empty() || new.iter().all(|it| own.contains(it));
-    let covers = grant.entries().all(|entry| keys.iter().zip(narrowing_of(&entry)).all(within));
+    let covers = body.entries().all(|entry| keys.iter().zip(narrowing_of(&entry)).all(within));
     let has_deployers = match (access, &set.deployers) {
         (Access::Anybody, _) => true,
         (Access::Deployers(wanted), Some(Deployers { administrators: true, users, groups })) => {

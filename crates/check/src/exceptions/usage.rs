@@ -20,11 +20,11 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Records what is excused in one object.
-    pub fn add(&mut self, judgement: &Judgement) {
+    /// Records what is excused in the object `name`, or in one that it owns.
+    pub fn add(&mut self, name: &ObjectName, judgement: &Judgement) {
         let index = self.objects.len();
         for answer in judgement.answers.iter().filter(|answer| !answer.excused.is_empty()) {
-            self.objects.resize(index + 1, judgement.object.clone());
+            self.objects.resize(index + 1, name.clone());
             for list in answer.excused.iter().map(|finding| &finding.excusing) {
                 let address = list.as_ptr().addr();
                 let (_, objects) = self.groups.entry(address).or_insert_with(|| {

@@ -101,6 +101,11 @@ impl Answer {
         self.objections.iter().map(|objection| &objection.finding).chain(&self.excused)
     }
 
+    /// Whether it has a finding, be it excused.
+    pub fn has_findings(&self) -> bool {
+        self.findings().next().is_some()
+    }
+
     /// Whether it objects to something for which no exception can be suggested.
     pub fn lacks_suggestion(&self) -> bool {
         let mut suggestions = self.objections.iter().map(|it| self.suggestion(it));

@@ -45,7 +45,22 @@ impl Judgement {
 
     /// Whether the cluster would refuse the object or its Pods.
     pub fn is_denied(&self) -> bool {
-        self.answers.iter().any(|answer| !answer.allowed)
+        self.denials().next().is_some()
+    }
+
+    /// The answers that refuse the object or its Pods.
+    pub fn denials(&self) -> impl Iterator<Item = &Answer> {
+        self.answers.iter().filter(|answer| !answer.allowed)
+    }
+
+    /// Whether an exception excuses any finding.
+    pub fn is_excused(&self) -> bool {
+        self.answers.iter().any(|answer| !answer.excused.is_empty())
+    }
+
+    /// The answer of one policy, if that was asked.
+    pub fn answer_of(&self, policy: &str) -> Option<&Answer> {
+        self.of_policies().find(|answer| answer.policy == policy)
     }
 
     /// Whether the answers rest on a part of the object's pods, so that a pass shows nothing of the rest.

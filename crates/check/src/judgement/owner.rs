@@ -66,7 +66,7 @@ impl Judgement {
     }
 
     /// A number for each thing that it says. If an owner's other objects have all of them, this one
-    /// adds nothing to [`Self::of_owner`].
+    /// adds nothing to [`Self::of_owner`]. All have 0, so that an owner's first object always counts.
     pub fn fingerprints(&self) -> impl Iterator<Item = u64> {
         let of_answers = self.answers.iter().flat_map(|answer @ Answer { policy, .. }| {
             let findings = answer.findings().map(|finding| of_finding(policy, finding));

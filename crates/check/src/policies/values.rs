@@ -23,11 +23,8 @@ const UNKNOWABLE: [(&[&str], &str); 3] = [
 impl Policies {
     /// What the chart would install for the values in `files`, as if it protected. A module that
     /// changes objects keeps its mode: in monitor mode it fills in nothing that a pod could pass by.
-    pub fn of_values(files: &[Source]) -> Result<Self, Vec<InputError>> {
-        Self::of_layers(&Layers::of_values(files).map_err(|it| vec![it])?).map_err(|it| vec![it])
-    }
-
-    fn of_layers(layers: &Layers<'_>) -> Result<Self, InputError> {
+    pub fn of_values(files: &[Source]) -> Result<Self, InputError> {
+        let layers = Layers::of_values(files)?;
         let (release, mut policies) = (layers.release()?, Self::default());
         if release.policies.is_empty() {
             let message = "found no policy: these values enable none".into();

@@ -39,7 +39,7 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// How far a request has come.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Stage {
+pub(crate) enum Phase {
     /// The mutating webhooks are asked about a new object.
     Mutating,
     /// The validating webhooks are asked about a new object.
@@ -52,8 +52,8 @@ fn defaults_of(object: &Object) -> Option<&'static Value> {
     DEFAULTS.get(&object.gvk.kind).filter(|_| is_built_in_group(&object.gvk.group))
 }
 
-/// The object at `stage`. A value that no manifest can know, such as the UID, is a stand-in.
-pub(crate) fn complete(object: &Object, stage: Stage) -> Value {
+/// The object at `phase`. A value that no manifest can know, such as the UID, is a stand-in.
+pub(crate) fn complete(object: &Object, phase: Phase) -> Value {
     let mut value = object.value().clone();
     if let Some(defaults) = defaults_of(object) {
         drop_empty_fields(&mut value);
@@ -62,14 +62,14 @@ pub(crate) fn complete(object: &Object, stage: Stage) -> Value {
     }
     let has_generation = value.get("spec").is_some() || !is_built_in_group(&object.gvk.group);
     let mut metadata = json!({"managedFields": [{"operation": "Update"}]});
-    if stage >= Stage::Validating {
+    if phase >= Phase::Validating {
         metadata["uid"] = "00000000-0000-4000-8000-000000000000".into();
         metadata["creationTimestamp"] = "2000-01-01T00:00:00Z".into();
         if has_generation && !["Namespace", "Service"].contains(&&*object.gvk.kind) {
             metadata["generation"] = 1.into();
         }
     }
-    if stage == Stage::Stored {
+    if phase == Phase::Stored {
         metadata["resourceVersion"] = "1".into();
     }
     fill(&mut value["metadata"], &metadata);

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::listing::{Listing, Missing, Section};
-use crate::report::json::{Lazy, NoteJson};
+use crate::report::json::{Lazy, NoteJson, write_line};
 
 #[derive(Serialize)]
 struct Document<'d, E> {
@@ -32,9 +32,7 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         section.policies.exemptions().into_iter().map(|it| with(json!(it), context(section)))
     });
     let (exemptions, notes) = (exemptions.collect(), notes.iter().map(NoteJson::from).collect());
-    let document = Document { exceptions, exemptions, missing, added, removed, errors, notes };
-    serde_json::to_writer(&mut *out, &document)?;
-    writeln!(out)
+    write_line(out, &Document { exceptions, exemptions, missing, added, removed, errors, notes })
 }
 
 fn exception(listing: &Listing<'_>, section: &Section<'_>, listed: &Listed<'_>) -> Value {

@@ -2,9 +2,9 @@
 //! manifests.
 
 mod csv;
+mod inputs;
 mod json;
 mod listing;
-mod sources;
 mod table;
 
 use std::cell::OnceCell;
@@ -21,10 +21,9 @@ use picket_manifests::input::STDIN;
 use picket_manifests::rewrite;
 
 use crate::flags::{ManifestFlags, PolicyFlags, RequestFlags};
-use crate::report::text::Text;
-use crate::{UNUSABLE, report};
+use crate::report::{self, text::Text};
+use inputs::Inputs;
 use listing::{Listing, Section};
-use sources::Sources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -90,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let is_deletion = options.operation == Operation::Delete;
     ensure!(!is_deletion, "no exception is used when objects are deleted");
     let manifests = has_manifests.then(|| args.manifests.read(flags, &options)).transpose()?;
-    let sources = Sources { args: &args, manifests, repository: OnceCell::new() };
+    let inputs = Inputs { args: &args, manifests, repository: OnceCell::new() };
     let parse = |files: &[Source]| -> Result<_, Vec<_>> {
         let mut policies = flags.parse(files, options.namespace().0)?;
         policies.protect();
@@ -108,29 +107,29 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let (mut edited, mut listing) = (files.clone(), Listing::default());
     if let Some(file) = edited.last_mut().filter(|_| args.write) {
-        (listing.added, listing.notes) = add(&sources, policies, file)?;
+        (listing.added, listing.notes) = add(&inputs, policies, file)?;
         policies = reparse(&edited)?;
     }
     if args.prune {
         listing.removed =
-            sources.list(&policies, Listing::default(), |it| prune(it, &mut edited))?;
+            inputs.list(&policies, Listing::default(), |it| prune(it, &mut edited))?;
         policies = reparse(&edited)?;
     }
     let changes = files.iter().zip(&edited).filter(|(old, new)| old.text != new.text);
     rewrite::files(&changes.map(|(old, new)| (old, &*new.text)).collect_vec()).into_result()?;
     drop((files, edited));
-    sources.list(&policies, listing, |listing| print(listing, args.format))
+    inputs.list(&policies, listing, |listing| print(listing, args.format))
 }
 
 /// Adds the missing exceptions to `file`. It gives their workloads, and notes on what is left out.
 fn add(
-    sources: &Sources<'_>,
+    inputs: &Inputs<'_>,
     mut policies: Policies,
     file: &mut Source,
 ) -> anyhow::Result<(Vec<String>, Vec<Note>)> {
     let (mut needs, mut added) = (Needs::default(), Vec::new());
     policies.abridge();
-    sources.judge(&policies, |judged| needs.add_if_known(judged));
+    inputs.judge(&policies, |judged| needs.add_if_known(judged));
     let (suggested, notes) = needs.into_sets(&[&policies]);
     for sets in suggested {
         added.extend(sets.sets.values().flat_map(|set| &set.workloads).map(ToString::to_string));
@@ -163,9 +162,5 @@ fn print(listing: &Listing<'_>, format: Format) -> anyhow::Result<ExitCode> {
         Format::Csv => csv::write(out, listing).and(table::remarks(aside, &text, listing)),
     })?;
     report::printed(text.errors(aside, &listing.errors))?;
-    Ok(ExitCode::from(if listing.errors.is_empty() {
-        listing.needs_attention().into()
-    } else {
-        UNUSABLE
-    }))
+    Ok(report::status(&listing.errors, listing.needs_attention()))
 }

@@ -26,8 +26,7 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         let has_one_policy = all.iter().map(|it| it.policy).all_equal();
         let hidden = if listing.sections.len() > 1 { 0 } else { 1 + usize::from(has_one_policy) };
         let rows = listing.exceptions().map(|(section, listed)| row(listing, section, listed));
-        let rows = [HEADER.map(String::from)].into_iter().chain(rows);
-        write_table(out, &rows.map(|row| row[hidden..].to_vec()).collect_vec())?;
+        write_table(out, HEADER, rows, hidden)?;
         writeln!(out)?;
     }
     listing.sections.iter().try_for_each(|section| grants(out, section))?;

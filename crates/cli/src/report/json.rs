@@ -1,5 +1,6 @@
 //! The report as JSON.
 
+use std::cell::Cell;
 use std::io::{self, Write};
 
 use picket::FieldPath;
@@ -17,9 +18,11 @@ struct Document<'r, R> {
     results: R,
     errors: &'r [InputError],
     notes: Vec<NoteJson<'r>>,
-    summary: Summary,
+    summary: &'r Cell<Summary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     suggestions: Option<&'r [SuggestedSets]>,
+    #[serde(flatten)]
+    further_keys: Value,
 }
 
 /// A list that is written item by item, since it can be very long.
@@ -106,16 +109,28 @@ pub struct NoteJson<'r> {
 
 pub fn write(
     out: &mut impl Write,
-    Printout { report, notes, suggestions }: &Printout<'_>,
+    printout @ Printout { report, .. }: &Printout<'_>,
 ) -> io::Result<()> {
-    let document = Document {
-        results: Lazy(|| report.rows().map(ResultJson::from)),
-        errors: &report.coverage.errors,
-        notes: notes.iter().map(NoteJson::from).collect(),
-        summary: report.summary(),
-        suggestions: suggestions.as_deref(),
-    };
-    serde_json::to_writer(&mut *out, &document)?;
+    let results = Lazy(|| report.rows().map(ResultJson::from));
+    write_with(out, printout, results, &report.summary().into(), json!({}))
+}
+
+/// The `summary` is read after the `results`, which may count into it as they are written.
+pub fn write_with(
+    out: &mut impl Write,
+    Printout { report, notes, suggestions }: &Printout<'_>,
+    results: impl Serialize,
+    summary: &Cell<Summary>,
+    further_keys: Value,
+) -> io::Result<()> {
+    let (errors, suggestions) = (&report.coverage.errors, suggestions.as_deref());
+    let notes = notes.iter().map(NoteJson::from).collect();
+    write_line(out, &Document { results, errors, notes, summary, suggestions, further_keys })
+}
+
+/// A JSON document on one line.
+pub fn write_line(out: &mut impl Write, document: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, document)?;
     writeln!(out)
 }
 

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use picket_check::exceptions::SuggestedSets;
-use picket_check::{Coverage, Note, Report};
+use picket_check::{InputError, Note, Report};
 use tabwriter::TabWriter;
 
 use crate::UNUSABLE;
@@ -46,14 +46,21 @@ pub struct Printout<'r> {
     pub suggestions: Option<Vec<SuggestedSets>>,
 }
 
-pub fn status(coverage: &Coverage, needs_attention: bool) -> ExitCode {
-    ExitCode::from(if coverage.errors.is_empty() { needs_attention.into() } else { UNUSABLE })
+pub fn status(errors: &[InputError], needs_attention: bool) -> ExitCode {
+    ExitCode::from(if errors.is_empty() { needs_attention.into() } else { UNUSABLE })
 }
 
-/// Prints rows in aligned columns. Their cells must be safe to print, and so hold no tab.
-pub fn write_table(out: &mut impl Write, rows: &[Vec<String>]) -> io::Result<()> {
+/// Prints rows in aligned columns, but for the first few that are `hidden`. The cells must be safe to
+/// print, and so hold no tab.
+pub fn write_table<const COLUMNS: usize>(
+    out: &mut impl Write,
+    header: [&str; COLUMNS],
+    rows: impl Iterator<Item = [String; COLUMNS]>,
+    hidden: usize,
+) -> io::Result<()> {
     let mut table = TabWriter::new(Vec::new()).minwidth(0);
-    rows.iter().try_for_each(|row| writeln!(table, "{}", row.join("\t")))?;
+    let mut lines = [header.map(String::from)].into_iter().chain(rows);
+    lines.try_for_each(|cells| writeln!(table, "{}", cells[hidden..].join("\t")))?;
     let table = table.into_inner().map_err(|error| io::Error::other(error.to_string()))?;
     let table = String::from_utf8_lossy(&table);
     table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
@@ -63,7 +70,7 @@ pub fn write_table(out: &mut impl Write, rows: &[Vec<String>]) -> io::Result<()>
 pub fn print(
     write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     printed(write(&mut out).and_then(|()| out.flush()))
 }
 
@@ -75,35 +82,33 @@ pub fn printed(result: io::Result<()>) -> anyhow::Result<()> {
     }
 }
 
-/// Standard output gets the one document that was asked for; whatever else a person should see
-/// goes to standard error.
-pub fn write(printout: &Printout<'_>, format: Format) -> io::Result<()> {
+/// `out` gets the one document that was asked for; whatever else a person should see goes to
+/// standard error.
+pub fn write(out: &mut impl Write, printout: &Printout<'_>, format: Format) -> io::Result<()> {
     let Printout { report, notes, suggestions } = printout;
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let mut aside = BufWriter::new(io::stderr().lock());
+    let aside = &mut BufWriter::new(io::stderr().lock());
     let (text, text_aside) = (Text::for_stream(&io::stdout()), Text::for_stream(&io::stderr()));
     match (format, suggestions) {
-        (Format::Text, None) => text.objections(&mut out, report.rows())?,
-        (Format::Text, Some(suggestions)) => exceptions::write(&mut out, suggestions, notes)?,
-        (Format::Json, _) => json::write(&mut out, printout)?,
-        (Format::Junit, _) => junit::write(&mut out, printout)?,
-        (Format::Sarif, _) => sarif::write(&mut out, printout)?,
+        (Format::Text, None) => text.objections(out, report.rows())?,
+        (Format::Text, Some(suggestions)) => exceptions::write(out, suggestions, notes)?,
+        (Format::Json, _) => json::write(out, printout)?,
+        (Format::Junit, _) => junit::write(out, printout)?,
+        (Format::Sarif, _) => sarif::write(out, printout)?,
     }
     out.flush()?;
     match (format, suggestions) {
         (Format::Text, Some(_)) => {
-            let stay = report.rows().filter(|row| row.answer.lacks_suggestion());
-            text_aside.objections(&mut aside, stay)?;
+            text_aside
+                .objections(aside, report.rows().filter(|it| it.answer.lacks_suggestion()))?;
         }
-        (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(&mut aside, all, notes)?,
+        (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(aside, all, notes)?,
         _ => {}
     }
-    text_aside.errors(&mut aside, &report.coverage.errors)?;
+    text_aside.errors(aside, &report.coverage.errors)?;
     aside.flush()?;
     match (format, suggestions) {
-        (Format::Text, None) => text.conclusion(&mut out, printout)?,
-        (Format::Text, Some(_)) => text_aside.conclusion(&mut aside, printout)?,
-        _ => {}
+        (Format::Text, None) => text.conclusion(out, printout),
+        (Format::Text, Some(_)) => text_aside.conclusion(aside, printout).and(aside.flush()),
+        _ => Ok(()),
     }
-    out.flush().and(aside.flush())
 }

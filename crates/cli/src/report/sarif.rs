@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Printout;
-use super::json::Lazy;
+use super::json::{Lazy, write_line};
 use super::wording::{self, safe};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
@@ -68,8 +68,7 @@ pub fn write(
         invocations: [invocation(report, notes, &uris)],
         results: Lazy(|| subjects(report).map(|subject| subject.result(&uris))),
     };
-    serde_json::to_writer(&mut *out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })?;
-    writeln!(out)
+    write_line(out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })
 }
 
 fn subjects(report: &Report) -> impl Iterator<Item = Subject<'_>> {

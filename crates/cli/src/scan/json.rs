@@ -1,73 +1,60 @@
 //! The scan as JSON: the document of `picket check`, with one result for each top-level owner.
 
-use std::io::{self, BufWriter, Write};
+use std::cell::Cell;
+use std::io::{self, Write};
 
-use picket_check::exceptions::SuggestedSets;
-use picket_check::{InputError, Judged, Summary};
+use itertools::Itertools;
+use picket_check::{Judged, Summary};
 use picket_scan::{Cluster, Namespace};
-use serde::Serialize;
+use serde::{Serialize, Serializer, ser};
 use serde_json::{Value, json};
 
 use crate::report::Printout;
-use crate::report::json::{NoteJson, ResultJson};
+use crate::report::json::{self, Lazy, ResultJson};
 
-/// Everything after the results.
-#[derive(Default, Serialize)]
-struct Rest<'r> {
-    errors: &'r [InputError],
-    notes: Vec<NoteJson<'r>>,
-    summary: Summary,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suggestions: Option<&'r [SuggestedSets]>,
-    namespaces: Vec<Value>,
-    rollbacks: Vec<Value>,
-    caveats: Vec<Value>,
-    clusters: Vec<Value>,
+/// A workload with exactly one answer, or why it could not be judged again.
+struct Entry(io::Result<Judged>);
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let judged = self.0.as_ref().map_err(ser::Error::custom)?;
+        judged.rows().next().map(ResultJson::from).serialize(serializer)
+    }
 }
 
-/// The results are written as they are made, since there can be very many.
+/// The results are written as they are made, since there can be very many. `given` says what a
+/// cluster is judged by if not by its own policies.
 pub fn write(
+    out: &mut impl Write,
     clusters: &[Cluster<'_>],
     printout: &Printout<'_>,
-    has_policy_files: bool,
+    given: &str,
 ) -> io::Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let (mut total, mut separator) = (Summary::default(), "");
-    write!(out, r#"{{"results":["#)?;
-    let mut write_results = |objects: Vec<Judged>| {
-        objects.iter().for_each(|judged| total.add(judged));
-        for Judged { judgement, origin } in objects {
-            for row in (Judged { judgement: judgement.with_one_answer(), origin }).rows() {
-                write!(out, "{}", std::mem::replace(&mut separator, ","))?;
-                serde_json::to_writer(&mut out, &ResultJson::from(row))?;
-            }
-        }
-        Ok(())
+    let summary = Cell::new(Summary::default());
+    let joined = |judged: Judged| {
+        summary.update(|sum| sum.with(&judged));
+        Judged { judgement: judged.judgement.with_one_answer(), ..judged }
     };
-    clusters.iter().try_for_each(|cluster| cluster.judged(|_| true, &mut write_results))?;
-    let mut rest = Rest {
-        errors: &printout.report.coverage.errors,
-        notes: printout.notes.iter().map(NoteJson::from).collect(),
-        summary: total,
-        suggestions: printout.suggestions.as_deref(),
-        ..Rest::default()
-    };
+    let batches = || clusters.iter().flat_map(|cluster| cluster.judged(|_| true));
+    let results = Lazy(|| batches().flatten_ok().map_ok(joined).map(Entry));
+    let [mut namespaces, mut rollbacks, mut caveats, mut scans]: [Vec<Value>; 4] =
+        Default::default();
     for cluster @ Cluster { context, server, .. } in clusters {
-        rest.namespaces.extend(cluster.namespaces.iter().map(|it| namespace(context, it)));
-        rest.rollbacks.extend(cluster.rollbacks.iter().map(|(set, controls)| {
+        namespaces.extend(cluster.namespaces.iter().map(|it| namespace(context, it)));
+        rollbacks.extend(cluster.rollbacks.iter().map(|(set, controls)| {
             json!({"context": context, "namespace": set.namespace, "name": set.name, "controls": controls})
         }));
-        rest.caveats.extend(cluster.caveats.iter().map(|(kind, subjects)| {
+        caveats.extend(cluster.caveats.iter().map(|(kind, subjects)| {
             json!({"context": context, "kind": kind, "message": kind.message(), "subjects": subjects})
         }));
-        let given = if has_policy_files { "files" } else { "module" };
-        let (policies, complete) =
-            (cluster.installed.as_ref().map_or(given, |_| "installed"), cluster.is_complete());
-        rest.clusters.push(json!({"context": context, "server": server, "policies": policies, "complete": complete}));
+        let policies = if cluster.installed.is_some() { "installed" } else { given };
+        let complete = cluster.is_complete();
+        scans.push(json!({"context": context, "server": server, "policies": policies, "complete": complete}));
     }
-    // The document's brace is open already.
-    writeln!(out, "],{}", &serde_json::to_string(&rest)?[1..])?;
-    out.flush()
+    let lists = json!({
+        "namespaces": namespaces, "rollbacks": rollbacks, "caveats": caveats, "clusters": scans,
+    });
+    json::write_with(out, printout, results, &summary, lists)
 }
 
 fn namespace(context: &str, (name, it): (&String, &Namespace)) -> Value {

@@ -3,20 +3,25 @@
 mod json;
 mod overview;
 
-use std::io::{self, BufWriter};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
+use itertools::Itertools;
 use picket::Module;
 use picket::syntax::DNS_LABEL;
 use picket_check::exceptions::Needs;
-use picket_check::{Coverage, Judged, Options, Report};
+use picket_check::{Judged, Options, Report};
 use picket_scan::{Cluster, ScanOptions, Workload};
 
+use crate::UNUSABLE;
 use crate::flags::PolicyFlags;
 use crate::progress::Progress;
 use crate::report::{self, Format, OutputFlags, Printout};
+
+/// How many seconds an API server has for each answer, unless a flag says otherwise.
+pub const TIMEOUT: u64 = 60;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -47,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "NS", value_parser = namespace_name)]
     kubewarden_namespace: Option<String>,
     /// How long to wait for each answer of an API server
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
     #[command(flatten)]
@@ -70,8 +75,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         Err(errors) => {
             let report = &Report::unusable(errors);
             let printout = Printout { report, notes: Vec::new(), suggestions: None };
-            report::printed(report::write(&printout, *format))?;
-            return Ok(report::status(&report.coverage, false));
+            report::print(|out| report::write(out, &printout, *format))?;
+            return Ok(UNUSABLE.into());
         }
     };
     policies.protect();
@@ -80,7 +85,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let options = ScanOptions {
         policies: &policies,
         prefers_installed: flags.paths().next().is_none() && flags.module == Module::PodSecurity,
-        profile: (flags.level, flags.version),
+        level: flags.level,
+        version: flags.version,
         namespaces: &args.namespaces,
         kubewarden_namespace: args.kubewarden_namespace.as_deref(),
         timeout: Duration::from_secs(args.timeout),
@@ -91,47 +97,48 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     };
     let clusters = picket_scan::scan(&args.contexts, &options);
     progress.clear();
-    let errors =
-        Coverage::unusable(clusters.iter().flat_map(|it| it.coverage.errors.clone()).collect());
+    let errors = Vec::from_iter(clusters.iter().flat_map(|it| it.coverage.errors.clone()));
     let mut workloads = clusters.iter().flat_map(|it| &it.workloads);
     let status = report::status(&errors, workloads.any(|it| it.is_denied && !it.is_system));
-    report::printed(match is_table {
-        true => {
-            overview::write(&mut BufWriter::new(io::stdout()), &clusters, options.keeps_findings)
-        }
-        false => write_findings(&clusters, errors, &args),
+    report::print(|out| match is_table {
+        true => overview::write(out, &clusters, options.keeps_findings),
+        false => write_findings(out, &clusters, Report::unusable(errors), &args),
     })?;
     Ok(status)
 }
 
-/// Only JUnit and SARIF hold all findings in memory.
-fn write_findings(clusters: &[Cluster<'_>], coverage: Coverage, args: &Args) -> io::Result<()> {
+/// `report` has the errors. Only for JUnit and SARIF does it get all findings.
+fn write_findings(
+    out: &mut impl Write,
+    clusters: &[Cluster<'_>],
+    mut report: Report,
+    args: &Args,
+) -> io::Result<()> {
     let OutputFlags { format, suggest_exceptions } = args.output;
     overview::headings(&mut io::stderr(), clusters)?;
     overview::caveats(&mut io::stderr(), clusters)?;
-    let (mut report, mut needs) = (Report { objects: Vec::new(), coverage }, Needs::default());
+    let mut needs = Needs::default();
     let is_listed = |judged: &Judged| match format {
         Format::Text => judged.rows().any(|row| row.answer.lacks_suggestion()),
         _ => format != Format::Json,
     };
     let is_wanted =
         |it: &Workload| if suggest_exceptions { !it.is_system } else { format != Format::Json };
-    for cluster in clusters {
-        cluster.judged(is_wanted, |batch| {
-            batch.iter().filter(|_| suggest_exceptions).for_each(|it| needs.add(it, |_| true));
-            report.objects.extend(batch.into_iter().filter(is_listed));
-            Ok(())
-        })?;
+    for judged in clusters.iter().flat_map(|cluster| cluster.judged(is_wanted)).flatten_ok() {
+        let judged = judged?;
+        if suggest_exceptions {
+            needs.add(&judged, |_| true);
+        }
+        report.objects.extend(Some(judged).filter(is_listed));
     }
     let (sets, left_out) = needs.into_sets(&Vec::from_iter(clusters.iter().map(Cluster::policies)));
     let notes = [picket_scan::notes(clusters), left_out].concat();
     let printout =
         Printout { report: &report, notes, suggestions: suggest_exceptions.then_some(sets) };
+    let has_files = !args.policies.policies.is_empty() || !args.policies.values.is_empty();
     match format {
-        Format::Json => {
-            let PolicyFlags { policies, values, .. } = &args.policies;
-            json::write(clusters, &printout, !policies.is_empty() || !values.is_empty())
-        }
-        _ => report::write(&printout, format),
+        Format::Json if has_files => json::write(out, clusters, &printout, "files"),
+        Format::Json => json::write(out, clusters, &printout, "module"),
+        _ => report::write(out, &printout, format),
     }
 }

@@ -39,11 +39,9 @@ pub fn write(
     });
     let rows = Vec::from_iter(rows);
     if !rows.is_empty() {
-        let lines = [HEADER.map(String::from)].into_iter().chain(rows.iter().map(cells));
-        // With one cluster, the heading has named the context.
-        let first_column = usize::from(clusters.len() == 1);
         writeln!(out)?;
-        write_table(out, &Vec::from_iter(lines.map(|line| line[first_column..].to_vec())))?;
+        // With one cluster, the heading has named the context.
+        write_table(out, HEADER, rows.iter().map(cells), usize::from(clusters.len() == 1))?;
         writeln!(out)?;
         totals(out, clusters, &rows, shows_findings)?;
     }
@@ -87,10 +85,11 @@ pub fn caveats(out: &mut impl Write, clusters: &[Cluster<'_>]) -> io::Result<()>
 
 fn findings(out: &mut impl Write, text: &Text, cluster: &Cluster<'_>) -> io::Result<()> {
     headings(out, std::slice::from_ref(cluster))?;
-    cluster.judged(|_| true, |batch| text.objections(out, batch.iter().flat_map(Judged::rows)))?;
+    for batch in cluster.judged(|_| true) {
+        text.objections(out, batch?.iter().flat_map(Judged::rows))?;
+    }
     for (set, controls) in &cluster.rollbacks {
-        let controls = list(controls.iter().map(|control| control.name()));
-        let line = format!("A rollback to {set} would be refused: {controls}");
+        let line = format!("A rollback to {set} would be refused: {}", list(controls));
         writeln!(out, "{}", safe(&line))?;
     }
     Ok(())

@@ -89,3 +89,22 @@ fn a_misplaced_field_is_named_beside_other_objections() {
         }
     }
 }
+
+#[test]
+fn the_misplaced_fields_of_every_template_are_named() {
+    let folder = Scratch::create();
+    let kind = json!({"group": "example.com", "kind": "Run", "templates": ["spec.*"]});
+    folder.write("s.json", json!({"controllers": "ignore", "workloads": [kind]}).to_string());
+    let mut pod = json!({"spec": pods::compliant()["spec"]});
+    pod["spec"]["hostPID"] = true.into();
+    pod["spec"]["securityContext"]["readOnlyRootFilesystem"] = true.into();
+    let spec = json!({"driver": pod, "worker": pod});
+    let run = json!({"apiVersion": "example.com/v1", "kind": "Run", "metadata": {"name": "a"}, "spec": spec});
+
+    let text = check(&folder, "--settings s.json", &run.to_string()).stdout;
+
+    for name in ["driver", "worker"] {
+        let warning = format!("{name}.spec.securityContext.readOnlyRootFilesystem is misplaced");
+        assert_eq!(text.matches(&warning).count(), 1, "{text}");
+    }
+}

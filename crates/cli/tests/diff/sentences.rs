@@ -1,13 +1,13 @@
 //! What each kind of change is called, and which are none.
 
 use picket::Module;
-use picket_check::diff::Change;
+use picket_check::diff::Difference;
 use picket_testkit::files::repository;
 use serde_json::Value;
 
 use crate::diff;
 
-fn messages(changes: &[Change]) -> Vec<&str> {
+fn messages(changes: &[Difference]) -> Vec<&str> {
     changes.iter().map(|it| &*it.message).collect()
 }
 

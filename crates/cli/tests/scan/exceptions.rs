@@ -7,8 +7,9 @@ use picket_testkit::cluster::{Cluster, wait_for};
 use picket_testkit::relay::Relay;
 use serde_json::{Value, json};
 
-use crate::fixture::{Running, controller, create, items, pod, scan};
+use crate::fixture::{Running, controller, create, items, list, pod, scan, title};
 use crate::incomplete::refusal;
+use crate::installed::GUARDED;
 
 #[test]
 fn only_a_set_that_no_cluster_uses_is_pruned_and_only_if_all_were_read() {
@@ -97,4 +98,18 @@ fn an_exception_that_only_a_rollback_needs_is_kept() {
     let (scanned, text, left) = prune(Some(500));
     scanned.says("cannot list controllerrevisions: refused");
     assert_eq!(left, sets(&all), "{text}");
+}
+
+#[test]
+fn the_level_flag_overrides_the_installed_policies() {
+    let missing = |flags: &[&str]| {
+        let mut command = GUARDED.command(env!("CARGO_BIN_EXE_picket"));
+        command.args(["exceptions", "--context=test", "--format=json"]).args(flags);
+        let document: Value = serde_json::from_slice(&command.output().unwrap().stdout).unwrap();
+        let found = list(&document, "missing").iter().find(|it| title(it) == "team/Pod/root");
+        found.map(|it| it["controls"].clone())
+    };
+    assert_eq!(missing(&[]), None);
+    let controls = missing(&["--level=restricted"]).expect("restricted denies user 0");
+    assert!(controls.as_array().unwrap().contains(&json!("runAsUser")), "{controls}");
 }

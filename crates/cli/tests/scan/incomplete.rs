@@ -90,17 +90,20 @@ fn a_long_scan_shows_its_progress_in_a_log() {
 }
 
 #[test]
-fn the_list_of_pods_does_not_wait_for_the_other_lists() {
+fn the_list_of_pods_waits_neither_for_discovery_nor_for_the_other_lists() {
     let has_asked = AtomicBool::new(false);
+    let is_discovery = |line: &str| line.split([' ', '?']).any(|word| word == "/apis");
     let gateway = Relay::gateway(&SHOP, SHOP.kubeconfig(), move |line| {
         has_asked.fetch_or(line.contains("/pods?"), Ordering::Relaxed);
-        if line.contains("/deployments?") {
+        if is_discovery(line) || line.contains("/deployments?") {
             wait_for("the list of Pods", || has_asked.load(Ordering::Relaxed));
         }
         None
     });
 
     scan(&gateway.kubeconfig(&SHOP, "default"), &["-n=shop"], 1).says("4 of 4 workloads");
+
+    assert!(gateway.take_seen().iter().any(|request| is_discovery(&request.line)));
 }
 
 #[test]

@@ -15,27 +15,27 @@ pub(super) fn contains(outer: &str, inner: &str) -> bool {
 
 /// A pattern whose parts are matched one by one, as those of an image are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Shape {
+struct SplitPattern {
     text: String,
     parts: Vec<String>,
 }
 
-impl Shape {
-    fn pairs<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = (&'s str, &'s str)> {
+impl SplitPattern {
+    fn pairs<'s, 'o>(&'s self, other: &'o Self) -> impl Iterator<Item = (&'s str, &'o str)> {
         self.parts.iter().zip(&other.parts).map(|(own, other)| (&**own, &**other))
     }
 }
 
 /// Whatever matches all of some patterns. An entry and its set can each give one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Item(Vec<Shape>);
+pub(super) struct AllOf(Vec<SplitPattern>);
 
-impl Item {
+impl AllOf {
     pub const ANY: Self = Self(Vec::new());
 
     pub fn new(text: impl Into<String>, parts: &[&str]) -> Self {
         let parts = parts.iter().map(|&it| it.into()).collect();
-        Self(vec![Shape { text: text.into(), parts }])
+        Self(vec![SplitPattern { text: text.into(), parts }])
     }
 
     pub fn glob(pattern: impl AsRef<str>) -> Self {
@@ -44,14 +44,14 @@ impl Item {
         if is_any { Self::ANY } else { Self::new(pattern, &[pattern]) }
     }
 
-    /// Each pattern up to its first wildcard. Each starts a prefix of any item that this contains.
+    /// Each pattern up to its first wildcard. Each starts a prefix of whatever this contains.
     pub fn prefixes(&self) -> impl Iterator<Item = String> {
-        let texts = self.0.iter().map(|shape| shape.parts.join(" "));
+        let texts = self.0.iter().map(|pattern| pattern.parts.join(" "));
         texts.update(|text| text.truncate(text.find(['*', '?']).unwrap_or(text.len())))
     }
 
     pub fn contains(&self, inner: &Self) -> bool {
-        let holds = |own: &Shape, it: &Shape| own.pairs(it).all(|(own, it)| contains(own, it));
+        let holds = |own: &SplitPattern, it| own.pairs(it).all(|(own, it)| contains(own, it));
         self.0.iter().all(|own| inner.0.iter().any(|it| holds(own, it)))
     }
 
@@ -63,8 +63,8 @@ impl Item {
         self.0.iter().all(|own| other.0.iter().all(|it| own.pairs(it).all(meet)))
     }
 
-    /// What matches an item of each list. With `has_aliases`, one thing has several names, and can
-    /// match two items that do not overlap.
+    /// What matches an alternative of each list. With `has_aliases`, one thing has several names,
+    /// and can match two alternatives that do not overlap.
     pub fn common(lists: impl Iterator<Item = Vec<Self>>, has_aliases: bool) -> Vec<Self> {
         let both = |inner: &Self, outers: &[Self]| {
             if outers.iter().any(|outer| outer.contains(inner)) {
@@ -80,14 +80,14 @@ impl Item {
     }
 }
 
-impl fmt::Display for Item {
+impl fmt::Display for AllOf {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let texts = self.0.iter().map(|shape| &*shape.text).pad_using(1, |_| "*");
+        let texts = self.0.iter().map(|pattern| &*pattern.text).pad_using(1, |_| "*");
         texts.format(" and also ").fmt(formatter)
     }
 }
 
-impl Serialize for Item {
+impl Serialize for AllOf {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

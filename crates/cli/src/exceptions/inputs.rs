@@ -1,28 +1,31 @@
 //! Gathers what manifests and clusters show about the exceptions.
 
 use std::cell::OnceCell;
-use std::io;
+use std::slice;
+use std::time::Duration;
 
+use itertools::Itertools;
 use picket_check::exceptions::{Evidence, Inventory};
-use picket_check::{InputError, Judged, Policies, Report};
+use picket_check::{Judged, Policies, Report};
 use picket_manifests::Manifests;
 use picket_scan::{Cluster, ScanOptions};
 
 use super::Args;
 use super::listing::{Listing, Missing, Section};
-use crate::check;
+use crate::flags::PolicyFlags;
+use crate::{check, scan};
 
 const NO_POLICY: &str = "it has no pod-security policy; name one with --values or --settings";
 
 /// Where the workloads are.
-pub(super) struct Sources<'s> {
+pub(super) struct Inputs<'s> {
     pub args: &'s Args,
     pub manifests: Option<Manifests>,
     /// The whole repository, once an exception looks unused in the manifests.
     pub repository: OnceCell<Option<Manifests>>,
 }
 
-impl Sources<'_> {
+impl Inputs<'_> {
     /// Judges all workloads, and shows `visit` each one that has findings.
     pub fn judge<'p>(
         &self,
@@ -32,26 +35,29 @@ impl Sources<'_> {
         let Args { contexts, policies: flags, .. } = self.args;
         let report = self.manifests.as_ref().map(|it| check::judge(it, policies, false));
         report.iter().flat_map(|report| &report.objects).for_each(&mut visit);
-        let prefers_installed = flags.paths().next().is_none();
-        let mut options = ScanOptions::new(policies);
-        (options.keeps_findings, options.prefers_installed) = (true, prefers_installed);
         if contexts.is_empty() {
             return (report, Vec::new());
         }
+        let options = ScanOptions {
+            policies,
+            prefers_installed: flags.paths().next().is_none(),
+            level: flags.level,
+            version: flags.version,
+            namespaces: &[],
+            kubewarden_namespace: None,
+            timeout: Duration::from_secs(scan::TIMEOUT),
+            keeps_findings: true,
+            progress: &|_, _| {},
+        };
         let mut clusters = picket_scan::scan(contexts, &options);
         for cluster in &mut clusters {
-            let visit_all = |batch: Vec<Judged>| {
-                batch.iter().for_each(&mut visit);
-                Ok(())
-            };
-            let lacks_policy = prefers_installed && cluster.installed.is_none();
-            let visited = match lacks_policy && cluster.is_complete() {
-                true => Err(io::Error::other(NO_POLICY)),
-                false => cluster.judged(|it| it.is_denied && !it.is_system, visit_all),
-            };
-            let error =
-                visited.err().map(|it| InputError::of_file(&cluster.context, it.to_string()));
-            cluster.coverage.errors.extend(error);
+            if options.prefers_installed && cluster.installed.is_none() && cluster.is_complete() {
+                cluster.fail(NO_POLICY.into());
+                continue;
+            }
+            let denied = cluster.judged(|it| it.is_denied && !it.is_system).flatten_ok();
+            let visited = denied.process_results(|all| all.for_each(|judged| visit(&judged)));
+            visited.unwrap_or_else(|error| cluster.fail(error.to_string()));
         }
         (report, clusters)
     }
@@ -65,17 +71,14 @@ impl Sources<'_> {
     ) -> T {
         let flags = &self.args.policies;
         let (report, clusters) = self.judge(policies, |it| listing.missing.extend(missing(it)));
-        let given = report.iter().fold(Evidence::default(), Evidence::with_manifests);
-        let mut given =
-            clusters.iter().fold(given, |all, it| all.with_scan(&it.usage, &it.coverage));
-        given.is_at_another_profile = flags.level.is_some() || flags.version.is_some();
+        let given = report.iter().fold(evidence_of(&clusters, flags), Evidence::with_manifests);
         let repository = self.manifests.as_ref().filter(|_| given.proves_any_unused(policies));
         let repository = repository.map(|it| self.repository.get_or_init(|| it.whole_repository()));
         let rest = repository.and_then(|it| Some(it.as_ref()?.judge(policies, || {})));
         let given = rest.iter().fold(given, Evidence::with_rest);
 
         let installed = clusters.iter().filter_map(|it| {
-            let evidence = Evidence::default().with_scan(&it.usage, &it.coverage);
+            let evidence = evidence_of(slice::from_ref(it), flags);
             Some((Some(&*it.context), it.installed.as_ref()?, evidence))
         });
         let given = flags.paths().next().map(|_| (None, policies, given));
@@ -94,6 +97,12 @@ impl Sources<'_> {
         listing.today = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date().to_string();
         then(&listing)
     }
+}
+
+fn evidence_of<'c>(clusters: &'c [Cluster<'_>], flags: &PolicyFlags) -> Evidence<'c> {
+    let mut evidence = Evidence::of_scans(clusters.iter().map(|it| (&it.usage, &it.coverage)));
+    evidence.is_at_another_profile = flags.level.is_some() || flags.version.is_some();
+    evidence
 }
 
 fn missing(Judged { judgement, origin }: &Judged) -> impl Iterator<Item = Missing> {
