@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::libyaml::{Event, Kind, Parser};
 use crate::node::{Content, Entry, Node, Origin, check_depth};
 use crate::position::{Chunk, Span};
-use crate::{Error, json, simple};
+use crate::{Error, json};
 
 /// What a node weighs beside its text, in bytes.
 const NODE_WEIGHT: usize = 16;
@@ -21,9 +21,6 @@ pub(super) fn alias_budget(bytes: usize) -> usize {
 pub(super) fn roots<'t>(chunk: &Chunk<'t>, budget: &mut usize) -> Vec<Result<Node<'t>, Error>> {
     if chunk.is_json {
         return vec![json::root(chunk)];
-    }
-    if let Some(root) = simple::root(chunk) {
-        return vec![Ok(root)];
     }
     let (anchors, entries) = (BTreeMap::new(), Vec::with_capacity(64));
     let mut composer = Composer { parser: Parser::new(chunk), anchors, entries, budget };

@@ -26,7 +26,6 @@ mod part;
 mod position;
 mod scalar;
 mod secrecy;
-mod simple;
 mod source;
 mod split;
 mod write;

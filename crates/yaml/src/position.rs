@@ -29,12 +29,6 @@ pub(super) struct Mark {
 impl Mark {
     pub const START: Self = Self { position: Position::START, offset: 0 };
 
-    /// The place so many characters of ASCII further on its line.
-    pub fn right(self, length: usize) -> Self {
-        let position = Position { column: self.position.column + length as u32, ..self.position };
-        Self { position, offset: self.offset + length as u32 }
-    }
-
     /// Where `text` ends, if it starts here.
     pub fn after(self, text: &str) -> Self {
         let Position { line, column } = self.position;

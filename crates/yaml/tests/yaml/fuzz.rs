@@ -31,11 +31,7 @@ const PIECES: [&str; 48] = [
 
 /// One of the samples, with a few pieces added, removed or copied.
 pub fn damaged(rng: &mut Rng) -> String {
-    damaged_copy(rng.choice(SAMPLES).unwrap(), rng)
-}
-
-fn damaged_copy(sample: &str, rng: &mut Rng) -> String {
-    let mut text = sample.to_owned();
+    let mut text = rng.choice(SAMPLES).unwrap().to_owned();
     for _ in 0..rng.usize(1..4) {
         let start = text.floor_char_boundary(rng.usize(..=text.len()));
         let end = text.floor_char_boundary(start + rng.usize(..8));
@@ -116,32 +112,4 @@ fn what_both_read_means_the_same_to_kubectl() {
         }
     }
     assert!(same > 300 && same * 100 > theirs.len() * 97, "{same} of {}", theirs.len());
-}
-
-/// Texts that are read without libyaml, until they are damaged.
-const SIMPLE: [&str; 4] = [
-    "# c\na:\n  b: c d # e\n  f:\n  - g: 'h'\n    i:\n  -   - 0x1\n      - yes\n\n  j: {}\nk: [l, \"m\", -1]\n",
-    "- a: http://b#c\n  \"d\" : --e=f:g\n-  h:\n     i\n   # j\n   k: []\n- .5\n- $(l), [m]\n",
-    "  a:   # b\n    - c\n  a: 1\n  2:\n   d:\n  e:",
-    "a: b\n",
-];
-
-#[test]
-fn simple_text_has_the_values_and_places_that_libyaml_gives_it() {
-    // A document's debug form has every node with its place, and then the text.
-    let nodes = |text: &str| {
-        let documents = yaml::documents(text).map(|it| Some(format!("{:?}", it.ok()?)));
-        Vec::from_iter(documents.map(|it| Some(it?.rsplit_once("}, text: \"")?.0.to_owned())))
-    };
-    let (mut rng, mut read) = (Rng::with_seed(4), 0);
-    let long = [1000, 1030].map(|length| format!("{}: a\n", "k".repeat(length)));
-    let deep = [124, 125, 126].map(|depth| format!("{}[a]\n", "- ".repeat(depth - 1)));
-    let damaged = (0..cases(30_000)).map(|_| damaged_copy(rng.choice(SIMPLE).unwrap(), &mut rng));
-    for text in damaged.chain(long).chain(deep).filter(|it| !it.starts_with(['{', '\u{feff}'])) {
-        // Only libyaml reads what is not ASCII.
-        let [ours, theirs] = ["# ee\n", "# é\n"].map(|comment| nodes(&format!("{comment}{text}")));
-        assert_eq!(ours, theirs, "{text:?}");
-        read += ours.iter().flatten().count();
-    }
-    assert!(read > 10_000, "{read} read");
 }
