@@ -4,37 +4,32 @@
 //! to be deployed as it is. Its objects may deploy further recipes, which take the place of any root
 //! that they use. [`Discovery::step`] says in which order all this happens.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use picket_check::Source;
 use picket_check::gitops::Deployer;
 use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
 use crate::found::{Failure, Found, Outcomes};
-use crate::kustomization::Kustomizations;
-use crate::names::Names;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::{Recipe, Resolved};
 use crate::relevance::Relevance;
-use crate::render::{Edited, Renderer};
-use crate::repository::Repository;
 use crate::roots::roots;
-use crate::unit::{Rendering, Unit};
+use crate::unit::Rendering;
+use crate::workspace::Workspace;
 
 /// A search for whatever deploys some files. All paths are canonical.
 pub(crate) struct Search<'s> {
-    pub repository: &'s Repository,
-    pub renderer: &'s Renderer,
-    pub names: &'s Names,
-    /// The namespace of a chart that nothing is known to deploy.
-    pub namespace: &'s str,
+    pub workspace: &'s Workspace,
+    /// The files whose objects are asked for, beside those of the `piped` input.
+    pub listed: &'s HashSet<PathBuf>,
+    pub piped: Vec<&'s Source>,
     pub is_excluded: &'s (dyn Fn(&Path) -> bool + Sync),
-    /// What an earlier search has rendered.
-    pub known: &'s [Unit],
 }
 
 /// A root's file, and its recipe unless it is a plain file.
@@ -45,7 +40,6 @@ struct Discovery {
     relevance: Relevance,
     /// Whether there are files beside the listed ones. Otherwise, every recipe is needed.
     has_others: bool,
-    kustomizations: Kustomizations,
     /// The roots that have not been started.
     roots: Vec<Root>,
     /// The recipes that have not been rendered. Those that are never needed stay here.
@@ -55,39 +49,29 @@ struct Discovery {
     deployers: Vec<Arc<Object>>,
     /// Each root's recipes, and whether the listed files bear on their declarations.
     visited: HashSet<(PathBuf, Recipe, bool)>,
-    outputs: HashMap<Recipe, anyhow::Result<String>>,
     outcomes: Outcomes,
 }
 
 impl Search<'_> {
     /// Looks in the rest of the repository too if `is_wide`, or if an object is not found otherwise.
-    pub fn run_widening(
-        self,
-        listed: &HashSet<PathBuf>,
-        piped: &[&Source],
-        is_wide: bool,
-    ) -> Found {
-        let narrow = if is_wide { Found::default() } else { self.run(listed, piped, &[]) };
-        let mut others =
-            if is_wide || narrow.lacks_objects { self.repository.files() } else { vec![] };
-        others.retain(|file| !(self.is_excluded)(file) && !listed.contains(file));
-        if !is_wide && others.is_empty() {
-            return narrow;
-        }
-        Search { known: &narrow.units, ..self }.run(listed, piped, &others)
+    pub fn run_widening(&self, is_wide: bool) -> Found {
+        let narrow = (!is_wide).then(|| self.run(&[]));
+        let needs_others = narrow.as_ref().is_none_or(|it| it.lacks_objects);
+        let mut others = if needs_others { self.workspace.repository.files() } else { Vec::new() };
+        others.retain(|file| !(self.is_excluded)(file) && !self.listed.contains(file));
+        narrow.filter(|_| others.is_empty()).unwrap_or_else(|| self.run(&others))
     }
 
-    /// The objects of the `listed` files and of the `piped` input are asked for. Their deployers may be
-    /// among the `others` too.
-    pub fn run(&self, listed: &HashSet<PathBuf>, piped: &[&Source], others: &[PathBuf]) -> Found {
+    /// The deployers may be among the `others` too.
+    pub fn run(&self, others: &[PathBuf]) -> Found {
+        let Self { workspace: Workspace { repository, .. }, listed, piped, .. } = self;
         let mut state = Discovery { has_others: !others.is_empty(), ..Discovery::default() };
-        for known in self.known.iter().filter_map(Unit::rendering) {
-            state.outputs.insert(known.resolved.recipe.anonymous(), Ok(known.source.text.clone()));
-        }
         let (files, relevance) = (listed.iter().chain(others).collect(), &mut state.relevance);
-        relevance.listed = piped.iter().map(|it| (&it.name).into()).chain(listed.clone()).collect();
-        relevance.read(&files, piped, self.repository, &state.kustomizations);
-        let (recipes, covered) = roots(&files, self.repository, &state.kustomizations);
+        relevance
+            .listed
+            .extend(listed.iter().cloned().chain(piped.iter().map(|it| (&it.name).into())));
+        relevance.read(&files, piped, repository);
+        let (recipes, covered) = roots(&files, repository);
         let is_plain = |file: &&PathBuf| !covered.contains(*file) || objects::is_fleet_file(file);
         let plain = relevance.written.keys().filter(is_plain).map(|file| (file.clone(), None));
         let roots = recipes.into_iter().map(|it| (it.own_file(), Some(it))).chain(plain);
@@ -108,16 +92,18 @@ impl Discovery {
         if self.render(search, Relevance::is_needed) {
             return true;
         }
-        let readings: Vec<_> = self.deployers.par_iter().map(|it| self.read(search, it)).collect();
+        let repository = &search.workspace.repository;
+        let read = |it: &Arc<Object>| deployers::read(it, repository, &self.objects);
+        let readings: Vec<_> = self.deployers.par_iter().map(read).collect();
         for (object, reading) in self.deployers.iter().zip(&readings) {
-            if !self.recipes.is_empty() && self.may_learn_more(object, reading) {
+            if !self.recipes.is_empty() && self.may_learn_more(search, object, reading) {
                 self.relevance.link_definers(reading);
             }
         }
         if self.render(search, Relevance::is_needed) {
             return true;
         }
-        let turn = readings.iter().map(urgency).min();
+        let turn = readings.iter().map(|it| urgency(it)).min();
         if !self.roots.is_empty() && turn.is_none_or(|(can_wait, ..)| can_wait) {
             let roots = take(&mut self.roots);
             self.start(search, roots);
@@ -151,15 +137,16 @@ impl Discovery {
         }
     }
 
-    fn read(&self, search: &Search<'_>, object: &Object) -> Reading {
-        deployers::read(object, &object.place().0, search.repository, &self.objects, &Edited::new())
-    }
-
     /// Whether a deployer matters, and a further rendering may hold a better match for its references.
-    fn may_learn_more(&self, object: &Arc<Object>, reading: &Reading) -> bool {
+    fn may_learn_more(
+        &self,
+        search: &Search<'_>,
+        object: &Arc<Object>,
+        reading: &Arc<Reading>,
+    ) -> bool {
         let is_far =
             reading.missing > 0 || reading.references.iter().any(|it| !it.is_beside(object));
-        let recipes = || reading.recipes(object, &self.kustomizations);
+        let recipes = || reading.recipes(object, &search.workspace.repository);
         let is_needed = || recipes().iter().any(|it| self.relevance.is_needed(it));
         is_far && (self.relevance.is_listed(&reading.files) || is_needed())
     }
@@ -170,8 +157,10 @@ impl Discovery {
         objects.iter().filter(|_| self.has_others).for_each(|it| self.relevance.link_referrers(it));
         objects.retain(|object| object.deploys());
         // A root that deploys itself may change its other objects on the way.
+        let repository = &search.workspace.repository;
         let deploys_root = |object: &Arc<Object>| {
-            let recipes = || self.read(search, object).recipes(object, &self.kustomizations);
+            let recipes =
+                || deployers::read(object, repository, &self.objects).recipes(object, repository);
             object.depth() == 0 && recipes().iter().any(|it| it.covered.contains(&object.root))
         };
         let (own, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(deploys_root);
@@ -179,16 +168,17 @@ impl Discovery {
     }
 
     /// Adds the new recipes of an object, and what it says of them.
-    fn declare(&mut self, search: &Search<'_>, object: &Arc<Object>, reading: Reading) {
+    fn declare(&mut self, search: &Search<'_>, object: &Arc<Object>, reading: Arc<Reading>) {
+        let Workspace { repository, names, .. } = search.workspace;
         let (root, is_listed) = (&object.root, self.relevance.is_listed(&reading.files));
-        let mut recipes = reading.recipes(object, &self.kustomizations);
-        recipes.retain(|it| !(search.is_excluded)(it.recipe.directory()));
+        let mut recipes = reading.recipes(object, repository);
+        recipes.retain(|it| !(search.is_excluded)(&it.recipe.directory));
         if is_listed || recipes.iter().any(|it| self.relevance.is_listed(&it.files)) {
-            let notes = reading.gaps.iter().map(|it| Failure::at(object, it.clone(), search.names));
+            let notes = reading.gaps.iter().map(|it| Failure::at(object, it.clone(), names));
             self.outcomes.all.extend(notes.map(|note| (root.clone(), Err(note))));
         }
         for (cause, paths) in &reading.problems {
-            let mut failure = Failure::of_object(object, cause, search.names);
+            let mut failure = Failure::of_object(object, cause, names);
             let is_inside = |file: &&PathBuf| paths.iter().any(|path| file.starts_with(path));
             failure.may_use.extend(self.relevance.listed.iter().filter(is_inside).cloned());
             self.fail(root.clone(), Failure { declared_in: reading.files.clone(), ..failure });
@@ -213,20 +203,18 @@ impl Discovery {
 
     /// Renders the waiting recipes that are due, and tells whether there were any.
     fn render(&mut self, search: &Search<'_>, is_due: fn(&Relevance, &Resolved) -> bool) -> bool {
-        let Search { renderer, repository, names, namespace, .. } = search;
+        let workspace @ Workspace { names, .. } = search.workspace;
         let due = Vec::from_iter(self.recipes.extract_if(.., |it| is_due(&self.relevance, it)));
         let (is_any, has_deployers) = (!due.is_empty(), !self.relevance.written.is_empty());
-        let mut new: HashMap<_, _> = due.iter().map(|it| (it.recipe.anonymous(), it)).collect();
-        new.retain(|recipe, _| !self.outputs.contains_key(recipe));
-        let render = |resolved| renderer.render(resolved, repository, namespace, &Edited::new());
-        let new = Vec::from_iter(new).into_par_iter().with_max_len(1);
-        self.outputs.par_extend(new.map(|(recipe, resolved)| (recipe, render(resolved))));
+        // Equal recipes share an output, and no thread is to sit waiting for another's.
+        let distinct = Vec::from_iter(due.iter().unique_by(|it| it.recipe.anonymous()));
+        distinct.into_par_iter().with_max_len(1).for_each(|it| _ = workspace.output(it));
 
         let results = due.into_par_iter().map(|resolved| {
             let root = resolved.root();
-            let result = match &self.outputs[&resolved.recipe.anonymous()] {
-                Ok(text) => Ok(Arc::new(Rendering::new(resolved, text.clone(), names))),
-                Err(error) => Err(Failure::of_recipe(&resolved, error, names)),
+            let result = match workspace.output(&resolved) {
+                Ok(text) => Ok(Arc::new(Rendering::new(resolved, text, names))),
+                Err(error) => Err(Failure::of_recipe(&resolved, &error, names)),
             };
             let matters =
                 |it: &&Arc<Rendering>| has_deployers || Deployer::may_occur_in(&it.source.text);

@@ -3,86 +3,69 @@
 //! An edit may change the object that declares a recipe, or one that it refers to. So whatever holds
 //! those objects is rendered first, and the recipe is read from them anew.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
-use crate::deployers;
-use crate::input;
-use crate::kustomization::Kustomizations;
-use crate::manifests::Manifests;
+use crate::deployers::{self, Declaration};
+use crate::memo::Memo;
 use crate::objects::{self, Object, Objects};
-use crate::recipe::{Declaration, Recipe};
-use crate::render::Edited;
+use crate::recipe::Recipe;
+use crate::repository::{Edited, Repository};
 use crate::unit::Rendering;
-
-type Output = Arc<OnceLock<Result<String, String>>>;
+use crate::workspace::Workspace;
 
 /// The repository with some edits.
 pub(crate) struct EditedRepository<'e> {
-    manifests: &'e Manifests,
-    edited: &'e Edited,
-    kustomizations: Kustomizations,
+    workspace: &'e Workspace,
+    repository: Repository,
     /// By the address of the rendering, since many recipes are declared in one.
-    outputs: Mutex<HashMap<usize, Output>>,
+    outputs: Memo<usize, Result<String, String>>,
 }
 
 impl<'e> EditedRepository<'e> {
-    pub fn new(manifests: &'e Manifests, edited: &'e Edited) -> Self {
-        let kustomizations = Kustomizations::with(edited.clone());
-        Self { manifests, edited, kustomizations, outputs: Mutex::default() }
+    pub fn new(workspace: &'e Workspace, edited: Edited) -> Self {
+        Self { workspace, repository: workspace.repository.with(edited), outputs: Memo::default() }
     }
 
     /// What `rendering` would be, or a sentence about why it would fail.
     pub fn render(&self, rendering: &Arc<Rendering>) -> Result<String, String> {
-        let mut outputs = self.outputs.lock().expect("no thread has panicked");
-        let output = outputs.entry(Arc::as_ptr(rendering).addr()).or_default().clone();
-        drop(outputs);
-        output.get_or_init(|| self.render_anew(rendering)).clone()
-    }
-
-    fn render_anew(
-        &self,
-        Rendering { resolved, source, .. }: &Rendering,
-    ) -> Result<String, String> {
-        let recipe = match &resolved.declaration {
-            Some(declaration) if self.touches(&declaration.files) => self.read_anew(declaration)?,
-            _ => resolved.recipe.clone(),
-        };
-        // A chart may make up a password each time, which must not pass for an effect of the edit.
-        if recipe == resolved.recipe && !self.touches(&resolved.own_files) {
-            return Ok(source.text.clone());
-        }
-        let resolved = recipe.resolve(resolved.declaration.clone(), &self.kustomizations);
-        self.manifests.render(&resolved, self.edited)
+        let (repository, resolved) = (&self.repository, &rendering.resolved);
+        self.outputs.get(Arc::as_ptr(rendering).addr(), || {
+            let recipe = match &resolved.declaration {
+                Some(it) if repository.has_edited(&it.reading.files) => self.read_anew(it)?,
+                _ => resolved.recipe.clone(),
+            };
+            // A chart may make up a password each time, which must not pass for an effect of the edit.
+            if recipe == resolved.recipe && !repository.has_edited(&resolved.own_files) {
+                return Ok(rendering.source.text.clone());
+            }
+            let resolved = recipe.resolve(resolved.declaration.clone(), repository);
+            self.workspace.render(&resolved, repository).map_err(|error| error.to_string())
+        })
     }
 
     fn read_anew(&self, declaration: &Declaration) -> Result<Recipe, String> {
         let (old, mut objects) = (&declaration.object, Objects::default());
-        for reference in &declaration.references {
+        for reference in &declaration.reading.references {
             objects.add(&self.beside(reference)?);
         }
         let own = self.beside(old)?;
         objects.add(&own);
         let gone = || format!("{} would no longer deploy it", old.title());
-        let new = own.iter().find(|it| it.title() == old.title()).ok_or_else(gone)?;
-        let repository = &self.manifests.repository;
-        let reading = deployers::read(new, &declaration.file, repository, &objects, self.edited);
-        Ok(reading.declared.into_iter().nth(declaration.index).ok_or_else(gone)?.recipe)
+        let mut new =
+            Object::clone(own.iter().find(|it| it.title() == old.title()).ok_or_else(gone)?);
+        // Its position in the output may have changed, but not the file that it is written in.
+        new.place.clone_from(&old.place);
+        let reading = deployers::read(&new, &self.repository, &objects);
+        Ok(reading.declared.get(declaration.index).ok_or_else(gone)?.recipe.clone())
     }
 
     /// The objects of the file or the rendering that holds `object`, with the edits.
     fn beside(&self, object: &Object) -> Result<Vec<Arc<Object>>, String> {
-        let text = match (&object.rendering, self.edited.get(&object.root)) {
-            (Some(rendering), _) => self.render(rendering)?,
-            (None, Some(text)) => text.clone(),
-            (None, None) => input::source(&object.root).map_err(|it| it.to_string())?.text,
+        let text = match &object.rendering {
+            Some(rendering) => self.render(rendering)?,
+            None => self.repository.text(&object.root)?,
         };
         Ok(objects::read(&text, object.rendering.as_ref(), &object.root))
-    }
-
-    fn touches(&self, files: &BTreeSet<PathBuf>) -> bool {
-        files.iter().any(|file| self.edited.contains_key(file))
     }
 }
 
@@ -94,7 +77,7 @@ mod tests {
     use picket_testkit::cluster::Scratch;
 
     use super::*;
-    use crate::{Renderer, Selection};
+    use crate::{Manifests, Renderer, Selection};
 
     const FLUX: &str = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, \
         metadata: {name: a}, spec: {path: app, postBuild: {substitute: {A: old}}}}";
@@ -139,7 +122,10 @@ mod tests {
             let expected =
                 release.source.text.replace(&format!("{key}: old"), &format!("{key}: new"));
             assert_ne!(expected, release.source.text);
-            assert_eq!(EditedRepository::new(&manifests, &edited).render(release), Ok(expected));
+            assert_eq!(
+                EditedRepository::new(&manifests.workspace, edited).render(release),
+                Ok(expected)
+            );
         }
     }
 }

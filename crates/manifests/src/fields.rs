@@ -14,6 +14,11 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
     }
 }
 
+/// The value of a YAML text. Null if it cannot be read.
+pub(crate) fn parsed(text: &str) -> Value {
+    picket_yaml::single(text).map(|document| document.value).unwrap_or_default()
+}
+
 pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

@@ -10,12 +10,12 @@ use picket_check::gitops::Deployer;
 use picket_check::{ANYWHERE, Gap, GapKind, InputError};
 use picket_yaml::Position;
 
-use crate::names::Names;
+use crate::names::{Names, Place};
 use crate::objects::Object;
 use crate::recipe::Resolved;
 use crate::render::Unavailable;
 use crate::trace;
-use crate::unit::{Rendering, Text, Unit};
+use crate::unit::{Rendering, Unit};
 
 const LONE_COMPONENT: &str =
     "a Component that no Kustomization in the input includes, and that does not render alone";
@@ -45,8 +45,8 @@ pub(crate) struct Failure {
 pub(crate) enum Cause {
     /// The repository is at fault.
     Error(InputError),
-    /// The deployer may well have what is missing here. The place is its own, by its canonical path.
-    Gap(Gap, (PathBuf, Position)),
+    /// The deployer may well have what is missing here. The place is its own.
+    Gap(Gap, Place),
 }
 
 /// The results of a search so far. A later one may show that a root is not deployed as it is.
@@ -78,10 +78,7 @@ impl Outcomes {
         let renderings = renderings.into_iter().unique_by(|it| it.resolved.recipe.clone());
         let units = renderings
             .sorted_by_cached_key(|it| (it.resolved.recipe.is_chart(), it.name.clone()))
-            .map(|it| Unit {
-                unaffected: trace::unaffected(&it, listed),
-                text: Text::Rendered(it),
-            });
+            .map(|it| Unit::Rendered(it.clone(), trace::unaffected(&it, listed)));
         failures.sort_by(|one, other| one.name.cmp(&other.name));
         covered.extend(deployed.into_keys());
         Found { units: units.collect(), failures, covered, lacks_objects }
@@ -90,7 +87,7 @@ impl Outcomes {
 
 impl Failure {
     pub fn at(object: &Object, gap: Gap, names: &Names) -> Self {
-        let (place, (may_use, declared_in)) = (object.place(), Default::default());
+        let (place, (may_use, declared_in)) = (object.place.clone(), Default::default());
         Self { name: names.of(&place.0), cause: Cause::Gap(gap, place), may_use, declared_in }
     }
 
@@ -102,9 +99,10 @@ impl Failure {
 
     pub fn of_recipe(resolved: &Resolved, error: &anyhow::Error, names: &Names) -> Self {
         let Resolved { recipe, declaration, tree, own_files, .. } = resolved;
-        let own = if recipe.is_chart() { recipe.directory().into() } else { resolved.own_file() };
+        let own = if recipe.is_chart() { recipe.directory.clone() } else { resolved.own_file() };
         let changer = declaration.as_ref().filter(|_| recipe.changes_kustomization());
-        let name = names.of(changer.map_or(&own, |it| &it.file));
+        let changer = changer.map(|it| &it.object.place);
+        let name = names.of(changer.map_or(&own, |(file, _)| file));
         let (message, is_release) = (error.to_string(), recipe.is_chart() && declaration.is_some());
         let cause = if tree.kustomizations.first().is_some_and(|root| root.is_component()) {
             // A Component was never meant to be rendered alone, so nobody is at fault.
@@ -113,10 +111,10 @@ impl Failure {
             let gap = unrendered(&resolved.title(names), &message, recipe.namespace.as_deref());
             Cause::Gap(gap, resolved.place())
         } else {
-            let position = changer.map(|it| it.position);
+            let position = changer.map(|(_, position)| *position);
             Cause::Error(InputError { file: name.clone(), position, message })
         };
-        let declared_in = declaration.iter().flat_map(|it| it.files.clone()).collect();
+        let declared_in = declaration.iter().flat_map(|it| it.reading.files.clone()).collect();
         Self { name, cause, may_use: own_files.clone(), declared_in }
     }
 }

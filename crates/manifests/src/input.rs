@@ -6,7 +6,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
-use itertools::Itertools;
 use picket_check::{InputError, Source};
 use picket_yaml::{KUSTOMIZATION_FILES, LARGEST_TEXT};
 use walkdir::{DirEntry, WalkDir};
@@ -19,11 +18,6 @@ const HIDDEN_DEPTH: usize = 4;
 /// Reads each file, and the manifests in each directory.
 pub fn read(paths: &[PathBuf]) -> Vec<Result<Source, InputError>> {
     Finder::skipping(|_| false).files(paths).into_iter().map(|file| source(&file?)).collect()
-}
-
-/// The files that could be read, and why the others could not.
-pub fn partition<T, E>(files: impl IntoIterator<Item = Result<T, E>>) -> (Vec<T>, Vec<E>) {
-    files.into_iter().partition_result()
 }
 
 pub(crate) struct Finder<F> {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::found::Cause;
 use crate::manifests::Manifests;
-use crate::unit::{Text, Unit};
+use crate::unit::Unit;
 use crate::{objects, trace};
 
 const NOTHING_JUDGED: &str =
@@ -24,7 +24,7 @@ impl Manifests {
         let units = Vec::from_iter(&self.units);
         let (mut objects, mut coverage) = self.judge_units(&units, policies, progress);
         self.excuse_foreign_files(&mut coverage);
-        if self.renderer.is_some() {
+        if self.workspace.renderer.is_some() {
             self.clear_deployers(&mut objects);
         }
         let (mut errors, mut unrendered) = (self.unreadable.clone(), BTreeMap::new());
@@ -34,7 +34,7 @@ impl Manifests {
             match &failure.cause {
                 Cause::Error(error) if !errors.contains(error) => errors.push(error.clone()),
                 Cause::Gap(gap, place) if seen.insert((&gap.message, place)) => {
-                    coverage.add(gap.clone(), Some(self.names.at(place.clone())));
+                    coverage.add(gap.clone(), Some(self.workspace.names.at(place.clone())));
                     unrendered.extend((gap.kind == GapKind::Unrendered).then_some((place, gap)));
                 }
                 _ => {}
@@ -75,20 +75,24 @@ impl Manifests {
             let namespace = match recipe.and_then(|it| it.namespace.as_deref()) {
                 Some(name) if name.contains("${") => Some((name, Fact::Assumed)),
                 Some(name) => Some((name, Fact::Written)),
-                None => recipe.filter(|it| it.is_chart()).map(|_| self.options.namespace()),
+                None => {
+                    recipe.filter(|it| it.is_chart()).map(|_| self.workspace.options.namespace())
+                }
             };
             Stream { source: unit.source(), namespace }
         }));
         let (mut objects, mut coverage) =
-            judge_streams(policies, &streams, &self.options, progress);
+            judge_streams(policies, &streams, &self.workspace.options, progress);
         let read_at = |judged: &Judged| judged.origin.read_at.expect("it is from a stream");
-        objects.retain(|judged| !units[read_at(judged).0].unaffected.contains(&read_at(judged).1));
-        for unit in units.iter().filter(|unit| !unit.unaffected.is_empty()) {
+        objects.retain(|judged| units[read_at(judged).0].reports(read_at(judged).1));
+        for unit in units.iter().filter(|it| matches!(it, Unit::Rendered(_, it) if !it.is_empty()))
+        {
             let is_reported = |it: &InputError| it.position.is_none_or(|at| unit.reports(at));
             coverage.errors.retain(|it| it.file != unit.source().name || is_reported(it));
         }
+        let names = &self.workspace.names;
         let by_unit = objects.par_chunk_by_mut(|one, other| read_at(one).0 == read_at(other).0);
-        by_unit.for_each(|own| trace::to_sources(units[read_at(&own[0]).0], own, &self.names));
+        by_unit.for_each(|own| trace::to_sources(units[read_at(&own[0]).0], own, names));
         (objects, coverage)
     }
 
@@ -109,7 +113,7 @@ impl Manifests {
     /// Another program's file need not be YAML that we can read, as `tsconfig.json` is not.
     fn excuse_foreign_files(&self, coverage: &mut Coverage) {
         let broken: HashSet<_> = coverage.errors.iter().map(|error| error.file.clone()).collect();
-        let files = self.units.iter().filter(|unit| matches!(unit.text, Text::Plain(_, Some(_))));
+        let files = self.units.iter().filter(|unit| matches!(unit, Unit::Plain(_, Some(_))));
         let files = files.map(Unit::source).filter(|file| broken.contains(&file.name));
         let foreign = files.filter(|file| !may_hold_objects(&file.text));
         let foreign: HashSet<_> = foreign.map(|file| &file.name).collect();

@@ -1,9 +1,7 @@
 //! Which files and directories a Kustomization names. What it does with them is Kustomize's business.
 
-use std::collections::{BTreeSet, HashMap};
 use std::iter::repeat;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
 use path_clean::clean;
 use picket::{FieldPath, path};
@@ -11,9 +9,7 @@ use picket_yaml::{self as yaml, KUSTOMIZATION_FILES, Position};
 use serde_json::Value;
 
 use crate::fields::{items, scalar, text};
-use crate::input;
-use crate::release::Remote;
-use crate::render::Edited;
+use crate::release::{Chart, Remote};
 
 /// The lists of files, and of directories with Kustomizations, whose objects it takes over.
 const RESOURCE_LISTS: [&str; 3] = ["resources", "bases", "components"];
@@ -36,8 +32,6 @@ const PATH_KEYS: [&str; 11] = [
 ];
 /// Under these keys, a path is that of a field.
 const FIELD_KEYS: [&str; 3] = ["fieldSpecs", "fields", "valuesInline"];
-/// Bases that include each other twice over have very many ways through them.
-const MOST_INCLUSIONS: usize = 100_000;
 
 /// A path that a Kustomization names, and that exists.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,9 +48,9 @@ pub(crate) struct Kustomization {
     /// It does not exist if a GitOps tool generates it.
     pub file: PathBuf,
     pub fields: Value,
-    resources: Vec<Named>,
-    plugins: Vec<Named>,
-    others: Vec<Named>,
+    pub resources: Vec<Named>,
+    pub plugins: Vec<Named>,
+    pub others: Vec<Named>,
     /// In the order in which they are applied.
     pub patches: Vec<Patch>,
 }
@@ -84,7 +78,8 @@ pub(crate) struct HelmChart<'h> {
     pub fields: &'h Value,
     /// Where Kustomize looks for the chart, unless that is given as an absolute path.
     pub directory: Option<PathBuf>,
-    pub remote: Option<Remote>,
+    /// What that directory has, or would be given.
+    pub chart: Chart,
 }
 
 impl Kustomization {
@@ -92,12 +87,8 @@ impl Kustomization {
         KUSTOMIZATION_FILES.iter().map(|name| directory.join(name)).find(|file| file.is_file())
     }
 
-    /// The one in `directory`, if there is one.
-    fn of(directory: &Path, edited: &Edited) -> Option<Self> {
-        let file = Self::file_in(directory)?;
-        let edited = file.canonicalize().ok().and_then(|file| edited.get(&file).cloned());
-        let text = edited.or_else(|| Some(input::source(&file).ok()?.text)).unwrap_or_default();
-        let fields = match yaml::documents(&text).next().transpose() {
+    pub fn parse(directory: &Path, file: PathBuf, text: &str) -> Self {
+        let fields = match yaml::documents(text).next().transpose() {
             Ok(document) => document.map(|it| it.value).unwrap_or_default(),
             // It will not render. Any word of it may be the name of something that it is meant to use.
             Err(_) => {
@@ -105,7 +96,7 @@ impl Kustomization {
                 serde_json::json!({"resources": Vec::from_iter(words.filter(|it| !it.is_empty()))})
             }
         };
-        Some(Self::new(directory, file, fields))
+        Self::new(directory, file, fields)
     }
 
     pub fn new(directory: &Path, file: PathBuf, fields: Value) -> Self {
@@ -149,8 +140,11 @@ impl Kustomization {
             let version = repository.and(scalar(&fields["version"])).filter(|it| !it.is_empty());
             let versioned = version.map(|version| format!("{name}-{version}/")).unwrap_or_default();
             let directory = clean(self.directory.join(format!("{home}/{versioned}{name}")));
-            let remote = repository.map(|url| Remote::new(url, name, &fields["version"]));
-            HelmChart { fields, directory: (!home.starts_with('/')).then_some(directory), remote }
+            let chart = match repository.filter(|_| !directory.is_dir()) {
+                Some(url) => Chart::Remote(Remote::new(url, name, &fields["version"])),
+                None => Chart::Local(directory.clone()),
+            };
+            HelmChart { fields, directory: (!home.starts_with('/')).then_some(directory), chart }
         })
     }
 
@@ -171,6 +165,12 @@ impl Kustomization {
     /// The directories of the Kustomizations that it includes itself.
     pub fn included(&self) -> impl Iterator<Item = &PathBuf> {
         self.resources.iter().chain(&self.plugins).map(|it| &it.canonical).filter(|it| it.is_dir())
+    }
+
+    /// What the configuration of one of its plugins names.
+    pub fn named_in(&self, plugin: &str) -> Vec<Named> {
+        let named = |name: &str| Named::new(&self.directory, name);
+        paths_in(&values_in(plugin), false).into_iter().filter_map(named).collect()
     }
 
     /// Its own file and those that shape its objects, such as patches.
@@ -202,72 +202,5 @@ fn paths_in(value: &Value, is_path: bool) -> Vec<&str> {
             entries.flat_map(|(key, it)| paths_in(it, PATH_KEYS.contains(&key.as_str()))).collect()
         }
         _ => Vec::new(),
-    }
-}
-
-/// The Kustomization of each directory that has been looked at.
-#[derive(Default)]
-pub(crate) struct Kustomizations {
-    known: Mutex<HashMap<PathBuf, Option<Arc<Kustomization>>>>,
-    edited: Edited,
-}
-
-impl Kustomizations {
-    pub fn with(edited: Edited) -> Self {
-        Self { edited, ..Self::default() }
-    }
-
-    pub fn get(&self, directory: &Path) -> Option<Arc<Kustomization>> {
-        let mut known = self.known.lock().expect("no thread has panicked");
-        let read = || Kustomization::of(directory, &self.edited).map(Arc::new);
-        known.entry(directory.to_owned()).or_insert_with(read).clone()
-    }
-}
-
-/// A Kustomization with all that it includes.
-#[derive(Clone, Default)]
-pub(crate) struct Tree {
-    /// Each before those that it includes.
-    pub kustomizations: Vec<Arc<Kustomization>>,
-    pub named: BTreeSet<Named>,
-    pub resources: Vec<Resource>,
-}
-
-/// A file of objects, once for each way in which a tree includes it.
-#[derive(Clone)]
-pub(crate) struct Resource {
-    pub file: PathBuf,
-    /// The Kustomizations that it passes through, the outermost first.
-    pub chain: Arc<[Arc<Kustomization>]>,
-}
-
-impl Tree {
-    pub fn new(root: Arc<Kustomization>, all: &Kustomizations) -> Self {
-        let mut tree = Self::default();
-        tree.include(&[root], all);
-        tree
-    }
-
-    fn include(&mut self, chain: &[Arc<Kustomization>], all: &Kustomizations) {
-        let (chain, own): (Arc<[_]>, _) = (chain.into(), &chain[chain.len() - 1]);
-        self.kustomizations.push(own.clone());
-        self.named.extend(own.resources.iter().chain(&own.plugins).chain(&own.others).cloned());
-        let follow = |tree: &mut Self, path: &PathBuf| {
-            if !path.is_dir() {
-                return tree.resources.push(Resource { file: path.clone(), chain: chain.clone() });
-            }
-            let is_new = chain.iter().all(|outer| outer.directory != *path);
-            let inner =
-                all.get(path).filter(|_| is_new && tree.kustomizations.len() < MOST_INCLUSIONS);
-            inner.into_iter().for_each(|inner| tree.include(&[&chain[..], &[inner]].concat(), all));
-        };
-        own.resources.iter().for_each(|resource| follow(self, &resource.canonical));
-        let objects = self.resources.len();
-        own.plugins.iter().for_each(|plugin| follow(self, &plugin.canonical));
-        for Resource { file, .. } in self.resources.split_off(objects) {
-            let plugins = input::source(&file).map_or(Value::Null, |it| values_in(&it.text));
-            let names = paths_in(&plugins, false).into_iter();
-            self.named.extend(names.filter_map(|name| Named::new(&own.directory, name)));
-        }
     }
 }

@@ -14,6 +14,7 @@ pub mod input;
 mod judge;
 mod kustomization;
 mod manifests;
+mod memo;
 mod names;
 mod objects;
 mod recipe;
@@ -24,7 +25,9 @@ mod repository;
 pub mod rewrite;
 mod roots;
 mod trace;
+mod tree;
 mod unit;
+mod workspace;
 
 pub use manifests::{Manifests, Selection};
 pub use render::{Cache, Renderer};

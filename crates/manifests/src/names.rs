@@ -7,6 +7,9 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use picket_check::FilePosition;
 use picket_yaml::Position;
 
+/// A document, by the canonical path of its file.
+pub(crate) type Place = (PathBuf, Position);
+
 /// Names paths as the user does: from the working directory, unless the arguments are absolute.
 #[derive(Clone, Default)]
 pub(crate) struct Names(Option<PathBuf>);
@@ -17,7 +20,7 @@ impl Names {
         Self(Path::new(".").canonicalize().ok().filter(|_| is_relative))
     }
 
-    pub fn at(&self, (file, position): (PathBuf, Position)) -> FilePosition {
+    pub fn at(&self, (file, position): Place) -> FilePosition {
         FilePosition { file: self.of(&file), position }
     }
 

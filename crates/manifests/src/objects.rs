@@ -10,6 +10,7 @@ use picket_yaml::{self as yaml, Class, Position};
 use serde_json::Value;
 
 use crate::fields::{entries, items, text};
+use crate::names::Place;
 use crate::trace;
 use crate::unit::Rendering;
 
@@ -22,10 +23,13 @@ const REFERRED_TO: [&str; 4] = ["ConfigMap", "Secret", "fluxcd.io", "Generator"]
 /// A kind, a name and a namespace. An empty namespace is that of the object that refers.
 pub(crate) type Reference<'r> = [&'r str; 3];
 
+#[derive(Clone)]
 pub(crate) struct Object {
     /// For a `fleet.yaml`, the whole file.
     pub value: Value,
     pub position: Position,
+    /// The document in which it is written, or else the place of the chart or generator that made it.
+    pub place: Place,
     /// The output that holds it. Without one, it is written in `root`.
     pub rendering: Option<Arc<Rendering>>,
     /// The plain file, Kustomization or chart from which the deployments that lead to it start.
@@ -45,8 +49,12 @@ pub(crate) fn is_fleet_file(file: &Path) -> bool {
 /// Those in `text`, which is the output of `holder` or else the text of `root`.
 pub(crate) fn read(text: &str, holder: Option<&Arc<Rendering>>, root: &Path) -> Vec<Arc<Object>> {
     let object = |position, value| {
+        let place = match holder {
+            Some(it) => it.document(position).unwrap_or_else(|| it.resolved.place()),
+            None => (root.to_owned(), position),
+        };
         let (rendering, root) = (holder.cloned(), root.to_owned());
-        Arc::new(Object { value, position, rendering, root, files: OnceLock::new() })
+        Arc::new(Object { value, position, place, rendering, root, files: OnceLock::new() })
     };
     let is_foreign = || yaml::documents(text).flatten().all(|it| it.class() == Class::Foreign);
     if holder.is_none() && is_fleet_file(root) && is_foreign() {
@@ -109,17 +117,9 @@ impl Object {
         }
     }
 
-    /// The document in which it is written, unless a chart or a generator has made it.
-    pub fn document(&self) -> Option<(&Path, Position)> {
-        let Some(rendering) = &self.rendering else { return Some((&self.root, self.position)) };
-        let base = rendering.bases.get(&self.position)?.as_ref()?;
-        Some((&base.file, base.position))
-    }
-
-    /// That document, or else the place of what has made it.
-    pub fn place(&self) -> (PathBuf, Position) {
-        let written = self.document().map(|(file, position)| (file.to_owned(), position));
-        written.unwrap_or_else(|| self.rendering.as_ref().expect("it is rendered").resolved.place())
+    /// Whether no chart or generator has made it.
+    pub fn is_written(&self) -> bool {
+        self.rendering.as_ref().is_none_or(|it| it.document(self.position).is_some())
     }
 
     /// Every file whose text can bear on it.

@@ -5,11 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use path_clean::clean;
-use picket_yaml as yaml;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::fields::{items, text};
+use crate::fields::{items, parsed, scalar, text};
 use crate::input;
 
 pub(crate) const CHART_FILE: &str = "Chart.yaml";
@@ -27,10 +26,9 @@ const CHART_PARTS: [&str; 10] = [
     "values.yaml",
 ];
 
-/// How a chart is installed. The default is a chart of this repository, as it is.
+/// How a chart is installed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Release {
-    pub chart: Chart,
     pub name: Option<String>,
     /// Later ones win.
     pub values: Vec<Values>,
@@ -48,11 +46,10 @@ pub(crate) struct Release {
     pub spares_hooks: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Chart {
     /// A directory or an archive in this repository.
-    #[default]
-    Local,
+    Local(PathBuf),
     Remote(Remote),
     /// An archive that an object holds.
     Packed(Vec<u8>),
@@ -90,7 +87,7 @@ impl Remote {
             (registry, _) if registry.starts_with("oci://") => ("", format!("{registry}/{chart}")),
             _ => (repository, chart.to_owned()),
         };
-        let version = crate::fields::scalar(version).unwrap_or_default();
+        let version = scalar(version).unwrap_or_default();
         Self { repository: repository.into(), chart, version, is_plain_http: false }
     }
 
@@ -114,14 +111,8 @@ pub(crate) fn without_credentials(text: &str) -> String {
     credentials.expect("it is valid").replace_all(text, "$1$2").into_owned()
 }
 
-/// A chart that another needs, and does not have in its `charts` directory.
-pub(crate) enum Dependency {
-    Local(PathBuf),
-    Remote(Remote),
-}
-
 /// What `helm dependency build` would add to a chart of this repository.
-pub(crate) fn dependencies(chart: &Path) -> Vec<Dependency> {
+pub(crate) fn dependencies(chart: &Path) -> Vec<Chart> {
     let listed = |names: [&str; 2]| {
         let lists = names.map(|name| description(&chart.join(name))["dependencies"].take());
         Vec::from_iter(lists.iter().flat_map(items).cloned())
@@ -137,7 +128,7 @@ pub(crate) fn dependencies(chart: &Path) -> Vec<Dependency> {
         }
         if let Some(path) = repository.strip_prefix("file://") {
             let directory = clean(chart.join(path)).canonicalize().ok();
-            return directory.filter(|it| is_chart(it)).map(Dependency::Local);
+            return directory.filter(|it| is_chart(it)).map(Chart::Local);
         }
         let lock = locked.get(index).filter(|it| it["name"] == name).unwrap_or(dependency);
         // The user has named such a repository with `helm repo add`.
@@ -145,7 +136,7 @@ pub(crate) fn dependencies(chart: &Path) -> Vec<Dependency> {
             Some(alias) => Remote::new("", &format!("{alias}/{name}"), &lock["version"]),
             None => Remote::new(repository, name, &lock["version"]),
         };
-        Some(Dependency::Remote(remote))
+        Some(Chart::Remote(remote))
     });
     missing.collect()
 }
@@ -159,8 +150,7 @@ fn is_chart_named(path: &Path, name: &str) -> bool {
 
 /// What a file such as `Chart.yaml` says. Null if it cannot be read, which Helm will then say.
 pub(crate) fn description(file: &Path) -> Value {
-    let source = input::source(file).ok();
-    source.and_then(|it| Some(yaml::single(&it.text).ok()?.value)).unwrap_or_default()
+    input::source(file).map(|it| parsed(&it.text)).unwrap_or_default()
 }
 
 pub(crate) fn is_chart(directory: &Path) -> bool {
@@ -174,12 +164,11 @@ pub(crate) fn files_of(chart: &Path) -> impl Iterator<Item = PathBuf> {
     entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
-/// Some charts of this repository, and those that they depend on at any depth.
-pub(crate) fn with_local_dependencies(charts: Vec<PathBuf>) -> BTreeSet<PathBuf> {
-    let mut pending = Vec::from_iter(charts.into_iter().map(Dependency::Local));
+/// The charts of this repository that are among these, or that those depend on at any depth.
+pub(crate) fn local_charts(mut pending: Vec<Chart>) -> BTreeSet<PathBuf> {
     let mut all = BTreeSet::new();
     while let Some(dependency) = pending.pop() {
-        if let Dependency::Local(chart) = dependency
+        if let Chart::Local(chart) = dependency
             && all.insert(chart.clone())
         {
             pending.extend(dependencies(&chart));

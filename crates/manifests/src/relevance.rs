@@ -11,10 +11,8 @@ use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
 use crate::input;
-use crate::kustomization::Kustomizations;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::Resolved;
-use crate::render::Edited;
 use crate::repository::Repository;
 
 #[derive(Default)]
@@ -32,17 +30,12 @@ pub(crate) struct Relevance {
 }
 
 impl Relevance {
-    pub fn read(
-        &mut self,
-        files: &BTreeSet<&PathBuf>,
-        piped: &[&Source],
-        repository: &Repository,
-        kustomizations: &Kustomizations,
-    ) {
+    pub fn read(&mut self, files: &BTreeSet<&PathBuf>, piped: &[&Source], repository: &Repository) {
         let may_deploy =
             |file: &Path, text: &str| objects::is_fleet_file(file) || Deployer::may_occur_in(text);
         let read = |&file: &&PathBuf| Some((file.clone(), input::source(file).ok()?.text));
-        let piped = piped.par_iter().map(|it| (PathBuf::from(&it.name), it.text.clone()));
+        let piped = piped.par_iter().filter(|it| objects::may_occur_in(&it.text));
+        let piped = piped.map(|it| (PathBuf::from(&it.name), it.text.clone()));
         let texts = files.par_iter().filter_map(read).chain(piped);
         if !texts.clone().any(|(file, text)| may_deploy(&file, &text)) {
             return;
@@ -55,9 +48,9 @@ impl Relevance {
         self.written.values().for_each(|(_, objects)| self.objects.add(objects));
         let deploying = self.written.par_iter().filter(|(file, (text, _))| may_deploy(file, text));
         self.claims.par_extend(deploying.map(|(file, (_, objects))| {
-            let read = |it| deployers::read(it, file, repository, &self.objects, &Edited::new());
+            let read = |it| deployers::read(it, repository, &self.objects);
             let deployers = objects.iter().filter(|it| it.deploys());
-            let recipes = deployers.flat_map(|it| read(it).recipes(it, kustomizations));
+            let recipes = deployers.flat_map(|it| read(it).recipes(it, repository));
             (file.clone(), recipes.flat_map(|it| it.own_files).collect())
         }));
     }

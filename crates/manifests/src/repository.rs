@@ -1,22 +1,31 @@
-//! The repository around the input.
+//! The repository around the input, perhaps with edits that are being tried.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use ignore::WalkBuilder;
 use path_clean::clean;
 
 use crate::input::{self, STDIN};
+use crate::kustomization::Kustomization;
+use crate::memo::Memo;
+
+/// The new texts of some files, by their canonical paths.
+pub(crate) type Edited = HashMap<PathBuf, String>;
 
 /// The Git working trees that hold the input. Outside Git, the input's own directories stand in.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Repository {
     /// Each with the URLs of its remotes.
     trees: BTreeMap<PathBuf, OnceLock<Vec<String>>>,
     /// The arguments that are in no working tree.
     loose: BTreeSet<PathBuf>,
+    edited: Edited,
+    /// By their directories.
+    kustomizations: Memo<PathBuf, Option<Arc<Kustomization>>>,
 }
 
 impl Repository {
@@ -29,6 +38,33 @@ impl Repository {
             }
         }
         repository
+    }
+
+    /// The same, as if some files had other texts.
+    pub fn with(&self, edited: Edited) -> Self {
+        Self { trees: self.trees.clone(), loose: self.loose.clone(), edited, ..Self::default() }
+    }
+
+    pub fn has_edited(&self, files: &BTreeSet<PathBuf>) -> bool {
+        files.iter().any(|file| self.edited.contains_key(file))
+    }
+
+    pub fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
+        self.edited.get(file).map_or_else(|| fs::read(file), |text| Ok(text.clone().into()))
+    }
+
+    pub fn text(&self, file: &Path) -> Result<String, String> {
+        let read = || input::source(file).map(|it| it.text).map_err(|error| error.to_string());
+        self.edited.get(file).cloned().map_or_else(read, Ok)
+    }
+
+    /// The one in `directory`, if there is one.
+    pub fn kustomization(&self, directory: &Path) -> Option<Arc<Kustomization>> {
+        self.kustomizations.get(directory.to_owned(), || {
+            let file = Kustomization::file_in(directory)?;
+            let text = self.text(&file.canonicalize().ok()?).unwrap_or_default();
+            Some(Arc::new(Kustomization::parse(directory, file, &text)))
+        })
     }
 
     /// Its manifests, hidden ones too, except those that Git ignores.

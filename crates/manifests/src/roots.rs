@@ -3,16 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::kustomization::Kustomizations;
 use crate::recipe::{Content, Recipe, Resolved};
-use crate::release::{CHART_FILE, chart_of};
+use crate::release::{CHART_FILE, Chart, chart_of};
 use crate::repository::Repository;
 
 /// The roots that any of `files` may be a part of. It gives the files that they deploy too.
 pub(crate) fn roots(
     files: &BTreeSet<&PathBuf>,
     repository: &Repository,
-    kustomizations: &Kustomizations,
 ) -> (Vec<Resolved>, HashSet<PathBuf>) {
     let (mut charts, mut directories) = (BTreeSet::new(), BTreeSet::new());
     for file in files {
@@ -22,19 +20,20 @@ pub(crate) fn roots(
         directories.extend(chart.unwrap_or(file).ancestors().skip(1).take_while(is_within));
         charts.extend(chart);
     }
-    let all = Vec::from_iter(directories.into_iter().filter_map(|it| kustomizations.get(it)));
+    let all = Vec::from_iter(directories.into_iter().filter_map(|it| repository.kustomization(it)));
     let included: HashSet<_> = all.iter().flat_map(|it| it.included()).collect();
     let (outer, inner): (Vec<_>, _) = all.iter().partition(|it| !included.contains(&it.directory));
     let (mut roots, mut covered) = (Vec::new(), HashSet::new());
-    let resolve = |content| Recipe::bare(content).resolve(None, kustomizations);
+    let resolve = |it: &Path, content| Recipe::bare(it.into(), content).resolve(None, repository);
     // Kustomizations that include each other are all rendered, so that Kustomize says what is wrong.
     for mut group in [outer, inner] {
         group.retain(|it| it.file.canonicalize().is_ok_and(|file| !covered.contains(&file)));
-        roots.extend(group.iter().map(|it| resolve(Content::Kustomization(it.directory.clone()))));
+        roots.extend(group.iter().map(|it| resolve(&it.directory, Content::Kustomization)));
         covered.extend(roots.iter().flat_map(|root| root.covered.clone()));
     }
     charts.retain(|chart| !covered.contains(&chart.join(CHART_FILE)));
-    roots.extend(charts.into_iter().map(|it| resolve(Content::Chart(it.into(), Box::default()))));
+    let as_it_is = |chart: &Path| Content::Chart(Chart::Local(chart.into()), Box::default());
+    roots.extend(charts.into_iter().map(|it| resolve(it, as_it_is(it))));
     let covered = roots.iter().flat_map(|root| root.covered.clone()).collect();
     (roots, covered)
 }

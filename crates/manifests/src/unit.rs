@@ -7,20 +7,15 @@ use std::sync::Arc;
 use picket_check::Source;
 use picket_yaml::Position;
 
-use crate::names::Names;
+use crate::names::{Names, Place};
 use crate::recipe::{Recipe, Resolved};
 use crate::trace::{self, Base};
 
-pub(crate) struct Unit {
-    pub text: Text,
-    /// The objects that the input does not bear on, by their positions. They are not reported.
-    pub unaffected: BTreeSet<Position>,
-}
-
-pub(crate) enum Text {
+pub(crate) enum Unit {
     /// A file that nothing renders, and its canonical path. Standard input has none.
     Plain(Source, Option<PathBuf>),
-    Rendered(Arc<Rendering>),
+    /// With the positions of the objects that the input does not bear on. They are not reported.
+    Rendered(Arc<Rendering>, BTreeSet<Position>),
 }
 
 /// The output of a recipe.
@@ -41,56 +36,59 @@ impl Rendering {
         let source = Source { name: format!("<{program} {name}>"), text };
         Self { bases: trace::bases(&resolved.tree, &source), name, source, resolved }
     }
+
+    /// The document in which the object at `position` is written, if one is.
+    pub fn document(&self, position: Position) -> Option<Place> {
+        Some(self.bases.get(&position)?.as_ref()?.place.clone())
+    }
 }
 
 impl Resolved {
     /// What reports call it. A directory that is deployed with changes is named together with the file
     /// that makes them, and a release together with the directory that shapes its object.
     pub fn title(&self, names: &Names) -> String {
-        let directory = names.of(self.recipe.directory());
+        let directory = names.of(&self.recipe.directory);
         let Some(declaration) = &self.declaration else { return directory };
         let (object, recipe) = (&declaration.object, self.recipe.anonymous());
+        let bare = || Recipe::bare(recipe.directory.clone(), recipe.content.clone());
         let mut title = if recipe.is_chart() && !object.is_bundle() {
             let holder =
-                object.rendering.as_ref().map(|it| names.of(it.resolved.recipe.directory()));
+                object.rendering.as_ref().map(|it| names.of(&it.resolved.recipe.directory));
             holder.map_or(object.title(), |holder| format!("{} of {holder}", object.title()))
-        } else if recipe == Recipe::bare(recipe.content.clone()) || object.is_bundle() {
+        } else if recipe == bare() || object.is_bundle() {
             directory
         } else {
-            format!("{directory} by {}", names.of(&declaration.file))
+            format!("{directory} by {}", names.of(&object.place.0))
         };
-        title.extend(declaration.declared.variant.iter().map(|it| format!(" for {it}")));
+        title.extend(declaration.declared().variant.iter().map(|it| format!(" for {it}")));
         title
     }
 }
 
 impl Unit {
     pub fn source(&self) -> &Source {
-        match &self.text {
-            Text::Plain(source, _) => source,
-            Text::Rendered(rendering) => &rendering.source,
+        match self {
+            Self::Plain(source, _) => source,
+            Self::Rendered(rendering, _) => &rendering.source,
         }
     }
 
     pub fn rendering(&self) -> Option<&Arc<Rendering>> {
-        if let Text::Rendered(rendering) = &self.text { Some(rendering) } else { None }
+        if let Self::Rendered(rendering, _) = self { Some(rendering) } else { None }
     }
 
     /// The document in which the object at `position` is written, if one is.
-    pub fn document(&self, position: Position) -> Option<(PathBuf, Position)> {
-        match &self.text {
-            Text::Plain(source, path) => {
-                Some((path.clone().unwrap_or((&source.name).into()), position))
-            }
-            Text::Rendered(rendering) => {
-                rendering.bases.get(&position)?.as_ref().map(|it| (it.file.clone(), it.position))
-            }
+    pub fn document(&self, position: Position) -> Option<Place> {
+        match self {
+            Self::Plain(it, path) => Some((path.clone().unwrap_or((&it.name).into()), position)),
+            Self::Rendered(rendering, _) => rendering.document(position),
         }
     }
 
     /// Whether the object at or around `position` is one to report.
     pub fn reports(&self, position: Position) -> bool {
-        let object = self.rendering().and_then(|it| it.bases.range(..=position).next_back());
-        object.is_none_or(|(start, _)| !self.unaffected.contains(start))
+        let Self::Rendered(rendering, unaffected) = self else { return true };
+        let object = rendering.bases.range(..=position).next_back();
+        object.is_none_or(|(start, _)| !unaffected.contains(start))
     }
 }

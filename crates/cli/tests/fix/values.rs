@@ -211,6 +211,11 @@ fn a_release_that_takes_no_patches_is_not_advised_to() {
     let run = picket(&folder, "fix . --write");
     run.assert_says(1, &["no value of the chart sets", "turn on pod-defaults"]);
     assert!(!run.stdout.contains("--patches"), "{run:#?}");
+
+    let pod = crate::pod("a", &["web"]);
+    let folder = repository("", &[("app/fleet.yaml", "namespace: shop\n"), ("app/pod.yaml", &pod)]);
+    let run = picket(&folder, "fix app/fleet.yaml");
+    run.assert_says(1, &["pod.yaml is not in the input", "turn on pod-defaults"]);
 }
 
 #[test]

@@ -103,3 +103,34 @@ fn an_error_deep_in_templates_keeps_its_cause_and_the_charts_own_words() {
     let parts = ["web/templates/pod.yaml:1", "<.Values.ingress.enabled.deeper>", "nil pointer"];
     repository.picket("check .").says(2, &parts);
 }
+
+#[test]
+fn helms_cause_is_kept_whatever_comes_before_it() {
+    let values = r#"{mode: enabled, url: 'https://a.example', map: {a: b}, text: "a\n{{ 'hunter2' }}",
+    call: '{{ "hunter2" | first }}', deep: '{{ .Values.a.b }}'}"#;
+    let long = format!(r#"{{{{ fail "the start {} the end" }}}}"#, "and so on ".repeat(200));
+    for (template, parts) in [
+        (
+            r#"{{ fail "\n\nVALIDATION:\n\nset .Values.ingress.enabled\n\nsee https://docs.test" }}"#,
+            &["VALIDATION: set .Values.ingress.enabled see https://docs.test"][..],
+        ),
+        ("{{ tpl .Values.deep . }}", &["<.Values.a.b>: nil pointer"]),
+        ("{{ tpl .Values.call . }}", &["error calling first"]),
+        ("{{ tpl .Values.text . }}", &["malformed character constant"]),
+        ("{{ upper .Values.map }}", &["expected string; got map[string]interface {}"]),
+        (&long, &["the start and so on", " ... ", "and so on the end"]),
+    ] {
+        let repository = Repository::with(&format!(
+            "{}\n== chart/templates/pod.yaml\n{template}\n== release.yaml\n{}\n  {LOCAL_CHART}\n  values: {values}",
+            chart("chart", "web", "1.0.0"),
+            flux("HelmRelease", "web")
+        ));
+        let run = repository.picket("check .");
+        run.says(2, parts);
+        assert!(
+            !run.stderr.contains("hunter2") && !run.stderr.contains("--debug"),
+            "{}",
+            run.stderr
+        );
+    }
+}

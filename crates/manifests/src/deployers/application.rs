@@ -10,11 +10,12 @@ use picket_yaml as yaml;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
+use super::Declared;
 use super::reader::{Reader, Result, assignment, service_account, texts, walk};
 use crate::fields::{entries, is_set, items, picked, scalar, text};
 use crate::input;
 use crate::kustomization::Kustomization;
-use crate::recipe::{Content, Declared, Recipe};
+use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
 
 /// Argo CD passes over a file that holds this.
@@ -68,8 +69,7 @@ impl Reader<'_> {
 
     fn argo_source(&mut self, mut source: Source<'_>) -> Result<Recipe> {
         let mut recipe = if is_chart_source(&source.fields) {
-            let (directory, release) = self.remote(Chart::Remote(remote(&source.fields)?));
-            self.argo_chart(&source, directory, release)?
+            self.argo_chart(&source, Chart::Remote(remote(&source.fields)?))?
         } else {
             let path = text(&source.fields["path"]).ok_or("it names no source")?;
             let directory = self.in_repository(path, self.is_own(&source.fields))?;
@@ -104,14 +104,14 @@ impl Reader<'_> {
             Some("plugin") => Err("a plugin renders it".into()),
             Some("kustomize") | None if Kustomization::file_in(&directory).is_some() => {
                 let transformations = self.argo_transformations(source, &directory);
-                Ok(Recipe { transformations, ..Recipe::bare(Content::Kustomization(directory)) })
+                Ok(Recipe { transformations, ..Recipe::bare(directory, Content::Kustomization) })
             }
             Some("helm") | None if is_chart(&directory) => {
-                self.argo_chart(source, directory, Release::default())
+                self.argo_chart(source, Chart::Local(directory))
             }
             Some("directory") | None => {
                 let files = self.argo_files(&source.fields["directory"], &directory)?;
-                Ok(Recipe::bare(Content::Plain(directory, files)))
+                Ok(Recipe::bare(directory, Content::Plain(files)))
             }
             Some(tool) => Err(format!("its path has nothing for {tool} to render")),
         }
@@ -161,17 +161,13 @@ impl Reader<'_> {
         Ok(files)
     }
 
-    fn argo_chart(
-        &mut self,
-        source: &Source<'_>,
-        home: PathBuf,
-        mut release: Release,
-    ) -> Result<Recipe> {
+    fn argo_chart(&mut self, source: &Source<'_>, chart: Chart) -> Result<Recipe> {
         let helm = &source.fields["helm"];
-        let local = (release.chart == Chart::Local).then_some(&*home);
+        let name = Some(text(&helm["releaseName"]).unwrap_or(source.name).into());
+        let mut release = Release { name, skips_tests: true, ..Release::default() };
         let are_optional = helm["ignoreMissingValueFiles"] == true;
         for name in items(&helm["valueFiles"]).filter_map(text).unique() {
-            release.values.extend(self.argo_file(source, local, name, are_optional)?);
+            release.values.extend(self.argo_file(source, &chart, name, are_optional)?);
         }
         let inline = Some(&helm["valuesObject"]).filter(|it| !it.is_null());
         release.values.extend(self.values(inline.unwrap_or(&helm["values"])));
@@ -181,7 +177,7 @@ impl Reader<'_> {
             release.flags.push(assignment(flag, &path, &source.expanded(&parameter["value"])));
         }
         for [path, name] in items(&helm["fileParameters"]).map(|it| texts(it, ["name", "path"])) {
-            let Some(Values::File(file)) = self.argo_file(source, local, name, false)? else {
+            let Some(Values::File(file)) = self.argo_file(source, &chart, name, false)? else {
                 return Err(format!("its file {name} is not in this repository"));
             };
             release.flags.push(format!("--set-literal={path}={}", self.text_of(file)?));
@@ -193,16 +189,14 @@ impl Reader<'_> {
         if helm["skipSchemaValidation"] == true {
             release.flags.push("--skip-schema-validation".into());
         }
-        release.name = Some(text(&helm["releaseName"]).unwrap_or(source.name).into());
-        release.skips_tests = true;
-        Ok(Recipe::bare(Content::Chart(home, release.into())))
+        Ok(self.installing(chart, release))
     }
 
-    /// A file in the source that `$ref/` names, or else in the chart, which may be a `local` one.
+    /// A file in the source that `$ref/` names, or else in the chart.
     fn argo_file(
         &self,
         source: &Source<'_>,
-        local: Option<&Path>,
+        chart: &Chart,
         name: &str,
         is_optional: bool,
     ) -> Result<Option<Values>> {
@@ -213,14 +207,14 @@ impl Reader<'_> {
         let is_lender = |it: &&Value| first.strip_prefix('$').is_some_and(|name| it["ref"] == name);
         let lender = items(&source.spec["sources"]).find(is_lender);
         let path = source.expanded(&if lender.is_some() { rest } else { name }.into());
-        let file = match (lender, local) {
+        let file = match (lender, chart) {
             (Some(lender), _) if self.is_own(lender) == Some(false) => {
                 return Err("its values are in another repository".into());
             }
-            (None, None) => {
+            (None, Chart::Remote(_)) => {
                 return Ok(Some(Values::OfChart(path.trim_start_matches('/').into(), is_optional)));
             }
-            (None, Some(chart)) if !path.starts_with('/') => self.path(chart, &path),
+            (None, Chart::Local(chart)) if !path.starts_with('/') => self.path(chart, &path),
             _ => self.repository.resolve(self.file, &path),
         };
         let missing = format!("its values file {name} is not in this repository");

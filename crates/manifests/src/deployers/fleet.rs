@@ -9,11 +9,12 @@ use picket_check::GapKind;
 use picket_yaml as yaml;
 use serde_json::{Value, json};
 
+use super::Declared;
 use super::reader::{Reader, Result, service_account, texts, walk};
 use crate::fields::{is_set, items, picked, scalar, text};
 use crate::input::is_manifest;
 use crate::objects::{FLEET_FILES, is_fleet_file};
-use crate::recipe::{Content, Declared, Recipe};
+use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
 
 /// The bundle's options, and then those that a target changes.
@@ -67,11 +68,12 @@ impl Reader<'_> {
     ) -> Result<Declared> {
         let kustomization = self.path(directory, options.text("/kustomize/dir").unwrap_or("."));
         let kustomization = kustomization.filter(|it| it.join("kustomization.yaml").is_file());
-        let mut recipe = match (self.release(options, directory)?, kustomization) {
-            (Some((chart, release)), kustomization) => {
-                Recipe::bare(Content::Chart(chart, Release { kustomization, ..release }.into()))
+        let mut recipe = match (self.fleet_chart(options, directory)?, kustomization) {
+            (Some(chart), kustomization) => {
+                let release = self.release(options, directory)?;
+                self.installing(chart, Release { kustomization, ..release })
             }
-            (None, Some(kustomization)) => Recipe::bare(Content::Kustomization(kustomization)),
+            (None, Some(kustomization)) => Recipe::bare(kustomization, Content::Kustomization),
             (None, None) => self.plain(options, directory)?,
         };
         let forced = options.text("/namespace");
@@ -83,21 +85,23 @@ impl Reader<'_> {
         Ok(Declared { recipe, variant, patches: None, values: Some(at.key("helm").key("values")) })
     }
 
-    fn release(&mut self, options: Options<'_>, top: &Path) -> Result<Option<(PathBuf, Release)>> {
+    fn fleet_chart(&self, options: Options<'_>, top: &Path) -> Result<Option<Chart>> {
         let [repository, chart] = ["/helm/repo", "/helm/chart"].map(|it| options.text(it));
-        let local = self.path(top, chart.unwrap_or(".")).filter(|it| is_chart(it));
-        let (chart, mut release) = match (repository, chart, local) {
-            (None, _, Some(local)) => (local, Release::default()),
-            (None, None, None) => return Ok(None),
+        let version = options.all("/helm/version").last().unwrap_or(&Value::Null);
+        let remote = Remote::new(repository.unwrap_or(""), chart.unwrap_or(""), version);
+        match (repository, chart, self.path(top, chart.unwrap_or(".")).filter(|it| is_chart(it))) {
+            (None, _, Some(local)) => Ok(Some(Chart::Local(local))),
+            (None, None, None) => Ok(None),
             (None, Some(url), None) if !url.contains("://") || url.contains("::") => {
-                return Err("its chart is in another repository".into());
+                Err("its chart is in another repository".into())
             }
-            _ => {
-                let version = options.all("/helm/version").last().unwrap_or(&Value::Null);
-                let remote = Remote::new(repository.unwrap_or(""), chart.unwrap_or(""), version);
-                self.remote(Chart::Remote(remote))
-            }
-        };
+            _ => Ok(Some(Chart::Remote(remote))),
+        }
+    }
+
+    fn release(&mut self, options: Options<'_>, top: &Path) -> Result<Release> {
+        let name = options.text("/helm/releaseName").or(options.text("/name")).map(Into::into);
+        let mut release = Release { name, skips_tests: true, ..Release::default() };
         for (layer, helm) in options.0.iter().map(|it| &it["helm"]).enumerate() {
             release.values.extend(self.values(&helm["values"]));
             // Fleet passes over the bundle's own files unless the bundle names its chart.
@@ -123,9 +127,7 @@ impl Reader<'_> {
                 }
             }
         }
-        release.name = options.text("/helm/releaseName").or(options.text("/name")).map(Into::into);
-        release.skips_tests = true;
-        Ok(Some((chart, release)))
+        Ok(release)
     }
 
     /// An overlay's `a.yaml` replaces or adds that file, and its `a_patch.yaml` patches it.
@@ -159,8 +161,8 @@ impl Reader<'_> {
             entries.extend(paths.map(|path| json!({"path": path.to_str(), "target": target})));
         }
         let transformations = picked(&json!({"patches": entries}), &["patches"]);
-        let content = Content::Plain(directory.into(), files.into_values().collect());
-        Ok(Recipe { transformations, ..Recipe::bare(content) })
+        let content = Content::Plain(files.into_values().collect());
+        Ok(Recipe { transformations, ..Recipe::bare(directory.into(), content) })
     }
 }
 

@@ -6,10 +6,11 @@ use picket::path;
 use picket_check::{Gap, GapKind};
 use serde_json::{Value, json};
 
+use super::Declared;
 use super::reader::{Data, Reader, Result, texts, walk};
 use crate::fields::{entries, items, picked, scalar, text};
 use crate::kustomization::Kustomization;
-use crate::recipe::{Content, Declared, Recipe};
+use crate::recipe::{Content, Recipe};
 use crate::render::Variables;
 
 /// Other tools' configuration, which Flux leaves out of every source.
@@ -22,8 +23,8 @@ impl Reader<'_> {
         let path = text(&spec["path"]).unwrap_or_default();
         let directory = self.in_source(self.object, &spec["sourceRef"], path)?;
         let content = match Kustomization::file_in(&directory) {
-            Some(_) => Content::Kustomization(directory.clone()),
-            None if directory.is_dir() => Content::Files(directory.clone(), resources(&directory)),
+            Some(_) => Content::Kustomization,
+            None if directory.is_dir() => Content::Files(resources(&directory)),
             None => return Err("its path is no directory".into()),
         };
         // An image takes the place of the Kustomization's own entry, so each unset field is null.
@@ -41,14 +42,9 @@ impl Reader<'_> {
             variables: self.variables(&spec["postBuild"])?,
             metadata: picked(&spec["commonMetadata"], &["annotations", "labels"]),
             deployer: self.flux_user("kustomize-controller"),
-            ..Recipe::bare(content)
+            ..Recipe::bare(directory, content)
         };
-        Ok(Declared {
-            recipe,
-            variant: None,
-            patches: Some(path!["spec", "patches"]),
-            values: None,
-        })
+        Ok(Declared { recipe, patches: Some(path!["spec", "patches"]), ..Declared::default() })
     }
 
     /// Flux and Argo CD have the same two fields for these.

@@ -1,16 +1,15 @@
 //! Flux's HelmRelease.
 
-use std::path::PathBuf;
-
 use picket::path;
 use picket_check::GapKind;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::Declared;
 use super::reader::{Reader, Result, texts};
 use crate::fields::{items, names_context, picked, scalar, text};
 use crate::objects::Object;
-use crate::recipe::{Content, Declared, Recipe};
+use crate::recipe::Recipe;
 use crate::release::{Chart, Release, Remote, Values};
 
 /// Helm's limit.
@@ -19,16 +18,17 @@ const LONGEST_NAME: usize = 53;
 impl Reader<'_> {
     pub fn helm_release(&mut self) -> Result<Declared> {
         let (object, spec) = (self.object, self.spec_with_defaults());
-        let (directory, mut release) = match &spec["chartRef"] {
-            Value::Null => self.chart(object, &spec["chart"]["spec"])?,
+        let mut release = Release::default();
+        let chart = match &spec["chartRef"] {
+            Value::Null => self.chart(object, &spec["chart"]["spec"], &mut release)?,
             reference if reference["kind"] == "ExternalArtifact" => {
-                (self.in_source(object, reference, "")?, Release::default())
+                Chart::Local(self.in_source(object, reference, "")?)
             }
             reference => match self.source(object, reference)? {
                 source if source.kind() == "HelmChart" => {
-                    self.chart(&source, &source.value["spec"])?
+                    self.chart(&source, &source.value["spec"], &mut release)?
                 }
-                source => self.remote(artifact(&source.value["spec"])?),
+                source => artifact(&source.value["spec"])?,
             },
         };
         self.add_values(&spec, &mut release)?;
@@ -48,7 +48,7 @@ impl Reader<'_> {
             metadata: picked(&spec["commonMetadata"], &["annotations", "labels"]),
             namespace: target.or(object.namespace()).map(String::from),
             deployer: self.flux_user("helm-controller"),
-            ..Recipe::bare(Content::Chart(directory, release.into()))
+            ..self.installing(chart, release)
         };
         let [patches, values] = ["postRenderers", "values"].map(|key| Some(path!["spec", key]));
         Ok(Declared { recipe, variant: None, patches, values })
@@ -72,30 +72,28 @@ impl Reader<'_> {
     }
 
     /// `spec` is that of Flux's HelmChart `holder`, or of the template for one in it.
-    fn chart(&mut self, holder: &Object, spec: &Value) -> Result<(PathBuf, Release)> {
+    fn chart(&mut self, holder: &Object, spec: &Value, release: &mut Release) -> Result<Chart> {
         let (name, reference) =
             (text(&spec["chart"]).ok_or("it names no chart")?, &spec["sourceRef"]);
         let files = [&spec["valuesFile"]].into_iter().chain(items(&spec["valuesFiles"]));
         let files = Vec::from_iter(files.filter_map(text));
         let are_optional = spec["ignoreMissingValuesFiles"] == true;
-        let (directory, mut release);
+        release.replaces_defaults = !files.is_empty();
         if reference["kind"] == "HelmRepository" {
             let source = &self.source(holder, reference)?.value["spec"];
             let url = text(&source["url"]).ok_or("its source has no url")?;
             let remote = Remote::new(url, name, &spec["version"]).plain_if(&source["insecure"]);
-            (directory, release) = self.remote(Chart::Remote(remote));
             release.values.extend(files.iter().map(|it| Values::OfChart(it.into(), are_optional)));
-        } else {
-            (directory, release) = (self.in_source(holder, reference, name)?, Release::default());
-            for file in &files {
-                match self.in_source(holder, reference, file) {
-                    Err(_) if are_optional => {}
-                    file => release.values.push(Values::File(file?)),
-                }
+            return Ok(Chart::Remote(remote));
+        }
+        let directory = self.in_source(holder, reference, name)?;
+        for file in files {
+            match self.in_source(holder, reference, file) {
+                Err(_) if are_optional => {}
+                file => release.values.push(Values::File(file?)),
             }
         }
-        release.replaces_defaults = !files.is_empty();
-        Ok((directory, release))
+        Ok(Chart::Local(directory))
     }
 
     fn add_values(&mut self, spec: &Value, release: &mut Release) -> Result<()> {

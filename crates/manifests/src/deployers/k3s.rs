@@ -3,11 +3,12 @@
 use picket::path;
 use serde_json::Value;
 
+use super::Declared;
 use super::reader::{Reader, Result, assignment, decoded, service_account, texts};
 use crate::fields::{entries, is_set, items, scalar, text};
 use crate::objects::K3S_CHART;
-use crate::recipe::{Content, Declared, Recipe};
-use crate::release::{Chart, Remote};
+use crate::recipe::Recipe;
+use crate::release::{Chart, Release, Remote};
 
 /// The one repository that the installing Job knows by name.
 const STABLE: &str = "https://charts.helm.sh/stable";
@@ -17,7 +18,8 @@ const WITHOUT_CHART: &str = "it changes a HelmChart that is not in the input, su
 impl Reader<'_> {
     pub fn helm_chart(&mut self) -> Result<Declared> {
         let (object, spec) = (self.object, &self.object.value["spec"]);
-        let (directory, mut release) = self.remote(chart(spec)?);
+        let (chart, name) = (chart(spec)?, Some(object.name().into()));
+        let mut release = Release { name, skips_tests: true, ..Release::default() };
         let configuration = self.find(["HelmChartConfig", object.name(), ""])?;
         for spec in [spec].into_iter().chain(configuration.iter().map(|it| &it.value["spec"])) {
             release.values.extend(self.values(&spec["valuesContent"]));
@@ -36,12 +38,11 @@ impl Reader<'_> {
             let flag = if is_word || value.is_number() { "--set" } else { "--set-string" };
             Some(assignment(flag, path, &text))
         }));
-        (release.name, release.skips_tests) = (Some(object.name().into()), true);
         let account = format!("helm-{}", object.name());
         let recipe = Recipe {
             namespace: text(&spec["targetNamespace"]).or(object.namespace()).map(String::from),
             deployer: object.namespace().map(|namespace| service_account(namespace, &account)),
-            ..Recipe::bare(Content::Chart(directory, release.into()))
+            ..self.installing(chart, release)
         };
         let values = Some(path!["spec", "valuesContent"]);
         Ok(Declared { recipe, variant: None, patches: None, values })

@@ -10,15 +10,14 @@ mod k3s;
 mod reader;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use picket::FieldPath;
 use picket_check::Gap;
 
-use crate::kustomization::Kustomizations;
 use crate::objects::{Object, Objects};
-use crate::recipe::{Content, Declaration, Declared, Resolved};
-use crate::render::Edited;
+use crate::recipe::{Content, Recipe, Resolved};
 use crate::repository::Repository;
 use reader::Reader;
 
@@ -45,16 +44,38 @@ pub(crate) struct Reading {
     pub files: BTreeSet<PathBuf>,
 }
 
-/// Reads `object`, which is written in `file`.
-pub(crate) fn read(
-    object: &Object,
-    file: &Path,
-    repository: &Repository,
-    objects: &Objects,
-    edited: &Edited,
-) -> Reading {
+/// A recipe that an object declares.
+#[derive(Default)]
+pub(crate) struct Declared {
+    pub recipe: Recipe,
+    /// What tells it from the object's other recipes, such as "the target edge".
+    pub variant: Option<String>,
+    /// Where the object has, or would have, its patches. For a HelmRelease, that is `postRenderers`.
+    pub patches: Option<FieldPath>,
+    /// Where the object has, or would have, its own values. They may be YAML in a string.
+    pub values: Option<FieldPath>,
+}
+
+/// Where a recipe comes from.
+#[derive(Clone)]
+pub(crate) struct Declaration {
+    pub object: Arc<Object>,
+    pub reading: Arc<Reading>,
+    /// Which of the object's recipes it is.
+    pub index: usize,
+}
+
+impl Declaration {
+    pub fn declared(&self) -> &Declared {
+        &self.reading.declared[self.index]
+    }
+}
+
+/// Reads `object`, which may refer to some of the `objects`.
+pub(crate) fn read(object: &Object, repository: &Repository, objects: &Objects) -> Arc<Reading> {
     let reading = Reading { files: object.files().clone(), ..Reading::default() };
-    let mut reader = Reader { object, file, repository, objects, edited, reading, paths: vec![] };
+    let file = &object.place.0;
+    let mut reader = Reader { object, file, repository, objects, reading, paths: Vec::new() };
     match object.kind() {
         _ if object.depth() > DEEPEST_DEPLOYMENT => {
             reader.fail(format!("it is deployed through more than {DEEPEST_DEPLOYMENT} others"))
@@ -75,7 +96,7 @@ pub(crate) fn read(
             release.flags.push("--skip-schema-validation".into());
         }
     }
-    reading
+    reading.into()
 }
 
 impl Reading {
@@ -84,20 +105,14 @@ impl Reading {
     }
 
     /// The recipes in this reading of `object`.
-    pub fn recipes(&self, object: &Arc<Object>, all: &Kustomizations) -> Vec<Resolved> {
-        let (file, position) = object.place();
+    pub fn recipes(
+        self: &Arc<Self>,
+        object: &Arc<Object>,
+        repository: &Repository,
+    ) -> Vec<Resolved> {
         let recipes = self.declared.iter().enumerate().map(|(index, declared)| {
-            let declaration = Declaration {
-                object: object.clone(),
-                file: file.clone(),
-                position,
-                index,
-                declared: declared.clone(),
-                references: self.references.clone(),
-                may_hide_context: self.may_hide_context,
-                files: self.files.clone(),
-            };
-            declared.recipe.clone().resolve(Some(declaration.into()), all)
+            let declaration = Declaration { object: object.clone(), reading: self.clone(), index };
+            declared.recipe.clone().resolve(Some(declaration), repository)
         });
         recipes.collect()
     }

@@ -11,13 +11,12 @@ use picket_check::{ANYWHERE, Gap, GapKind};
 use picket_yaml as yaml;
 use serde_json::Value;
 
-use super::Reading;
+use super::{Declared, Reading};
 use crate::fields::{entries, names_context, scalar};
 use crate::input;
 use crate::objects::{Object, Objects, Reference};
-use crate::recipe::Declared;
+use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Values};
-use crate::render::Edited;
 use crate::repository::Repository;
 
 /// How SOPS starts what it has encrypted.
@@ -33,7 +32,6 @@ pub(super) struct Reader<'r> {
     pub file: &'r Path,
     pub repository: &'r Repository,
     pub objects: &'r Objects,
-    pub edited: &'r Edited,
     pub reading: Reading,
     /// The paths of this repository that the recipe at hand has named so far.
     pub paths: Vec<PathBuf>,
@@ -129,10 +127,13 @@ impl Reader<'_> {
         Some(Values::Text(values.to_string()))
     }
 
-    /// A remote chart counts as a part of the directory in which the object is written.
-    pub fn remote(&self, chart: Chart) -> (PathBuf, Release) {
-        let directory = self.file.parent().unwrap_or(self.file).to_owned();
-        (directory, Release { chart, ..Release::default() })
+    /// A chart from elsewhere counts as a part of the directory in which the object is written.
+    pub fn installing(&self, chart: Chart, release: Release) -> Recipe {
+        let directory = match &chart {
+            Chart::Local(directory) => directory,
+            _ => self.file.parent().unwrap_or(self.file),
+        };
+        Recipe::bare(directory.to_owned(), Content::Chart(chart, release.into()))
     }
 
     /// The file or directory that `name` means in `directory`, if the repository has it.
@@ -144,8 +145,7 @@ impl Reader<'_> {
     /// The text of a file that configures the tool.
     pub fn text_of(&mut self, file: PathBuf) -> Result<String> {
         self.reading.files.insert(file.clone());
-        let read = || input::source(&file).map(|it| it.text).map_err(|error| error.to_string());
-        self.edited.get(&file).cloned().map_or_else(read, Ok)
+        self.repository.text(&file)
     }
 
     /// What a path from the top of a repository means, if that is this repository. `is_own` says

@@ -9,11 +9,9 @@ use picket_check::fix::{as_edits, with_fixes};
 use picket_yaml::{Edit, Position};
 use serde_json::{Value, json};
 
-use crate::manifests::Manifests;
-use crate::recipe::Resolved;
-use crate::render::Edited;
-use crate::trace::{Documents, documents, inflaters};
+use crate::trace::{Documents, documents};
 use crate::unit::Rendering;
+use crate::workspace::Workspace;
 
 /// The fixes that the objects of a rendering need, by the objects' positions.
 pub(super) type Needs = BTreeMap<Position, Vec<Fix>>;
@@ -32,7 +30,7 @@ pub(super) struct Effect {
 
 /// The effect on each object, if `text` is the new output. There is none if objects have come or gone.
 pub(super) fn of(
-    manifests: &Manifests,
+    workspace: &Workspace,
     rendering: &Rendering,
     text: &str,
     needs: &Needs,
@@ -40,8 +38,9 @@ pub(super) fn of(
     let before = documents(&rendering.source.text);
     // A chart may make up passwords and certificates. Those differ without an edit too.
     let again = LazyCell::new(|| {
-        let resolved = Some(&rendering.resolved).filter(|it| has_chart(it));
-        let text = resolved.and_then(|it| manifests.render(it, &Edited::new()).ok());
+        let resolved = Some(&rendering.resolved);
+        let of_helm = resolved.filter(|it| it.recipe.is_chart() || it.tree.inflaters().count() > 0);
+        let text = of_helm.and_then(|it| workspace.render(it, &workspace.repository).ok());
         text.and_then(|text| paired(&before, &text)).unwrap_or_default()
     });
     let effects = paired(&before, text)?.into_iter().map(|(position, after)| {
@@ -56,11 +55,6 @@ pub(super) fn of(
         (position, Effect { before, after, made, is_exact })
     });
     Some(effects.collect())
-}
-
-/// Whether Helm has a part in the output.
-pub(super) fn has_chart(resolved: &Resolved) -> bool {
-    resolved.recipe.is_chart() || inflaters(resolved).next().is_some()
 }
 
 /// The objects in `text`, by the positions that they have in `before`. A post-renderer reorders them.

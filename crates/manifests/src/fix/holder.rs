@@ -9,8 +9,8 @@ use picket_check::{Source, fix};
 use picket_yaml::{self as yaml, Edit, Position, Splice};
 use serde_json::Value;
 
-use crate::fields::{entries, items, names_context};
-use crate::trace::{Documents, documents, inflaters};
+use crate::fields::{entries, items, names_context, parsed};
+use crate::trace::{Documents, documents};
 use crate::unit::Unit;
 
 /// The object's own document, or the one with the values of its chart.
@@ -32,26 +32,25 @@ impl Holder {
         let resolved = &unit.rendering().ok_or(UNDEFINED)?.resolved;
         let (file, position, path, values) = match &resolved.declaration {
             _ if !resolved.recipe.is_chart() => {
-                let inflater = inflaters(resolved).unique_by(|it| &it.file).at_most_one();
+                let inflater = resolved.tree.inflaters().unique_by(|it| &it.file).at_most_one();
                 let inflater =
                     inflater.map_err(|_| "more than one Kustomization there has helmCharts")?;
                 let inflater = inflater.ok_or(UNDEFINED)?;
                 (inflater.file.clone(), None, path![], inflater.fields["helmCharts"].clone())
             }
             None => {
-                let file = resolved.recipe.directory().join("values.yaml").canonicalize();
+                let file = resolved.recipe.directory.join("values.yaml").canonicalize();
                 (file.map_err(|_| "its chart has no values.yaml")?, None, path![], Value::Null)
             }
-            Some(declaration) if declaration.may_hide_context => {
+            Some(declaration) if declaration.reading.may_hide_context => {
                 return Err("its encrypted values may set security contexts too");
             }
             Some(declaration) => {
-                let (object, path) = (&declaration.object, declaration.declared.values.clone());
-                let written = object.document().zip(path);
-                let ((file, position), path) =
-                    written.ok_or("a template makes its release's values")?;
-                let values = values_at(&object.value, &path);
-                (file.into(), (!object.is_bundle()).then_some(position), path, values)
+                let (object, path) = (&declaration.object, declaration.declared().values.clone());
+                let path = path.filter(|_| object.is_written());
+                let path = path.ok_or("a template makes its release's values")?;
+                let ((file, position), values) = (&object.place, values_at(&object.value, &path));
+                (file.clone(), (!object.is_bundle()).then_some(*position), path, values)
             }
         };
         if has_variable(&values, false) {
@@ -64,7 +63,7 @@ impl Holder {
 /// The values at `path` in a document, which may be YAML in a string.
 pub(super) fn values_at(document: &Value, path: &FieldPath) -> Value {
     match path.get_in(document) {
-        Some(Value::String(text)) => yaml::single(text).map(|it| it.value).unwrap_or_default(),
+        Some(Value::String(text)) => parsed(text),
         values => values.cloned().unwrap_or_default(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use picket::{FieldPath, Step, path};
@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::fields::{entries, items, names_context, text};
-use crate::release::{self, CHART_FILE, Dependency, description};
+use crate::release::{self, CHART_FILE, Chart, description};
 use crate::render::Renderer;
 
 /// What charts call these keys, for those that list them nowhere.
@@ -21,16 +21,14 @@ static IN_TEMPLATE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b").expect("it is valid")
 });
 
-/// The keys for a `chart`, if its directory is known. `given` is all that is passed to it, and `own` is
-/// the part of that which is to be edited.
-pub(super) fn of(
-    chart: Option<PathBuf>,
-    given: &Value,
-    own: &Value,
-    renderer: &Renderer,
-) -> Vec<FieldPath> {
+/// The keys for a `chart`. `given` is all that is passed to it, and `own` is the part of that which is to
+/// be edited.
+pub(super) fn of(chart: &Chart, given: &Value, own: &Value, renderer: &Renderer) -> Vec<FieldPath> {
     let mut keys = BTreeSet::from_iter(usual(&path![]));
-    chart.iter().for_each(|chart| in_chart(chart, &path![], renderer, &mut keys));
+    renderer
+        .directory_of(chart)
+        .iter()
+        .for_each(|chart| in_chart(chart, &path![], renderer, &mut keys));
     in_values(given, &path![], &mut keys);
     // Helm does not merge lists, so an item can be changed only where it is written.
     keys.retain(|key| {
@@ -51,31 +49,24 @@ fn in_chart(chart: &Path, at: &FieldPath, renderer: &Renderer, keys: &mut BTreeS
             named.filter(|key| key.get_in(&defaults).is_none_or(is_map)).map(|key| at.join(&key)),
         );
     }
-    let subcharts = Vec::from_iter(subcharts(chart, renderer));
+    let present = chart.join("charts").read_dir().into_iter().flatten().flatten();
+    let missing =
+        release::dependencies(chart).into_iter().flat_map(|it| renderer.directory_of(&it));
+    let subcharts = present.map(|entry| entry.path()).chain(missing);
+    let subcharts = Vec::from_iter(subcharts.map(|it| (description(&it.join(CHART_FILE)), it)));
     let listed = description(&chart.join(CHART_FILE))["dependencies"].take();
     for dependency in items(&listed) {
         let Some(key) = text(&dependency["alias"]).or(text(&dependency["name"])) else { continue };
         let own = at.clone().key(key);
-        match subcharts.iter().find(|(_, about)| about["name"] == dependency["name"]) {
+        match subcharts.iter().find(|(about, _)| about["name"] == dependency["name"]) {
             // A library's templates get the values of the chart that includes them.
-            Some((library, about)) if about["type"] == "library" => {
+            Some((about, library)) if about["type"] == "library" => {
                 in_chart(library, at, renderer, keys);
             }
-            Some((subchart, _)) => in_chart(subchart, &own, renderer, keys),
+            Some((_, subchart)) => in_chart(subchart, &own, renderer, keys),
             None => keys.extend(usual(&own)),
         }
     }
-}
-
-/// The directories of a chart's subcharts, each with its `Chart.yaml`.
-fn subcharts(chart: &Path, renderer: &Renderer) -> impl Iterator<Item = (PathBuf, Value)> {
-    let present = chart.join("charts").read_dir().into_iter().flatten().flatten();
-    let missing = release::dependencies(chart).into_iter().filter_map(|it| match it {
-        Dependency::Local(directory) => Some(directory),
-        Dependency::Remote(remote) => renderer.fetch(&remote).ok(),
-    });
-    let all = present.map(|entry| entry.path()).chain(missing);
-    all.map(|directory| (directory.clone(), description(&directory.join(CHART_FILE))))
 }
 
 fn in_values(values: &Value, at: &FieldPath, keys: &mut BTreeSet<FieldPath>) {

@@ -19,9 +19,10 @@ use picket_check::{Judged, Objection, Policies, Report, Source};
 use picket_yaml::{self as yaml, Splice};
 use rayon::prelude::*;
 
-use crate::found::Failure;
+use crate::discovery::Search;
+use crate::found::Found;
 use crate::manifests::Manifests;
-use crate::unit::{Text, Unit};
+use crate::unit::Unit;
 use holder::Holder;
 use proof::Proof;
 
@@ -48,11 +49,9 @@ pub struct Fixer<'f> {
     manifests: &'f Manifests,
     policies: &'f Policies,
     report: &'f Report,
-    /// The further renderings in the repository that use a file with a finding, and their objects.
-    users: Vec<Unit>,
+    /// Whatever else in the repository uses a file with a finding, or may do so.
+    users: Found,
     their_objects: Vec<Judged>,
-    /// What may use such a file too, and could not be rendered.
-    failures: Vec<Failure>,
 }
 
 impl<'f> Fixer<'f> {
@@ -63,40 +62,18 @@ impl<'f> Fixer<'f> {
         report: &'f Report,
         edits_files: bool,
     ) -> Self {
-        let (users, their_objects, failures) = Default::default();
-        let mut fixer = Self { manifests, policies, report, users, their_objects, failures };
-        if edits_files {
-            fixer.find_users();
+        let users = if edits_files { users(manifests, report) } else { Found::default() };
+        let mut fixer = Self { manifests, policies, report, users, their_objects: Vec::new() };
+        if !fixer.users.units.is_empty() {
+            // The input comes along for the sake of its Namespaces.
+            fixer.their_objects = manifests.judge_units(&fixer.units(), policies, || {}).0;
+            fixer.their_objects.retain(|it| unit_of(it) >= manifests.units.len());
         }
         fixer
     }
 
-    fn find_users(&mut self) {
-        let manifests = self.manifests;
-        let files = self.report.objects.iter().filter_map(|Judged { judgement, origin }| {
-            judgement.of_policies().flat_map(|it| &it.objections).find(|it| it.fix.is_some())?;
-            let (unit, position) = origin.read_at?;
-            match &manifests.units[unit].text {
-                Text::Plain(_, path) => path.clone(),
-                _ => Some(Holder::of(&manifests.units[unit], position).ok()?.file),
-            }
-        });
-        let files = HashSet::from_iter(files);
-        let Some(renderer) = manifests.renderer.as_ref().filter(|_| !files.is_empty()) else {
-            return;
-        };
-        let others = manifests.repository.files().into_iter().chain(manifests.listed.clone());
-        let found = manifests.search(renderer, &files, others.collect(), &|_| false);
-        let own = manifests.units.iter().filter_map(Unit::rendering).map(|it| &it.resolved.recipe);
-        let own: HashSet<_> = own.collect();
-        (self.users, self.failures) = (found.units, found.failures);
-        self.users.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
-        if !self.users.is_empty() {
-            // The input comes along for the sake of its Namespaces.
-            let units = Vec::from_iter(manifests.units.iter().chain(&self.users));
-            self.their_objects = manifests.judge_units(&units, self.policies, || {}).0;
-            self.their_objects.retain(|it| unit_of(it) >= manifests.units.len());
-        }
+    fn units(&self) -> Vec<&Unit> {
+        self.manifests.units.iter().chain(&self.users.units).collect()
     }
 
     /// Every object whose fixes bear on the edits: those of the report, and the others from their files.
@@ -112,8 +89,8 @@ impl<'f> Fixer<'f> {
 
     /// The files with the fixes. Only the report's plans are left, with the fixes that were made.
     pub fn edit(&self, plans: &mut Vec<Plan<'_>>) -> Vec<FixedFile> {
-        let units = Vec::from_iter(self.manifests.units.iter().chain(&self.users));
-        let failures = Vec::from_iter(self.manifests.failures.iter().chain(&self.failures));
+        let units = self.units();
+        let failures = Vec::from_iter(self.manifests.failures.iter().chain(&self.users.failures));
         let used = units.iter().filter_map(|it| it.rendering()).flat_map(|it| &it.resolved.files);
         let used: HashSet<_> = used.chain(failures.iter().flat_map(|it| &it.may_use)).collect();
 
@@ -123,8 +100,8 @@ impl<'f> Fixer<'f> {
         for own in reported.chunk_by_mut(|one, other| unit_of(one.judged) == unit_of(other.judged))
         {
             let indexes = Vec::from_iter(indexes.by_ref().take(own.len()));
-            match &units[unit_of(own[0].judged)].text {
-                Text::Plain(source, path) if path.as_ref().is_none_or(|it| !used.contains(it)) => {
+            match units[unit_of(own[0].judged)] {
+                Unit::Plain(source, path) if path.as_ref().is_none_or(|it| !used.contains(it)) => {
                     direct.push((source, own, indexes));
                 }
                 _ => to_prove.extend(indexes),
@@ -136,12 +113,36 @@ impl<'f> Fixer<'f> {
         let mut files: Vec<_> = edited.collect();
         to_prove.retain(|&index| !plans[index].fixes.is_empty());
         if !to_prove.is_empty() {
-            files
-                .extend(Proof::new(self.manifests, &units, &failures, plans).run(plans, &to_prove));
+            let proof = Proof::new(self.manifests, &units, &failures, plans);
+            files.extend(proof.run(plans, &to_prove));
         }
         plans.truncate(self.report.objects.len());
         files
     }
+}
+
+/// The further renderings that use a file which could be fixed, and the failures that may.
+fn users(manifests: &Manifests, report: &Report) -> Found {
+    let Manifests { workspace, units, listed, .. } = manifests;
+    let files = report.objects.iter().filter_map(|Judged { judgement, origin }| {
+        judgement.of_policies().flat_map(|it| &it.objections).find(|it| it.fix.is_some())?;
+        let (unit, position) = origin.read_at?;
+        match &units[unit] {
+            Unit::Plain(_, path) => path.clone(),
+            rendered => Some(Holder::of(rendered, position).ok()?.file),
+        }
+    });
+    let files = HashSet::from_iter(files);
+    if workspace.renderer.is_none() || files.is_empty() {
+        return Found::default();
+    }
+    let others = Vec::from_iter(workspace.repository.files().into_iter().chain(listed.clone()));
+    let search = Search { workspace, listed: &files, piped: Vec::new(), is_excluded: &|_| false };
+    let own: HashSet<_> =
+        units.iter().filter_map(|it| Some(&it.rendering()?.resolved.recipe)).collect();
+    let mut found = search.run(&others);
+    found.units.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
+    found
 }
 
 fn unit_of(judged: &Judged) -> usize {

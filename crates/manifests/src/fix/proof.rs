@@ -19,13 +19,14 @@ use crate::edited::EditedRepository;
 use crate::found::{Cause, Failure};
 use crate::input;
 use crate::manifests::Manifests;
+use crate::names::Place;
+use crate::recipe::Content;
 use crate::trace::{counterpart, documents};
-use crate::unit::{Rendering, Text, Unit};
+use crate::unit::{Rendering, Unit};
 
 const OVERRIDDEN: &str = "a patch or other values would override the fix";
+const WITHOUT_PATCHES: &str = "fix it by hand, turn on pod-defaults, or add an exception";
 
-/// A document in a file.
-type Place = (PathBuf, Position);
 /// Some edits of a document, or all of them, with why they must be given up.
 type Setbacks = HashMap<(Place, Option<Vec<Edit>>), String>;
 
@@ -114,7 +115,7 @@ impl<'p> Proof<'p> {
     fn target(&mut self, index: usize, plan: &Plan<'_>) -> Result<Target, String> {
         let (unit, position) = plan.judged.origin.read_at.expect("it is from a unit");
         let holder = Holder::of(self.units[unit], position)?;
-        let (file, name) = (&holder.file, self.manifests.names.of(&holder.file));
+        let (file, name) = (&holder.file, self.manifests.workspace.names.of(&holder.file));
         if self.units[unit].rendering().is_some() && !self.manifests.listed.contains(file) {
             return Err(format!("{name} is not in the input"));
         }
@@ -122,9 +123,9 @@ impl<'p> Proof<'p> {
             return Err(format!("{} may use its file too, and was not rendered", failure.name));
         }
         if !self.files.contains_key(file) {
-            let source = match &self.units[unit].text {
-                Text::Plain(source, _) => source.clone(),
-                Text::Rendered(_) => input::source(name.as_ref()).map_err(|it| it.to_string())?,
+            let source = match self.units[unit] {
+                Unit::Plain(source, _) => source.clone(),
+                Unit::Rendered(..) => input::source(name.as_ref()).map_err(|it| it.to_string())?,
             };
             self.files.insert(file.clone(), File::new(source));
         }
@@ -139,10 +140,10 @@ impl<'p> Proof<'p> {
     fn withhold(&self, plan: &mut Plan<'_>, fix: Option<&Fix>, problem: &str) {
         let rendering = self.units[unit_of(plan.judged)].rendering();
         let problem = rendering.map_or(problem.to_owned(), |it| {
-            // A tool that installs a chart takes no Kustomize component.
-            let advice = match it.resolved.recipe.is_chart() && it.resolved.declaration.is_some() {
-                true => "fix it by hand, turn on pod-defaults, or add an exception",
-                false => "use --patches",
+            let advice = match (&it.resolved.recipe.content, &it.resolved.declaration) {
+                // Its deployer runs no Kustomization that could name a component.
+                (Content::Chart(..) | Content::Plain(_), Some(_)) => WITHOUT_PATCHES,
+                _ => "use --patches",
             };
             format!("it is rendered from {}, and {problem}; {advice}", it.name)
         });
@@ -160,7 +161,7 @@ impl<'p> Proof<'p> {
         let found = of_chart.clone().next().and_then(|Target { place, holder, .. }| {
             let needs = of_chart.map(|it| (it.position, needs[&it.position].clone())).collect();
             let values = (&*place.0, self.document(place), holder.values.as_ref()?);
-            Some(values::propose(self.manifests, unit.rendering()?, values, &needs))
+            Some(values::propose(&self.manifests.workspace, unit.rendering()?, values, &needs))
         });
         let (mut found, objects) = (found.unwrap_or_default(), documents(&unit.source().text));
         let all =
@@ -194,7 +195,7 @@ impl<'p> Proof<'p> {
         hold(&setbacks)?;
 
         let edited = files.iter().map(|(&path, file)| (path.clone(), file.text.clone())).collect();
-        let repository = EditedRepository::new(self.manifests, &edited);
+        let repository = EditedRepository::new(&self.manifests.workspace, edited);
         let open = Open::from_iter(attempts.iter().into_group_map_by(|it| &it.target.place));
         let results =
             self.units.par_iter().zip(&self.needs).map(|(unit, needs)| match unit.rendering() {
@@ -226,7 +227,7 @@ impl<'p> Proof<'p> {
         open: &Open<'_>,
         repository: &EditedRepository<'_>,
     ) -> Result<Needs, Setbacks> {
-        let Rendering { name, resolved, bases, .. } = &**rendering;
+        let Rendering { name, resolved, .. } = &**rendering;
         let everything = |problem: String| {
             let (own, used) =
                 (resolved.place(), open.keys().filter(|it| resolved.files.contains(&it.0)));
@@ -237,19 +238,15 @@ impl<'p> Proof<'p> {
         let text = repository.render(rendering);
         let text =
             text.map_err(|it| everything(format!("with the edit, {name} would not render: {it}")))?;
-        let effects = effects::of(self.manifests, rendering, &text, needs).ok_or_else(|| {
-            everything(format!("the edit would change other objects of {name} too"))
-        })?;
+        let effects =
+            effects::of(&self.manifests.workspace, rendering, &text, needs).ok_or_else(|| {
+                everything(format!("the edit would change other objects of {name} too"))
+            })?;
         let problem =
             format!("{name} uses its file too, and would get a change that it does not need");
         let mut setbacks = Setbacks::new();
         for (position, effect) in effects.iter().filter(|(_, effect)| !effect.is_exact) {
-            let place = bases
-                .get(position)
-                .into_iter()
-                .flatten()
-                .map(|it| (it.file.clone(), it.position))
-                .next();
+            let place = rendering.document(*position);
             let Some((&place, attempts)) = place.and_then(|it| open.get_key_value(&it)) else {
                 return Err(everything(problem));
             };

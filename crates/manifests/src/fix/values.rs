@@ -18,13 +18,14 @@ use super::effects::{self, Effects, Needs};
 use super::holder::values_at;
 use super::keys;
 use crate::edited::EditedRepository;
-use crate::fields::{entries, items, text};
-use crate::manifests::Manifests;
+use crate::fields::{entries, items, parsed, text};
+use crate::kustomization::HelmChart;
 use crate::recipe::Content;
-use crate::release::{Chart, Values, description};
-use crate::render::Edited;
-use crate::trace::{Documents, documents, inflaters};
+use crate::release::{Values, description};
+use crate::repository::Edited;
+use crate::trace::{Documents, documents};
 use crate::unit::Rendering;
+use crate::workspace::Workspace;
 
 /// A marker is a key that starts with this, and ends with a number.
 const MARKER: &str = "picketMarker";
@@ -50,7 +51,7 @@ struct Offer {
 }
 
 struct Search<'s> {
-    manifests: &'s Manifests,
+    workspace: &'s Workspace,
     rendering: &'s Arc<Rendering>,
     /// The file that is to be edited.
     file: &'s Path,
@@ -64,14 +65,14 @@ struct Search<'s> {
 
 /// Proposes edits to `document`, which is in `file` and has the values of `rendering` at `path`.
 pub(super) fn propose(
-    manifests: &Manifests,
+    workspace: &Workspace,
     rendering: &Arc<Rendering>,
     (file, document, path): (&Path, &Value, &FieldPath),
     needs: &Needs,
 ) -> BTreeMap<Need, Proposal> {
     let (own, objects) = (values_at(document, path), documents(&rendering.source.text));
     let (given, causes) = (own.clone(), BTreeMap::new());
-    let mut search = Search { manifests, rendering, file, needs, objects, given, causes };
+    let mut search = Search { workspace, rendering, file, needs, objects, given, causes };
     let keys = search.keys(&own);
     let offers = search.offers(&keys);
     let (settings, effects) = search.exact_settings(&offers);
@@ -92,38 +93,27 @@ pub(super) fn propose(
 impl Search<'_> {
     /// Completes what is given, and lists the keys to try there. `own` is the part that is to be edited.
     fn keys(&mut self, own: &Value) -> Vec<FieldPath> {
-        let resolved = &self.rendering.resolved;
-        let renderer = self.manifests.renderer.as_ref().expect("only a renderer finds recipes");
-        let Some(release) = resolved.recipe.release() else {
-            let charts =
-                inflaters(resolved).flat_map(|it| it.helm_charts().map(move |chart| (it, chart)));
-            let keys = charts.enumerate().flat_map(|(index, (inflater, chart))| {
-                let directory = chart.directory.filter(|it| it.is_dir());
-                let directory = directory.or_else(|| renderer.fetch(&chart.remote?).ok());
-                let file = text(&chart.fields["valuesFile"]).map(|it| inflater.directory.join(it));
-                let (inline, at) =
-                    (&chart.fields["valuesInline"], path!["helmCharts", index, "valuesInline"]);
-                let given =
-                    merged([file.map(|it| description(&it)).unwrap_or_default(), inline.clone()]);
-                keys::of(directory, &given, inline, renderer)
-                    .into_iter()
-                    .map(move |key| at.join(&key))
-            });
-            return keys.collect();
-        };
-        if resolved.declaration.is_some() {
-            self.given = merged(release.values.iter().map(|values| match values {
-                Values::Text(text) => yaml::single(text).map(|it| it.value).unwrap_or_default(),
-                Values::File(file) => description(file),
-                Values::OfChart(..) => Value::Null,
-            }));
+        let (resolved, renderer) = (&self.rendering.resolved, self.workspace.renderer());
+        if let Content::Chart(chart, release) = &resolved.recipe.content {
+            if resolved.declaration.is_some() {
+                self.given = merged(release.values.iter().map(|values| match values {
+                    Values::Text(text) => parsed(text),
+                    Values::File(file) => description(file),
+                    Values::OfChart(..) => Value::Null,
+                }));
+            }
+            return keys::of(chart, &self.given, own, renderer);
         }
-        let directory = match &release.chart {
-            Chart::Local => Some(resolved.recipe.directory().to_owned()),
-            Chart::Remote(remote) => renderer.fetch(remote).ok(),
-            Chart::Packed(_) => None,
-        };
-        keys::of(directory, &self.given, own, renderer)
+        let mut all = Vec::new();
+        let Some(inflater) = resolved.tree.inflaters().next() else { return all };
+        for (index, HelmChart { fields, chart, .. }) in inflater.helm_charts().enumerate() {
+            let file = text(&fields["valuesFile"]).map(|it| inflater.directory.join(it));
+            let (inline, at) =
+                (&fields["valuesInline"], path!["helmCharts", index, "valuesInline"]);
+            let given = merged(file.map(|it| description(&it)).into_iter().chain([inline.clone()]));
+            all.extend(keys::of(&chart, &given, inline, renderer).iter().map(|key| at.join(key)));
+        }
+        all
     }
 
     /// The output with further settings, and with further flags for Helm unless Kustomize runs it.
@@ -132,11 +122,11 @@ impl Search<'_> {
         settings.iter().for_each(|setting| _ = setting.apply(&mut values));
         let Content::Chart(_, release) = &mut resolved.recipe.content else {
             let edited = Edited::from([(self.file.to_owned(), yaml::to_string(&values))]);
-            return EditedRepository::new(self.manifests, &edited).render(self.rendering);
+            return EditedRepository::new(self.workspace, edited).render(self.rendering);
         };
         release.values.push(Values::Text(values.to_string()));
         release.flags.extend(flags.iter().map(|flag| (*flag).to_owned()));
-        self.manifests.render(&resolved, &Edited::new())
+        self.workspace.render(&resolved, &self.workspace.repository).map_err(|it| it.to_string())
     }
 
     /// Each key whose marker lands, and where.
@@ -214,7 +204,7 @@ impl Search<'_> {
 
     fn try_out(&self, settings: &[Edit], offers: &[Offer]) -> Result<Effects, String> {
         let text = self.render(settings, &[]).map_err(|it| format!("it would not render: {it}"))?;
-        let effects = effects::of(self.manifests, self.rendering, &text, self.needs);
+        let effects = effects::of(self.workspace, self.rendering, &text, self.needs);
         let effects = effects.filter(|it| it.values().all(|effect| effect.is_exact));
         let effects = effects.ok_or("more would change than the fix")?;
         let mut promised = offers.iter().flat_map(|offer| &offer.fixes);
@@ -224,7 +214,7 @@ impl Search<'_> {
 
     /// A HelmRelease's post-renderer for the fixes that are left after the `effects` of the values.
     fn post_renderer(&self, effects: &Effects) -> Option<Edit> {
-        let list = self.rendering.resolved.declaration.as_ref()?.declared.patches.clone()?;
+        let list = self.rendering.resolved.declaration.as_ref()?.declared().patches.clone()?;
         let patches = self.needs.iter().filter_map(|(position, fixes)| {
             let object = self.objects.get(position)?;
             let before = effects.get(position).map_or(object, |effect| &effect.after);

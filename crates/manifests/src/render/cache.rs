@@ -1,13 +1,12 @@
 //! Fetches charts with `helm pull`, and keeps them. Each is fetched once, whatever runs at the time.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 use std::{env, io};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -15,7 +14,8 @@ use sha2::{Digest, Sha256};
 use super::program::Scratch;
 use super::{Renderer, Unavailable};
 use crate::fields::{items, scalar, text};
-use crate::release::{Remote, description, files_of, is_chart, without_credentials};
+use crate::memo::Memo;
+use crate::release::{Chart, Remote, description, files_of, is_chart, without_credentials};
 
 /// The end of a chart's name, or its version, if that names one chart for ever.
 static PINNED: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,8 +24,6 @@ static PINNED: LazyLock<Regex> = LazyLock::new(|| {
 const LOOPBACK: &str = r"(?-u)^oci://(localhost|127(\.\d+){3}|\[::1\])[:/]";
 const HELM_CONFIG: &str = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
 
-type Fetched = Arc<OnceLock<Result<PathBuf, Unavailable>>>;
-
 /// The charts that have been fetched.
 #[derive(Debug)]
 pub struct Cache {
@@ -33,7 +31,7 @@ pub struct Cache {
     /// A range that was resolved after this time is not resolved again.
     start: SystemTime,
     /// Failures too, so that a server that is down is waited for only once.
-    results: Mutex<HashMap<Remote, Fetched>>,
+    results: Memo<Remote, Result<PathBuf, Unavailable>>,
 }
 
 impl Default for Cache {
@@ -48,24 +46,26 @@ impl Cache {
     /// The one in the cache directory `base`.
     pub fn new(base: Option<PathBuf>) -> Self {
         let directory = base.map(|it| it.join("picket/charts"));
-        Self { directory, start: SystemTime::now(), results: Mutex::default() }
+        Self { directory, start: SystemTime::now(), results: Memo::default() }
     }
 }
 
 impl Renderer {
-    /// The directory of a remote chart, which must not be changed.
-    pub(crate) fn fetch(&self, remote: &Remote) -> Result<PathBuf, Unavailable> {
-        let mut results = self.cache.results.lock().expect("no thread has panicked");
-        let result = results.entry(remote.clone()).or_default().clone();
-        drop(results);
+    /// The directory of a chart, which must not be changed. A remote one is fetched.
+    pub(crate) fn directory_of(&self, chart: &Chart) -> anyhow::Result<PathBuf> {
+        let remote = match chart {
+            Chart::Local(directory) => return Ok(directory.clone()),
+            Chart::Packed(_) => bail!("its chart is an archive"),
+            Chart::Remote(remote) => remote,
+        };
         let failed =
             |error| Unavailable(format!("the chart {remote} could not be fetched: {error}"));
-        result.get_or_init(|| self.fetch_unless_cached(remote).map_err(failed)).clone()
+        Ok(self.cache.results.get(remote.clone(), || self.fetch(remote).map_err(failed))?)
     }
 
     /// An entry is a file with the name of the directory that has the chart. No directory is ever
     /// changed, so a run can go on reading one while another run resolves the same range anew.
-    fn fetch_unless_cached(&self, remote: &Remote) -> anyhow::Result<PathBuf> {
+    fn fetch(&self, remote: &Remote) -> anyhow::Result<PathBuf> {
         let Cache { directory, start, .. } = &*self.cache;
         let directory =
             directory.as_ref().context("there is no home directory; set XDG_CACHE_HOME")?;

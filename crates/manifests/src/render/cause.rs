@@ -15,15 +15,18 @@ use crate::input;
 use crate::recipe::{Recipe, Resolved};
 use crate::release::{CHART_FILE, Values, without_credentials};
 
-const LONGEST_CAUSE: usize = 800;
-const LAST_LINES: usize = 3;
+/// How much of each end of a long error is kept. A schema's cause comes first, and a template's last.
+const KEPT: usize = 400;
 /// A value of this length is in no message by chance.
 const LONG_VALUE: usize = 20;
-/// What a chart has written itself (an expression, or the name of a template or a schema), or a word.
-const PIECE: &str = r"at <[^>]*>|[\w./-]+/(templates/[\w./-]+|[\w.-]+\.json)|[\p{Alphabetic}\pN]+";
 const HIDDEN: &str = "***";
-/// Where the programs' errors start to quote a whole document.
-const QUOTE_STARTS: [&str; 6] = ["map[", "{\"", "{{", " from [", "!!", "\\n"];
+/// What a chart has written itself, and a word. An expression with a literal may be a value's, by `tpl`.
+const PIECE: &str = r#"(?x) at\ <[^>"`\d]*> | (executing|<include)\ "[\w./-]+" | \.Values(\.\w+)+
+    | [\w./-]+/(templates/[\w./-]+|[\w.-]+\.json) | [\p{Alphabetic}\pN]+"#;
+/// The text that a chart has given to `tpl`, which Helm quotes before it gives the cause.
+const TPL_TEXT: &str = r#"(<tpl|execution for) "([^"\\]|\\.)*""#;
+/// From where the programs' errors start to quote a whole document.
+const QUOTE: &str = r#"(map\[[^\]]*:|\{"|\{\{| from \[|!!\w|\\n).*"#;
 /// Kustomize says this once for each Kustomization on the way to the one that fails.
 const ON_THE_WAY: &str = "accumulating resources: ";
 /// In an object or a Kustomization, what is under these keys may be secret.
@@ -38,26 +41,28 @@ const SECRET_KEYS: [&str; 8] = [
     "valuesInline",
 ];
 /// Values that hide nothing, and that the programs need for their own sentences.
-const PLAIN_WORDS: &str = "and error false file for json name not template true values yaml";
+const PLAIN_WORDS: &str =
+    "and error false file for http https json name not oci template true values yaml";
 
 impl Job<'_> {
     pub fn cause(&self, stderr: &str, is_helm: bool) -> Option<String> {
         let is_start = |line: &&str| line.starts_with("Error: ") || line.starts_with("error: ");
-        let lines = stderr.lines().skip_while(|line| !is_start(line)).map(str::trim);
-        let mut lines = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-        // Helm lists each template on the way to the cause. Kustomize may go on with a whole document.
-        let last = lines.len().saturating_sub(if is_helm { LAST_LINES } else { 0 });
-        lines.drain(last.min(1)..last);
-        // Kustomize puts a patch between backquotes, and the cause after it.
-        let after_patch = stderr.lines().filter(|line| line.starts_with("`: "));
-        let error = lines.into_iter().chain(after_patch).join(" ").replace("` `", "...");
+        let lines = stderr.lines().skip_while(|line| !is_start(line));
+        let is_kept = |line: &&str| match is_helm {
+            true => !line.starts_with("Use --debug"),
+            // Kustomize may go on with a whole document, or with a patch and then the cause.
+            false => is_start(line) || line.starts_with("`: "),
+        };
+        let error = lines.filter(is_kept).join("\n").replace("`\n`", "...");
         let error = error.split_once(": ")?.1.rsplit(ON_THE_WAY).next()?;
-        let end = QUOTE_STARTS.iter().filter_map(|start| error.find(start)).min();
-        let error = self.hide_values(without_credentials(&error[..end.unwrap_or(error.len())]));
-        // The cause comes last.
-        let start = error.ceil_char_boundary(error.len().saturating_sub(LONGEST_CAUSE));
-        let [before, after] = [start > 0, end.is_some()].map(|cut| if cut { "..." } else { "" });
-        Some(format!("{before}{}{after}", printable(&error[start..], usize::MAX)))
+        let error = without_credentials(&regex(TPL_TEXT).replace_all(error, r#"$1 "...""#));
+        let error = self.hide_values(error).split_whitespace().join(" ");
+        let mut error = regex(QUOTE).replace(&error, "...").into_owned();
+        if error.len() > 2 * KEPT {
+            let ends = [KEPT, error.len() - KEPT].map(|at| error.ceil_char_boundary(at));
+            error.replace_range(ends[0]..ends[1], " ... ");
+        }
+        Some(printable(&error, usize::MAX))
     }
 
     /// Hides each value of the recipe and each word of one, unless the word is in a file's name.
@@ -77,10 +82,9 @@ impl Job<'_> {
         for word in files.iter().filter_map(|it| it.to_str()).chain([PLAIN_WORDS]).flat_map(words) {
             secret.remove(word);
         }
-        let piece = Regex::new(PIECE).expect("it is valid");
         let shown =
             |it: &Captures<'_>| if secret.contains(&it[0]) { HIDDEN } else { &it[0] }.to_owned();
-        piece.replace_all(&message, shown).into()
+        regex(PIECE).replace_all(&message, shown).into()
     }
 
     fn collect_from(&self, file: &Path, values: &mut Vec<String>) {
@@ -89,7 +93,7 @@ impl Job<'_> {
         if is_template || file.ends_with(CHART_FILE) || file.ends_with("values.schema.json") {
             return;
         }
-        let text = input::decode(self.read(file).unwrap_or_default());
+        let text = input::decode(self.repository.read(file).unwrap_or_default());
         let is_listing = KUSTOMIZATION_FILES.iter().any(|name| file.ends_with(name));
         for document in yaml::documents(&text) {
             match document {
@@ -117,6 +121,10 @@ fn values_of(recipe: &Recipe) -> Vec<String> {
     }
     collect(&texts.into(), true, &mut values);
     values
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("it is valid")
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

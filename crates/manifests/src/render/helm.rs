@@ -8,23 +8,21 @@ use picket_deploy::kinds::Catalog;
 use picket_yaml as yaml;
 
 use super::{Job, documents};
-use crate::release::{self, CHART_FILE, Chart, Dependency, Release, Values};
+use crate::release::{self, CHART_FILE, Chart, Release, Values};
 
 const HOOK: &str = "helm.sh/hook";
 /// A chain of `file://` dependencies that is longer than this is a circle.
 const DEEPEST_DEPENDENCY: usize = 8;
 
 impl Job<'_> {
-    pub fn helm(&self, home: &Path, release: &Release, namespace: &str) -> Result<String> {
-        let original = match &release.chart {
-            Chart::Local => home.to_owned(),
+    pub fn helm(&self, source: &Chart, release: &Release, namespace: &str) -> Result<String> {
+        let mut chart = match source {
             Chart::Packed(archive) => self.write("chart.tgz", archive)?,
-            Chart::Remote(remote) => self.renderer.fetch(remote)?,
+            _ => self.renderer.directory_of(source)?,
         };
-        let mut chart = original.clone();
-        if release.chart == Chart::Local || release.replaces_defaults {
-            self.copy_chart(&original, &original, 0)?;
-            chart = self.scratch.copy_of(&original);
+        if matches!(source, Chart::Local(_)) || release.replaces_defaults {
+            self.copy_chart(source, &chart, 0)?;
+            chart = self.scratch.copy_of(&chart);
         }
         if release::description(&chart.join(CHART_FILE))["type"] == "library" {
             return Ok(String::new());
@@ -73,7 +71,7 @@ impl Job<'_> {
         let is_downward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         Ok(match values {
             Values::Text(text) => Some(text.clone().into()),
-            Values::File(file) => Some(self.read(file)?),
+            Values::File(file) => Some(self.repository.read(file)?),
             Values::OfChart(name, is_optional) => match fs::read(chart.join(name)) {
                 Ok(text) if name.components().all(is_downward) => Some(text),
                 _ if *is_optional => None,
@@ -83,19 +81,16 @@ impl Job<'_> {
     }
 
     /// Makes the copy of `to` a copy of `chart`, with the dependencies that it lacks.
-    pub fn copy_chart(&self, chart: &Path, to: &Path, depth: usize) -> Result<()> {
+    pub fn copy_chart(&self, chart: &Chart, to: &Path, depth: usize) -> Result<()> {
         ensure!(depth <= DEEPEST_DEPENDENCY, "its charts depend on each other");
+        let chart = &self.renderer.directory_of(chart)?;
         for file in release::files_of(chart) {
             let inside = file.strip_prefix(chart).unwrap_or(&file);
             let name = PathBuf::from_iter(to.iter().chain(inside));
-            self.write(name, self.read(&file.canonicalize()?)?)?;
+            self.write(name, self.repository.read(&file.canonicalize()?)?)?;
         }
-        for (index, dependency) in release::dependencies(chart).into_iter().enumerate() {
-            let chart = match dependency {
-                Dependency::Local(chart) => chart,
-                Dependency::Remote(remote) => self.renderer.fetch(&remote)?,
-            };
-            self.copy_chart(&chart, &to.join(format!("charts/dependency-{index}")), depth + 1)?;
+        for (index, chart) in release::dependencies(chart).iter().enumerate() {
+            self.copy_chart(chart, &to.join(format!("charts/dependency-{index}")), depth + 1)?;
         }
         Ok(())
     }

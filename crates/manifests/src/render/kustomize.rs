@@ -53,7 +53,7 @@ impl Job<'_> {
             }
         }
         for file in files.into_iter().filter(|it| it.canonical.is_file()) {
-            self.write(&file.written, self.read(&file.canonical)?)?;
+            self.write(&file.written, self.repository.read(&file.canonical)?)?;
         }
         Ok(())
     }
@@ -70,11 +70,7 @@ impl Job<'_> {
                 Some(directory) if !is_flag("name") && !is_flag("releaseName") => directory,
                 _ => bail!("one of its helmCharts has an unsafe name or home"),
             };
-            let original = match chart.remote.filter(|_| !directory.is_dir()) {
-                Some(remote) => self.renderer.fetch(&remote)?,
-                None => directory.clone(),
-            };
-            self.copy_chart(&original, &directory, 0)?;
+            self.copy_chart(&chart.chart, &directory, 0)?;
             if flags.is_empty() {
                 // With Helm enabled, Kustomize would fetch the chart of such a generator itself.
                 let mut texts = self.resolved.own_files.iter().flat_map(|file| input::source(file));
@@ -109,7 +105,7 @@ impl Job<'_> {
     pub fn concatenate(&self, directory: &Path) -> Result<String> {
         let source = |file: &Path| {
             let name = file.strip_prefix(directory).unwrap_or(file).display().to_string();
-            self.read(file).map(|bytes| Source { name, text: input::decode(bytes) })
+            self.repository.read(file).map(|bytes| Source { name, text: input::decode(bytes) })
         };
         let mut output = String::new();
         for resource in &self.resolved.tree.resources {

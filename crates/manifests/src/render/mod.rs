@@ -8,7 +8,6 @@ mod kustomize;
 mod program;
 mod substitution;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,9 +22,6 @@ use crate::repository::Repository;
 pub use cache::Cache;
 use program::Scratch;
 pub(crate) use substitution::Variables;
-
-/// The new texts of some files, by their canonical paths.
-pub(crate) type Edited = HashMap<PathBuf, String>;
 
 /// How recipes are rendered.
 #[derive(Clone, Debug)]
@@ -52,29 +48,27 @@ struct Job<'j> {
     renderer: &'j Renderer,
     resolved: &'j Resolved,
     repository: &'j Repository,
-    edited: &'j Edited,
     scratch: Scratch,
 }
 
 impl Renderer {
     /// The objects of a recipe, or a clause about why there are none. `namespace` is for a chart that is
-    /// deployed to none of its own, and `edited` stands in for the files that Kustomize and Helm get.
+    /// deployed to none of its own.
     pub(crate) fn render(
         &self,
         resolved: &Resolved,
         repository: &Repository,
         namespace: &str,
-        edited: &Edited,
     ) -> Result<String> {
         let scratch = Scratch::new_in(&env::temp_dir(), self.time_limit).map_err(uncopied)?;
-        let job = Job { renderer: self, resolved, repository, edited, scratch };
+        let job = Job { renderer: self, resolved, repository, scratch };
         job.refuse_outside()?;
         let recipe = &resolved.recipe;
         let namespace = recipe.namespace.as_deref().unwrap_or(namespace);
         let output = match &recipe.content {
-            Content::Chart(directory, release) => job.helm(directory, release, namespace),
-            Content::Plain(directory, _) => job.concatenate(directory),
-            Content::Kustomization(_) | Content::Files(..) => job.kustomize(None),
+            Content::Chart(chart, release) => job.helm(chart, release, namespace),
+            Content::Plain(_) => job.concatenate(&recipe.directory),
+            Content::Kustomization | Content::Files(_) => job.kustomize(None),
         };
         let mut output = output.map_err(|it| it.downcast().map_or_else(|it| it, uncopied))?;
         if let Some(variables) = &recipe.variables {
@@ -103,16 +97,12 @@ impl Job<'_> {
 
     fn own_directories(&self) -> Vec<&Path> {
         let included = self.resolved.tree.kustomizations.iter().map(|it| &*it.directory);
-        [self.resolved.recipe.directory()].into_iter().chain(included).collect()
+        [&*self.resolved.recipe.directory].into_iter().chain(included).collect()
     }
 
     fn run(&self, commands: &[(&str, &str)], arguments: &[String]) -> Result<String> {
         let is_helm = commands[0].0 == "helm";
         self.scratch.run(commands, arguments, |stderr| self.cause(stderr, is_helm))
-    }
-
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
-        self.edited.get(file).map_or_else(|| fs::read(file), |text| Ok(text.clone().into()))
     }
 
     /// Writes the copy of `file`, or a file that has no original.

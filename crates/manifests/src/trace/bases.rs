@@ -14,15 +14,16 @@ use picket_yaml::Position;
 use super::documents;
 use crate::fields::text;
 use crate::input;
-use crate::kustomization::{Kustomization, Tree};
+use crate::kustomization::Kustomization;
+use crate::names::Place;
 use crate::recipe::Resolved;
+use crate::tree::{Resource, Tree};
 use crate::unit::Rendering;
 
 /// The document that an object was made from.
 #[derive(Clone)]
 pub(crate) struct Base {
-    pub file: PathBuf,
-    pub position: Position,
+    pub place: Place,
     /// The index of the resource in the tree.
     resource: usize,
 }
@@ -44,13 +45,11 @@ pub(crate) fn bases(tree: &Tree, output: &Source) -> BTreeMap<Position, Option<B
         return BTreeMap::new();
     }
     let (mut files, mut candidates) = (HashMap::new(), Vec::new());
-    for (resource, (file, chain)) in
-        tree.resources.iter().map(|it| (&it.file, &it.chain)).enumerate()
-    {
+    for (resource, Resource { file, chain }) in tree.resources.iter().enumerate() {
         let read = || input::source(file).map(|source| identities(&source)).unwrap_or_default();
         for (position, written) in &*files.entry(file).or_insert_with(read) {
             let identity = chain.iter().rfold(written.clone(), |it, outer| transformed(it, outer));
-            let base = Base { file: file.clone(), position: *position, resource };
+            let base = Base { place: (file.clone(), *position), resource };
             candidates.push((identity, written[1].clone(), base));
         }
     }
@@ -93,7 +92,7 @@ pub(crate) fn unaffected(rendering: &Rendering, listed: &HashSet<PathBuf>) -> BT
         return BTreeSet::new();
     }
     let is_affected = |base: &Option<Base>| match base {
-        Some(Base { file, resource, .. }) => {
+        Some(Base { place: (file, _), resource }) => {
             let mut chain = tree.resources[*resource].chain.iter();
             listed.contains(file) || chain.any(|it| changed.contains(&it.directory))
         }
@@ -111,6 +110,6 @@ pub(crate) fn files_behind(rendering: &Rendering, position: Position) -> BTreeSe
     let Some(base) = base.filter(|_| is_independent) else { return files.clone() };
     let components = tree.kustomizations.iter().filter(|it| it.is_component());
     let shaping = tree.resources[base.resource].chain.iter().chain(components);
-    let shaping = shaping.flat_map(|it| it.shaping_files()).chain([&base.file]);
-    shaping.chain(declaration.iter().flat_map(|it| &it.files)).cloned().collect()
+    let shaping = shaping.flat_map(|it| it.shaping_files()).chain([&base.place.0]);
+    shaping.chain(declaration.iter().flat_map(|it| &it.reading.files)).cloned().collect()
 }

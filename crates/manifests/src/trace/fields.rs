@@ -29,9 +29,9 @@ struct Content<'c> {
 pub(super) fn move_marks(rendering: &Rendering, objects: &mut [Judged], names: &Names) {
     let base_of = |judged: &Judged| {
         let (_, position) = judged.origin.read_at.filter(|_| !judged.origin.marks.is_empty())?;
-        Some((position, rendering.bases.get(&position)?.as_ref()?))
+        Some((position, &rendering.bases.get(&position)?.as_ref()?.place))
     };
-    let bases = BTreeSet::from_iter(objects.iter().filter_map(base_of).map(|(_, base)| &base.file));
+    let bases = BTreeSet::from_iter(objects.iter().filter_map(base_of).map(|(_, base)| &base.0));
     if bases.is_empty() {
         return;
     }
@@ -54,8 +54,8 @@ pub(super) fn move_marks(rendering: &Rendering, objects: &mut [Judged], names: &
     }));
     let rendered = documents(&rendering.source.text);
     for judged in objects {
-        let Some((position, base)) = base_of(judged) else { continue };
-        let Some(base) = written.get(&base.file).and_then(|it| it.get(&base.position)) else {
+        let Some((position, (file, at))) = base_of(judged) else { continue };
+        let Some(base) = written.get(file).and_then(|it| it.get(at)) else {
             continue;
         };
         let object = &rendered[&position];

@@ -14,10 +14,9 @@ use serde_json::Value;
 pub(crate) use bases::{Base, bases, files_behind, unaffected};
 pub(crate) use fields::counterpart;
 
-use crate::kustomization::Kustomization;
 use crate::names::Names;
 use crate::recipe::Resolved;
-use crate::unit::{Text, Unit};
+use crate::unit::Unit;
 
 /// The documents of a text, by their positions.
 pub(crate) type Documents = BTreeMap<Position, Value>;
@@ -27,31 +26,21 @@ pub(crate) fn documents(text: &str) -> Documents {
     yaml::documents(text).flatten().map(|it| (it.position(), it.value)).collect()
 }
 
-/// The Kustomizations that have `helmCharts`.
-pub(crate) fn inflaters(resolved: &Resolved) -> impl Iterator<Item = &Kustomization> {
-    resolved
-        .tree
-        .kustomizations
-        .iter()
-        .map(|it| &**it)
-        .filter(|it| it.helm_charts().next().is_some())
-}
-
 /// Completes the origins of `objects`, which were all read from `unit`.
 pub(crate) fn to_sources(unit: &Unit, objects: &mut [Judged], names: &Names) {
     for origin in objects.iter_mut().map(|judged| &mut judged.origin) {
         origin.rendered_from = unit.rendering().map(|rendering| rendering.name.clone());
         origin.deployer = unit.rendering().and_then(|it| it.resolved.recipe.deployer.clone());
     }
-    let rendering = match &unit.text {
-        Text::Plain(_, Some(_)) => return,
+    let rendering = match unit {
+        Unit::Plain(_, Some(_)) => return,
         // Standard input may be Helm's output too.
-        Text::Plain(source, None) => return templates::move_all(source, None, objects, names),
-        Text::Rendered(rendering) => rendering,
+        Unit::Plain(source, None) => return templates::move_all(source, None, objects, names),
+        Unit::Rendered(rendering, _) => rendering,
     };
     let resolved @ Resolved { recipe, declaration, .. } = &rendering.resolved;
     if recipe.is_chart() && declaration.is_none() {
-        return templates::move_all(&rendering.source, Some(recipe.directory()), objects, names);
+        return templates::move_all(&rendering.source, Some(&recipe.directory), objects, names);
     }
     let mut of_charts = Vec::new();
     for judged in objects.iter_mut() {
@@ -60,7 +49,7 @@ pub(crate) fn to_sources(unit: &Unit, objects: &mut [Judged], names: &Names) {
             None => of_charts.push(judged),
         }
     }
-    let inflater = inflaters(resolved).next().map(|it| (it.file.clone(), Position::START));
+    let inflater = resolved.tree.inflaters().next().map(|it| (it.file.clone(), Position::START));
     if let Some((file, position)) = recipe.is_chart().then(|| resolved.place()).or(inflater) {
         values::move_all(rendering, (&file, position), of_charts, names);
     }

@@ -23,8 +23,7 @@ struct Setting {
     /// The keys that lead to it. `a.b` in a parameter and `/a/b` in a patch are two keys.
     keys: Vec<String>,
     value: Value,
-    file: String,
-    marked: Marked,
+    mark: Mark,
 }
 
 /// Moves the places of `objects`, which Helm has made for what is written at `place`.
@@ -44,9 +43,9 @@ pub(super) fn move_all(
         for (field, mark) in fields.iter().zip(&mut judged.origin.marks) {
             let fits = settings.iter().filter_map(|it| Some((it.fit(&rendered[&at], field)?, it)));
             match fits.max_by_key(|(fit, _)| *fit) {
-                Some((_, Setting { file: own, marked, .. })) => {
-                    *mark =
-                        Mark { file: (*own != file).then(|| own.clone()), marked: marked.clone() };
+                Some((_, setting)) => {
+                    mark.clone_from(&setting.mark);
+                    mark.file.take_if(|own| *own == file);
                 }
                 // The excerpt stays the rendered one, and must not pass for the file's line.
                 None => {
@@ -61,11 +60,12 @@ pub(super) fn move_all(
 /// All that is written in the recipe's object, in patches to it, in what it refers to and in values files.
 fn settings(rendering: &Rendering, own: (&Path, Position), names: &Names) -> Vec<Setting> {
     let Resolved { declaration, files, recipe, .. } = &rendering.resolved;
-    let objects = declaration.iter().flat_map(|it| it.references.iter().chain([&it.object]));
+    let objects =
+        declaration.iter().flat_map(|it| it.reading.references.iter().chain([&it.object]));
     let is_values = |it: &Path| input::is_manifest(it) && !it.iter().any(|it| it == "templates");
     let mut files = Vec::from_iter(files.iter().filter(|file| is_values(file)));
     // Of equally good settings the last one wins, and patches and files of values beat the object.
-    files.sort_by_key(|&it| (!it.starts_with(recipe.directory()) || it == own.0, it != own.0));
+    files.sort_by_key(|&it| (!it.starts_with(&recipe.directory) || it == own.0, it != own.0));
     let mut settings = Vec::new();
     for file in files {
         let Ok(Source { text, .. }) = input::source(file) else { continue };
@@ -107,12 +107,8 @@ impl Walk<'_> {
                 Some(Ok(inner)) => self.visit(&inner, path![], &keys, marked.location.start.line),
                 _ => self.visit(document, at, &keys, offset),
             }
-            self.settings.push(Setting {
-                keys,
-                value: child.clone(),
-                file: self.file.clone(),
-                marked,
-            });
+            let mark = Mark { file: Some(self.file.clone()), marked };
+            self.settings.push(Setting { keys, value: child.clone(), mark });
         }
     }
 
