@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use crate::found::Cause;
 use crate::manifests::Manifests;
 use crate::unit::Unit;
+use crate::workspace::Workspace;
 use crate::{objects, trace};
 
 const NOTHING_JUDGED: &str =
@@ -70,27 +71,23 @@ impl Manifests {
         policies: &Policies,
         progress: impl Fn() + Sync,
     ) -> (Vec<Judged>, Coverage) {
+        let Workspace { options, names, .. } = &*self.workspace;
         let streams = Vec::from_iter(units.iter().map(|unit| {
             let recipe = unit.rendering().map(|rendering| &rendering.resolved.recipe);
             let namespace = match recipe.and_then(|it| it.namespace.as_deref()) {
                 Some(name) if name.contains("${") => Some((name, Fact::Assumed)),
                 Some(name) => Some((name, Fact::Written)),
-                None => {
-                    recipe.filter(|it| it.is_chart()).map(|_| self.workspace.options.namespace())
-                }
+                None => recipe.filter(|it| it.is_chart()).map(|_| options.namespace()),
             };
             Stream { source: unit.source(), namespace }
         }));
-        let (mut objects, mut coverage) =
-            judge_streams(policies, &streams, &self.workspace.options, progress);
+        let (mut objects, mut coverage) = judge_streams(policies, &streams, options, progress);
         let read_at = |judged: &Judged| judged.origin.read_at.expect("it is from a stream");
         objects.retain(|judged| units[read_at(judged).0].reports(read_at(judged).1));
-        for unit in units.iter().filter(|it| matches!(it, Unit::Rendered(_, it) if !it.is_empty()))
-        {
+        for unit in units.iter().filter(|unit| unit.rendering().is_some()) {
             let is_reported = |it: &InputError| it.position.is_none_or(|at| unit.reports(at));
             coverage.errors.retain(|it| it.file != unit.source().name || is_reported(it));
         }
-        let names = &self.workspace.names;
         let by_unit = objects.par_chunk_by_mut(|one, other| read_at(one).0 == read_at(other).0);
         by_unit.for_each(|own| trace::to_sources(units[read_at(&own[0]).0], own, names));
         (objects, coverage)

@@ -24,9 +24,9 @@ const HIDDEN: &str = "***";
 const PIECE: &str = r#"(?x) at\ <[^>"`\d]*> | (executing|<include)\ "[\w./-]+" | \.Values(\.\w+)+
     | [\w./-]+/(templates/[\w./-]+|[\w.-]+\.json) | [\p{Alphabetic}\pN]+"#;
 /// The text that a chart has given to `tpl`, which Helm quotes before it gives the cause.
-const TPL_TEXT: &str = r#"(<tpl|execution for) "([^"\\]|\\.)*""#;
+const TPL_TEXT: &str = r#"(<tpl|execution for|parse template) "([^"\\]|\\.)*""#;
 /// From where the programs' errors start to quote a whole document.
-const QUOTE: &str = r#"(map\[[^\]]*:|\{"|\{\{| from \[|!!\w|\\n).*"#;
+const QUOTE: &str = r#"(?s)(map\[[^\]]*:|\{"|\{\{| from \[|!!\w|\\n).*"#;
 /// Kustomize says this once for each Kustomization on the way to the one that fails.
 const ON_THE_WAY: &str = "accumulating resources: ";
 /// In an object or a Kustomization, what is under these keys may be secret.
@@ -55,9 +55,9 @@ impl Job<'_> {
         };
         let error = lines.filter(is_kept).join("\n").replace("`\n`", "...");
         let error = error.split_once(": ")?.1.rsplit(ON_THE_WAY).next()?;
-        let error = without_credentials(&regex(TPL_TEXT).replace_all(error, r#"$1 "...""#));
-        let error = self.hide_values(error).split_whitespace().join(" ");
-        let mut error = regex(QUOTE).replace(&error, "...").into_owned();
+        let error = regex(TPL_TEXT).replace_all(error, r#"$1 "...""#);
+        let error = without_credentials(&regex(QUOTE).replace(&error, "..."));
+        let mut error = self.hide_values(error).split_whitespace().join(" ");
         if error.len() > 2 * KEPT {
             let ends = [KEPT, error.len() - KEPT].map(|at| error.ceil_char_boundary(at));
             error.replace_range(ends[0]..ends[1], " ... ");
