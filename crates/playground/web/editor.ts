@@ -49,7 +49,7 @@ export class Editor implements Track {
       indentation,
       appearance,
       keymap.of([...commands.defaultKeymap, ...searchKeymap, ...lintKeymap]),
-      EditorView.contentAttributes.of({ "aria-label": byId(`${pane}-title`).innerText }),
+      EditorView.contentAttributes.of({ "aria-label": byId(`${pane}-title`).textContent }),
       EditorView.scrollHandler.of(scrollAlone),
       EditorView.updateListener.of(onUpdate),
     ];
@@ -69,7 +69,7 @@ export class Editor implements Track {
   }
 
   move(direction: Direction): void {
-    commands[direction](this.#view);
+    (direction === "undo" ? commands.undo : commands.redo)(this.#view);
   }
 
   /** Puts this editor in its pane, in place of any other. */
