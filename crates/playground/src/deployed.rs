@@ -50,8 +50,8 @@ fn with_plurals(mut settings: Value) -> Value {
 /// A module's policies in protect mode.
 pub struct Deployed {
     pub policies: Policies,
+    pub settings: Source,
     module: Module,
-    settings: Source,
     /// What keeps these policies from being copied, though they can be tried.
     shortfall: Option<FieldError>,
 }

@@ -4,16 +4,29 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::Fix;
 use picket_check::fix::{self, Plan};
-use picket_check::{Objection, Policies, Report, Source};
-use serde::Serialize;
+use picket_check::{Judged, Objection, Policies, Report, Source};
+use serde::{Deserialize, Serialize};
+use tsify::Tsify;
+use wasm_bindgen::JsError;
 
-use crate::scenario::{FindingId, objections};
-use crate::verdict::whole;
+use crate::whole;
 
 /// Each trial reads the text again. An object's further fixes are refused only when they are chosen.
 const MOST_TRIALS: usize = 32;
 /// An anchor, and a value from SOPS. Other texts take the edits, and are spared the time of a trial.
 const OBSTACLES: [&str; 2] = ["&", "ENC["];
+
+/// Names a finding for as long as the scenario stays the same: by its indexes in a report's
+/// objects, and in that object's objections.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Tsify)]
+pub struct FindingId(pub usize, pub usize);
+
+impl FindingId {
+    pub fn find(self, report: &Report) -> Result<&Objection, JsError> {
+        let found = report.objects.get(self.0).and_then(|it| objections(it).nth(self.1));
+        found.ok_or_else(|| JsError::new("Nothing was done, because the finding is gone."))
+    }
+}
 
 /// What the Fix buttons would do.
 #[derive(Default)]
@@ -24,7 +37,7 @@ pub struct Trials {
 }
 
 /// What a Fix button did.
-#[derive(Default, Serialize)]
+#[derive(Serialize, Tsify)]
 pub struct Fixed {
     /// The manifests, if they have changed.
     text: Option<String>,
@@ -49,7 +62,10 @@ impl Trials {
             let next = report.objects.iter().enumerate().filter_map(|(index, judged)| {
                 let mut fixable = objections(judged).enumerate().filter(|it| it.1.fix.is_some());
                 let (nth, own) = fixable.nth(trial)?;
-                Some(((index, nth), Plan::new(judged, policies, |it| std::ptr::eq(it, own))))
+                Some((
+                    FindingId(index, nth),
+                    Plan::new(judged, policies, |it| std::ptr::eq(it, own)),
+                ))
             });
             let (ids, mut plans): (Vec<_>, Vec<_>) = next.unzip();
             try_out(&mut plans);
@@ -61,15 +77,17 @@ impl Trials {
 }
 
 impl Fixed {
-    /// `is_all` makes it also say what it left.
+    /// Without `only` this is "Fix all", which also says what it left.
     pub fn new(
         report: &Report,
         policies: &Policies,
         manifests: &Source,
-        is_chosen: impl Fn(&Objection) -> bool,
-        is_all: bool,
+        only: Option<&Objection>,
     ) -> Self {
-        let mut plans = plans(report, policies, is_chosen);
+        let mut plans = match only {
+            Some(only) => plans(report, policies, |it| std::ptr::eq(it, only)),
+            None => plans(report, policies, is_fixed_with_all),
+        };
         let text = fix::apply(manifests, &mut plans);
         let (mut fixed, mut depend_on_image, mut without_fix, mut risks) =
             (0, 0, 0, BTreeSet::new());
@@ -98,7 +116,7 @@ impl Fixed {
         let left = Vec::from_iter(
             left.iter().filter(|it| it.0 > 0).map(|it| format!("{} {}", it.0, it.1)),
         );
-        if is_all && !left.is_empty() {
+        if only.is_none() && !left.is_empty() {
             outcome[0] += &format!(" Left {}.", left.join(" and "));
         }
         outcome.extend(plans.iter().flat_map(|it| &it.refusals).map(|it| whole(&it.message) + "."));
@@ -108,8 +126,13 @@ impl Fixed {
 }
 
 /// Whether "Fix all" takes a finding. A fix that depends on the image is chosen on its own.
-pub fn is_fixed_with_all(finding: &Objection) -> bool {
+fn is_fixed_with_all(finding: &Objection) -> bool {
     finding.fix.as_ref().is_some_and(|fix| fix.class.is_default())
+}
+
+/// The objections of all answers, in order.
+fn objections(judged: &Judged) -> impl Iterator<Item = &Objection> {
+    judged.judgement.answers().iter().flat_map(|answer| &answer.objections)
 }
 
 fn plans<'r>(

@@ -4,25 +4,21 @@ use std::rc::Rc;
 
 use picket::{Module, Operation, path};
 use picket_check::exceptions::Needs;
-use picket_check::{InputError, Judged, Objection, Options, Report, Requester, Source, check};
-use picket_yaml as yaml;
+use picket_check::{InputError, Options, Report, Requester, Source, check};
 use serde::Deserialize;
+use tsify::{Ts, Tsify};
+use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
 use crate::deployed::{Deployed, is_for_pods};
-use crate::fixing::{Fixed, Trials, is_fixed_with_all};
+use crate::fixing::{FindingId, Fixed, Trials};
 use crate::view::ReportView;
 
-/// A finding's indexes in a report's objects, and in that object's [`objections`].
-pub type FindingId = (usize, usize);
-
 /// Everything that a verdict depends on.
-#[derive(Deserialize)]
+#[derive(Deserialize, Tsify)]
 pub struct Scenario {
     policy: Module,
-    #[serde(deserialize_with = "manifests")]
-    manifests: Source,
-    #[serde(deserialize_with = "settings")]
-    settings: Source,
+    manifests: String,
+    settings: String,
     operation: Operation,
     namespace: String,
     user: String,
@@ -30,40 +26,55 @@ pub struct Scenario {
     groups: String,
 }
 
+/// The verdicts on a scenario.
+#[wasm_bindgen]
+pub fn review(scenario: Ts<Scenario>) -> Result<Ts<ReportView>, JsError> {
+    let scenario = scenario.to_rust()?;
+    let is_for_pods = is_for_pods(scenario.policy);
+    let view = match scenario.judge() {
+        Ok((deployed, manifests, report)) => {
+            let trials = Trials::run(&report, &deployed.policies, &manifests);
+            ReportView::new(&report, &deployed.notes(&report), is_for_pods, &trials)
+        }
+        Err(errors) => {
+            ReportView::new(&Report::unusable(errors), &[], is_for_pods, &Trials::default())
+        }
+    };
+    Ok(view.into_ts()?)
+}
+
+/// The manifests with one finding fixed. Without `only`, all that `picket fix` would fix are.
+#[wasm_bindgen]
+pub fn fix(scenario: Ts<Scenario>, only: Option<Ts<FindingId>>) -> Result<Ts<Fixed>, JsError> {
+    let (deployed, manifests, report) = scenario.to_rust()?.judge().map_err(unusable)?;
+    let only = only.map(|id| id.to_rust()?.find(&report)).transpose()?;
+    Ok(Fixed::new(&report, &deployed.policies, &manifests, only).into_ts()?)
+}
+
+/// The settings with an exception for one finding. Without `only`, every finding gets one.
+#[wasm_bindgen]
+pub fn except(scenario: Ts<Scenario>, only: Option<Ts<FindingId>>) -> Result<String, JsError> {
+    let (deployed, _, report) = scenario.to_rust()?.judge().map_err(unusable)?;
+    let only = only.map(|id| id.to_rust()?.find(&report)).transpose()?;
+    let mut needs = Needs::default();
+    for judged in &report.objects {
+        needs.add(judged, |it| only.is_none_or(|only| std::ptr::eq(it, only)));
+    }
+    let (suggested, _) = needs.into_sets(&[&deployed.policies]);
+    let settings = deployed.settings.text.clone();
+    let added = suggested.iter().try_fold(settings, |text, sets| sets.add_to(&text, &path![]));
+    added.map_err(crate::uneditable)
+}
+
 impl Scenario {
-    /// The [`ReportView`], as JSON.
-    pub fn review(&self) -> serde_json::Result<String> {
-        let (report, notes, trials) = match self.judge() {
-            Ok((deployed, report)) => {
-                let trials = Trials::run(&report, &deployed.policies, &self.manifests);
-                let notes = deployed.notes(&report);
-                (report, notes, trials)
-            }
-            Err(errors) => (Report::unusable(errors), Vec::new(), Trials::default()),
-        };
-        serde_json::to_string(&ReportView::new(&report, &notes, is_for_pods(self.policy), &trials))
-    }
-
-    pub fn fix(&self, only: Option<FindingId>) -> Fixed {
-        let Ok((deployed, report)) = self.judge() else { return Fixed::default() };
-        let is_chosen = chosen(&report, only, is_fixed_with_all);
-        Fixed::new(&report, &deployed.policies, &self.manifests, is_chosen, only.is_none())
-    }
-
-    pub fn except(&self, only: Option<FindingId>) -> Result<String, yaml::Error> {
-        let Ok((deployed, report)) = self.judge() else { return Ok(self.settings.text.clone()) };
-        let (mut needs, is_chosen) = (Needs::default(), chosen(&report, only, |_| true));
-        report.objects.iter().for_each(|judged| needs.add(judged, &is_chosen));
-        let (suggested, _) = needs.into_sets(&[&deployed.policies]);
-        suggested
-            .iter()
-            .try_fold(self.settings.text.clone(), |text, sets| sets.add_to(&text, &path![]))
-    }
-
-    fn judge(&self) -> Result<(Rc<Deployed>, Report), Vec<InputError>> {
-        let deployed = Deployed::of(self.policy, &self.settings)?;
-        let report = check(&deployed.policies, &self.manifests, &self.options());
-        Ok((deployed, report))
+    /// The policies, the manifests, and what the first say of the second.
+    fn judge(self) -> Result<(Rc<Deployed>, Source, Report), Vec<InputError>> {
+        let options = self.options();
+        let settings = Source { name: "settings".into(), text: self.settings };
+        let manifests = Source { name: "manifests".into(), text: self.manifests };
+        let deployed = Deployed::of(self.policy, &settings)?;
+        let report = check(&deployed.policies, &manifests, &options);
+        Ok((deployed, manifests, report))
     }
 
     fn options(&self) -> Options {
@@ -79,34 +90,10 @@ impl Scenario {
     }
 }
 
-/// Picks the one objection, or without `only` those that `with_all` holds for.
-fn chosen(
-    report: &Report,
-    only: Option<FindingId>,
-    with_all: fn(&Objection) -> bool,
-) -> impl Fn(&Objection) -> bool {
-    let one = only.map(|(object, nth)| objections(report.objects.get(object)?).nth(nth));
-    move |objection| {
-        one.map_or_else(
-            || with_all(objection),
-            |one| one.is_some_and(|it| std::ptr::eq(it, objection)),
-        )
-    }
-}
-
-/// The objections of all answers, in order.
-pub fn objections(judged: &Judged) -> impl Iterator<Item = &Objection> {
-    judged.judgement.answers().iter().flat_map(|answer| &answer.objections)
-}
-
 fn given(field: &str) -> Option<&str> {
     Some(field.trim()).filter(|text| !text.is_empty())
 }
 
-fn manifests<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Source, D::Error> {
-    Ok(Source { name: "manifests".into(), text: String::deserialize(from)? })
-}
-
-fn settings<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Source, D::Error> {
-    Ok(Source { name: "settings".into(), text: String::deserialize(from)? })
+fn unusable(_: Vec<InputError>) -> JsError {
+    JsError::new("Nothing was done, because the settings have an error.")
 }

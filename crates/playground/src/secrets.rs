@@ -2,19 +2,20 @@
 
 use picket_yaml as yaml;
 use serde_json::Value;
+use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
 const VALUE_KEYS: [&str; 2] = ["data", "stringData"];
 
 /// `text` with empty values in its Secrets, unless it has none to empty. A document that holds one is
-/// written anew, since a comment or a repeated key may hold a value too. The error is for a document
-/// that cannot be read, and so may be a Secret.
-pub fn left_out(text: &str) -> Result<Option<String>, yaml::Error> {
+/// written anew, since a comment or a repeated key may hold a value too.
+#[wasm_bindgen(js_name = withoutSecrets)]
+pub fn without_secrets(text: &str) -> Result<Option<String>, JsError> {
     if !text.to_ascii_lowercase().contains("secret") {
         return Ok(None);
     }
     let (mut values, mut result, mut copied) = (Vec::new(), String::new(), 0);
     for document in yaml::documents(text) {
-        let mut document = document?;
+        let mut document = document.map_err(unreadable)?;
         // The items of a List share their bytes, and are all written with the first.
         let bytes = empty(&mut document.value).then(|| document.bytes());
         if let Some(bytes) = bytes.filter(|bytes| bytes.end > copied) {
@@ -32,6 +33,14 @@ pub fn left_out(text: &str) -> Result<Option<String>, yaml::Error> {
     let read = yaml::documents(&result).map(|it| it.ok().map(|it| it.value));
     let is_right = read.eq(values.iter().cloned().map(Some));
     Ok(Some(if is_right { result } else { written(&values) }))
+}
+
+fn unreadable(error: yaml::Error) -> JsError {
+    JsError::new(&format!(
+        "No link was made, because line {} cannot be read, and a Secret may be there. \
+         Correct or remove that document.",
+        error.position.line
+    ))
 }
 
 fn emptied(text: &str) -> Vec<Value> {

@@ -7,13 +7,14 @@ use picket::quote::printable;
 use picket_check::{
     Answer, Coverage, Enforcer, GapKind, Judged, Mark, Mutation, Note, NoteKind, Objection,
 };
-use picket_yaml::{self as yaml, Location};
+use picket_yaml::{self as yaml, Location, Position};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tsify::{Tsify, declare};
 
-use crate::fixing::Trials;
-use crate::scenario::FindingId;
+use crate::fixing::{FindingId, Trials};
+use crate::whole;
 
 const LONGEST_VALUE: usize = 300;
 const IMAGE_WARNING: &str =
@@ -34,7 +35,7 @@ const PASSES: [(&str, &str); 10] = [
 ];
 
 /// An object has the first of these that applies.
-#[derive(Serialize)]
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 enum Standing {
     Denied,
@@ -47,24 +48,25 @@ enum Standing {
     Outside,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
-pub struct VerdictView<'r> {
+pub struct VerdictView {
     standing: Standing,
     object: String,
-    location: Option<Location>,
+    location: Location,
     /// What the cluster says of the object and of its Pods.
     messages: Vec<String>,
     /// Further sentences, such as why the policy is not asked.
     remarks: Vec<String>,
-    findings: Vec<FindingView<'r>>,
+    findings: Vec<FindingView>,
+    /// How many further findings an exception excuses.
     excused: usize,
     mutation: Option<MutationView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
-struct FindingView<'r> {
+struct FindingView {
     id: FindingId,
     control: Control,
     /// The pod, or one of its containers.
@@ -72,17 +74,20 @@ struct FindingView<'r> {
     pod_only: bool,
     /// What the field holds or lacks.
     state: String,
-    remedy: &'r str,
-    location: Option<Location>,
+    remedy: &'static str,
+    location: Location,
+    /// Warnings, and why something is not offered.
     remarks: Vec<Styled>,
+    /// The button of its fix, if one is offered.
     fix: Option<Styled>,
     can_except: bool,
 }
 
 /// The class that styles some words, and the words.
+#[declare]
 type Styled = (&'static str, String);
 
-#[derive(Serialize)]
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 struct MutationView {
     before: String,
@@ -90,10 +95,10 @@ struct MutationView {
     pod_only: bool,
 }
 
-impl<'r> VerdictView<'r> {
+impl VerdictView {
     /// `is_for_pods` says that the policy judges pods. A guard's conditions decide for it, so what they
     /// keep away has passed; a pod that is kept away has not been looked at.
-    pub fn new(index: usize, judged: &'r Judged, is_for_pods: bool, trials: &Trials) -> Self {
+    pub fn new(index: usize, judged: &Judged, is_for_pods: bool, trials: &Trials) -> Self {
         let Judged { judgement, origin } = judged;
         let answers = judgement.answers();
         let mut coverage = Coverage::default();
@@ -120,12 +125,10 @@ impl<'r> VerdictView<'r> {
             None => gaps.iter().map(|gap| format!("Not judged: {}.", gap.message)).collect(),
         };
         let remarks = remarks.into_iter().chain(answers.iter().flat_map(remarks_on));
-        let start = origin.written_at.as_ref().map(|place| place.position);
-        let marked = judged.rows().find_map(|row| row.mark()).map(|mark| mark.marked.location);
         Self {
             standing,
             object: shortened(&judgement.object().to_string()),
-            location: marked.or(start.map(|start| Location { start, end: start })),
+            location: location(judged, judged.rows().find_map(|row| row.mark())),
             messages: answers.iter().flat_map(messages).collect(),
             remarks: remarks.map(|it| in_plain_words(&it)).collect(),
             findings: findings(index, judged, trials),
@@ -138,6 +141,13 @@ impl<'r> VerdictView<'r> {
 /// Whether a note says what was not judged of some objects, which their own cards then do.
 pub fn is_on_card(note: &Note) -> bool {
     note.objects > 0 && matches!(note.kind, NoteKind::Gap(kind) if kind != GapKind::Assumed)
+}
+
+/// Where a field is written, or else where its object starts.
+fn location(judged: &Judged, mark: Option<&Mark>) -> Location {
+    let written_at = judged.origin.written_at.as_ref();
+    let start = written_at.map_or(Position { line: 1, column: 1 }, |place| place.position);
+    mark.map_or(Location { start, end: start }, |mark| mark.marked.location)
 }
 
 fn in_plain_words(text: &str) -> String {
@@ -153,7 +163,7 @@ fn messages(answer: &Answer) -> impl Iterator<Item = String> {
 }
 
 fn remarks_on(answer: &Answer) -> impl Iterator<Item = String> {
-    let warnings = answer.warnings.iter().filter(|it| !answer.message.contains(*it));
+    let warnings = answer.further_warnings();
     let of_kubernetes = (answer.enforcer != Enforcer::Policy)
         .then(|| format!("It is refused by {}, whatever the policy says.", answer.policy));
     let exempt = answer.is_exempt.then(|| "An exemption hides its findings.".to_owned());
@@ -161,22 +171,25 @@ fn remarks_on(answer: &Answer) -> impl Iterator<Item = String> {
 }
 
 /// The policy's findings, and those that only Pod Security Admission has.
-fn findings<'r>(index: usize, judged: &'r Judged, trials: &Trials) -> Vec<FindingView<'r>> {
+fn findings(index: usize, judged: &Judged, trials: &Trials) -> Vec<FindingView> {
     let all = judged.rows().flat_map(|row| row.objections().map(move |it| (row.answer, it)));
     let mut seen = BTreeSet::new();
     all.enumerate()
         .filter(|(_, (answer, (it, _)))| {
             seen.insert((it.control, &it.path)) || answer.enforcer == Enforcer::Policy
         })
-        .map(|(nth, (answer, it))| FindingView::new((index, nth), answer, it, trials))
+        .map(|(nth, (answer, (it, mark)))| {
+            FindingView::new(FindingId(index, nth), answer, it, location(judged, mark), trials)
+        })
         .collect()
 }
 
-impl<'r> FindingView<'r> {
+impl FindingView {
     fn new(
         id: FindingId,
         answer: &Answer,
-        (finding, mark): (&'r Objection, Option<&Mark>),
+        finding: &Objection,
+        location: Location,
         trials: &Trials,
     ) -> Self {
         let refusal = trials.refusals.get(&id).map(|it| whole(it));
@@ -184,7 +197,11 @@ impl<'r> FindingView<'r> {
         let is_offered = answer.enforcer == Enforcer::Policy && refusal.is_none();
         let fix = finding.fix.as_ref().filter(|_| is_offered);
         let is_risky = fix.is_some_and(|fix| fix.class == FixClass::DependsOnImage);
-        let why_left = finding.why_left.filter(|why| !finding.remedy.contains(why));
+        let is_asked_for =
+            finding.fix.is_none() && finding.value.is_some() && finding.lacks.is_none();
+        let why_left =
+            finding.why_left.or(is_asked_for.then_some("the workload may need what it asks for"));
+        let why_left = why_left.filter(|why| !finding.remedy.contains(why));
         let no_exception = answer.suggestion(finding).err();
 
         let mut remarks = Vec::from_iter(is_risky.then(|| ("caution", IMAGE_WARNING.into())));
@@ -207,7 +224,7 @@ impl<'r> FindingView<'r> {
                 (None, None) => format!("{} is not set", finding.field),
             },
             remedy: finding.remedy,
-            location: mark.map(|mark| mark.marked.location),
+            location,
             remarks,
             fix: fix.map(|it| {
                 (if is_risky { "image-fix" } else { "fix" }, format!("Fix ({})", it.class))
@@ -231,10 +248,6 @@ impl MutationView {
             pod_only: change.is_pod_only,
         }
     }
-}
-
-pub fn whole(text: &str) -> String {
-    printable(text, usize::MAX)
 }
 
 fn shortened(text: &str) -> String {

@@ -3,17 +3,19 @@
 use picket_check::{GapKind, InputError, Note, NoteKind, Report};
 use picket_yaml::Position;
 use serde::Serialize;
+use tsify::Tsify;
 
 use crate::fixing::Trials;
-use crate::verdict::{VerdictView, is_on_card, whole};
+use crate::verdict::{VerdictView, is_on_card};
+use crate::whole;
 
-#[derive(Serialize)]
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
-pub struct ReportView<'r> {
+pub struct ReportView {
     /// One for each object.
-    results: Vec<VerdictView<'r>>,
+    results: Vec<VerdictView>,
     /// The errors, and then the notes.
-    remarks: Vec<Remark<'r>>,
+    remarks: Vec<Remark>,
     /// How many documents are not Kubernetes objects.
     skipped: usize,
     can_fix_all: bool,
@@ -21,18 +23,20 @@ pub struct ReportView<'r> {
 }
 
 /// An error or a note.
-#[derive(Serialize)]
-struct Remark<'r> {
+#[derive(Serialize, Tsify)]
+struct Remark {
+    #[tsify(type = r#""error" | "notJudged" | "assumed" | "other""#)]
     kind: &'static str,
-    pane: Option<&'r str>,
+    #[tsify(type = r#""manifests" | "settings" | null"#)]
+    pane: Option<String>,
     position: Option<Position>,
     /// How many objects it concerns. The position is that of the first.
     objects: usize,
     message: String,
 }
 
-impl<'r> ReportView<'r> {
-    pub fn new(report: &'r Report, notes: &'r [Note], is_for_pods: bool, trials: &Trials) -> Self {
+impl ReportView {
+    pub fn new(report: &Report, notes: &[Note], is_for_pods: bool, trials: &Trials) -> Self {
         let notes = notes.iter().filter(|it| !is_on_card(it)).map(Remark::note);
         let objects = report.objects.iter().enumerate();
         Self {
@@ -49,20 +53,20 @@ impl<'r> ReportView<'r> {
     }
 }
 
-impl<'r> Remark<'r> {
-    fn error(error: &'r InputError) -> Self {
-        let (pane, message) = (Some(error.file.as_str()), whole(&error.message));
+impl Remark {
+    fn error(error: &InputError) -> Self {
+        let (pane, message) = (Some(error.file.clone()), whole(&error.message));
         Self { kind: "error", pane, position: error.position, objects: 0, message }
     }
 
-    fn note(note: &'r Note) -> Self {
+    fn note(note: &Note) -> Self {
         Self {
             kind: match note.kind {
                 NoteKind::Gap(GapKind::Assumed) => "assumed",
                 NoteKind::Gap(_) => "notJudged",
                 _ => "other",
             },
-            pane: note.place.as_ref().map(|place| place.file.as_str()),
+            pane: note.place.as_ref().map(|place| place.file.clone()),
             position: note.place.as_ref().map(|place| place.position),
             objects: note.objects,
             message: whole(&note.message),

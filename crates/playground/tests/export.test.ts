@@ -84,12 +84,6 @@ function policiesIn(text: string, module: string) {
     value === null && /^[a-z]/.test(String(key)) ? undefined : value;
   const objects = parseAllDocuments(text, { version: "1.1" }).map((it) => it.toJS({ reviver }));
   const own = objects.filter((object) => object?.spec.module?.includes(`/${module}:`));
-  // The chart packs each set into a string. A copy keeps maps, which people can edit.
-  for (const sets of own.map((object) => object.spec.settings?.exceptionSets ?? {})) {
-    for (const [name, set] of Object.entries(sets)) {
-      if (typeof set === "string") sets[name] = JSON.parse(set, reviver);
-    }
-  }
   return own.map(({ metadata, ...rest }) => ({ ...rest, annotations: metadata.annotations }));
 }
 
@@ -168,6 +162,19 @@ test("a copy keeps compliant pods in the API server, and reserves system namespa
   assert.deepEqual(reservation.spec, charts?.find((it) => it?.kind === reservation.kind).spec);
   const policyName = reservation.metadata.name;
   assert.deepEqual(binding.spec, { policyName, validationActions: ["Deny"] });
+});
+
+test("a copied policy has its exception sets packed, as the chart sends them", async (t) => {
+  const page = await open(t);
+  await click(page, "Add all exceptions");
+  const rendered = helmTemplate(await exported(page, "Copy chart values", "protect"));
+  const policies = await exported(page, "Copy ClusterAdmissionPolicy", "protect");
+  const [own] = policiesIn(policies, "pod-security");
+  assert.match(own.spec.settings.exceptionSets, /^sets:\n {2}'shop-deployment-storefront': /m);
+  assert.deepEqual([own], policiesIn(rendered, "pod-security"));
+  const flags = ["--policies", file("policies.yaml", policies)];
+  const { results } = picketCheck(exampleFile("pod-security", "manifests"), ...flags);
+  assert.equal(results[0]?.allowed, true);
 });
 
 test("settings that the chart would refuse are not copied", async (t) => {

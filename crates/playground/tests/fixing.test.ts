@@ -160,10 +160,14 @@ test("a fix that depends on the image stands out, warns, and never gets the focu
   assert.deepEqual(await page.locator(".control").allTextContents(), ["runAsNonRoot"]);
 });
 
-test("a finding says why it is left: an added capability, Windows, or a misplaced field", async (t) => {
+test("a finding says why it is left: it is asked for, a capability, Windows, or misplaced", async (t) => {
   const page = await open(t, PAGE_URL, TALL);
   const row = page.locator(".finding", { hasText: "allowPrivilegeEscalation in" });
   for (const [manifest, reason] of [
+    [
+      pod({ securityContext: { allowPrivilegeEscalation: true } }),
+      /No fix is offered: the workload may need what it asks for/,
+    ],
     [
       pod({ securityContext: { runAsUser: 1, capabilities: { add: ["NET_BIND_SERVICE"] } } }),
       /No fix is offered: the container adds a capability/,

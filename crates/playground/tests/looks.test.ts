@@ -5,7 +5,7 @@ import { test } from "node:test";
 import type { Locator } from "playwright-core";
 import { editor, PAGE_URL, paste, settled } from "../tools/browser.ts";
 import { deployments } from "../tools/workloads.ts";
-import { click, open, summary } from "./support.ts";
+import { click, copied, open, summary } from "./support.ts";
 
 /** What WCAG asks of ordinary text. */
 const LEAST_CONTRAST = 4.5;
@@ -141,4 +141,27 @@ test("the rest of a wrapped line starts further in than its key", async (t) => {
       return [...starts.values()];
     });
   assert.ok(wrapped.length > 0 && wrapped.every((left) => left > key), `${key} ${wrapped}`);
+});
+
+test("no button takes the place of one that goes", async (t) => {
+  const page = await open(t);
+  const left = async (id: string) => (await page.locator(id).boundingBox())?.x;
+  const [undo, exceptAll] = [await left("#undo"), await left("#except-all")];
+  await click(page, "Fix all");
+  assert.deepEqual([await left("#undo"), await left("#except-all")], [undo, exceptAll]);
+  await click(page, "Add all exceptions");
+  assert.equal(await left("#undo"), undo);
+});
+
+test("YAML in the copy dialog scrolls on a phone, and a link wraps", async (t) => {
+  const page = await open(t, PAGE_URL, { viewport: { width: 375, height: 667 } });
+  for (const [button, scrolls] of [
+    ["Copy ClusterAdmissionPolicy", true],
+    ["Copy link", false],
+  ] as const) {
+    await copied(page, button);
+    const text = page.locator("#copy-text");
+    assert.equal(await text.evaluate((it) => it.scrollWidth > it.clientWidth), scrolls, button);
+    await click(page, "Close");
+  }
 });

@@ -2,16 +2,24 @@
 
 import { structuredPatch } from "diff";
 import { button, counted, element } from "./dom.ts";
-import type { Finding, Pane, Position, Remark, Styled, Verdict } from "./engine.ts";
+import type {
+  FindingView,
+  Pane,
+  Position,
+  Remark,
+  Standing,
+  Styled,
+  VerdictView,
+} from "./engine.ts";
 import { hangingStyle } from "./indentation.ts";
 
 export interface Actions {
   reveal(pane: Pane, position: Position): void;
-  choose(action: "fix" | "except", finding: Finding, verdict: Verdict): void;
+  choose(action: "fix" | "except", finding: FindingView, verdict: VerdictView): void;
 }
 
 /** Each verdict's words, in the order in which verdicts are listed. */
-export const STANDINGS: Record<string, string> = {
+export const STANDINGS: Record<Standing, string> = {
   denied: "denied",
   notJudged: "not judged",
   partlyJudged: "partly judged",
@@ -24,11 +32,15 @@ export const STANDINGS: Record<string, string> = {
 const LABELS = { error: "", notJudged: "Not judged: ", assumed: "Assumed: ", other: "Note: " };
 
 /** `findings` are those of the verdict's for which there is room. */
-export function verdictCard(verdict: Verdict, findings: Finding[], actions: Actions): HTMLElement {
+export function verdictCard(
+  verdict: VerdictView,
+  findings: FindingView[],
+  actions: Actions,
+): HTMLElement {
   const { standing, object, location, messages, remarks, excused, mutation } = verdict;
   const heading = element(
     "header",
-    "",
+    "bar",
     element("span", "standing", STANDINGS[standing]),
     element("h3", "", object),
     place("manifests", location.start, actions),
@@ -58,7 +70,7 @@ export function remarkCard(remark: Remark, actions: Actions): HTMLElement {
   return element("p", kind === "error" ? "error" : `note ${kind}`, ...where, more, label, message);
 }
 
-function findingRow(finding: Finding, verdict: Verdict, actions: Actions): HTMLElement {
+function findingRow(finding: FindingView, verdict: VerdictView, actions: Actions): HTMLElement {
   const { control, holder, podOnly, state, remedy, location, remarks, fix, canExcept } = finding;
   const choice = (action: "fix" | "except", [look, text]: Styled): HTMLElement => {
     const made = button(look, text, () => actions.choose(action, finding, verdict));

@@ -30,6 +30,8 @@ export async function openDialog(offer: Offer): Promise<void> {
     copy(offer);
   };
   mode.value = modes.get(offer.deploys) ?? "monitor";
+  // YAML that wraps would show the wrong nesting.
+  area.wrap = offer.deploys ? "off" : "soft";
   show("", "");
   dialog.showModal();
   // A link leaves nothing to choose, so the press that opens the dialog copies it.

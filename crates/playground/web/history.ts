@@ -13,27 +13,14 @@ export type Direction = "undo" | "redo";
 export class History {
   /** When each change of a track was last made or taken back. Equal times make one step. */
   readonly #times = new WeakMap<Track, number[]>();
-  #now = 0;
-  #isInStep = false;
+  #now = 1;
 
   constructor(private readonly onEdit: () => void) {}
 
   /** Notes that a track's last change is new, or has grown. */
   record(track: Track): void {
-    if (!this.#isInStep) this.#now += 1;
     this.#timesOf(track).splice(track.depth - 1, Infinity, this.#now);
-    this.onEdit();
-  }
-
-  /** Makes one step of all that `action` changes. */
-  asOneStep(action: () => void): void {
-    this.#now += 1;
-    this.#isInStep = true;
-    try {
-      action();
-    } finally {
-      this.#isInStep = false;
-    }
+    this.#edited();
   }
 
   /** Takes the next step of the `focused` track, or without one the latest step of any. */
@@ -42,11 +29,16 @@ export class History {
     const time = (track: Track): number => this.#timesOf(track)[index(track)] ?? 0;
     const step = Math.max(...(focused ? [focused] : tracks).map(time));
     if (step === 0) return;
-    this.#now += 1;
     for (const track of tracks.filter((it) => time(it) === step)) {
       this.#timesOf(track)[index(track)] = this.#now;
       track.move(direction);
     }
+    this.#edited();
+  }
+
+  /** The time moves on once the running script ends, so all that one press changes is one step. */
+  #edited(): void {
+    queueMicrotask(() => this.#now++);
     this.onEdit();
   }
 

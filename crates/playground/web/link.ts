@@ -2,7 +2,7 @@
 
 import { openDialog } from "./copy-dialog.ts";
 import { tell } from "./dom.ts";
-import { catalog, LONGEST_TEXT, type Scenario, withoutSecrets } from "./engine.ts";
+import { LONGEST_TEXT, policyNames, type Scenario, withoutSecrets } from "./engine.ts";
 import { example } from "./examples.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -55,7 +55,7 @@ export async function linked(instead: string): Promise<Scenario | undefined> {
   }
   const state = await unpack(location.hash.slice(PREFIX.length)).catch(() => null);
   const isWhole =
-    catalog().policies.includes(state?.policy ?? "") &&
+    policyNames().includes(state?.policy ?? "") &&
     ["CREATE", "DELETE"].includes(state?.operation ?? "") &&
     TEXTS.every((key) => typeof state?.[key] === "string");
   if (isWhole) return state as Scenario;

@@ -1,9 +1,9 @@
 // What a report marks in each editor.
 
 import type { Mark } from "./editor.ts";
-import type { Pane, Remark, Report, Verdict } from "./engine.ts";
+import type { Pane, Remark, ReportView, VerdictView } from "./engine.ts";
 
-export function marksIn(pane: Pane, { remarks, results }: Report): Mark[] {
+export function marksIn(pane: Pane, { remarks, results }: ReportView): Mark[] {
   const verdicts = pane === "manifests" ? results.flatMap(marksOfVerdict) : [];
   return [...remarks.filter((it) => it.pane === pane).flatMap(marksOfRemark), ...verdicts];
 }
@@ -14,7 +14,7 @@ function marksOfRemark({ kind, position, message }: Remark): Mark[] {
   return position ? [{ start: position, severity, message: label + message }] : [];
 }
 
-function marksOfVerdict({ standing, findings, location, messages, remarks }: Verdict): Mark[] {
+function marksOfVerdict({ standing, findings, location, messages, remarks }: VerdictView): Mark[] {
   const severity = standing === "denied" ? "error" : standing === "warned" ? "warning" : "info";
   const mark = (at: typeof location, message: string): Mark => ({ ...at, severity, message });
   if (findings.length > 0)

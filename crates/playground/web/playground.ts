@@ -4,7 +4,7 @@ import type { Actions } from "./cards.ts";
 import { openDialog } from "./copy-dialog.ts";
 import { byId, element, messageOf, onPress, tell } from "./dom.ts";
 import { addDroppedFiles } from "./drop.ts";
-import type { Finding, FindingId, Report, Scenario, Verdict } from "./engine.ts";
+import type { FindingId, FindingView, ReportView, Scenario, VerdictView } from "./engine.ts";
 import * as engine from "./engine.ts";
 import { example } from "./examples.ts";
 import { followLinks, shareLink } from "./link.ts";
@@ -37,8 +37,10 @@ export function startPlayground(first: Scenario): void {
   onPress(byId("show-verdicts"), () => byId("verdicts-title").scrollIntoView());
   onPress(byId("fix-all"), () => edit(fix));
   onPress(byId("except-all"), () => edit(except));
-  onPress(byId("copy-values"), () => offer("Chart values", VALUES_HINT, engine.chartValues));
-  onPress(byId("copy-policy"), () => offer("ClusterAdmissionPolicy", POLICY_HINT, engine.policies));
+  onPress(byId("copy-values"), () => offer("Chart values", VALUES_HINT));
+  onPress(byId("copy-policy"), () =>
+    offer("ClusterAdmissionPolicy", POLICY_HINT, engine.chartObjects),
+  );
   onPress(byId("copy-link"), () => shareLink(workspace.scenario).catch(tell));
   onProfilePick((key, word) => {
     const { settings } = workspace.editors;
@@ -62,8 +64,9 @@ export function startPlayground(first: Scenario): void {
     window.clearTimeout(timer);
     const start = performance.now();
     const { scenario, editors } = workspace;
-    let report: Report | undefined;
+    let report: ReportView | undefined;
     try {
+      engine.refuseLongTexts(scenario);
       showProfile(scenario.settings);
       report = engine.review(scenario);
       if (report.remarks.some((it) => it.kind === "error")) list.scrollTop = 0;
@@ -77,13 +80,14 @@ export function startPlayground(first: Scenario): void {
       if (!isOffered && byId(id) === document.activeElement) list.focus();
       byId(id).hidden = !isOffered;
     }
+    byId("for-all").hidden = !report?.canFixAll && !report?.canExceptAll;
     list.ariaBusy = "false";
     performance.clearMeasures("check");
     lastCheckMs = performance.measure("check", { start }).duration;
   }
 
   /** The verdicts on show can lag behind the text, and then a finding may have moved. */
-  function idOf(finding: Finding, { object }: Verdict): FindingId {
+  function idOf(finding: FindingView, { object }: VerdictView): FindingId {
     if (list.ariaBusy === "false") return finding.id;
     const keys = ["control", "holder", "state"] as const;
     const [same, ...others] = engine
@@ -113,10 +117,10 @@ export function startPlayground(first: Scenario): void {
     check();
   }
 
-  function offer(title: string, hint: string, write: typeof engine.policies): void {
+  function offer(title: string, hint: string, render = (values: string) => values): void {
     const { policy, settings } = workspace.scenario;
     const text = (mode: string, registry: string) =>
-      write(JSON.stringify({ policy, settings, mode, registry }));
+      render(engine.chartValues(policy, settings, mode, registry));
     openDialog({ title, hint, deploys: `${title} of ${policy}`, text });
   }
 }

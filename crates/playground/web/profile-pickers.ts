@@ -1,26 +1,23 @@
 // The Level and Version controls. Their values live in the settings, so they follow that text.
 
 import { byId, setOptions } from "./dom.ts";
-import { catalog, profile } from "./engine.ts";
-
-const KEYS = ["level", "version"] as const;
+import { pickers } from "./engine.ts";
 
 export function onProfilePick(take: (key: string, word: string) => void): void {
-  for (const key of KEYS) {
-    byId(key).addEventListener("change", () => take(key, byId<HTMLSelectElement>(key).value));
+  for (const select of byId("profile").querySelectorAll("select")) {
+    select.addEventListener("change", () => take(select.id, select.value));
   }
 }
 
 /** Shows what `settings` say, even a word that is not among the choices. */
 export function showProfile(settings: string): void {
-  const read = profile(settings);
-  for (const key of KEYS) {
-    const word = read?.[key] ?? wordAfter(key, settings) ?? profile("")?.[key] ?? "";
+  for (const { key, choices, word, isEnabled } of pickers(settings)) {
+    const shown = isEnabled ? word : (wordAfter(key, settings) ?? word);
     const select = byId<HTMLSelectElement>(key);
-    select.disabled = !read;
-    if (select.value === word) continue;
-    setOptions(select, new Set([...catalog().choices[key], word]));
-    select.value = word;
+    select.disabled = !isEnabled;
+    if (select.value === shown) continue;
+    setOptions(select, new Set([...choices, shown]));
+    select.value = shown;
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { type Actions, remarkCard, STANDINGS, verdictCard } from "./cards.ts";
 import { button, byId, counted, element } from "./dom.ts";
-import type { Remark, Report } from "./engine.ts";
+import type { Remark, ReportView } from "./engine.ts";
 
 /** Rows are drawn this many at a time, so that a long report does not slow typing. */
 const PAGE_ROWS = 60;
@@ -11,7 +11,7 @@ const list = byId("verdicts");
 let rows = PAGE_ROWS;
 
 /** What was not read comes first, then denials. */
-export function showReport(report: Report, actions: Actions): void {
+export function showReport(report: ReportView, actions: Actions): void {
   const { results } = report;
   let room = rows;
   const take = <Item>(items: Item[]): Item[] => {

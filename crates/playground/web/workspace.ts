@@ -2,7 +2,7 @@
 
 import { byId, setOptions } from "./dom.ts";
 import { Editor } from "./editor.ts";
-import { catalog, type Pane, type Scenario } from "./engine.ts";
+import { type Pane, policyNames, type Scenario } from "./engine.ts";
 import { example, ownerOfSettings } from "./examples.ts";
 import { type Direction, directionOf, History, type Track } from "./history.ts";
 import { RequestForm } from "./request-form.ts";
@@ -33,7 +33,7 @@ export class Workspace {
     this.#manifests = new Editor("manifests", manifests, this.#history);
     this.#manifests.show();
     this.#settings.set(ownerOfSettings(policy), new Editor("settings", settings, this.#history));
-    setOptions(this.#picker, catalog().policies);
+    setOptions(this.#picker, policyNames());
     this.#show(policy);
     this.#picker.addEventListener("change", () => this.#pick(this.#picker.value));
     byId("operation").addEventListener("input", () => {
@@ -63,11 +63,9 @@ export class Workspace {
   load(scenario: Scenario): void {
     this.#show(scenario.policy);
     this.#isOperationChosen = scenario.operation !== example(scenario.policy).operation;
-    this.#history.asOneStep(() => {
-      this.#request.replace(scenario);
-      this.editors.manifests.replace(scenario.manifests);
-      this.editors.settings.replace(scenario.settings);
-    });
+    this.#request.replace(scenario);
+    this.editors.manifests.replace(scenario.manifests);
+    this.editors.settings.replace(scenario.settings);
   }
 
   /** As `load`, for a scenario that the page's address holds, and that leaving cannot lose. */
@@ -88,7 +86,7 @@ export class Workspace {
 
   #show(policy: string): void {
     this.#policy = this.#picker.value = policy;
-    byId("profile").hidden = !catalog().withProfile.includes(policy);
+    byId("profile").hidden = ownerOfSettings(policy) !== "pod-security";
     this.editors.settings.show();
   }
 
