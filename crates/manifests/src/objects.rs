@@ -89,7 +89,7 @@ impl Object {
     }
 
     pub fn deploys(&self) -> bool {
-        self.is_bundle() || Deployer::of(&self.value).is_some() || self.kind() == "HelmChartConfig"
+        self.is_bundle() || Deployer::of(&self.value).is_some()
     }
 
     /// Through how many other objects it is deployed.
