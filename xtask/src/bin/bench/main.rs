@@ -69,13 +69,15 @@ fn main() -> Result<()> {
     }));
     // The host parses a mutated object, copies it and makes a patch of it, whoever has changed it.
     let mut mutations = Vec::new();
-    for (case, lineup) in cases.iter().zip(&lineups).filter(|(case, _)| case.module.is_mutating()) {
+    for (case, lineup) in cases.iter().zip(&lineups) {
         let payload = json!({"request": case.request, "settings": case.settings}).to_string();
         let answer =
             case.module.call("validate", payload.as_bytes()).map_err(anyhow::Error::msg)?;
-        let replay =
-            annotated(&format!("{}-{}.wasm", case.module, case.name), &answering(&answer)?)?;
-        mutations.push((case, [enter(replay, &json!({})), lineup[1]]));
+        if serde_json::from_slice::<Value>(&answer)?.get("mutated_object").is_some() {
+            let name = format!("{}-{}.wasm", case.module, case.name);
+            let replay = annotated(&name, &answering(&answer)?)?;
+            mutations.push((case, [enter(replay, &json!({})), lineup[1]]));
+        }
     }
     let by_sets = Vec::from_iter(excused.iter().map(|pod| {
         pod.settings.each_ref().map(|settings| enter(dist_path(Module::PodSecurity), settings))
