@@ -153,7 +153,8 @@ impl Kustomization {
         let lists = RESOURCE_LISTS.iter().chain(&PLUGIN_LISTS).map(|key| &self.fields[key]);
         let names = lists.flat_map(items).filter_map(text).chain(paths_in(&self.fields, false));
         let mut names = names.filter(|name| !name.contains(char::is_whitespace));
-        names.any(|it| it.contains("://") || it.starts_with("git@") || it.starts_with("github.com"))
+        let is_ssh = |name: &str| name.split_once(':').is_some_and(|(host, _)| host.contains('@'));
+        names.any(|it| it.contains("://") || is_ssh(it) || it.starts_with("github.com"))
     }
 
     /// Whether it copies fields from one object to another.

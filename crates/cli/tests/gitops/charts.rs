@@ -38,6 +38,23 @@ fn a_chart_is_fetched_once_and_a_range_once_in_each_run() {
 }
 
 #[test]
+fn offline_fetches_nothing_that_a_schema_refers_to() {
+    let server = ChartRepository::start();
+    let absolute = format!(r#"{{"$ref": "{}/pod.json"}}"#, server.url);
+    let relative = format!(r#"{{"$id": "{}/values.json", "$ref": "pod.json"}}"#, server.url);
+    let inflater = "== kustomization.yaml\nhelmCharts: [{name: web, releaseName: web}]";
+    for (schema, user) in [(&absolute, ""), (&relative, ""), (&relative, inflater)] {
+        let web = chart("charts/web", "web", "1.0.0");
+        let repository =
+            Repository::with(&format!("{web}\n== charts/web/values.schema.json\n{schema}\n{user}"));
+        repository.picket("check . -l baseline --offline").says(0, &["1 passed"]);
+        assert_eq!(server.requests(), [""; 0], "{schema}");
+        repository.picket("check . -l baseline").says(2, &[]);
+        assert_eq!(server.requests(), ["/pod.json"], "{schema}");
+    }
+}
+
+#[test]
 fn helms_login_is_used_and_never_shown() {
     let server = ChartRepository::start();
     let url = format!("{}/private", server.url);

@@ -42,7 +42,7 @@ const SECRET_KEYS: [&str; 8] = [
 ];
 /// Values that hide nothing, and that the programs need for their own sentences.
 const PLAIN_WORDS: &str =
-    "and error false file for http https json name not oci template true values yaml";
+    "and error false file for from http https json name not oci template the true values yaml";
 
 impl Job<'_> {
     pub fn cause(&self, stderr: &str, is_helm: bool) -> Option<String> {

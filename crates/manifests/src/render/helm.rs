@@ -20,7 +20,8 @@ impl Job<'_> {
             Chart::Packed(archive) => self.write("chart.tgz", archive)?,
             _ => self.renderer.directory_of(source)?,
         };
-        if matches!(source, Chart::Local(_)) || release.replaces_defaults {
+        let would_fetch = || release::files_of(&chart).any(|file| self.must_leave_out(&file));
+        if matches!(source, Chart::Local(_)) || release.replaces_defaults || would_fetch() {
             self.copy_chart(source, &chart, 0)?;
             chart = self.scratch.copy_of(&chart);
         }
@@ -36,9 +37,6 @@ impl Job<'_> {
         }
         if release.replaces_defaults {
             fs::write(chart.join("values.yaml"), "")?;
-        }
-        if self.renderer.is_offline && has_remote_schema(&chart) {
-            arguments.push("--skip-schema-validation".into());
         }
         arguments.extend(release.flags.iter().cloned().chain(["--".into()]));
         arguments.extend(release.name.iter().cloned().chain([chart.display().to_string()]));
@@ -84,7 +82,7 @@ impl Job<'_> {
     pub fn copy_chart(&self, chart: &Chart, to: &Path, depth: usize) -> Result<()> {
         ensure!(depth <= DEEPEST_DEPENDENCY, "its charts depend on each other");
         let chart = &self.renderer.directory_of(chart)?;
-        for file in release::files_of(chart) {
+        for file in release::files_of(chart).filter(|file| !self.must_leave_out(file)) {
             let inside = file.strip_prefix(chart).unwrap_or(&file);
             let name = PathBuf::from_iter(to.iter().chain(inside));
             self.write(name, self.repository.read(&file.canonicalize()?)?)?;
@@ -94,13 +92,15 @@ impl Job<'_> {
         }
         Ok(())
     }
-}
 
-/// Helm fetches what a schema refers to.
-fn has_remote_schema(chart: &Path) -> bool {
-    let reference = regex::Regex::new(r#""\$ref"\s*:\s*"http"#).expect("it is valid");
-    let mut schemas = release::files_of(chart).filter(|it| it.ends_with("values.schema.json"));
-    schemas.any(|file| fs::read_to_string(file).is_ok_and(|text| reference.is_match(&text)))
+    /// Helm fetches any other document that a schema refers to, which `--offline` forbids. A relative
+    /// reference is remote too, if the schema's `$id` is.
+    fn must_leave_out(&self, file: &Path) -> bool {
+        let reference = || regex::Regex::new(r#""\$ref"\s*:\s*"[^\#]"#).expect("it is valid");
+        self.renderer.is_offline
+            && file.ends_with("values.schema.json")
+            && fs::read_to_string(file).is_ok_and(|text| reference().is_match(&text))
+    }
 }
 
 /// The documents that post-renderers get, and those that bypass them. Helm's `--skip-tests` would also
