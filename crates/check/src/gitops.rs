@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::{ANYWHERE, Gap, GapKind};
 
+/// How SOPS starts a value that it has encrypted.
+pub const CIPHERTEXT: &str = "ENC[";
+
 /// A kind of object that deploys others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deployer {
@@ -31,6 +34,13 @@ const KINDS: [(Deployer, &str, &str); 6] = [
     (Deployer::HelmChart, "helm.cattle.io", "HelmChart"),
     (Deployer::HelmChartConfig, "helm.cattle.io", "HelmChartConfig"),
 ];
+
+/// The name that Flux gives the release of a HelmRelease, before it shortens a long one.
+pub fn release_name(name: &str, spec: &Value) -> String {
+    let text = |key: &str| spec[key].as_str().filter(|it| !it.is_empty());
+    let usual = || text("targetNamespace").into_iter().chain([name]).join("-");
+    text("releaseName").map_or_else(usual, String::from)
+}
 
 impl Deployer {
     /// What `object` is, if it deploys others.

@@ -5,12 +5,10 @@ use picket::pod_security::CONTAINER_LISTS;
 use picket::{FieldPath, Step};
 use serde_json::Value;
 
-use crate::gitops::Deployer;
+use crate::gitops::{CIPHERTEXT, Deployer};
 use crate::server::{GroupVersionKind, Object, containers};
 use crate::{ANYWHERE, Gap, GapKind, Judgement, Policies};
 
-/// How SOPS starts a value that it has encrypted.
-const CIPHERTEXT: &str = "ENC[";
 const ENCRYPTED: &str =
     "objects that SOPS has encrypted; decrypt them, and pipe the result into picket check";
 const INJECTED: &str =

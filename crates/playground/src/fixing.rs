@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use picket::pod_security::Fix;
 use picket_check::fix::{self, Plan};
+use picket_check::gitops::CIPHERTEXT;
 use picket_check::{Judged, Objection, Policies, Report, Source};
 use serde::{Deserialize, Serialize};
 use tsify::Tsify;
@@ -14,7 +15,7 @@ use crate::whole;
 /// Each trial reads the text again. An object's further fixes are refused only when they are chosen.
 const MOST_TRIALS: usize = 32;
 /// An anchor, and a value from SOPS. Other texts take the edits, and are spared the time of a trial.
-const OBSTACLES: [&str; 2] = ["&", "ENC["];
+const OBSTACLES: [&str; 2] = ["&", CIPHERTEXT];
 
 /// Names a finding for as long as the scenario stays the same: by its indexes in a report's
 /// objects, and in that object's objections.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Policies;
 use super::settings::{Layer, Layers};
 use crate::coverage::error_at;
-use crate::gitops::Deployer;
+use crate::gitops::{Deployer, release_name};
 
 const CHART: &str = "picket";
 /// The fields of a HelmRelease's spec that change what it installs, in ways that its file does not show.
@@ -98,7 +98,9 @@ impl<'s> Layers<'s> {
     pub fn release(&self) -> Result<Release, InputError> {
         let mut values = json!({});
         self.values().for_each(|later| merge(&mut values, later));
-        let name = self.helm_release().and_then(release_name);
+        let name_of =
+            |it: &Value| Some(release_name(it["metadata"]["name"].as_str()?, &it["spec"]));
+        let name = self.helm_release().and_then(name_of);
         let name = name.as_deref().unwrap_or(CHART);
         Release::new(name, values).map_err(|error| self.invalid("values", &error))
     }
@@ -151,14 +153,4 @@ fn helm_release(source: &Source) -> Result<Option<Document<'_>>, InputError> {
         return Err(InputError::of_file(&source.name, message));
     }
     Ok(releases.pop())
-}
-
-/// The name that Flux gives the release.
-fn release_name(object: &Value) -> Option<String> {
-    let (spec, name) = (&object["spec"], object["metadata"]["name"].as_str()?);
-    Some(match (spec["releaseName"].as_str(), spec["targetNamespace"].as_str()) {
-        (Some(given), _) => given.to_owned(),
-        (None, Some(namespace)) => format!("{namespace}-{name}"),
-        (None, None) => name.to_owned(),
-    })
 }

@@ -2,6 +2,7 @@
 
 use picket::path;
 use picket_check::GapKind;
+use picket_check::gitops::release_name;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -33,8 +34,7 @@ impl Reader<'_> {
         };
         self.add_values(&spec, &mut release)?;
         let target = text(&spec["targetNamespace"]);
-        let prefixed = target.map_or(object.name().into(), |it| format!("{it}-{}", object.name()));
-        release.name = Some(shortened(text(&spec["releaseName"]).unwrap_or(&prefixed)));
+        release.name = Some(shortened(&release_name(object.name(), &spec)));
         release.skips_tests = spec["test"]["enable"] != true;
         release.spares_hooks = spec["postRenderStrategy"] == "nohooks";
         release.post_renderers = items(&spec["postRenderers"]).map(post_renderer).collect();

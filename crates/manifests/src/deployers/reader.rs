@@ -7,6 +7,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ignore::WalkBuilder;
 use path_clean::clean;
+use picket_check::gitops::CIPHERTEXT;
 use picket_check::{ANYWHERE, Gap, GapKind};
 use picket_yaml as yaml;
 use serde_json::Value;
@@ -18,9 +19,6 @@ use crate::objects::{Object, Objects, Reference};
 use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Values};
 use crate::repository::Repository;
-
-/// How SOPS starts what it has encrypted.
-const CIPHERTEXT: &str = "ENC[";
 
 /// The error is a clause about the object, which says why its manifests cannot be rendered.
 pub(super) type Result<T> = std::result::Result<T, String>;
