@@ -15,7 +15,9 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, FieldErr
     parse_seed(json, PhantomData)
 }
 
-/// As [`parse`], for a reader that has state.
+/// As [`parse`], for a reader that has state. Inlined, its large frame would stay on the stack
+/// during the decision, and a module would touch a second page.
+#[inline(never)]
 pub(crate) fn parse_seed<'a, S: DeserializeSeed<'a>>(
     json: &'a str,
     seed: S,

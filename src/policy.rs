@@ -35,7 +35,8 @@ pub trait Policy: DeserializeOwned + Default {
 struct Payload<'a, P> {
     #[serde(borrow)]
     request: Request<'a>,
-    settings: Option<P>,
+    /// Boxed, since each move would take their size in stack again.
+    settings: Option<Box<P>>,
 }
 
 /// Answers Kubewarden's `{"request": ..., "settings": ...}`.
