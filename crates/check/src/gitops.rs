@@ -24,15 +24,24 @@ pub enum Deployer {
     HelmChart,
     /// Their HelmChartConfig, which gives such a chart values.
     HelmChartConfig,
+    /// Fleet's GitRepo.
+    GitRepo,
+    /// Fleet's HelmOp.
+    HelmOp,
+    /// Fleet's Bundle, which its controller usually makes.
+    Bundle,
 }
 
-const KINDS: [(Deployer, &str, &str); 6] = [
+const KINDS: [(Deployer, &str, &str); 9] = [
     (Deployer::FluxKustomization, "kustomize.toolkit.fluxcd.io", "Kustomization"),
     (Deployer::HelmRelease, "helm.toolkit.fluxcd.io", "HelmRelease"),
     (Deployer::Application, "argoproj.io", "Application"),
     (Deployer::ApplicationSet, "argoproj.io", "ApplicationSet"),
     (Deployer::HelmChart, "helm.cattle.io", "HelmChart"),
     (Deployer::HelmChartConfig, "helm.cattle.io", "HelmChartConfig"),
+    (Deployer::GitRepo, "fleet.cattle.io", "GitRepo"),
+    (Deployer::HelmOp, "fleet.cattle.io", "HelmOp"),
+    (Deployer::Bundle, "fleet.cattle.io", "Bundle"),
 ];
 
 /// The name that Flux gives the release of a HelmRelease, before it shortens a long one.
@@ -57,7 +66,11 @@ impl Deployer {
     /// The namespace to which `object`, which is in `namespace`, deploys. It may be [`ANYWHERE`].
     pub fn target<'o>(self, object: &'o Value, namespace: &'o str) -> &'o str {
         let (pointer, default) = match self {
-            Self::FluxKustomization | Self::HelmChartConfig => ("/spec/targetNamespace", ANYWHERE),
+            Self::FluxKustomization | Self::HelmChartConfig | Self::GitRepo => {
+                ("/spec/targetNamespace", ANYWHERE)
+            }
+            // Each of their targets may name another.
+            Self::HelmOp | Self::Bundle => return ANYWHERE,
             Self::HelmRelease | Self::HelmChart => ("/spec/targetNamespace", namespace),
             Self::Application => ("/spec/destination/namespace", ANYWHERE),
             Self::ApplicationSet => ("/spec/template/spec/destination/namespace", ANYWHERE),
@@ -76,6 +89,7 @@ impl Deployer {
             Self::HelmChart => "HelmCharts of K3s or RKE2, whose charts",
             Self::HelmChartConfig => "HelmChartConfigs of K3s or RKE2, whose charts",
             Self::Application | Self::ApplicationSet => "Argo CD Applications, whose sources",
+            Self::GitRepo | Self::HelmOp | Self::Bundle => "Fleet's objects, whose bundles",
         };
         let message = format!("{what} are not rendered");
         Gap::new(GapKind::Unrendered, message).hiding(self.target(object, namespace))

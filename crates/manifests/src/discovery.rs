@@ -184,6 +184,10 @@ impl Discovery {
             self.fail(root.clone(), Failure { declared_in: reading.files.clone(), ..failure });
         }
         self.outcomes.lacks_objects |= reading.missing > 0 && reading.is_partial();
+        for bundle in &reading.bundles {
+            self.outcomes.deployed.entry(bundle.place.0.clone()).or_default().insert(root.clone());
+            self.deployers.push(bundle.clone());
+        }
         for resolved in recipes {
             for file in &resolved.covered {
                 self.outcomes.deployed.entry(file.clone()).or_default().insert(root.clone());

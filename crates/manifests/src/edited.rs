@@ -55,17 +55,18 @@ impl<'e> EditedRepository<'e> {
             Object::clone(own.iter().find(|it| it.title() == old.title()).ok_or_else(gone)?);
         // Its position in the output may have changed, but not the file that it is written in.
         new.place.clone_from(&old.place);
+        new.git_repo.clone_from(&old.git_repo);
         let reading = deployers::read(&new, &self.repository, &objects);
         Ok(reading.declared.get(declaration.index).ok_or_else(gone)?.recipe.clone())
     }
 
     /// The objects of the file or the rendering that holds `object`, with the edits.
     fn beside(&self, object: &Object) -> Result<Vec<Arc<Object>>, String> {
-        let text = match &object.rendering {
-            Some(rendering) => self.render(rendering)?,
-            None => self.repository.text(&object.root)?,
+        let (text, root) = match &object.rendering {
+            Some(rendering) => (self.render(rendering)?, &object.root),
+            None => (self.repository.text(&object.place.0)?, &object.place.0),
         };
-        Ok(objects::read(&text, object.rendering.as_ref(), &object.root))
+        Ok(objects::read(&text, object.rendering.as_ref(), root))
     }
 }
 

@@ -30,10 +30,12 @@ pub(crate) struct Object {
     pub position: Position,
     /// The document in which it is written, or else the place of the chart or generator that made it.
     pub place: Place,
-    /// The output that holds it. Without one, it is written in `root`.
+    /// The output that holds it. Without one, it is in a plain file.
     pub rendering: Option<Arc<Rendering>>,
     /// The plain file, Kustomization or chart from which the deployments that lead to it start.
     pub root: PathBuf,
+    /// For a `fleet.yaml`, the GitRepo that deploys it, if one is known.
+    pub git_repo: Option<Arc<Object>>,
     files: OnceLock<BTreeSet<PathBuf>>,
 }
 
@@ -53,8 +55,8 @@ pub(crate) fn read(text: &str, holder: Option<&Arc<Rendering>>, root: &Path) -> 
             Some(it) => it.document(position).unwrap_or_else(|| it.resolved.place()),
             None => (root.to_owned(), position),
         };
-        let (rendering, root) = (holder.cloned(), root.to_owned());
-        Arc::new(Object { value, position, place, rendering, root, files: OnceLock::new() })
+        let (rendering, root, files) = (holder.cloned(), root.to_owned(), OnceLock::new());
+        Arc::new(Object { value, position, place, rendering, root, git_repo: None, files })
     };
     let is_foreign = || yaml::documents(text).flatten().all(|it| it.class() == Class::Foreign);
     if holder.is_none() && is_fleet_file(root) && is_foreign() {
@@ -85,7 +87,14 @@ impl Object {
     }
 
     pub fn is_bundle(&self) -> bool {
-        self.kind().is_empty() && is_fleet_file(&self.root)
+        self.kind().is_empty() && is_fleet_file(&self.place.0)
+    }
+
+    /// This bundle, as a GitRepo deploys it.
+    pub fn deployed_by(&self, git_repo: &Self) -> Arc<Self> {
+        let files = BTreeSet::from_iter(self.files().union(git_repo.files()).cloned()).into();
+        let (root, git_repo) = (git_repo.root.clone(), Some(git_repo.clone().into()));
+        Arc::new(Self { root, git_repo, files, ..self.clone() })
     }
 
     pub fn deploys(&self) -> bool {
@@ -95,7 +104,8 @@ impl Object {
     /// Through how many other objects it is deployed.
     pub fn depth(&self) -> usize {
         let declaration = self.rendering.as_ref().and_then(|it| it.resolved.declaration.as_ref());
-        declaration.map_or(0, |it| 1 + it.object.depth())
+        let deployer = declaration.map(|it| &it.object).or(self.git_repo.as_ref());
+        deployer.map_or(0, |it| 1 + it.depth())
     }
 
     /// Whether both are in the same output, or in the same file.

@@ -180,6 +180,11 @@ impl Resolved {
         self.declaration.as_ref().map_or_else(|| self.own_file(), |it| it.object.root.clone())
     }
 
+    /// Its declaration, if that can give a chart values. A GitRepo has no field for any.
+    pub fn installer(&self) -> Option<&Declaration> {
+        self.declaration.as_ref().filter(|it| it.object.kind() != "GitRepo")
+    }
+
     /// Where it is declared, or else its own file.
     pub fn place(&self) -> Place {
         let declared = self.declaration.as_ref().map(|it| it.object.place.clone());

@@ -49,9 +49,12 @@ impl Relevance {
         let deploying = self.written.par_iter().filter(|(file, (text, _))| may_deploy(file, text));
         self.claims.par_extend(deploying.map(|(file, (_, objects))| {
             let read = |it| deployers::read(it, repository, &self.objects);
-            let deployers = objects.iter().filter(|it| it.deploys());
-            let recipes = deployers.flat_map(|it| read(it).recipes(it, repository));
-            (file.clone(), recipes.flat_map(|it| it.own_files).collect())
+            let claims = objects.iter().filter(|it| it.deploys()).flat_map(|it| {
+                let reading = read(it);
+                let used = reading.recipes(it, repository).into_iter().flat_map(|it| it.own_files);
+                Vec::from_iter(used.chain(reading.bundles.iter().map(|it| it.place.0.clone())))
+            });
+            (file.clone(), claims.collect())
         }));
     }
 

@@ -1,4 +1,4 @@
-//! Fleet's `fleet.yaml`, which makes its directory a bundle.
+//! Fleet's `fleet.yaml`, which makes its directory a bundle, and its HelmOp, which has the same options.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -38,13 +38,39 @@ impl Reader<'_> {
             self.paths.push(directory.to_owned());
             return self.fail("its file cannot be read");
         }
+        self.targets(bundle, directory, &path![]);
+    }
+
+    pub fn bundle_without_options(&mut self, directory: &Path) {
+        self.targets(&Value::Null, directory, &path![]);
+    }
+
+    pub fn helm_op(&mut self) {
+        let spec = &self.object.value["spec"];
+        match names_chart(&spec["helm"]) {
+            true => self.targets(spec, self.file.parent().unwrap_or(self.file), &path!["spec"]),
+            false => self.fail("it names no chart"),
+        }
+    }
+
+    /// Unlike a bundle, it has no files.
+    fn is_helm_op(&self) -> bool {
+        self.object.kind() == "HelmOp"
+    }
+
+    /// `bundle` has the options, and is at `at` in the object.
+    fn targets(&mut self, bundle: &Value, directory: &Path, at: &FieldPath) {
         let targets =
             Vec::from_iter(["targets", "targetCustomizations"].into_iter().flat_map(|key| {
-                items(&bundle[key]).enumerate().map(move |(index, it)| (it, path![key, index]))
+                items(&bundle[key])
+                    .enumerate()
+                    .map(move |(index, it)| (it, at.join(&path![key, index])))
             }));
-        // A cluster gets the first target that it matches, and an empty selector matches all.
-        if targets.iter().all(|(target, _)| target["clusterSelector"] != json!({})) {
-            self.add(|it| it.target(Options([bundle, &Value::Null]), directory, path![], None));
+        // A cluster gets the first target that it matches, and an empty selector matches all. A
+        // GitRepo adds targets of its own, which a HelmOp does not.
+        let are_all = self.is_helm_op() && !targets.is_empty();
+        if !are_all && targets.iter().all(|(target, _)| target["clusterSelector"] != json!({})) {
+            self.add(|it| it.target(Options([bundle, &Value::Null]), directory, at.clone(), None));
         }
         // The bases and patches of the targets' Kustomizations are not meant to be deployed alone.
         if targets.iter().any(|(it, _)| is_set(&it["kustomize"]["dir"]) || names_chart(&it["helm"]))
@@ -67,7 +93,8 @@ impl Reader<'_> {
         name: Option<String>,
     ) -> Result<Declared> {
         let kustomization = self.path(directory, options.text("/kustomize/dir").unwrap_or("."));
-        let kustomization = kustomization.filter(|it| it.join("kustomization.yaml").is_file());
+        let kustomization = kustomization
+            .filter(|it| !self.is_helm_op() && it.join("kustomization.yaml").is_file());
         let mut recipe = match (self.fleet_chart(options, directory)?, kustomization) {
             (Some(chart), kustomization) => {
                 let release = self.release(options, directory)?;
@@ -76,10 +103,14 @@ impl Reader<'_> {
             (None, Some(kustomization)) => Recipe::bare(kustomization, Content::Kustomization),
             (None, None) => self.plain(options, directory)?,
         };
-        let forced = options.text("/namespace");
+        let git_repo = self.object.git_repo.as_deref().unwrap_or(self.object);
+        let git_repo =
+            if git_repo.kind() == "GitRepo" { &git_repo.value["spec"] } else { &Value::Null };
+        let forced = text(&git_repo["targetNamespace"]).or(options.text("/namespace"));
         recipe.metadata.extend(forced.map(|it| ("namespace".into(), it.into())));
         recipe.namespace = forced.or(options.text("/defaultNamespace")).map(String::from);
-        let account = options.text("/serviceAccount").unwrap_or("fleet-agent");
+        let accounts = [options.0[1], git_repo, options.0[0]].map(|it| text(&it["serviceAccount"]));
+        let account = accounts.into_iter().flatten().next().unwrap_or("fleet-agent");
         recipe.deployer = Some(service_account("cattle-fleet-system", account));
         let variant = name.map(|name| format!("the target {name}"));
         Ok(Declared { recipe, variant, patches: None, values: Some(at.key("helm").key("values")) })
@@ -100,7 +131,8 @@ impl Reader<'_> {
     }
 
     fn release(&mut self, options: Options<'_>, top: &Path) -> Result<Release> {
-        let name = options.text("/helm/releaseName").or(options.text("/name")).map(Into::into);
+        let name = options.text("/helm/releaseName").or(options.text("/name"));
+        let name = name.or(self.is_helm_op().then(|| self.object.name())).map(Into::into);
         let mut release = Release { name, skips_tests: true, ..Release::default() };
         for (layer, helm) in options.0.iter().map(|it| &it["helm"]).enumerate() {
             release.values.extend(self.values(&helm["values"]));
@@ -113,8 +145,13 @@ impl Reader<'_> {
             if is_set(&helm["templateValues"]) {
                 self.fail("its templateValues depend on the cluster");
             }
-            if helm["values"].to_string().contains("${") && helm["disablePreProcess"] != true {
-                self.note(GapKind::Assumed, "Fleet's templates in values are not filled in");
+            let values = helm["values"].to_string();
+            let has_template = values.contains("${") && helm["disablePreProcess"] != true;
+            if has_template || values.contains("\"global.fleet.clusterLabels.") {
+                self.note(
+                    GapKind::Assumed,
+                    "what Fleet takes from the cluster is not filled into values",
+                );
             }
         }
         for entry in options.all("/helm/valuesFrom").flat_map(items) {

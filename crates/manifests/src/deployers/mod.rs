@@ -5,6 +5,7 @@ mod application_set;
 mod fleet;
 mod flux_kustomization;
 mod flux_source;
+mod git_repo;
 mod helm_release;
 mod k3s;
 mod reader;
@@ -28,6 +29,8 @@ const DEEPEST_DEPLOYMENT: usize = 16;
 #[derive(Default)]
 pub(crate) struct Reading {
     pub declared: Vec<Declared>,
+    /// The Fleet bundles that it deploys, which are read in their turn.
+    pub bundles: Vec<Arc<Object>>,
     /// What keeps all of it, or a part, from being rendered: a clause about the object, and the paths
     /// of this repository that the part would read.
     pub problems: Vec<(String, Vec<PathBuf>)>,
@@ -86,6 +89,9 @@ pub(crate) fn read(object: &Object, repository: &Repository, objects: &Objects) 
         "HelmChartConfig" => reader.helm_chart_config(),
         "Application" => reader.application(&object.value, Some(picket::path!["spec"])),
         "ApplicationSet" => reader.application_set(),
+        "GitRepo" => reader.git_repo(),
+        "HelmOp" => reader.helm_op(),
+        "Bundle" => reader.fail("its resources are not read; check the files that it is made of"),
         _ => reader.bundle(),
     }
     let mut reading = reader.reading;

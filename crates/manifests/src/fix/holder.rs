@@ -30,7 +30,7 @@ impl Holder {
             return Ok(Self { file, position: Some(position), values: None });
         }
         let resolved = &unit.rendering().ok_or(UNDEFINED)?.resolved;
-        let (file, position, path, values) = match &resolved.declaration {
+        let (file, position, path, values) = match resolved.installer() {
             _ if !resolved.recipe.is_chart() => {
                 let inflater = resolved.tree.inflaters().unique_by(|it| &it.file).at_most_one();
                 let inflater =

@@ -95,7 +95,7 @@ impl Search<'_> {
     fn keys(&mut self, own: &Value) -> Vec<FieldPath> {
         let (resolved, renderer) = (&self.rendering.resolved, self.workspace.renderer());
         if let Content::Chart(chart, release) = &resolved.recipe.content {
-            if resolved.declaration.is_some() {
+            if resolved.installer().is_some() {
                 self.given = merged(release.values.iter().map(|values| match values {
                     Values::Text(text) => parsed(text),
                     Values::File(file) => description(file),

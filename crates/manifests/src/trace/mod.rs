@@ -38,8 +38,8 @@ pub(crate) fn to_sources(unit: &Unit, objects: &mut [Judged], names: &Names) {
         Unit::Plain(source, None) => return templates::move_all(source, None, objects, names),
         Unit::Rendered(rendering, _) => rendering,
     };
-    let resolved @ Resolved { recipe, declaration, .. } = &rendering.resolved;
-    if recipe.is_chart() && declaration.is_none() {
+    let resolved @ Resolved { recipe, .. } = &rendering.resolved;
+    if recipe.is_chart() && resolved.installer().is_none() {
         return templates::move_all(&rendering.source, Some(&recipe.directory), objects, names);
     }
     let mut of_charts = Vec::new();
