@@ -51,7 +51,7 @@ pub enum Fact {
 
 impl Fact {
     /// A namespace that is known in this way, or [`ANYWHERE`] if it is not known.
-    pub(crate) fn or_anywhere(self, namespace: &str) -> &str {
+    pub fn or_anywhere(self, namespace: &str) -> &str {
         if self == Self::Assumed { ANYWHERE } else { namespace }
     }
 }

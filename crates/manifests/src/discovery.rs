@@ -16,6 +16,7 @@ use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
 use crate::found::{Failure, Found, Outcomes};
+use crate::input;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::{Recipe, Resolved};
 use crate::relevance::Relevance;
@@ -57,7 +58,11 @@ impl Search<'_> {
     pub fn run_widening(&self, is_wide: bool) -> Found {
         let narrow = (!is_wide).then(|| self.run(&[]));
         let needs_others = narrow.as_ref().is_none_or(|it| it.lacks_objects);
-        let mut others = if needs_others { self.workspace.repository.files() } else { Vec::new() };
+        let mut others = if needs_others {
+            self.workspace.repository.files(input::is_manifest)
+        } else {
+            Vec::new()
+        };
         others.retain(|file| !(self.is_excluded)(file) && !self.listed.contains(file));
         narrow.filter(|_| others.is_empty()).unwrap_or_else(|| self.run(&others))
     }

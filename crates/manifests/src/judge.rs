@@ -59,6 +59,7 @@ impl Manifests {
             );
             report.coverage.add(Gap::new(GapKind::NotJudged, message).hiding(ANYWHERE), None);
         }
+        self.add_foreign_gaps(&mut report.coverage);
         if !report.objects.is_empty() && report.rows().next().is_none() {
             report.coverage.add(Gap::new(GapKind::NotJudged, NOTHING_JUDGED), None);
         }

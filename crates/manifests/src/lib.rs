@@ -8,6 +8,7 @@ mod discovery;
 mod edited;
 mod fields;
 pub mod fix;
+mod foreign;
 mod found;
 pub mod images;
 pub mod input;

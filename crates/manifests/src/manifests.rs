@@ -10,6 +10,7 @@ use picket_check::{InputError, Options, Source};
 use rayon::prelude::*;
 
 use crate::discovery::Search;
+use crate::foreign::may_generate_workloads;
 use crate::found::{Failure, Found};
 use crate::input::{self, STDIN};
 use crate::names::Excluded;
@@ -41,6 +42,8 @@ pub struct Manifests {
     pub(crate) refuses_unrendered: bool,
     /// The hidden directories that hold manifests, and were not searched.
     pub(crate) hidden: Vec<PathBuf>,
+    /// The files that no rendering uses, and from which other programs may make workloads.
+    pub(crate) generators: Vec<PathBuf>,
 }
 
 impl Manifests {
@@ -54,7 +57,8 @@ impl Manifests {
         // A commit hook names single files, and whatever deploys them may be anywhere.
         let is_hook = paths.iter().any(|path| path != STDIN && path.is_file());
         let is_excluded = |path: &Path| excluded.contains(workspace.names.of(path).as_ref());
-        let mut manifests = Self::of_files(&workspace, files, is_hook, &is_excluded);
+        let generators = std::mem::take(&mut finder.generators);
+        let mut manifests = Self::of_files(&workspace, files, generators, is_hook, &is_excluded);
         manifests.unreadable.splice(..0, unreadable);
         manifests.refuses_unrendered = !allows_unrendered;
         manifests.hidden = finder.hidden_with_manifests();
@@ -64,15 +68,18 @@ impl Manifests {
     /// All of the repository that holds these manifests, with its hidden and its excluded files. `None`
     /// if there is no more than they are.
     pub fn whole_repository(&self) -> Option<Self> {
-        let files = self.workspace.repository.files();
+        let files = self.workspace.repository.files(input::is_manifest);
+        let generators = self.workspace.repository.files(may_generate_workloads);
         let names = files.iter().map(|file| self.workspace.names.of(file).into()).collect();
-        let is_more = files.iter().any(|file| !self.listed.contains(file));
-        is_more.then(|| Self::of_files(&self.workspace, names, false, &|_| false))
+        let is_more =
+            !generators.is_empty() || files.iter().any(|file| !self.listed.contains(file));
+        is_more.then(|| Self::of_files(&self.workspace, names, generators, false, &|_| false))
     }
 
     fn of_files(
         workspace: &Arc<Workspace>,
         files: Vec<PathBuf>,
+        mut generators: Vec<PathBuf>,
         is_hook: bool,
         is_excluded: &(dyn Fn(&Path) -> bool + Sync),
     ) -> Self {
@@ -86,6 +93,7 @@ impl Manifests {
         let search = Search { workspace, listed: &listed, piped, is_excluded };
         let found = workspace.renderer.is_some().then(|| search.run_widening(is_hook));
         let Found { units: rendered, failures, covered, .. } = found.unwrap_or_default();
+        generators.retain(|file| !covered.contains(file));
         let plain = (files, paths, early).into_par_iter();
         let plain = plain.filter(|(_, path, _)| !path.iter().any(|it| covered.contains(it)));
         let plain = plain.map(|(file, path, early)| {
@@ -94,7 +102,16 @@ impl Manifests {
         let (unreadable, mut units): (_, Vec<_>) = plain.partition_map(Either::from);
         units.extend(rendered);
         let (workspace, hidden) = (workspace.clone(), Vec::new());
-        Self { workspace, units, failures, listed, unreadable, refuses_unrendered: false, hidden }
+        Self {
+            workspace,
+            units,
+            failures,
+            listed,
+            unreadable,
+            refuses_unrendered: false,
+            hidden,
+            generators,
+        }
     }
 
     /// Each file that nothing renders, and each rendering. An origin's `read_at` is an index here.

@@ -67,8 +67,8 @@ impl Repository {
         })
     }
 
-    /// Its manifests, hidden ones too, except those that Git ignores.
-    pub fn files(&self) -> Vec<PathBuf> {
+    /// The files that are `wanted`, hidden ones too, except those that Git ignores.
+    pub fn files(&self, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
         // A walk starts by reading Git's configuration, which takes longer than checking a file.
         let (files, directories): (Vec<_>, Vec<_>) = self.loose.iter().partition(|it| it.is_file());
         let found = self.trees.keys().chain(directories).flat_map(|root| {
@@ -77,7 +77,7 @@ impl Repository {
             walk.build().flatten().map(ignore::DirEntry::into_path)
         });
         let files = found.chain(files.into_iter().cloned());
-        files.filter(|path| input::is_manifest(path)).flat_map(|path| path.canonicalize()).collect()
+        files.filter(|path| wanted(path)).flat_map(|path| path.canonicalize()).collect()
     }
 
     /// Whether a rendering of `own` directories may read `path`. All are canonical.

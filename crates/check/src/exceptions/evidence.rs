@@ -163,8 +163,11 @@ impl<'w> ManifestEvidence<'w> {
 
     fn with_repository(&self, name: &str) -> &[&'w Judged] {
         let index = self.by_repository.get_or_init(|| {
-            let workloads =
-                self.report.objects.iter().filter(|it| !it.judgement.containers.is_empty());
+            let workloads = self
+                .report
+                .objects
+                .iter()
+                .filter(|it| it.judgement.is_fragment || !it.judgement.containers.is_empty());
             let filed = workloads.flat_map(|judged| {
                 let known = judged.judgement.containers.iter().map(|(_, image)| repository(image));
                 let others = [ANY].into_iter().chain(has_unknown_image(judged).then_some(UNKNOWN));
@@ -261,7 +264,9 @@ fn names_images(entry: &Entry<'_>) -> bool {
 fn has_unknown_image(Judged { judgement, origin }: &Judged) -> bool {
     let is_unknown =
         |it: &str| it.is_empty() || it.contains("://") || syntax::has_placeholder(&repository(it));
-    origin.variables.iter().any(|variable| variable.is_in_identity)
+    // A fragment may be a patch for a pod with further containers.
+    judgement.is_fragment
+        || origin.variables.iter().any(|variable| variable.is_in_identity)
         || judgement.containers.iter().any(|(_, image)| is_unknown(image))
 }
 
@@ -269,7 +274,7 @@ fn has_unknown_image(Judged { judgement, origin }: &Judged) -> bool {
 pub(super) fn guessed_identity(judged @ Judged { judgement, origin }: &Judged) -> Option<&str> {
     if origin.namespace == Fact::Assumed || !is_name(&judgement.object.namespace) {
         Some("the namespace is not known; write it in the manifest, or name it with --namespace")
-    } else if judgement.is_fragment || has_unknown_image(judged) {
+    } else if has_unknown_image(judged) {
         Some("the workload is a fragment, or a variable stands for its image")
     } else {
         None

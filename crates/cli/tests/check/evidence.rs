@@ -115,6 +115,19 @@ fn a_set_stays_while_anything_else_may_need_it() {
         ("elsewhere/b.yaml", &needy, "", "Pod ops/agent"),
         ("prod/kustomization.yaml", patch, "", "Pod ops/agent"),
         ("prod/kustomization.yaml", "resources: [absent.yaml]", "", "could not be judged"),
+        ("in/b.yaml.j2", &needy, "", "input that was not judged"),
+        ("in/helmfile.yaml", "releases: []", "", "input that was not judged"),
+        ("elsewhere/b.jsonnet", "k.container.new('agent')", "", "could not be judged"),
+        ("elsewhere/helmfile.d/b.yaml.gotmpl", "releases: []", "", "could not be judged"),
+        (
+            "elsewhere/patch.yaml",
+            &in_ops(
+                "apiVersion: apps/v1, kind: DaemonSet",
+                "spec: {template: {spec: {hostPID: true}}}",
+            ),
+            "",
+            "its final form is not known",
+        ),
         ("in/b.yaml", "", "--level privileged", "a flag overrides the level"),
     ] {
         let (is_gone, run) = prune(SETTINGS, &[("in/a.yaml", &needless), (name, text)], args);
@@ -124,6 +137,28 @@ fn a_set_stays_while_anything_else_may_need_it() {
             run.stdout,
             run.stderr
         );
+    }
+}
+
+#[test]
+fn a_set_stays_while_a_chart_may_be_installed_with_other_values() {
+    let (template, about) =
+        (pod("", "hostPID: {{ .Values.pid }} "), "{apiVersion: v2, name: a, version: 1.0.0}");
+    for (name, text, is_needless) in [
+        ("in/values-prod.yaml", "pid: true", false),
+        ("deploy/prod.yaml", "{pid: true, extra: 1}", false),
+        ("mkdocs.yaml", "{pid: true, a: 1, b: 2}", true),
+        ("talos.yaml.j2", "machine: {{ name }}", true),
+    ] {
+        let chart = [
+            ("in/Chart.yaml", about),
+            ("in/values.yaml", "pid: false"),
+            ("in/templates/a.yaml", &template),
+        ];
+        let (is_gone, run) =
+            prune(SETTINGS, &[&chart[..], &[(name, text)]].concat(), "--namespace ops");
+        assert_eq!(is_gone, is_needless, "{name}: {}{}", run.stdout, run.stderr);
+        assert!(is_gone || run.stdout.contains("judged may need it"), "{}", run.stdout);
     }
 }
 

@@ -77,6 +77,31 @@ fn a_local_chart_gets_its_values_file_edited() {
 }
 
 #[test]
+fn a_charts_defaults_get_no_fix_that_another_file_of_values_cannot_take() {
+    let privileged = ("deploy/prod.yaml", "web: {innerSecurityContext: {privileged: true}}");
+    let folder = repository("", &[privileged]);
+    picket(&folder, "fix chart --write")
+        .assert_says(1, &["chart with deploy/prod.yaml uses its file too"]);
+    assert!(!read(&folder, "chart/values.yaml").contains("allowPrivilegeEscalation"));
+
+    let folder = repository("", &[("chart/values-prod.yaml", "web: {replicas: 3}")]);
+    assert_eq!(fix_all(&folder, "chart/values.yaml")["web"], fixed_values());
+    picket(&folder, "check .").assert_says(0, &["has its default values", "values-prod.yaml"]);
+}
+
+#[test]
+fn a_key_is_found_by_the_field_that_it_fills() {
+    for field in [
+        "securityContext: {{ toJson .Values.side }}",
+        "{{- with .Values.side }}\n    securityContext: {{ toJson . }}\n    {{- end }}",
+    ] {
+        let folder = repository(&format!("  - name: b\n    image: b\n    {field}\n"), &[]);
+        let values = fix_all(&folder, "chart/values.yaml");
+        assert_eq!(values["side"], fixed_values()["innerSecurityContext"]);
+    }
+}
+
+#[test]
 fn a_helm_release_gets_values_and_the_chart_stays() {
     let kustomization = ("apps/kustomization.yaml", "resources: [web.yaml]");
     let folder = repository("", &[("apps/web.yaml", RELEASE), kustomization]);

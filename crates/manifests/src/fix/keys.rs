@@ -17,8 +17,12 @@ use crate::render::Renderer;
 const USUAL_NAMES: [&str; 3] =
     ["containerSecurityContext", "podSecurityContext", "securityContext"];
 
+/// A value that is called a security context, or that stands just after or before that field.
 static IN_TEMPLATE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b").expect("it is valid")
+    let named = r"\.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b";
+    let after = r"securityContext:\s*\{\{[^}]*?\.Values\.([\w.]+)";
+    let before = r"\.Values\.([\w.]+)[\s-]*\}\}\s*securityContext:";
+    Regex::new(&[named, after, before].join("|")).expect("it is valid")
 });
 
 /// The keys for a `chart`. `given` is all that is passed to it, and `own` is the part of that which is to
@@ -43,8 +47,8 @@ fn in_chart(chart: &Path, at: &FieldPath, renderer: &Renderer, keys: &mut BTreeS
     let defaults = description(&chart.join("values.yaml"));
     in_values(&defaults, at, keys);
     for template in release::files_of(&chart.join("templates")).flat_map(fs::read_to_string) {
-        let named = IN_TEMPLATE.captures_iter(&template);
-        let named = named.map(|it| FieldPath(it[1].split('.').map(Step::from).collect()));
+        let named = IN_TEMPLATE.captures_iter(&template).map(|it| it.extract().1);
+        let named = named.map(|[key]| FieldPath(key.split('.').map(Step::from).collect()));
         keys.extend(
             named.filter(|key| key.get_in(&defaults).is_none_or(is_map)).map(|key| at.join(&key)),
         );

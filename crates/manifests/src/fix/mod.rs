@@ -12,17 +12,23 @@ mod keys;
 mod proof;
 mod values;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
+use itertools::Itertools;
 use picket_check::fix::{self, Plan};
 use picket_check::{Judged, Objection, Policies, Report, Source};
 use picket_yaml::{self as yaml, Splice};
 use rayon::prelude::*;
 
 use crate::discovery::Search;
-use crate::found::Found;
+use crate::found::{Failure, Found};
+use crate::input;
 use crate::manifests::Manifests;
-use crate::unit::Unit;
+use crate::recipe::Content;
+use crate::release::Values;
+use crate::unit::{Rendering, Unit};
+use crate::workspace::Workspace;
 use holder::Holder;
 use proof::Proof;
 
@@ -136,13 +142,43 @@ fn users(manifests: &Manifests, report: &Report) -> Found {
     if workspace.renderer.is_none() || files.is_empty() {
         return Found::default();
     }
-    let others = Vec::from_iter(workspace.repository.files().into_iter().chain(listed.clone()));
+    let others = Vec::from_iter(
+        workspace.repository.files(input::is_manifest).into_iter().chain(listed.clone()),
+    );
     let search = Search { workspace, listed: &files, piped: Vec::new(), is_excluded: &|_| false };
     let own: HashSet<_> =
         units.iter().filter_map(|it| Some(&it.rendering()?.resolved.recipe)).collect();
     let mut found = search.run(&others);
     found.units.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
+    let unused = others.iter().filter(|it| !found.covered.contains(*it)).unique();
+    let variants = manifests.unused_values(unused).into_par_iter();
+    let variants = variants.map(|(chart, values)| with_values(workspace, chart, values));
+    for variant in variants.collect::<Vec<_>>() {
+        match variant {
+            Ok(rendering) => found.units.push(Unit::Rendered(rendering.into(), BTreeSet::new())),
+            Err(failure) => found.failures.push(*failure),
+        }
+    }
     found
+}
+
+/// A chart as somebody may install it by hand, with a further file of values.
+fn with_values(
+    workspace: &Workspace,
+    chart: &Rendering,
+    values: &Path,
+) -> Result<Rendering, Box<Failure>> {
+    let (Workspace { names, repository, .. }, mut recipe) =
+        (workspace, chart.resolved.recipe.clone());
+    if let Content::Chart(_, release) = &mut recipe.content {
+        release.values.push(Values::File(values.to_owned()));
+    }
+    let (resolved, name) =
+        (recipe.resolve(None, repository), format!("{} with {}", chart.name, names.of(values)));
+    match workspace.output(&resolved) {
+        Ok(text) => Ok(Rendering { name, ..Rendering::new(resolved, text, names) }),
+        Err(error) => Err(Failure { name, ..Failure::of_recipe(&resolved, &error, names) }.into()),
+    }
 }
 
 fn unit_of(judged: &Judged) -> usize {

@@ -1,0 +1,82 @@
+//! Files that hold no manifests, but from which some other program may make workloads.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use picket_check::{ANYWHERE, Coverage, Gap, GapKind};
+use picket_yaml::{Position, may_hold_objects};
+
+use crate::fields::{entries, parsed};
+use crate::input;
+use crate::manifests::Manifests;
+use crate::release::{chart_of, description, is_chart};
+use crate::unit::{Rendering, Unit};
+
+const GENERATED: &str = "what other programs, such as Jsonnet and helmfile, make of their own \
+    files; pipe their output into picket check";
+const LANGUAGES: [&str; 4] = ["cue", "jsonnet", "libsonnet", "tf"];
+
+/// Whether it is a helmfile, or a template or a program that speaks of containers.
+pub(crate) fn may_generate_workloads(file: &Path) -> bool {
+    let stem = Path::new(file.file_stem().unwrap_or_default());
+    // A template is called `web.yaml.j2`, say.
+    let is_template = input::is_manifest(stem) && !input::is_manifest(file);
+    let is_helmfile = (is_template || input::is_manifest(file))
+        && (stem.file_prefix().is_some_and(|it| it == "helmfile")
+            || file.parent().is_some_and(|it| it.ends_with("helmfile.d")));
+    let is_program = file.extension().is_some_and(|own| LANGUAGES.iter().any(|it| own == *it));
+    let has_containers = || input::source(file).is_ok_and(|it| it.text.contains("ontainer"));
+    is_helmfile || (is_template || is_program) && chart_of(file).is_none() && has_containers()
+}
+
+impl Manifests {
+    /// Says what such files may hide.
+    pub(crate) fn add_foreign_gaps(&self, coverage: &mut Coverage) {
+        let names = &self.workspace.names;
+        let start = |file: &PathBuf| Some(names.at((file.clone(), Position::START)));
+        if let Some(file) = self.generators.iter().min() {
+            coverage.add(Gap::new(GapKind::NotJudged, GENERATED).hiding(ANYWHERE), start(file));
+        }
+        let plain = self.units.iter().filter_map(|unit| match unit {
+            Unit::Plain(_, file) => file.as_ref(),
+            Unit::Rendered(..) => None,
+        });
+        let (namespace, fact) = self.workspace.options.namespace();
+        for (chart, file) in self.unused_values(plain).into_iter().unique_by(|it| &it.0.name) {
+            let message = format!(
+                "the chart {} has its default values, since nothing in the input gives it those of this file",
+                chart.name
+            );
+            let gap = Gap::new(GapKind::Assumed, message).hiding(fact.or_anywhere(namespace));
+            coverage.add(gap, start(file));
+        }
+    }
+
+    /// Each chart that nothing deploys, with each of the `unused` files that may be values for it. Such
+    /// a file is in no other chart, and the chart has at least half of its keys.
+    pub(crate) fn unused_values<'f>(
+        &self,
+        unused: impl Iterator<Item = &'f PathBuf>,
+    ) -> Vec<(&Rendering, &'f PathBuf)> {
+        let renderings = self.units.iter().filter_map(Unit::rendering);
+        let charts = renderings
+            .filter(|it| it.resolved.declaration.is_none() && it.resolved.recipe.is_chart());
+        let defaults =
+            |it: &Rendering| description(&it.resolved.recipe.directory.join("values.yaml"));
+        let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
+        let mut found = Vec::new();
+        for file in unused.take_while(|_| !charts.is_empty()) {
+            let source = input::source(file).ok().filter(|it| !may_hold_objects(&it.text));
+            let Some(values) = source.map(|it| parsed(&it.text)) else { continue };
+            let home = file.ancestors().find(|it| is_chart(it));
+            let fitting = charts.iter().filter(|(chart, defaults)| {
+                let known = entries(&values).filter(|(key, _)| defaults.get(key).is_some()).count();
+                home.is_none_or(|it| it == chart.resolved.recipe.directory)
+                    && known > 0
+                    && 2 * known >= entries(&values).count()
+            });
+            found.extend(fitting.map(|(chart, _)| (*chart, file)));
+        }
+        found
+    }
+}
