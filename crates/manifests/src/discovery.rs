@@ -20,7 +20,7 @@ use crate::input;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::{Recipe, Resolved};
 use crate::relevance::Relevance;
-use crate::roots::roots;
+use crate::roots::{roots, used_below};
 use crate::unit::Rendering;
 use crate::workspace::Workspace;
 
@@ -186,6 +186,7 @@ impl Discovery {
             let mut failure = Failure::of_object(object, cause, names);
             let is_inside = |file: &&PathBuf| paths.iter().any(|path| file.starts_with(path));
             failure.may_use.extend(self.relevance.listed.iter().filter(is_inside).cloned());
+            failure.may_use.extend(paths.iter().flat_map(|path| used_below(path, repository)));
             self.fail(root.clone(), Failure { declared_in: reading.files.clone(), ..failure });
         }
         self.outcomes.lacks_objects |= reading.missing > 0 && reading.is_partial();

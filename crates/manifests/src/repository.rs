@@ -76,7 +76,12 @@ impl Repository {
             walk.hidden(false).ignore(false).filter_entry(|entry| entry.file_name() != ".git");
             walk.build().flatten().map(ignore::DirEntry::into_path)
         });
-        let files = found.chain(files.into_iter().cloned());
+        // A pattern does not make Git ignore a file that it tracks already.
+        let tracked = self.trees.keys().flat_map(|tree| {
+            let names = git(tree, "ls-files -z --cached --ignored --exclude-standard");
+            Vec::from_iter(names.split_terminator('\0').map(|name| tree.join(name)))
+        });
+        let files = found.chain(tracked).chain(files.into_iter().cloned());
         files.filter(|path| wanted(path)).flat_map(|path| path.canonicalize()).collect()
     }
 
@@ -120,11 +125,15 @@ impl Repository {
     }
 }
 
-/// Those that are no directories of this machine. Without Git, none is known.
+/// What Git prints in a working tree. Without Git, that is nothing.
+fn git(tree: &Path, arguments: &str) -> String {
+    let output = Command::new("git").args(arguments.split(' ')).current_dir(tree).output();
+    output.map(|output| input::decode(output.stdout)).unwrap_or_default()
+}
+
+/// Those that are no directories of this machine.
 fn remotes(tree: &Path) -> Vec<String> {
-    let mut git = Command::new("git");
-    git.args(["config", "--get-regexp", r"^remote\..*\.url$"]).current_dir(tree);
-    let output = git.output().map(|output| input::decode(output.stdout)).unwrap_or_default();
+    let output = git(tree, r"config --get-regexp ^remote\..*\.url$");
     output.split_whitespace().filter(|word| word.contains(':')).map(String::from).collect()
 }
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::recipe::{Content, Recipe, Resolved};
 use crate::release::{CHART_FILE, Chart, chart_of};
 use crate::repository::Repository;
@@ -36,4 +38,13 @@ pub(crate) fn roots(
     roots.extend(charts.into_iter().map(|it| resolve(it, as_it_is(it))));
     let covered = roots.iter().flat_map(|root| root.covered.clone()).collect();
     (roots, covered)
+}
+
+/// The files that the Kustomizations in or below `top` use, wherever those are.
+pub(crate) fn used_below(top: &Path, repository: &Repository) -> Vec<PathBuf> {
+    let entries =
+        WalkDir::new(top).into_iter().filter_entry(|it| it.file_name() != ".git").flatten();
+    let directories = entries.filter(|it| it.file_type().is_dir()).map(DirEntry::into_path);
+    let recipes = directories.map(|it| Recipe::bare(it, Content::Kustomization));
+    recipes.flat_map(|it| it.resolve(None, repository).own_files).collect()
 }

@@ -1,8 +1,9 @@
 //! Objects that Kustomize or Helm renders from the input.
 
 use std::fs;
+use std::process::Command;
 
-use picket_testkit::cluster::Scratch;
+use picket_testkit::cluster::{Scratch, stdout_of};
 
 use crate::{DEPLOYMENT, FIXED, case, picket, read};
 
@@ -84,6 +85,48 @@ fn a_base_is_left_if_one_of_its_users_was_not_rendered() {
             .assert_says(2, &["may use its file too, and was not rendered"]);
         assert_eq!(read(&folder, "base/web.yaml"), DEPLOYMENT, "{more}{beside}");
     }
+}
+
+#[test]
+fn a_base_is_left_if_a_deployer_that_cannot_be_followed_may_patch_it() {
+    let set = |source: &str| {
+        format!(
+            "{{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {{name: a}}, \
+             spec: {{generators: [{{clusters: {{}}}}], template: {{spec: {{source: {{{source}}}}}}}}}}}"
+        )
+    };
+    let patches = "kustomize: {patches: [{patch: unseen}]}";
+    let artifact = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, \
+        spec: {path: prod, sourceRef: {kind: OCIRepository, name: a}, patches: [{patch: unseen}]}}\n---\n\
+        {apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: a}, spec: {url: 'oci://example.com/a'}}";
+    for (deployer, is_left) in [
+        (set(&format!("path: base, {patches}")), true),
+        (set(&format!("path: '{{{{name}}}}', {patches}")), true),
+        (artifact.into(), true),
+        (set("path: '{{name}}'"), false),
+    ] {
+        let folder = overlays("");
+        folder.write("deployer.yaml", &deployer);
+        git(&folder, "init -q");
+        git(&folder, "remote add origin https://example.com/own.git");
+        let said = if is_left { "deployer.yaml may use its file too" } else { "0 with them" };
+        picket(&folder, "fix . --write --allow-unrendered").assert_says(is_left.into(), &[said]);
+        assert_eq!(read(&folder, "base/web.yaml") == DEPLOYMENT, is_left, "{deployer}");
+    }
+}
+
+fn git(folder: &Scratch, args: &str) {
+    stdout_of(Command::new("git").args(args.split(' ')).current_dir(folder.path("")));
+}
+
+#[test]
+fn an_overlay_that_git_tracks_counts_although_a_pattern_ignores_it() {
+    let folder = overlays("components: [absent]");
+    folder.write(".gitignore", "prod/");
+    git(&folder, "init -q");
+    git(&folder, "add --force .");
+    picket(&folder, "fix base --write").assert_says(1, &["may use its file too"]);
+    assert_eq!(read(&folder, "base/web.yaml"), DEPLOYMENT);
 }
 
 #[test]

@@ -94,7 +94,7 @@ impl Reader<'_> {
         Ok(recipe)
     }
 
-    fn is_own(&self, source: &Value) -> Option<bool> {
+    pub fn is_own(&self, source: &Value) -> Option<bool> {
         self.repository.is_at(self.file, text(&source["repoURL"])?, None)
     }
 

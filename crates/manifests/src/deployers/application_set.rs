@@ -2,12 +2,22 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use picket::path;
 use regex::Regex;
 use serde_json::Value;
 
 use super::reader::Reader;
-use crate::fields::{entries, is_set, items, scalar};
+use crate::fields::{entries, is_set, items, scalar, text};
+
+/// The fields of a source that can change a pod, and that no file in its directory shows.
+const CHANGES: [&str; 5] = [
+    "/helm/parameters",
+    "/helm/values",
+    "/helm/valuesObject",
+    "/kustomize/components",
+    "/kustomize/patches",
+];
 
 static ACTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)\{\{(.*?)\}\}").expect("it is valid"));
@@ -16,13 +26,13 @@ impl Reader<'_> {
     pub fn application_set(&mut self) {
         let spec = &self.object.value["spec"];
         if is_set(&spec["templatePatch"]) {
-            return self.fail("it has a templatePatch");
+            return self.unexpanded("it has a templatePatch");
         }
         for generator in items(&spec["generators"]) {
             let list = &generator["list"];
             if entries(generator).count() > 1 || !list.is_object() || is_set(&list["elementsYaml"])
             {
-                self.fail("it has a generator that is no plain list");
+                self.unexpanded("it has a generator that is no plain list");
                 continue;
             }
             let template = completed(&list["template"], &spec["template"]);
@@ -31,10 +41,29 @@ impl Reader<'_> {
                 match (Parameters { element, is_go: spec["goTemplate"] == true }).fill_in(&template)
                 {
                     Some(application) => self.application(&application, at.clone()),
-                    None => self.fail("its template does more than fill in parameters"),
+                    None => self.unexpanded("its template does more than fill in parameters"),
                 }
             }
         }
+    }
+
+    /// Says that some Applications are not known, and which directories they may deploy with changes.
+    fn unexpanded(&mut self, cause: &str) {
+        let spec = &self.object.value["spec"];
+        let template = &spec["template"]["spec"];
+        let is_patched = text(&spec["templatePatch"]).is_some_and(|it| it.contains("source"));
+        for source in items(&template["sources"]).chain([&template["source"]]) {
+            let is_changed = CHANGES.iter().any(|it| source.pointer(it).is_some_and(is_set));
+            let is_own = ACTION.is_match(text(&source["repoURL"]).unwrap_or_default())
+                || self.is_own(source) != Some(false);
+            if let Some(path) =
+                text(&source["path"]).filter(|_| is_own && (is_changed || is_patched))
+            {
+                let known = path.split('/').take_while(|it| !it.contains("{{")).join("/");
+                self.paths.extend(self.repository.resolve(self.file, &known));
+            }
+        }
+        self.add(|_| Err(cause.into()));
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::reader::{Reader, Result, service_account, texts};
-use crate::fields::{items, text};
+use crate::fields::{is_set, items, text};
 use crate::objects::Object;
 
 /// The namespace of Flux's controllers, and the name of the source that `flux bootstrap` makes.
@@ -37,6 +37,13 @@ impl Reader<'_> {
     pub fn in_source(&mut self, holder: &Object, reference: &Value, path: &str) -> Result<PathBuf> {
         if reference["kind"] != "ExternalArtifact" {
             let is_own = self.is_this_repository(holder, reference);
+            // An artifact or a bucket may be filled from this repository, whatever it is called.
+            let changes =
+                ["components", "patches", "values"].map(|key| &self.object.value["spec"][key]);
+            if reference["kind"] != "GitRepository" && changes.into_iter().any(is_set) {
+                let named = self.repository.resolve(self.file, path);
+                self.paths.extend(named.filter(|_| Path::new(path).file_name().is_some()));
+            }
             return self.in_repository(path, is_own);
         }
         let generator = self.source(holder, reference)?;
