@@ -4,6 +4,7 @@
   description: Gives the cluster's verdict on Kubernetes manifests. Needs `picket` on the PATH.
   entry: picket check --allow-empty
   language: system
-  files: (?i)\.(ya?ml|json)$
+  # A chart's helpers often hold its security contexts.
+  files: (?i)\.(ya?ml|json)$|templates/(.*/)?_[^/]*\.tpl$
   # One run, so that Namespaces and the objects in them are seen together.
   require_serial: true

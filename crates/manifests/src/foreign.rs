@@ -1,10 +1,12 @@
 //! Files that hold no manifests, but from which some other program may make workloads.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use picket_check::{ANYWHERE, Coverage, Gap, GapKind};
 use picket_yaml::{Position, may_hold_objects};
+use regex::Regex;
 
 use crate::fields::{entries, parsed};
 use crate::input;
@@ -16,6 +18,9 @@ const GENERATED: &str = "what other programs, such as Jsonnet and helmfile, make
     files; pipe their output into picket check";
 const LANGUAGES: [&str; 4] = ["cue", "jsonnet", "libsonnet", "tf"];
 
+static CONTAINER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[cC]ontainers?(?-u:\b)").expect("it is valid"));
+
 /// Whether it is a helmfile, or a template or a program that speaks of containers.
 pub(crate) fn may_generate_workloads(file: &Path) -> bool {
     let stem = Path::new(file.file_stem().unwrap_or_default());
@@ -25,7 +30,7 @@ pub(crate) fn may_generate_workloads(file: &Path) -> bool {
         && (stem.file_prefix().is_some_and(|it| it == "helmfile")
             || file.parent().is_some_and(|it| it.ends_with("helmfile.d")));
     let is_program = file.extension().is_some_and(|own| LANGUAGES.iter().any(|it| own == *it));
-    let has_containers = || input::source(file).is_ok_and(|it| it.text.contains("ontainer"));
+    let has_containers = || input::source(file).is_ok_and(|it| CONTAINER.is_match(&it.text));
     is_helmfile || (is_template || is_program) && chart_of(file).is_none() && has_containers()
 }
 

@@ -148,7 +148,7 @@ fn a_set_stays_while_a_chart_may_be_installed_with_other_values() {
         ("in/values-prod.yaml", "pid: true", false),
         ("deploy/prod.yaml", "{pid: true, extra: 1}", false),
         ("mkdocs.yaml", "{pid: true, a: 1, b: 2}", true),
-        ("talos.yaml.j2", "machine: {{ name }}", true),
+        ("talos.yaml.j2", "containerd: {{ name }}", true),
     ] {
         let chart = [
             ("in/Chart.yaml", about),
