@@ -1,6 +1,6 @@
 //! What was not read, not rendered or not judged, and why.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use picket::FieldPath;
@@ -25,8 +25,9 @@ pub struct Coverage {
     unrendered: Vec<InputError>,
     /// Where each message is in `notes`.
     indexes: BTreeMap<String, usize>,
-    /// The namespaces in which the cluster may get pods that were not judged.
-    hidden: BTreeSet<String>,
+    /// The namespaces in which the cluster may get pods that were not judged, each with the first
+    /// file that gave cause.
+    hidden: BTreeMap<String, Option<String>>,
 }
 
 /// Something that a judgement, or the input as a whole, does not show.
@@ -130,7 +131,7 @@ impl Coverage {
 
     /// Adds a gap that needs no note: there may be pods in `namespace` that were not judged.
     pub fn hide(&mut self, namespace: &str) {
-        self.hidden.insert(namespace.to_owned());
+        self.hidden.entry(namespace.to_owned()).or_default();
     }
 
     /// Adds the gaps of one object. One that an earlier object had too is only counted.
@@ -146,7 +147,9 @@ impl Coverage {
     }
 
     fn count(&mut self, gap: Gap, place: Option<&FilePosition>, objects: usize) {
-        self.hidden.extend(gap.hides);
+        if let Some(namespace) = gap.hides {
+            self.hidden.entry(namespace).or_insert_with(|| place.map(|it| it.file.clone()));
+        }
         if gap.kind == GapKind::Unrendered {
             let message = format!("{}; --allow-unrendered makes this a note", gap.message);
             self.unrendered.push(error_at(place.cloned(), message));
@@ -170,9 +173,9 @@ impl Coverage {
         &self.notes
     }
 
-    /// The namespaces in which the cluster may get pods that were not judged.
-    pub(crate) fn hidden(&self) -> impl Iterator<Item = &str> {
-        let errors = (!self.errors.is_empty()).then_some(ANYWHERE);
-        errors.into_iter().chain(self.hidden.iter().map(String::as_str))
+    /// The namespaces in which the cluster may get pods that were not judged, each with a file that shows why.
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let errors = self.errors.first().map(|it| (ANYWHERE, Some(&*it.file)));
+        errors.into_iter().chain(self.hidden.iter().map(|(it, file)| (&**it, file.as_deref())))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use picket_check::{ANYWHERE, Coverage, Gap, GapKind};
-use picket_yaml::{Position, may_hold_objects};
+use picket_yaml::Position;
 use regex::Regex;
 
 use crate::fields::{entries, parsed};
@@ -17,6 +17,8 @@ use crate::unit::{Rendering, Unit};
 const GENERATED: &str = "what other programs, such as Jsonnet and helmfile, make of their own \
     files; pipe their output into picket check";
 const LANGUAGES: [&str; 4] = ["cue", "jsonnet", "libsonnet", "tf"];
+/// The endings of a manifest's copy that nothing deploys.
+const COPIES: [&str; 7] = ["bak", "disabled", "example", "old", "orig", "sample", "swp"];
 
 static CONTAINER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[cC]ontainers?(?-u:\b)").expect("it is valid"));
@@ -24,14 +26,15 @@ static CONTAINER: LazyLock<Regex> =
 /// Whether it is a helmfile, or a template or a program that speaks of containers.
 pub(crate) fn may_generate_workloads(file: &Path) -> bool {
     let stem = Path::new(file.file_stem().unwrap_or_default());
+    let ends_in = |endings: &[&str]| endings.iter().any(|it| file.extension() == Some(it.as_ref()));
     // A template is called `web.yaml.j2`, say.
-    let is_template = input::is_manifest(stem) && !input::is_manifest(file);
+    let is_template = input::is_manifest(stem) && !input::is_manifest(file) && !ends_in(&COPIES);
     let is_helmfile = (is_template || input::is_manifest(file))
         && (stem.file_prefix().is_some_and(|it| it == "helmfile")
             || file.parent().is_some_and(|it| it.ends_with("helmfile.d")));
-    let is_program = file.extension().is_some_and(|own| LANGUAGES.iter().any(|it| own == *it));
     let has_containers = || input::source(file).is_ok_and(|it| CONTAINER.is_match(&it.text));
-    is_helmfile || (is_template || is_program) && chart_of(file).is_none() && has_containers()
+    is_helmfile
+        || (is_template || ends_in(&LANGUAGES)) && chart_of(file).is_none() && has_containers()
 }
 
 impl Manifests {
@@ -71,7 +74,9 @@ impl Manifests {
         let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
         let mut found = Vec::new();
         for file in unused.take_while(|_| !charts.is_empty()) {
-            let source = input::source(file).ok().filter(|it| !may_hold_objects(&it.text));
+            // Manifests are not parsed again. Values may hold objects too, but not at their top.
+            let is_manifest = |text: &str| text.lines().any(|it| it.starts_with("apiVersion:"));
+            let source = input::source(file).ok().filter(|it| !is_manifest(&it.text));
             let Some(values) = source.map(|it| parsed(&it.text)) else { continue };
             let home = file.ancestors().find(|it| is_chart(it));
             let fitting = charts.iter().filter(|(chart, defaults)| {

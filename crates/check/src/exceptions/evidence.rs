@@ -104,7 +104,7 @@ impl<'e> Evidence<'e> {
         if let Some(doubt) = self.files().find_map(|files| files.doubt(policy, entry)) {
             return State::Unconfirmed(doubt);
         }
-        if self.scans.iter().any(|(_, coverage)| hides(coverage, entry)) {
+        if self.scans.iter().any(|(_, coverage)| hiding(coverage, entry).is_some()) {
             return State::Unconfirmed("a scan is incomplete".into());
         }
         if self.is_at_another_profile {
@@ -116,7 +116,7 @@ impl<'e> Evidence<'e> {
             let unscanned = || self.scans.is_empty().then(|| "nothing was read".to_owned());
             return State::Unused { obstacle: wanting.next().or_else(unscanned) };
         };
-        if hides(&manifests.report.coverage, entry) {
+        if hiding(&manifests.report.coverage, entry).is_some() {
             return State::Unconfirmed("input that was not judged may need it".into());
         }
         if !manifests.have_all_of(entry, |_| true) {
@@ -130,8 +130,11 @@ impl<'e> Evidence<'e> {
             Some("it names no image, so only a scan can show that no pod needs it".into())
         } else if !manifests.have_all_of(entry, is_firm) {
             Some("its workload is exempt, or was judged on an assumption".into())
-        } else if self.rest.as_ref().is_some_and(|rest| hides(&rest.report.coverage, entry)) {
-            Some("a part of the repository that could not be judged may need it".into())
+        } else if let Some((_, file)) =
+            self.rest.iter().find_map(|it| hiding(&it.report.coverage, entry))
+        {
+            let file = file.map(|it| format!("; see {it}")).unwrap_or_default();
+            Some(format!("a part of the repository that could not be judged may need it{file}"))
         } else {
             manifests.wanting(policy, entry)
         };
@@ -286,8 +289,8 @@ fn has_assumed_fact(judged: &Judged) -> bool {
     guessed_identity(judged).is_some() || variables.any(Variable::may_cause_finding)
 }
 
-fn hides(coverage: &Coverage, entry: &Entry<'_>) -> bool {
-    coverage.hidden().any(|namespace| may_apply_in(entry, namespace))
+fn hiding<'c>(coverage: &'c Coverage, entry: &Entry<'_>) -> Option<(&'c str, Option<&'c str>)> {
+    coverage.hidden().find(|(namespace, _)| may_apply_in(entry, namespace))
 }
 
 /// A namespace that is no valid name is a placeholder, and may become any.

@@ -117,7 +117,12 @@ fn a_set_stays_while_anything_else_may_need_it() {
         ("prod/kustomization.yaml", "resources: [absent.yaml]", "", "could not be judged"),
         ("in/b.yaml.j2", &needy, "", "input that was not judged"),
         ("in/helmfile.yaml", "releases: []", "", "input that was not judged"),
-        ("elsewhere/b.jsonnet", "k.container.new('agent')", "", "could not be judged"),
+        (
+            "elsewhere/b.jsonnet",
+            "k.container.new('agent')",
+            "",
+            "may need it; see elsewhere/b.jsonnet",
+        ),
         ("elsewhere/helmfile.d/b.yaml.gotmpl", "releases: []", "", "could not be judged"),
         (
             "elsewhere/patch.yaml",
@@ -147,6 +152,8 @@ fn a_set_stays_while_a_chart_may_be_installed_with_other_values() {
     for (name, text, is_needless) in [
         ("in/values-prod.yaml", "pid: true", false),
         ("deploy/prod.yaml", "{pid: true, extra: 1}", false),
+        ("in/prod.yaml", "pid: true\nmore:\n- apiVersion: v1\n  kind: Secret", false),
+        ("a.yaml.orig", "containers: []", true),
         ("mkdocs.yaml", "{pid: true, a: 1, b: 2}", true),
         ("talos.yaml.j2", "containerd: {{ name }}", true),
     ] {
