@@ -21,7 +21,7 @@ const LANGUAGES: [&str; 4] = ["cue", "jsonnet", "libsonnet", "tf"];
 const COPIES: [&str; 7] = ["bak", "disabled", "example", "old", "orig", "sample", "swp"];
 
 static CONTAINER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[cC]ontainers?(?-u:\b)").expect("it is valid"));
+    LazyLock::new(|| Regex::new(r"(?-u)(\bc|C)ontainers?\b").expect("it is valid"));
 
 /// Whether it is a helmfile, or a template or a program that speaks of containers.
 pub(crate) fn may_generate_workloads(file: &Path) -> bool {
@@ -79,6 +79,10 @@ impl Manifests {
             let source = input::source(file).ok().filter(|it| !is_manifest(&it.text));
             let Some(values) = source.map(|it| parsed(&it.text)) else { continue };
             let home = file.ancestors().find(|it| is_chart(it));
+            // By convention, those are only for the chart's own tests.
+            if home.is_some_and(|it| file.starts_with(it.join("ci"))) {
+                continue;
+            }
             let fitting = charts.iter().filter(|(chart, defaults)| {
                 let known = entries(&values).filter(|(key, _)| defaults.get(key).is_some()).count();
                 home.is_none_or(|it| it == chart.resolved.recipe.directory)

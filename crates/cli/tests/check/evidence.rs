@@ -153,9 +153,10 @@ fn a_set_stays_while_a_chart_may_be_installed_with_other_values() {
         ("in/values-prod.yaml", "pid: true", false),
         ("deploy/prod.yaml", "{pid: true, extra: 1}", false),
         ("in/prod.yaml", "pid: true\nmore:\n- apiVersion: v1\n  kind: Secret", false),
+        ("in/ci/pid-values.yaml", "pid: true", true),
         ("a.yaml.orig", "containers: []", true),
         ("mkdocs.yaml", "{pid: true, a: 1, b: 2}", true),
-        ("talos.yaml.j2", "containerd: {{ name }}", true),
+        ("talos.yaml.j2", "containerd: {{ storage_container }}", true),
     ] {
         let chart = [
             ("in/Chart.yaml", about),
