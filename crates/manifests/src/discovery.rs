@@ -16,7 +16,6 @@ use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
 use crate::found::{Failure, Found, Outcomes};
-use crate::input;
 use crate::objects::{self, Object, Objects};
 use crate::recipe::{Recipe, Resolved};
 use crate::relevance::Relevance;
@@ -58,11 +57,7 @@ impl Search<'_> {
     pub fn run_widening(&self, is_wide: bool) -> Found {
         let narrow = (!is_wide).then(|| self.run(&[]));
         let needs_others = narrow.as_ref().is_none_or(|it| it.lacks_objects);
-        let mut others = if needs_others {
-            self.workspace.repository.files(input::is_manifest)
-        } else {
-            Vec::new()
-        };
+        let mut others = if needs_others { self.workspace.repository.files() } else { Vec::new() };
         others.retain(|file| !(self.is_excluded)(file) && !self.listed.contains(file));
         narrow.filter(|_| others.is_empty()).unwrap_or_else(|| self.run(&others))
     }
@@ -182,7 +177,7 @@ impl Discovery {
             let notes = reading.gaps.iter().map(|it| Failure::at(object, it.clone(), names));
             self.outcomes.all.extend(notes.map(|note| (root.clone(), Err(note))));
         }
-        for (cause, paths) in &reading.problems {
+        for (cause, paths) in reading.problems.iter().unique() {
             let mut failure = Failure::of_object(object, cause, names);
             let is_inside = |file: &&PathBuf| paths.iter().any(|path| file.starts_with(path));
             failure.may_use.extend(self.relevance.listed.iter().filter(is_inside).cloned());

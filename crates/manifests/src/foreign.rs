@@ -1,10 +1,11 @@
 //! Files that hold no manifests, but from which some other program may make workloads.
 
+use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use picket_check::{ANYWHERE, Coverage, Gap, GapKind};
+use picket_check::{ANYWHERE, Coverage, Gap, GapKind, Source};
 use picket_yaml::Position;
 use regex::Regex;
 
@@ -46,7 +47,7 @@ impl Manifests {
             coverage.add(Gap::new(GapKind::NotJudged, GENERATED).hiding(ANYWHERE), start(file));
         }
         let plain = self.units.iter().filter_map(|unit| match unit {
-            Unit::Plain(_, file) => file.as_ref(),
+            Unit::Plain(source, file) => Some((file.as_ref()?, source)),
             Unit::Rendered(..) => None,
         });
         let (namespace, fact) = self.workspace.options.namespace();
@@ -64,7 +65,7 @@ impl Manifests {
     /// a file is in no other chart, and the chart has at least half of its keys.
     pub(crate) fn unused_values<'f>(
         &self,
-        unused: impl Iterator<Item = &'f PathBuf>,
+        unused: impl Iterator<Item = (&'f PathBuf, impl Borrow<Source>)>,
     ) -> Vec<(&Rendering, &'f PathBuf)> {
         let renderings = self.units.iter().filter_map(Unit::rendering);
         let charts = renderings
@@ -73,16 +74,21 @@ impl Manifests {
             |it: &Rendering| description(&it.resolved.recipe.directory.join("values.yaml"));
         let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
         let mut found = Vec::new();
-        for file in unused.take_while(|_| !charts.is_empty()) {
+        if charts.is_empty() {
+            return found;
+        }
+        for (file, source) in unused {
+            let text = &source.borrow().text;
             // Manifests are not parsed again. Values may hold objects too, but not at their top.
-            let is_manifest = |text: &str| text.lines().any(|it| it.starts_with("apiVersion:"));
-            let source = input::source(file).ok().filter(|it| !is_manifest(&it.text));
-            let Some(values) = source.map(|it| parsed(&it.text)) else { continue };
+            if text.lines().any(|it| it.starts_with("apiVersion:")) {
+                continue;
+            }
             let home = file.ancestors().find(|it| is_chart(it));
             // By convention, those are only for the chart's own tests.
             if home.is_some_and(|it| file.starts_with(it.join("ci"))) {
                 continue;
             }
+            let values = parsed(text);
             let fitting = charts.iter().filter(|(chart, defaults)| {
                 let known = entries(&values).filter(|(key, _)| defaults.get(key).is_some()).count();
                 home.is_none_or(|it| it == chart.resolved.recipe.directory)

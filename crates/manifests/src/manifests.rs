@@ -15,6 +15,7 @@ use crate::found::{Failure, Found};
 use crate::input::{self, STDIN};
 use crate::names::Excluded;
 use crate::render::Renderer;
+use crate::repository::those;
 use crate::unit::Unit;
 use crate::workspace::Workspace;
 
@@ -68,8 +69,9 @@ impl Manifests {
     /// All of the repository that holds these manifests, with its hidden and its excluded files. `None`
     /// if there is no more than they are.
     pub fn whole_repository(&self) -> Option<Self> {
-        let files = self.workspace.repository.files(input::is_manifest);
-        let generators = self.workspace.repository.files(may_generate_workloads);
+        let paths = self.workspace.repository.paths();
+        let files = those(&paths, input::is_manifest);
+        let generators = those(&paths, may_generate_workloads);
         let names = files.iter().map(|file| self.workspace.names.of(file).into()).collect();
         let is_more =
             !generators.is_empty() || files.iter().any(|file| !self.listed.contains(file));

@@ -91,9 +91,9 @@ impl Object {
     }
 
     /// This bundle, as a GitRepo deploys it.
-    pub fn deployed_by(&self, git_repo: &Self) -> Arc<Self> {
+    pub fn deployed_by(&self, git_repo: &Arc<Self>) -> Arc<Self> {
         let files = BTreeSet::from_iter(self.files().union(git_repo.files()).cloned()).into();
-        let (root, git_repo) = (git_repo.root.clone(), Some(git_repo.clone().into()));
+        let (root, git_repo) = (git_repo.root.clone(), Some(git_repo.clone()));
         Arc::new(Self { root, git_repo, files, ..self.clone() })
     }
 

@@ -67,8 +67,13 @@ impl Repository {
         })
     }
 
-    /// The files that are `wanted`, hidden ones too, except those that Git ignores.
-    pub fn files(&self, wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
+    /// The manifests among its [`Self::paths`].
+    pub fn files(&self) -> Vec<PathBuf> {
+        those(&self.paths(), input::is_manifest)
+    }
+
+    /// All that it holds, hidden files too, except what Git ignores.
+    pub fn paths(&self) -> Vec<PathBuf> {
         // A walk starts by reading Git's configuration, which takes longer than checking a file.
         let (files, directories): (Vec<_>, Vec<_>) = self.loose.iter().partition(|it| it.is_file());
         let found = self.trees.keys().chain(directories).flat_map(|root| {
@@ -81,8 +86,7 @@ impl Repository {
             let names = git(tree, "ls-files -z --cached --ignored --exclude-standard");
             Vec::from_iter(names.split_terminator('\0').map(|name| tree.join(name)))
         });
-        let files = found.chain(tracked).chain(files.into_iter().cloned());
-        files.filter(|path| wanted(path)).flat_map(|path| path.canonicalize()).collect()
+        found.chain(tracked).chain(files.into_iter().cloned()).collect()
     }
 
     /// Whether a rendering of `own` directories may read `path`. All are canonical.
@@ -123,6 +127,11 @@ impl Repository {
     pub fn tree_of(&self, path: &Path) -> Option<&PathBuf> {
         self.trees.keys().find(|tree| path.starts_with(tree))
     }
+}
+
+/// The canonical paths of those that are `wanted` by the names that they have.
+pub(crate) fn those(paths: &[PathBuf], wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
+    paths.iter().filter(|path| wanted(path)).flat_map(|path| path.canonicalize()).collect()
 }
 
 /// What Git prints in a working tree. Without Git, that is nothing.

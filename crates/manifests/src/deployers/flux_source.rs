@@ -41,8 +41,8 @@ impl Reader<'_> {
             let changes =
                 ["components", "patches", "values"].map(|key| &self.object.value["spec"][key]);
             if reference["kind"] != "GitRepository" && changes.into_iter().any(is_set) {
-                let named = self.repository.resolve(self.file, path);
-                self.paths.extend(named.filter(|_| Path::new(path).file_name().is_some()));
+                // This records the path as one that the object may use.
+                _ = self.in_repository(path, None);
             }
             return self.in_repository(path, is_own);
         }

@@ -1,13 +1,14 @@
 //! Fleet's GitRepo, which makes bundles of some directories and may force a namespace on them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use globset::Glob;
 use itertools::Itertools;
 
 use super::reader::{Reader, Result, walk};
 use crate::fields::{is_set, items, text};
-use crate::objects::{self, FLEET_FILES, is_fleet_file};
+use crate::objects::{self, FLEET_FILES, Object, is_fleet_file};
 
 impl Reader<'_> {
     pub fn git_repo(&mut self) {
@@ -21,9 +22,11 @@ impl Reader<'_> {
         }
         let is_own = text(&spec["repo"]).and_then(|it| self.repository.is_at(self.file, it, None));
         let paths = paths.into_iter().map(|it| text(it).unwrap_or_default());
+        let git_repo = Arc::new(self.object.clone());
         for pattern in paths.pad_using(1, |_| "") {
             let directories = self.directories(pattern, is_own);
-            let added = directories.and_then(|all| all.iter().try_for_each(|it| self.bundles(it)));
+            let added = directories
+                .and_then(|all| all.iter().try_for_each(|it| self.bundles(it, &git_repo)));
             added.unwrap_or_else(|cause| self.fail(cause));
         }
     }
@@ -45,12 +48,12 @@ impl Reader<'_> {
     }
 
     /// Each `fleet.yaml` below `top` makes a bundle, and so does `top` itself.
-    fn bundles(&mut self, top: &Path) -> Result<()> {
+    fn bundles(&mut self, top: &Path, git_repo: &Arc<Object>) -> Result<()> {
         let files = walk(top, &[], |_| false).into_iter().filter(|it| is_fleet_file(it));
         for file in Vec::from_iter(files.filter_map(|it| self.path(top, it.to_str()?))) {
             let found = objects::read(&self.repository.text(&file)?, None, &file);
             let bundles = found.iter().filter(|it| it.is_bundle());
-            self.reading.bundles.extend(bundles.map(|it| it.deployed_by(self.object)));
+            self.reading.bundles.extend(bundles.map(|it| it.deployed_by(git_repo)));
         }
         if FLEET_FILES.iter().all(|name| !top.join(name).exists()) {
             self.bundle_without_options(top);

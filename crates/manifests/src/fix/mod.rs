@@ -142,17 +142,18 @@ fn users(manifests: &Manifests, report: &Report) -> Found {
     if workspace.renderer.is_none() || files.is_empty() {
         return Found::default();
     }
-    let others = Vec::from_iter(
-        workspace.repository.files(input::is_manifest).into_iter().chain(listed.clone()),
-    );
+    let others = Vec::from_iter(workspace.repository.files().into_iter().chain(listed.clone()));
     let search = Search { workspace, listed: &files, piped: Vec::new(), is_excluded: &|_| false };
     let own: HashSet<_> =
         units.iter().filter_map(|it| Some(&it.rendering()?.resolved.recipe)).collect();
     let mut found = search.run(&others);
     found.units.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
     let unused = others.iter().filter(|it| !found.covered.contains(*it)).unique();
-    let variants = manifests.unused_values(unused).into_par_iter();
-    let variants = variants.map(|(chart, values)| with_values(workspace, chart, values));
+    let unused = unused.filter_map(|file| Some((file, input::source(file).ok()?)));
+    let mut variants = manifests.unused_values(unused);
+    variants.retain(|(chart, _)| chart.resolved.files.iter().any(|file| files.contains(file)));
+    let variants =
+        variants.into_par_iter().map(|(chart, values)| with_values(workspace, chart, values));
     for variant in variants.collect::<Vec<_>>() {
         match variant {
             Ok(rendering) => found.units.push(Unit::Rendered(rendering.into(), BTreeSet::new())),
