@@ -38,6 +38,29 @@ impl From<Step<&str>> for Step {
     }
 }
 
+impl Step {
+    pub(crate) fn borrowed(&self) -> Step<&str> {
+        match self {
+            Self::Key(key) => Step::Key(key),
+            Self::Index(index) => Step::Index(*index),
+        }
+    }
+}
+
+impl Step<&str> {
+    /// Adds the step to the text of a path.
+    pub(crate) fn push_to(self, path: &mut String) {
+        match self {
+            Self::Index(index) => path.extend(["[", &index.to_string(), "]"]),
+            Self::Key(key) if is_plain(key) => {
+                path.extend((!path.is_empty()).then_some('.'));
+                path.push_str(key);
+            }
+            Self::Key(key) => path.extend(["[\"", &quote::printable(key, LONGEST_KEY), "\"]"]),
+        }
+    }
+}
+
 fn is_plain(key: &str) -> bool {
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
     (1..=LONGEST_KEY).contains(&key.len()) && key.bytes().all(is_word)
@@ -101,12 +124,9 @@ impl std::ops::Deref for FieldPath {
 /// The text is safe to print, and cuts very long keys short.
 impl fmt::Display for FieldPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Index(index) => write!(formatter, "[{index}]"),
-            Step::Key(key) if is_plain(key) && position == 0 => formatter.write_str(key),
-            Step::Key(key) if is_plain(key) => write!(formatter, ".{key}"),
-            Step::Key(key) => write!(formatter, "[\"{}\"]", quote::printable(key, LONGEST_KEY)),
-        })
+        let mut text = String::new();
+        self.iter().for_each(|step| step.borrowed().push_to(&mut text));
+        formatter.write_str(&text)
     }
 }
 

@@ -62,7 +62,7 @@ pub(super) fn fields(template: &Template<'_>) -> Vec<IgnoredField> {
     let mut fields = Vec::new();
     for (container, context) in template.pod.spec().contexts() {
         let mut report = |field: FieldPath, belongs_on| {
-            let holder = container.map_or_else(|| path!["spec"], Container::path);
+            let holder = FieldPath(Container::steps(container).map(Into::into).collect());
             let path = template.path.join(&holder).key("securityContext").join(&field);
             fields.push(IgnoredField { path, belongs_on });
         };

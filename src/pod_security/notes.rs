@@ -46,8 +46,9 @@ pub(super) fn excused(rating: &Rating<'_>) -> Option<String> {
     }
     let excused = rating.findings.iter().filter(|it| it.standing == Standing::Excused);
     let sets = distinct(excused.filter_map(Rated::set));
-    let findings = violations.iter().map(|it| format!("{}: {}", it.field.control, statement(it)));
-    let parts = sets.iter().map(|name| format!("set {name}")).chain(findings);
+    let findings =
+        violations.iter().map(|it| [it.field.control.name(), ": ", &statement(it)].concat());
+    let parts = sets.iter().map(|name| ["set ", name].concat()).chain(findings);
     let mut parts = while_they_fit(parts, LONGEST_AUDIT_NOTE);
     if let left_out @ 1.. = sets.len() + violations.len() - parts.len() {
         parts.push(format!("{left_out} more"));
@@ -60,21 +61,29 @@ pub(super) fn excused(rating: &Rating<'_>) -> Option<String> {
 fn warning(violation: &Violation<'_>) -> String {
     let Violation { field, container, remedy, .. } = violation;
     let room = LONGEST_WARNING - remedy.len() - ": ".len();
-    let text = shortened(statement(violation), room) + ": " + remedy;
-    let ending = match container.map(|it| printable(it.name(), LONGEST_VALUE)) {
-        Some(name) => format!(" ({}, container \"{name}\")", field.control),
-        None => format!(" ({})", field.control),
-    };
-    if text.len() + ending.len() > LONGEST_WARNING { text } else { text + &ending }
+    let mut text = shortened(statement(violation), room) + ": " + remedy;
+    let without_ending = text.len();
+    text.extend([" (", field.control.name()]);
+    if let Some(container) = container {
+        text.extend([", container \"", &printable(container.name(), LONGEST_VALUE), "\""]);
+    }
+    text.push(')');
+    if text.len() > LONGEST_WARNING {
+        text.truncate(without_ending);
+    }
+    text
 }
 
 fn statement(violation: &Violation<'_>) -> String {
-    let (path, control) = (violation.path(), violation.field.control);
+    let mut path = String::with_capacity(LONGEST_WARNING);
+    violation.each_step(|step| step.push_to(&mut path));
     match violation.value {
-        Value::Unset if control == Control::Capabilities => format!("{path} is not set to ALL"),
-        Value::Unset => format!("{path} is not set"),
-        Value::Lacks(entry) => format!("{path} lacks {entry}"),
-        Value::Text(value) => format!("{path} is \"{}\"", printable(value, LONGEST_VALUE)),
-        other => format!("{path} is {}", other.text().unwrap_or_default()),
+        Value::Unset if violation.field.control == Control::Capabilities => {
+            path + " is not set to ALL"
+        }
+        Value::Unset => path + " is not set",
+        Value::Lacks(entry) => path + " lacks " + entry,
+        Value::Text(value) => path + " is \"" + &printable(value, LONGEST_VALUE) + "\"",
+        other => path + " is " + &other.text().unwrap_or_default(),
     }
 }

@@ -13,7 +13,7 @@ use super::context::{Capabilities, SecurityContext, is_capability};
 use super::volume::Volume;
 use crate::json::{Entries, null_as_default, skip_value};
 use crate::sorted::distinct;
-use crate::{FieldError, FieldPath, List, Text, decode, path};
+use crate::{FieldError, List, Step, Text, decode};
 
 /// The keys of a pod spec that hold containers, in the order in which Kubernetes names them.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -188,9 +188,10 @@ impl<'p> Container<'p> {
         (self.place, self.index)
     }
 
-    /// The way from its pod to it.
-    pub fn path(self) -> FieldPath {
-        path!["spec", self.place.list_key(), self.index]
+    /// The way from a pod to one of its containers, or else to its spec.
+    pub fn steps(container: Option<Self>) -> impl Iterator<Item = Step<&'static str>> {
+        let own = container.map(|it| [Step::Key(it.place.list_key()), Step::Index(it.index)]);
+        [Step::Key("spec")].into_iter().chain(own.into_iter().flatten())
     }
 }
 

@@ -37,6 +37,11 @@ impl Version {
     /// The newest version whose rules Picket knows.
     pub const NEWEST_MINOR: u8 = 37;
 
+    /// The version as users write it.
+    pub(super) fn name(self) -> String {
+        self.0.map_or_else(|| "latest".to_owned(), |minor| format!("v1.{minor}"))
+    }
+
     /// The version whose rules apply.
     pub fn minor(self) -> u8 {
         let pinned = self.0.and_then(|minor| u8::try_from(minor).ok());
@@ -59,10 +64,7 @@ impl FromStr for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(minor) => write!(formatter, "v1.{minor}"),
-            None => formatter.write_str("latest"),
-        }
+        formatter.write_str(&self.name())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Turns findings into Kubernetes' own message, to the letter.
 
+use std::borrow::Cow;
+
 use super::control::Control;
 use super::controls::active_checks;
 use super::field::Value;
@@ -10,13 +12,16 @@ use crate::sorted::distinct;
 use crate::verdict::LONGEST_MESSAGE;
 
 type Violations<'p> = [&'p Violation<'p>];
+type Texts<'p> = Vec<Cow<'p, str>>;
 
 /// The findings of all of an object's templates are pooled, as if they were one pod's.
 pub(super) fn denial(profile: Profile, violations: &Violations<'_>) -> String {
-    let mut text = format!("violates PodSecurity \"{profile}\": ");
+    let mut text =
+        ["violates PodSecurity \"", profile.level.name(), ":", &profile.version.name(), "\": "]
+            .concat();
     let mut separator = "";
     for check in active_checks(profile) {
-        let own = filtered(violations, &|it| check.reports(it.field.control));
+        let own = filtered(violations, |it| check.reports(it.field.control));
         if !own.is_empty() && text.len() <= LONGEST_MESSAGE {
             let (reason, detail) = sentence(check.control(), check.level, &own);
             text.extend([separator, reason, " (", &detail, ")"]);
@@ -29,9 +34,9 @@ pub(super) fn denial(profile: Profile, violations: &Violations<'_>) -> String {
 /// The reason and the detail for the findings of one check.
 fn sentence(control: Control, level: Level, all: &Violations<'_>) -> (&'static str, String) {
     let must_not_set = |them: &Violations<'_>, what: &str| who(them) + " must not set " + what;
-    let must_set = |what: &str| format!("pod or {} must set {what}", who(all));
+    let must_set = |what: &str| ["pod or ", &who(all), " must set ", what].concat();
     // For seccomp and `runAsNonRoot`, Kubernetes names unset fields only if no value is wrong outright.
-    let explicit = filtered(all, &|it| it.value != Value::Unset);
+    let explicit = filtered(all, |it| it.value != Value::Unset);
     match control {
         Control::AllowPrivilegeEscalation => (
             "allowPrivilegeEscalation != false",
@@ -62,8 +67,8 @@ fn sentence(control: Control, level: Level, all: &Violations<'_>) -> (&'static s
             must_not_set(all, "securityContext.procMount to ") + &quoted(&values(all)),
         ),
         Control::RestrictedVolumes => {
-            let types = texts(all, &|it| match it.field.control {
-                Control::HostPathVolumes => "hostPath".to_owned(),
+            let types = all.iter().map(|it| match it.field.control {
+                Control::HostPathVolumes => "hostPath".into(),
                 _ => value(it),
             });
             let types = named("restricted volume type", &distinct(types));
@@ -88,7 +93,7 @@ fn sentence(control: Control, level: Level, all: &Violations<'_>) -> (&'static s
             };
             ("seccompProfile", detail)
         }
-        Control::Sysctls => ("forbidden sysctls", texts(all, &value).join(", ")),
+        Control::Sysctls => ("forbidden sysctls", Vec::from_iter(all.iter().map(value)).join(", ")),
         Control::WindowsHostProcess => {
             ("hostProcess", must_not_set(all, "securityContext.windowsOptions.hostProcess=true"))
         }
@@ -96,9 +101,10 @@ fn sentence(control: Control, level: Level, all: &Violations<'_>) -> (&'static s
 }
 
 fn app_armor(all: &Violations<'_>) -> (&'static str, String) {
-    let by_field = filtered(all, &|it| !it.is_annotation());
-    let annotated = annotations(&filtered(all, &|it| it.is_annotation()));
-    let setters = join_present(&[&who(&by_field), &noun_for("annotation", &annotated)], " and ");
+    let by_field = filtered(all, |it| !it.is_annotation());
+    let annotated = annotations(&filtered(all, |it| it.is_annotation()));
+    let noun = ["", "annotation", "annotations"][annotated.len().min(2)];
+    let setters = join_present(&[&who(&by_field), noun], " and ");
     let types = [values(&by_field), annotated].concat();
     let reason =
         if types.len() == 1 { "forbidden AppArmor profile" } else { "forbidden AppArmor profiles" };
@@ -107,18 +113,18 @@ fn app_armor(all: &Violations<'_>) -> (&'static str, String) {
 
 fn capabilities(all: &Violations<'_>) -> String {
     let clause = |list: &str| {
-        let own = filtered(all, &|it| it.field.name.ends_with(list));
+        let own = filtered(all, |it| it.field.name.ends_with(list));
         let Some(field) = own.first().map(|it| it.field.name) else { return String::new() };
         match list {
-            ".drop" => format!("{} must set {field}=[\"ALL\"]", who(&own)),
-            _ => format!("{} must not include {} in {field}", who(&own), quoted(&values(&own))),
+            ".drop" => who(&own) + " must set " + field + "=[\"ALL\"]",
+            _ => who(&own) + " must not include " + &quoted(&values(&own)) + " in " + field,
         }
     };
     join_present(&[&clause(".drop"), &clause(".add"), &clause(".ambient")], "; ")
 }
 
 fn se_linux(all: &Violations<'_>) -> String {
-    let of = |option: &str| filtered(all, &|it| it.field.name.ends_with(option));
+    let of = |option: &str| filtered(all, |it| it.field.name.ends_with(option));
     let user = if of(".user").is_empty() { "" } else { "user may not be set" };
     let role = if of(".role").is_empty() { "" } else { "role may not be set" };
     let parts = join_present(&[&named("type", &values(&of(".type"))), user, role], "; ");
@@ -127,39 +133,38 @@ fn se_linux(all: &Violations<'_>) -> String {
 
 /// Such as `pod and containers "a", "b"`.
 fn who(all: &Violations<'_>) -> String {
-    let pod = if all.iter().any(|it| it.container.is_none()) { "pod" } else { "" };
-    join_present(&[pod, &named("container", &containers(all))], " and ")
+    match (all.iter().any(|it| it.container.is_none()), containers(all)) {
+        (false, names) => named("container", &names),
+        (true, names) => join_present(&["pod", &named("container", &names)], " and "),
+    }
 }
 
-fn containers(all: &Violations<'_>) -> Vec<String> {
-    let mut holders = all.to_vec();
-    holders.dedup_by(|one, other| one.shares_holder(other));
-    holders.iter().filter_map(|it| Some(it.container?.name().to_owned())).collect()
+fn containers<'p>(all: &Violations<'p>) -> Texts<'p> {
+    let holders = all.chunk_by(|one, other| one.shares_holder(other));
+    holders.filter_map(|same| Some(same[0].container?.name().into())).collect()
 }
 
-fn volumes(all: &Violations<'_>) -> Vec<String> {
-    texts(all, &|it| it.volume_or_annotation.to_owned())
+fn volumes<'p>(all: &Violations<'p>) -> Texts<'p> {
+    all.iter().map(|it| it.volume_or_annotation.into()).collect()
 }
 
-fn annotations(all: &Violations<'_>) -> Vec<String> {
-    distinct(texts(all, &|it| format!("{}={}", it.volume_or_annotation, go_quoted(&value(it)))))
+fn annotations<'p>(all: &Violations<'p>) -> Texts<'p> {
+    let entry =
+        |it: &&Violation<'_>| [it.volume_or_annotation, "=", &go_quoted(&value(it))].concat();
+    distinct(all.iter().map(|it| entry(it).into()))
 }
 
-fn values(all: &Violations<'_>) -> Vec<String> {
-    distinct(texts(all, &value))
+fn values<'p>(all: &Violations<'p>) -> Texts<'p> {
+    distinct(all.iter().map(value))
 }
 
-fn value(violation: &Violation<'_>) -> String {
-    violation.value.text().unwrap_or_default().into_owned()
-}
-
-fn texts(all: &Violations<'_>, text: &dyn Fn(&Violation<'_>) -> String) -> Vec<String> {
-    all.iter().map(|it| text(it)).collect()
+fn value<'p>(violation: &&Violation<'p>) -> Cow<'p, str> {
+    violation.value.text().unwrap_or_default()
 }
 
 fn filtered<'p>(
     all: &Violations<'p>,
-    keep: &dyn Fn(&Violation<'_>) -> bool,
+    keep: impl Fn(&Violation<'_>) -> bool,
 ) -> Vec<&'p Violation<'p>> {
     all.iter().copied().filter(|it| keep(it)).collect()
 }
@@ -168,29 +173,29 @@ fn join_present(parts: &[&str], separator: &str) -> String {
     Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join(separator)
 }
 
-/// The noun that agrees with these items; empty if there are none.
-fn noun_for(noun: &str, items: &[String]) -> String {
-    match items.len() {
-        0 => String::new(),
-        1 => noun.to_owned(),
-        _ => [noun, "s"].concat(),
-    }
+/// The ending of a noun that agrees with these items.
+fn plural(items: &[Cow<'_, str>]) -> &'static str {
+    if items.len() == 1 { "" } else { "s" }
 }
 
 /// Kubernetes escapes nothing here.
-fn quoted(items: &[String]) -> String {
+fn quoted(items: &[Cow<'_, str>]) -> String {
     ["\"", &items.join("\", \""), "\""].concat()
 }
 
 /// Such as `volumes "a", "b"`; empty if there are none.
-fn named(noun: &str, items: &[String]) -> String {
-    if items.is_empty() { String::new() } else { noun_for(noun, items) + " " + &quoted(items) }
+fn named(noun: &str, items: &[Cow<'_, str>]) -> String {
+    if items.is_empty() {
+        String::new()
+    } else {
+        [noun, plural(items), " ", &quoted(items)].concat()
+    }
 }
 
-fn unquoted(noun: &str, items: &[String]) -> String {
-    noun_for(noun, items) + " " + &items.join(", ")
+fn unquoted(noun: &str, items: &[Cow<'_, str>]) -> String {
+    [noun, plural(items), " ", &items.join(", ")].concat()
 }
 
-fn using(noun: &str, users: &[String], what: &str) -> String {
+fn using(noun: &str, users: &[Cow<'_, str>], what: &str) -> String {
     named(noun, users) + if users.len() == 1 { " uses " } else { " use " } + what
 }

@@ -6,7 +6,7 @@ use super::control::Control;
 use super::field::{ANNOTATIONS, Field, Value};
 use super::pod::{Container, Place};
 use super::templates::Template;
-use crate::{FieldPath, path};
+use crate::{FieldPath, Step};
 
 /// A finding, borrowed from its pod.
 #[derive(Clone, Copy)]
@@ -78,15 +78,24 @@ impl<'p> Violation<'p> {
 
     /// The way from the object to the field.
     pub fn path(&self) -> FieldPath {
-        let mut path = self.template.path.clone();
-        if self.is_annotation() {
-            return path.key("metadata").key("annotations").key(self.volume_or_annotation);
-        }
-        path.0.extend(self.container.map_or_else(|| path!["spec"], Container::path).0);
-        for key in self.field.name.split('.') {
-            path.0.push(key.into());
-            path.0.extend((key == self.field.list).then_some(self.index.into()));
-        }
+        let mut path = FieldPath::default();
+        self.each_step(|step| path.0.push(step.into()));
         path
+    }
+
+    /// Visits the steps of [`Self::path`], without copying them.
+    pub fn each_step(&self, mut visit: impl FnMut(Step<&str>)) {
+        self.template.path.iter().for_each(|step| visit(step.borrowed()));
+        if self.is_annotation() {
+            let keys = ["metadata", "annotations", self.volume_or_annotation];
+            return keys.into_iter().for_each(|key| visit(Step::Key(key)));
+        }
+        Container::steps(self.container).for_each(&mut visit);
+        for key in self.field.name.split('.') {
+            visit(Step::Key(key));
+            if key == self.field.list {
+                visit(Step::Index(self.index));
+            }
+        }
     }
 }
