@@ -18,12 +18,15 @@ pub(crate) struct Deferred<T> {
 }
 
 impl<T> Deferred<T> {
-    /// The items, which `parse` makes of the JSON. There are none if that is absent or null.
+    /// The items, which `parse` makes of the JSON. There are none if that is absent or null. The first
+    /// call may give JSON that was left `outside`, to spare a copy.
     pub fn get(
         &self,
+        outside: Option<&RawValue>,
         parse: impl FnOnce(&str) -> Result<Vec<T>, FieldError>,
     ) -> Result<&[T], FieldError> {
-        let parse = || self.json.as_ref().map_or(Ok(Vec::new()), |json| parse(json.get()));
+        let json = outside.or(self.json.as_deref());
+        let parse = || json.map_or(Ok(Vec::new()), |json| parse(json.get()));
         self.parsed.get_or_init(parse).as_deref().map_err(FieldError::clone)
     }
 }

@@ -44,6 +44,7 @@ mod request;
 mod schema;
 mod selector;
 mod sorted;
+mod split;
 pub mod syntax;
 mod verdict;
 

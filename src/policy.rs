@@ -14,8 +14,10 @@ pub trait Policy: DeserializeOwned + Default {
     /// Decides, or names the field of the request that it cannot read.
     fn decide(&self, request: &Request<'_>, cluster: &dyn Cluster) -> Result<Verdict, FieldError>;
 
-    /// Says that these settings serve one request, so that what is for other namespaces need not be read.
-    fn limit_to(&mut self, _namespace: &str) {}
+    /// Decides on a whole payload, if the policy has a quicker way to read that one.
+    fn decide_payload(_payload: &str, _: &dyn Cluster) -> Option<Result<Verdict, FieldError>> {
+        None
+    }
 
     /// Reads and checks settings.
     fn from_json(settings: &str) -> Result<Self, FieldError> {
@@ -44,13 +46,13 @@ struct Payload<'a, P> {
 /// The host has had the settings checked at its start, so that is not paid for again.
 pub fn evaluate<P: Policy>(payload: &[u8], cluster: &dyn Cluster) -> Verdict {
     let payload = str::from_utf8(payload).map_err(|_| FieldError::new("", "not UTF-8"));
-    let decision =
-        payload.and_then(decode::parse).and_then(|Payload::<P> { request, settings }| {
+    let decision = payload.and_then(|payload| {
+        P::decide_payload(payload, cluster).unwrap_or_else(|| {
+            let Payload::<P> { request, settings } = decode::parse(payload)?;
             request.check().map_err(|error| error.under("request"))?;
-            let mut policy = settings.unwrap_or_default();
-            policy.limit_to(&request.namespace);
-            policy.decide(&request, cluster)
-        });
+            settings.unwrap_or_default().decide(&request, cluster)
+        })
+    });
     decision.unwrap_or_else(|mut error| {
         if error.path.first() != Some(&"settings".into()) {
             return Verdict::unreadable(error);

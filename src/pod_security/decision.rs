@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::exceptions::Entry;
 use super::fixer::fixes;
 use super::ignored::{self, IgnoredField};
+use super::payload::{self, ReadAhead};
 use super::pod::Pod;
 use super::profile::Level;
 use super::rating::{Rating, Standing};
@@ -25,15 +26,26 @@ impl Policy for PodSecurity {
         self.check_settings()
     }
 
-    fn limit_to(&mut self, namespace: &str) {
-        self.only_namespace = Some(namespace.to_owned());
+    fn decide(&self, request: &Request<'_>, cluster: &dyn Cluster) -> Result<Verdict, FieldError> {
+        Ok(decide(self, request, cluster, ReadAhead::default()))
     }
 
-    fn decide(&self, request: &Request<'_>, cluster: &dyn Cluster) -> Result<Verdict, FieldError> {
-        Ok(match Case::open(self, request, Some(cluster)) {
-            Break(verdict) => verdict,
-            Continue(case) => case.judge(&|| self.entries_in(&request.namespace)).0,
-        })
+    fn decide_payload(payload: &str, cluster: &dyn Cluster) -> Option<Result<Verdict, FieldError>> {
+        let (policy, request, ahead) = payload::read(payload)?;
+        Some(Ok(decide(&policy, &request, cluster, ahead)))
+    }
+}
+
+fn decide(
+    policy: &PodSecurity,
+    request: &Request<'_>,
+    cluster: &dyn Cluster,
+    ahead: ReadAhead<'_>,
+) -> Verdict {
+    let sets = ahead.sets;
+    match Case::open(policy, request, Some(cluster), ahead) {
+        Break(verdict) => verdict,
+        Continue(case) => case.judge(&|| policy.entries_in(&request.namespace, sets)).0,
     }
 }
 
@@ -57,13 +69,15 @@ impl<'r> Case<'r> {
         policy: &'r PodSecurity,
         request: &'r Request<'r>,
         cluster: Option<&'r dyn Cluster>,
+        ahead: ReadAhead<'r>,
     ) -> ControlFlow<Verdict, Self> {
         if policy.level == Level::Privileged {
             return Break(Verdict::allow());
         }
         if let Some(cluster) = cluster.filter(|_| exec::is_exec(request)) {
+            let entries = policy.entries_in(&request.namespace, ahead.sets);
             let mut verdict =
-                exec::decide(policy, request, cluster).unwrap_or_else(Verdict::unreadable);
+                exec::decide(policy, request, cluster, entries).unwrap_or_else(Verdict::unreadable);
             verdict.denial.take_if(|_| policy.only_warns_in(&request.namespace));
             return Break(verdict);
         }
@@ -78,7 +92,7 @@ impl<'r> Case<'r> {
         }
         let exempt = policy.exempt.request(request);
         let case = Self { policy, request, cluster, routes, is_pod, exempt, pods: Vec::new() };
-        match (case.changed_pods(), exempt) {
+        match (case.changed_pods(ahead.pods), exempt) {
             (Ok(pods), _) => Continue(Self { pods, ..case }),
             (Err(_), Some(ground)) => Break(Verdict::noting("exempt", Some(ground.to_owned()))),
             (Err(error), None) if case.objection() == Standing::Warns => {
@@ -129,22 +143,25 @@ impl<'r> Case<'r> {
     /// The pods to judge: none if the request is an update that changes nothing that counts. Such an
     /// update starts no new kind of pod, so an old workload can still be scaled or deleted. Any other
     /// is judged as a whole: its rollout would replace running pods by ones that are refused.
-    fn changed_pods(&self) -> Result<Vec<Template<'r>>, FieldError> {
+    fn changed_pods(&self, read_ahead: Vec<Template<'r>>) -> Result<Vec<Template<'r>>, FieldError> {
         let is_update = self.request.operation == Operation::Update;
-        if !self.is_pod {
-            // Kubewarden writes equal JSON as equal text.
-            let is_enforced = self.policy.controllers == Controllers::Deny;
-            if is_update && is_enforced && self.has_templates(|new, old| new == old)? {
-                return Ok(Vec::new());
-            }
-            return self.request.read(Side::New, |object| templates::pods(object, &self.routes));
-        }
-        let read = |side| self.request.read(side, Pod::with_spec);
-        let pod = read(Side::New)?;
-        if is_update && !update::is_significant(pod.spec(), read(Side::Old)?.spec()) {
+        let is_enforced = !self.is_pod && self.policy.controllers == Controllers::Deny;
+        // Kubewarden writes equal JSON as equal text.
+        if is_update && is_enforced && self.has_templates(|new, old| new == old)? {
             return Ok(Vec::new());
         }
-        Ok(vec![Template::at_root(pod)])
+        let read = |side| self.request.read(side, Pod::with_spec);
+        let pods = match (read_ahead.is_empty(), self.is_pod) {
+            (false, _) => read_ahead,
+            (true, true) => vec![Template::at_root(read(Side::New)?)],
+            (true, false) => {
+                self.request.read(Side::New, |it| templates::pods(it, &self.routes))?
+            }
+        };
+        let is_same = is_update
+            && self.is_pod
+            && !update::is_significant(pods[0].pod.spec(), read(Side::Old)?.spec());
+        Ok(if is_same { Vec::new() } else { pods })
     }
 
     /// Whether the pods were judged when a deployer wrote them. Only a controller's creations count,

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::fix::{Fix, json_edits};
 use super::fixer::fixes;
+use super::payload::{self, ReadAhead};
 use super::pod::{Place, Pod, PodSpec};
 use super::rating::{Rating, Standing};
 use super::settings::PodSecurity;
@@ -36,49 +37,61 @@ impl Policy for PodDefaults {
         self.0.check_settings()
     }
 
-    fn limit_to(&mut self, namespace: &str) {
-        self.0.limit_to(namespace);
+    fn decide(&self, request: &Request<'_>, _: &dyn Cluster) -> Result<Verdict, FieldError> {
+        decide(&self.0, &mut request.clone(), ReadAhead::default())
     }
 
-    fn decide(&self, request: &Request<'_>, _: &dyn Cluster) -> Result<Verdict, FieldError> {
-        let is_debugging = match (request.operation, &*request.sub_resource) {
-            (Operation::Create, "") => false,
-            (Operation::Update, "ephemeralcontainers") => true,
-            _ => return Ok(Verdict::allow()),
-        };
-        if !request.kind.is("", "Pod")
-            || self.0.exempt.request(request).is_some()
-            || self.0.only_warns_in(&request.namespace)
-        {
-            return Ok(Verdict::allow());
-        }
-        let templates = [Template::at_root(request.read(Side::New, decode::parse)?)];
-        let entries = || self.0.entries_in(&request.namespace);
-        let mut rating = Rating::new(&self.0, &templates, Standing::Denies, false, &entries);
-        if is_debugging {
-            let old: Pod<'_> = request.read(Side::Old, decode::parse)?;
-            let is_new = is_new_debugger(old.spec());
-            rating.findings.retain(|it| it.violation.container.is_some_and(&is_new));
-        }
-        let fixes = fixes(&rating.findings, !is_debugging).into_iter().flatten();
-        let fixes = Vec::from_iter(fixes.filter(|fix| fix.class.is_default()));
-        // Changing the API server's copy of a static pod would not change what runs.
-        if fixes.is_empty() || templates[0].pod.is_mirror() {
-            return Ok(Verdict::allow());
-        }
-        let mut edits = json_edits(&fixes);
-        let warnings = warnings(&edits, &fixes);
-        let mutated_object = request.read(Side::New, |object| {
-            // The API server keeps a running pod's metadata when it gains a debug container.
-            if !is_debugging && object.len() < LARGEST_ANNOTATED_POD {
-                let record = quoted(&record(&edits, templates[0].pod.spec()));
-                let path = path!["metadata", "annotations", DEFAULTED_ANNOTATION];
-                edits.push((path, Edit::Set(record)));
-            }
-            edit(object, &edits)
-        })?;
-        Ok(Verdict { warnings, ..Verdict::mutate(mutated_object) })
+    fn decide_payload(payload: &str, _: &dyn Cluster) -> Option<Result<Verdict, FieldError>> {
+        let (policy, mut request, ahead) = payload::read(payload)?;
+        Some(decide(&policy, &mut request, ahead))
     }
+}
+
+fn decide<'a>(
+    policy: &PodSecurity,
+    request: &mut Request<'a>,
+    ReadAhead { mut pods, text, sets }: ReadAhead<'a>,
+) -> Result<Verdict, FieldError> {
+    let is_debugging = match (request.operation, &*request.sub_resource) {
+        (Operation::Create, "") => false,
+        (Operation::Update, "ephemeralcontainers") => true,
+        _ => return Ok(Verdict::allow()),
+    };
+    if !request.kind.is("", "Pod")
+        || policy.exempt.request(request).is_some()
+        || policy.only_warns_in(&request.namespace)
+    {
+        return Ok(Verdict::allow());
+    }
+    if pods.is_empty() {
+        pods.push(Template::at_root(request.read(Side::New, decode::parse)?));
+    }
+    let entries = || policy.entries_in(&request.namespace, sets);
+    let mut rating = Rating::new(policy, &pods, Standing::Denies, false, &entries);
+    if is_debugging {
+        let old: Pod<'_> = request.read(Side::Old, decode::parse)?;
+        let is_new = is_new_debugger(old.spec());
+        rating.findings.retain(|it| it.violation.container.is_some_and(&is_new));
+    }
+    let fixes = fixes(&rating.findings, !is_debugging).into_iter().flatten();
+    let fixes = Vec::from_iter(fixes.filter(|fix| fix.class.is_default()));
+    // Changing the API server's copy of a static pod would not change what runs.
+    if fixes.is_empty() || pods[0].pod.is_mirror() {
+        return Ok(Verdict::allow());
+    }
+    let mut edits = json_edits(&fixes);
+    let warnings = warnings(&edits, &fixes);
+    text.restore(request);
+    let mutated_object = request.read(Side::New, |object| {
+        // The API server keeps a running pod's metadata when it gains a debug container.
+        if !is_debugging && object.len() < LARGEST_ANNOTATED_POD {
+            let record = quoted(&record(&edits, pods[0].pod.spec()));
+            let path = path!["metadata", "annotations", DEFAULTED_ANNOTATION];
+            edits.push((path, Edit::Set(record)));
+        }
+        edit(object, &edits)
+    })?;
+    Ok(Verdict { warnings, ..Verdict::mutate(mutated_object) })
 }
 
 /// In monitor mode the host drops the changes and passes these on, and a module cannot tell its mode.

@@ -1,5 +1,6 @@
 //! The guard on `exec` and `attach`: a shell in an excused container has all of its privileges.
 
+use super::exceptions::Entry;
 use super::pod::{Container, Place, PodSpec};
 use super::rating::{Rating, Standing};
 use super::settings::PodSecurity;
@@ -28,8 +29,8 @@ pub(super) fn decide(
     policy: &PodSecurity,
     request: &Request<'_>,
     cluster: &dyn Cluster,
+    entries: Vec<Entry<'_>>,
 ) -> Result<Verdict, FieldError> {
-    let entries = policy.entries_in(&request.namespace);
     let mut deployers = entries.iter().filter_map(|entry| entry.deployers());
     if policy.exempt.request(request).is_some() || deployers.all(|it| it.names(&request.user)) {
         return Ok(Verdict::allow());

@@ -9,6 +9,7 @@ use super::exceptions::{Entry, ExceptionId, Index, Suggestion, Unnameable, near_
 use super::field::Value;
 use super::fix::Fix;
 use super::fixer::fixes;
+use super::payload::ReadAhead;
 use super::rating::{Rated, Rating, Standing};
 use super::sender::refusal;
 use super::{Control, IgnoredField, Place, Platform, PodSecurity};
@@ -87,7 +88,7 @@ impl PodSecurity {
         may_abridge: bool,
     ) -> Explanation {
         let cluster = (!is_deployer).then_some(&Offline as &dyn Cluster);
-        let case = match Case::open(self, &request, cluster) {
+        let case = match Case::open(self, &request, cluster, ReadAhead::default()) {
             Break(verdict) => return Explanation { verdict, ..Explanation::default() },
             Continue(case) => case,
         };

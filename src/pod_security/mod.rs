@@ -15,6 +15,7 @@ mod fix;
 mod fixer;
 mod ignored;
 mod notes;
+mod payload;
 mod platform;
 mod pod;
 mod profile;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::exceptions::{Entry, Exception, ExceptionSet, Index, RegistryMirrors, read_sets};
 use super::pod::Pod;
@@ -52,9 +53,6 @@ pub struct PodSecurity {
         schemars(with = "Option<std::collections::BTreeMap<String, Option<ExceptionSet>>>")
     )]
     exception_sets: Deferred<ExceptionSet>,
-    /// If these settings serve one request, its namespace.
-    #[serde(skip)]
-    pub(super) only_namespace: Option<String>,
     /// Built by the first call of `explain`.
     #[serde(skip)]
     pub(super) index: OnceLock<Index>,
@@ -119,11 +117,11 @@ impl PodSecurity {
     }
 
     fn read_sets(&self) -> Result<&[ExceptionSet], FieldError> {
-        self.exception_sets.get(|json| read_sets(json, self.only_namespace.as_deref()))
+        self.exception_sets.get(None, |json| read_sets(json, None))
     }
 
     fn read_list(&self) -> Result<&[Arc<Exception>], FieldError> {
-        self.exceptions.get(|json| decode::parse(json).map(List::shared))
+        self.exceptions.get(None, |json| decode::parse(json).map(List::shared))
     }
 
     /// Whether findings in this namespace only warn.
@@ -136,7 +134,12 @@ impl PodSecurity {
         self.positions().map(|position| self.entry(position))
     }
 
-    pub(super) fn entries_in(&self, namespace: &str) -> Vec<Entry<'_>> {
+    /// The entries for one namespace. Settings that serve one request have their `sets` given here,
+    /// and read no more of them than this takes.
+    pub(super) fn entries_in(&self, namespace: &str, sets: Option<&RawValue>) -> Vec<Entry<'_>> {
+        if sets.is_some() {
+            let _ = self.exception_sets.get(sets, |json| read_sets(json, Some(namespace)));
+        }
         self.entries().filter(|entry| entry.applies_in(namespace)).collect()
     }
 

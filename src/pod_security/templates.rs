@@ -104,7 +104,7 @@ fn along<P>(
 ) -> Result<Vec<Located<P>>, FieldError> {
     let mut found = Vec::new();
     for route in routes {
-        run(Walk { route, path: FieldPath::default(), found: &mut found })?;
+        run(Walk::new(route, &mut found))?;
     }
     if routes.len() > 1 {
         found.sort_unstable_by(|one, other| one.path.cmp(&other.path));
@@ -114,13 +114,17 @@ fn along<P>(
 }
 
 /// Follows the rest of a route: keys joined by dots, where `*` is every item of a list or map.
-struct Walk<'w, P> {
+pub(super) struct Walk<'w, P> {
     route: &'w str,
     path: FieldPath,
     found: &'w mut Vec<Located<P>>,
 }
 
 impl<'w, P> Walk<'w, P> {
+    pub fn new(route: &'w str, found: &'w mut Vec<Located<P>>) -> Self {
+        Self { route, path: FieldPath::default(), found }
+    }
+
     fn next_key(&self) -> &'w str {
         self.route.split('.').next().unwrap_or_default()
     }

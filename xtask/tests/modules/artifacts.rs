@@ -27,7 +27,7 @@ fn modules_import_only_from_wapc() {
 fn modules_keep_to_their_size_budgets() {
     for &module in Module::ALL {
         let budget = match module {
-            Module::PodSecurity | Module::PodDefaults => 420_000,
+            Module::PodSecurity | Module::PodDefaults => 450_000,
             _ => 250_000,
         };
         assert!(wasm(module).len() <= budget, "{module} has {} bytes", wasm(module).len());

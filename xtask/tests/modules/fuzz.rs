@@ -50,6 +50,15 @@ fn mutate(rng: &mut Rng, value: &mut Value, is_pristine: bool) {
     }
 }
 
+/// A payload whose object comes before its kind, so that it cannot be read in one pass.
+fn with_object_first(payload: &[u8]) -> Vec<u8> {
+    let mut value: Value = serde_json::from_slice(payload).unwrap_or_default();
+    let request = value["request"].as_object_mut().filter(|request| request.len() > 1);
+    let Some(object) = request.and_then(|it| it.remove("object")) else { return payload.to_vec() };
+    let start = r#"{"request":{"#;
+    value.to_string().replacen(start, &format!(r#"{start}"object":{object},"#), 1).into()
+}
+
 #[test]
 fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
     let cases = std::env::var("PICKET_FUZZ_CASES").map_or(3000, |count| count.parse().unwrap());
@@ -86,6 +95,11 @@ fn no_trap_no_leak_and_the_same_answer_as_the_native_library() {
         invalid += u64::from(validity.contains("\"valid\":false"));
 
         let mut payload = xtask::host::payload(&request, &settings);
+        if validity.contains("\"valid\":true") {
+            let [quick, general] = [payload.clone(), with_object_first(&payload)]
+                .map(|payload| String::from_utf8(module.call("validate", &payload).unwrap()));
+            assert_eq!(quick, general, "seed {seed}");
+        }
         if rng.u32(..20) == 0 {
             let position = rng.usize(..payload.len());
             if rng.bool() { payload.truncate(position) } else { payload[position] = rng.u8(..) }
