@@ -20,6 +20,13 @@ impl RuleError {
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::new(reason, "correct the source and import again")
     }
+
+    /// Flux and Helm fill in a placeholder before a cluster sees it. Taken as text it matches
+    /// nothing, so the new policy would have another scope than the rule that is in force.
+    pub fn placeholder(text: &str) -> Self {
+        let advice = "fill it in, or export the rule from the cluster, and import again";
+        Self::new(format!("it goes by {text:?}, which is a placeholder"), advice)
+    }
 }
 
 /// A bare reason is the error for a valid rule that no module covers.

@@ -223,7 +223,20 @@ fn a_placeholder_is_not_taken_for_a_name() {
         kyverno("p", &with(yaml(rule), block).to_string())
     };
     let local = with(pods("{}"), "{kind: Policy, metadata: {namespace: '${TENANT}'}}");
+    // Beside a written name, a placeholder must not count as one that differs from it.
+    let in_shop = |block| with(pods(block), "{kind: Policy, metadata: {namespace: shop}}");
+    let stock =
+        "validate: {podSecurity: null, pattern: {spec: {=(volumes): [{X(hostPath): 'null'}]}}}
+exclude: {resources: {namespaces: ['${NS}']}}";
+    let excepted = exception("e", "p", "match: {any: [{resources: {namespaces: ['${NS}']}}]}");
+    let host_path = "validate: {podSecurity: {exclude: [{controlName: HostPath Volumes,
+        restrictedField: 'spec.volumes[*].hostPath', values: ['/var/${DIR}']}]}}";
     let sources = [
+        (vec![in_shop("match: {resources: {namespaces: ['${NS}']}}")], "${NS}"),
+        (vec![in_shop("exclude: {resources: {namespaces: ['${NS}']}}")], "${NS}"),
+        (vec![in_shop(stock)], "${NS}"),
+        (vec![pods("match: {resources: {namespaces: [shop]}}"), excepted], "${NS}"),
+        (vec![pods(host_path)], "${DIR}"),
         (vec![pods("match: {resources: {namespaces: [shop, '${NS}']}}")], "${NS}"),
         (vec![pods("exclude: {subjects: [{kind: Group, name: '{{ .Values.admins }}'}]}")], "{{ ."),
         (vec![local], "${TENANT}"),

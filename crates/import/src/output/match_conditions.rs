@@ -36,7 +36,7 @@ fn expression(condition: &Condition, object: &str) -> Option<String> {
         Condition::Is(_, false) => Some(format!("!{}", expression(&!condition.clone(), object)?)),
         Condition::Is(Test::Matches(attribute, any), _) => Some(matches(*attribute, any, object).1),
         Condition::Is(Test::ObjectLabel(requirement), _) => Some(cel::meets(object, requirement)),
-        Condition::Is(Test::NamespaceLabel(_), _) | Condition::Error(_) => None,
+        _ => None,
     }
 }
 

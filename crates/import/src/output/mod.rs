@@ -7,7 +7,6 @@ mod rules;
 
 use std::time::SystemTime;
 
-use picket::syntax::has_placeholder;
 use picket::{AnyPolicy, Module};
 use picket_deploy::guards::not_being_deleted;
 use picket_deploy::pod_security::shortcuts;
@@ -17,8 +16,8 @@ use picket_deploy::{check_settings, check_size};
 use picket_yaml::to_string;
 
 use crate::draft::{Draft, MOST_POLICIES, Names, PolicyOptions, TOO_MANY_POLICIES};
-use crate::request::{Condition, Patterns, Test};
-use crate::{Account, Changes, Result, RuleError, require};
+use crate::request::Patterns;
+use crate::{Account, Changes, Result, require};
 use filters::{narrowed, selectable, webhook_rules};
 pub use rules::{Conversion, SourceRule};
 
@@ -101,7 +100,7 @@ impl<'o> Output<'o> {
                 continue;
             };
             let Draft { module, settings, mode, calls, condition } = draft;
-            refuse_placeholders(&condition)?;
+            let condition = condition.infallible()?;
             let policy = check_settings(module, &settings)
                 .map_err(|error| format!("{module} would refuse the settings: {error}"))?;
             let can_be_audited =
@@ -171,20 +170,4 @@ impl<'o> Output<'o> {
         let reservation = Reservation { names, system, aks_labels: true };
         reservation.objects(&format!("{name}-system-namespaces"), *mode)
     }
-}
-
-/// Flux and Helm fill in such a name before a cluster sees it. Taken as text it matches nothing, so
-/// the new policy would have another scope than the rule that is in force.
-fn refuse_placeholders(condition: &Condition) -> Result<()> {
-    for (test, _) in condition.tests() {
-        // The accounts of Windows machines end in a dollar sign.
-        if let Test::Matches(_, names) = test
-            && let Some(name) = names.iter().find(|it| has_placeholder(it.trim_end_matches('$')))
-        {
-            let advice = "fill it in, or export the rule from the cluster, and import again";
-            let reason = format!("it goes by {name:?}, which is a placeholder");
-            return Err(RuleError::new(reason, advice));
-        }
-    }
-    Ok(())
 }

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use picket::Requirement;
 
-use super::patterns::{Patterns, literal};
+use super::patterns::{Patterns, is_placeholder, literal};
 use crate::{Result, RuleError};
 
 /// A string that a request holds.
@@ -45,6 +45,8 @@ pub enum Condition {
     Any(Vec<Condition>),
     /// The source's engine fails here, for this reason.
     Error(&'static str),
+    /// A test against this text, which has yet to be filled in. Its answer is unknown.
+    Placeholder(String),
 }
 
 impl Condition {
@@ -57,6 +59,11 @@ impl Condition {
 
     pub fn matches(attribute: Attribute, patterns: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let patterns = Patterns::from_iter(patterns);
+        let placeholder = patterns.iter().find(|it| is_placeholder(it)).map(String::from);
+        placeholder.map_or_else(|| Self::listed(attribute, patterns), Self::Placeholder)
+    }
+
+    fn listed(attribute: Attribute, patterns: Patterns) -> Self {
         if patterns.is_empty() || patterns.match_everything() {
             return Self::constant(!patterns.is_empty());
         }
@@ -202,13 +209,14 @@ impl Condition {
         }
     }
 
-    /// Refuses a condition that some request makes fail, since the verdict is then an accident.
+    /// Refuses a condition that some request makes fail, since the verdict is then an accident, and
+    /// one that rests on a placeholder.
     pub fn infallible(self) -> Result<Self> {
-        for leaf in self.leaves() {
-            if let Self::Error(reason) = leaf {
-                return Err(RuleError::invalid(*reason));
-            }
-        }
+        self.leaves().try_for_each(|leaf| match leaf {
+            Self::Error(reason) => Err(RuleError::invalid(*reason)),
+            Self::Placeholder(text) => Err(RuleError::placeholder(text)),
+            _ => Ok(()),
+        })?;
         Ok(self)
     }
 }
@@ -219,7 +227,7 @@ fn on_one_attribute(
     mut required: Vec<Patterns>,
     excluded: Patterns,
 ) -> Vec<Condition> {
-    let matches = |patterns: Patterns| Condition::matches(attribute, patterns.iter());
+    let matches = |patterns| Condition::listed(attribute, patterns);
     // A user has many groups, so one list of them says nothing about another.
     let literal = required.iter().position(Patterns::are_literal);
     if let Some(index) = literal.filter(|_| attribute != Attribute::UserGroup) {
@@ -227,7 +235,7 @@ fn on_one_attribute(
         return vec![matches(names.filter(|name| required.iter().all(|it| it.matches(name))))];
     }
     let remaining = required.iter().map(|patterns| matches(patterns.without(&excluded)));
-    remaining.dedup().chain([!Condition::matches(attribute, excluded.iter())]).collect()
+    remaining.dedup().chain([!matches(excluded.clone())]).collect()
 }
 
 impl Not for Condition {
@@ -239,7 +247,7 @@ impl Not for Condition {
             Self::Is(test, wanted) => Self::Is(test, !wanted),
             Self::All(parts) => Self::Any(each(parts)),
             Self::Any(parts) => Self::All(each(parts)),
-            Self::Error(_) => self,
+            Self::Error(_) | Self::Placeholder(_) => self,
         }
     }
 }

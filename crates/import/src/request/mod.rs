@@ -7,5 +7,5 @@ mod resource;
 
 pub use condition::{Attribute, Condition, Test};
 pub use labels::{OLD_LABELS_COUNT, requirement, selected};
-pub use patterns::{Patterns, glob_matches, literal};
+pub use patterns::{Patterns, glob_matches, is_placeholder, literal};
 pub use resource::{ANY, Call, Case, OPERATIONS, Resource};

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexSet;
+use picket::syntax::has_placeholder;
 use picket::{Pattern, is_glob};
 use serde::{Serialize, Serializer};
 
@@ -17,6 +18,11 @@ pub struct Patterns {
 
 pub fn glob_matches(glob: &str, text: &str) -> bool {
     Pattern::from(glob).matches(text)
+}
+
+/// The accounts of Windows machines end in a dollar sign, and are no placeholders.
+pub fn is_placeholder(text: &str) -> bool {
+    has_placeholder(text.trim_end_matches('$'))
 }
 
 /// Refuses text that its source takes literally, if a pattern would not.

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use super::images;
 use crate::draft::pod_security::settings;
 use crate::fields::{items, text, without_empty};
-use crate::request::{ANY, Attribute, Condition, Patterns, glob_matches};
-use crate::{Changes, Result, require};
+use crate::request::{ANY, Attribute, Condition, Patterns, glob_matches, is_placeholder};
+use crate::{Changes, Result, RuleError, require};
 
 const CONTROLS: [(&str, Control); 15] = [
     ("AppArmor", Control::AppArmorProfile),
@@ -96,6 +96,9 @@ pub fn convert(
     let host_path_types = Condition::any(host_path_types.map(Exclusion::place));
     let mut exceptions = IndexSet::new();
     for entry @ Exclusion { control: (name, control), restricted_field: field, .. } in entries {
+        if let Some(value) = entry.values.iter().find(|it| is_placeholder(it)) {
+            return Err(RuleError::placeholder(value));
+        }
         let needs_type = *control == Control::HostPathVolumes && is_restricted;
         let place = if needs_type { entry.place().and(&host_path_types) } else { entry.place() };
         if !place.can_hold() {
