@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::Result;
 
 pub fn parse<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    picket_deploy::deserialize(&tidied(value, str::to_owned)).map_err(|error| {
+    picket_deploy::deserialize(&tidied(value, str::to_owned, false)).map_err(|error| {
         let path = if error.path.is_empty() { "it".into() } else { error.path.to_string() };
         match error.problem.starts_with("unknown field") {
             true => format!("the field {path} is not understood").into(),
@@ -45,13 +45,18 @@ pub fn has_word(text: &str, word: &str) -> bool {
 }
 
 /// A copy with each string passed through `tidy`, and without null fields, which count as absent.
-pub fn tidied(value: &Value, tidy: fn(&str) -> String) -> Value {
+/// Within a Kyverno pattern they stay, since `X(nfs): null` there forbids a field.
+pub fn tidied(value: &Value, tidy: fn(&str) -> String, is_pattern: bool) -> Value {
     match value {
         Value::String(text) => tidy(text).into(),
-        Value::Array(items) => items.iter().map(|item| tidied(item, tidy)).collect(),
+        Value::Array(items) => items.iter().map(|item| tidied(item, tidy, is_pattern)).collect(),
         Value::Object(map) => {
-            let present = map.iter().filter(|(_, value)| !value.is_null());
-            present.map(|(key, value)| (key.clone(), tidied(value, tidy))).collect()
+            let present = map.iter().filter(|(_, value)| is_pattern || !value.is_null());
+            let entries = present.map(|(key, value)| {
+                let is_pattern = is_pattern || key == "pattern" || key == "anyPattern";
+                (key.clone(), tidied(value, tidy, is_pattern))
+            });
+            entries.collect()
         }
         scalar => scalar.clone(),
     }

@@ -208,3 +208,76 @@ fn a_spelled_out_control_points_to_pod_security() {
     let category = "metadata: {annotations: {policies.kyverno.io/category: Pod Security Standards (Baseline)}}";
     import(&[with(kyverno("k", rule), category)]).exits(1).says(&["instead:", "podSecurity"]);
 }
+
+#[test]
+fn a_null_in_a_pattern_is_a_check() {
+    let rule = |pattern: &str| {
+        let rule =
+            format!("match: {{resources: {{kinds: [Pod]}}}}\nvalidate: {{pattern: {pattern}}}");
+        import(&[kyverno("k", &rule)])
+    };
+    rule("{spec: {=(volumes): [{X(hostPath): 'null'}]}}").says(&["pod-security-standards"]);
+    rule("{spec: {=(volumes): [{X(hostPath): 'null', X(nfs): null}]}}").refuses("its pattern");
+    rule("{metadata: {name: a}}").says(&["singleton-name"]);
+    rule("{metadata: {name: a, X(labels): null}}").refuses("its pattern");
+}
+
+#[test]
+fn an_empty_name_in_a_list_does_not_stand_for_all() {
+    for list in ["names", "namespaces"] {
+        let rule = format!(
+            "match: {{resources: {{kinds: [Secret], operations: [DELETE], names: [a]}}}}
+exclude: {{resources: {{kinds: [Secret], {list}: ['']}}}}\nvalidate: {{deny: {{}}}}"
+        );
+        let spec = import(&[kyverno("k", &rule)]).exits(0).spec();
+        assert_eq!(spec["settings"]["rules"][0]["names"], json!(["a"]));
+    }
+}
+
+#[test]
+fn not_in_is_understood_only_with_a_list() {
+    let not_in = |value: &str| {
+        let condition =
+            format!("{{key: '{{{{request.namespace}}}}', operator: NotIn, value: {value}}}");
+        import(&[deny("Secret", "DELETE", &condition)])
+    };
+    assert_eq!(
+        not_in("[lab]").spec()["namespaceSelector"]["matchExpressions"][0]["values"][0],
+        "lab"
+    );
+    not_in("lab").refuses(r#"NotIn "lab" is more than a test"#);
+}
+
+#[test]
+fn an_exception_in_the_old_form_of_match_excuses_nothing() {
+    let old_form = exception("e", "k", "match: {resources: {namespaces: [lab]}}");
+    import(&[deny("Secret", "DELETE", NAMED_A), old_form]).refuses("neither `any` nor `all`");
+}
+
+#[test]
+fn the_namespace_selector_of_an_exception_takes_every_namespace() {
+    let scope = "match: {any: [{resources: {namespaceSelector: {matchLabels: {env: lab}}}}]}";
+    let excepted = |kind| import(&[deny(kind, "DELETE", NAMED_A), exception("e", "k", scope)]);
+    excepted("Namespace").exits(0).says(&["no policy, since it denies nothing"]);
+    let policies = excepted("*").exits(0).policies();
+    let spares_namespaces = |policy: &Value| {
+        policy["spec"]["matchConditions"][0]["expression"]
+            == r#"!(request.kind.kind in ["Namespace"])"#
+    };
+    assert!(!policies.is_empty() && policies.iter().all(spares_namespaces), "{policies:?}");
+}
+
+#[test]
+fn an_override_that_kyverno_reads_in_two_ways_is_not_passed_over() {
+    let overridden = |own: &str, entry: &str| {
+        let overrides = format!("spec: {{validationFailureActionOverrides: [{entry}]}}");
+        let mut policy = with(deny("/v1/Secret", "DELETE", NAMED_A), &overrides);
+        policy["spec"]["rules"][0] = with(policy["spec"]["rules"][0].take(), own);
+        import(&[policy])
+    };
+    overridden("{}", "{action: Audit, namespaces: null}").refuses("neither namespaces nor");
+    let in_lab = "{action: Audit, namespaces: [lab]}";
+    overridden("{}", in_lab).says(&["1 exact"]);
+    overridden("validate: {failureAction: Enforce}", in_lab)
+        .says(&["stricter:", "outranks validationFailureActionOverrides"]);
+}

@@ -97,7 +97,8 @@ fn a_namespace_is_reserved_only_if_its_rule_judges_nothing_there() {
     for run in [overridden("Enforce", "Audit"), overridden("Audit", "Enforce")] {
         assert_eq!(reserved(&run), (vec!["infra".into()], json!("Deny")));
     }
-    let whole = exception("e", "p", "match: {resources: {kinds: [Pod], namespaces: [lab]}}");
+    let whole =
+        exception("e", "p", "match: {any: [{resources: {kinds: [Pod], namespaces: [lab]}}]}");
     assert_eq!(reserved(&import(&[restricted(), whole])).0, ["lab"]);
 
     // A rule that left out every system namespace itself is as easy to escape.

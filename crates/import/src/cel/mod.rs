@@ -7,6 +7,7 @@ mod term;
 mod tests;
 mod validations;
 
+pub use labels::Label;
 pub use read::{Named, Reader};
 pub use term::NO_OLD_OBJECT;
 pub use validations::{COLLECTION_DELETE, Validation, Validations, note_placeholder};

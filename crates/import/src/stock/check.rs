@@ -1,5 +1,6 @@
 //! What a rule tests, apart from its name, its messages, its action and its scope.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -55,7 +56,7 @@ impl Check {
 
 /// Joining lines could put code behind a CEL comment, but no published rule has a comment.
 fn normalized(value: &Value) -> Value {
-    let mut value = tidied(value, |text| Vec::from_iter(text.split_ascii_whitespace()).join(" "));
+    let mut value = tidied(value, |text| text.split_ascii_whitespace().join(" "), false);
     value.sort_all_objects();
     value
 }

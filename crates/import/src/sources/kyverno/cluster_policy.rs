@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::exceptions::{Exception, Exceptions};
 use super::rule::RuleInPolicy;
 use super::schema::{ApplyRules, Rule, Spec, Webhook, is_empty_block};
+use super::webhook::own_namespace;
 use super::{name_rule, pod_rule, schema, workloads};
 use crate::account::located;
 use crate::advice::foreign::{FOR_GENERATION, FOR_IMAGES, FOR_MUTATION, for_defaults};
@@ -51,12 +52,14 @@ pub fn convert<'o>(
             let conversion = spec.as_ref().map_err(RuleError::clone).and_then(|spec| {
                 let stands_alone = index == 0 || spec.apply_rules != Some(ApplyRules::One);
                 require(stands_alone, "with applyRules One, it depends on the rules before it")?;
-                let rule = &read_rule(policy, written, check.stock_rule().is_some())?;
+                let rule = &read_rule(written, check.stock_rule().is_some())?;
                 let exceptions: &Vec<_> = &exceptions.iter().map(Exception::read).try_collect()?;
-                let options = options(policy, spec, if rules.len() == 1 { "" } else { name });
+                let namespace = own_namespace(policy)?;
+                let parts = [namespace, Some(policy.name()), (rules.len() > 1).then_some(name)];
+                let options = options(parts.iter().flatten().join("-"), policy, spec);
                 let changes = Changes::default();
                 let mut source =
-                    RuleInPolicy { policy, spec, rule, controllers, exceptions, changes };
+                    RuleInPolicy { namespace, spec, rule, controllers, exceptions, changes };
                 let (mut drafts, mut reaches) = (Vec::new(), Vec::new());
                 match (check.stock_rule(), &rule.validate.pod_security) {
                     (Some(it), _) => {
@@ -80,7 +83,7 @@ pub fn convert<'o>(
 }
 
 /// Reads a rule, but for a stock check. It refuses what Kyverno would, where that leaves the meaning open.
-fn read_rule(policy: &Object, written: &Value, is_stock: bool) -> Result<Rule> {
+fn read_rule(written: &Value, is_stock: bool) -> Result<Rule> {
     if let Some((key, advice)) = UNSUPPORTED.iter().find(|it| !is_empty_block(&written[it.0])) {
         let advice = for_defaults(&written["mutate"]).or(*advice).map(String::from);
         return Err(RuleError { reason: format!("rules with `{key}` are not imported"), advice });
@@ -96,8 +99,6 @@ fn read_rule(policy: &Object, written: &Value, is_stock: bool) -> Result<Rule> {
         "`validate` must have exactly one of deny, pattern, podSecurity and cel"
     } else if !is_stock && rule.validate.cel.is_none() && !rule.cel_preconditions.is_empty() {
         "celPreconditions go only with validate.cel"
-    } else if policy.kind() == "Policy" && policy.namespace().is_empty() {
-        "a Policy applies to its own namespace, and this one names none"
     } else if rule.r#match.kinds().next().is_none() {
         "`match` names no kinds"
     } else {
@@ -106,10 +107,7 @@ fn read_rule(policy: &Object, written: &Value, is_stock: bool) -> Result<Rule> {
     Err(RuleError::invalid(problem))
 }
 
-/// `suffix` tells the new policies from those of the policy's other rules.
-fn options(policy: &Object, spec: &Spec, suffix: &str) -> PolicyOptions {
-    let namespace = if policy.kind() == "Policy" { policy.namespace() } else { "" };
-    let name = [namespace, policy.name(), suffix].iter().filter(|it| !it.is_empty()).join("-");
+fn options(name: String, policy: &Object, spec: &Spec) -> PolicyOptions {
     let Webhook { failure_policy, timeout_seconds, .. } = spec.webhook_configuration;
     PolicyOptions {
         failure_policy: failure_policy.or(spec.failure_policy).unwrap_or_default(),

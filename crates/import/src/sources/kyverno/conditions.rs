@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use picket::Operation;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::matching::Owner;
-use crate::cel::{COLLECTION_DELETE, NO_OLD_OBJECT, note_placeholder};
+use crate::cel::{COLLECTION_DELETE, Label, NO_OLD_OBJECT, note_placeholder};
 use crate::fields::parse;
 use crate::request::Attribute::{self, Name, Namespace, User, UserGroup};
-use crate::request::{Condition, Test, glob_matches, literal, selected};
+use crate::request::{Condition, glob_matches, literal};
 use crate::{Changes, Result, RuleError};
 use Variable::*;
 
@@ -37,7 +37,7 @@ enum Variable {
     /// A field of `request.oldObject`.
     OldField(Attribute),
     /// The value of one of the object's labels, or `""`.
-    Label(String),
+    LabelValue(String),
 }
 
 /// When a list of comparisons holds, or a map of `any` and `all`. With none, it does.
@@ -87,7 +87,7 @@ fn named(expression: &str) -> Option<Variable> {
         "request.oldObject.metadata.namespace" => OldField(Namespace),
         "request.userInfo.username" => Field(User),
         "request.userInfo.groups" => Field(UserGroup),
-        _ => Label(label_key(&expression)?.into()),
+        _ => LabelValue(label_key(&expression)?.into()),
     })
 }
 
@@ -98,19 +98,11 @@ fn label_key(expression: &str) -> Option<&str> {
     if is_bare { Some(key) } else { key.strip_prefix('"')?.strip_suffix('"') }
 }
 
-/// When a label has one of `values`. An absent label counts as empty.
-fn has_label(key: &str, values: &[&str]) -> Result<Condition> {
-    let meets = |test: Value| selected(&json!({"matchExpressions": [test]}), Test::ObjectLabel);
-    let is_listed = meets(json!({"key": key, "operator": "In", "values": values}))?;
-    let is_absent = meets(json!({"key": key, "operator": "DoesNotExist"}))?;
-    Ok(if values.contains(&"") { is_listed.or(is_absent) } else { is_listed })
-}
-
 /// Strings that hold no variable or reference, and no list in JSON.
-fn constants(value: &Value) -> Option<Vec<&str>> {
+fn constants(value: &Value) -> Option<Vec<String>> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     let is_plain = |it: &&str| !it.contains("{{") && !it.contains("$(") && !it.starts_with('[');
-    items.iter().map(|item| item.as_str().filter(is_plain)).collect()
+    items.iter().map(|item| item.as_str().filter(is_plain).map(String::from)).collect()
 }
 
 impl Comparison {
@@ -141,7 +133,9 @@ impl Comparison {
             "anyin" => true,
             "allnotin" => false,
             "in" | "allin" if has_one_key => true,
-            "notin" | "anynotin" if has_one_key => false,
+            "anynotin" if has_one_key => false,
+            // With a string in place of its list, Kyverno's NotIn misses what differs from it.
+            "notin" if has_one_key && (is_list || value.is_array()) => false,
             _ => return Err(unsupported),
         };
         if is_mirrored {
@@ -160,9 +154,12 @@ impl Comparison {
             RequestName => Condition::matches(Name, texts),
             OldField(_) if operation == Operation::Create => Condition::Error(NO_OLD_OBJECT),
             Field(attribute) | OldField(attribute) => Condition::matches(attribute, texts),
-            Label(key) if owner == Owner::Exception => has_label(&key, &texts)?,
+            LabelValue(key) if owner == Owner::Exception => {
+                let label = Label { key, default: Some(String::new()), map_is_optional: true };
+                label.is_among(&texts).ok_or(format!("no label selector can test for {other}"))?
+            }
             // Kyverno's copies of a rule for controllers would read the pod template's labels.
-            Label(_) => return Err(unsupported),
+            LabelValue(_) => return Err(unsupported),
         };
         Ok(if wanted { holds } else { !holds })
     }

@@ -70,8 +70,14 @@ impl Match {
 
     /// When this block matches a request. An empty block matches none.
     pub fn matches(&self, call: &Call, owner: Owner) -> Result<Condition> {
+        let reason = "`match` has neither `any` nor `all`, so Kyverno never applied it";
+        require(owner != Owner::Exception || !self.is_filter(), reason)?;
         let filters = self.filters().iter().map(|filter| filter.filter_matches(call, owner));
         if self.any.is_empty() { Condition::try_all(filters) } else { Condition::try_any(filters) }
+    }
+
+    fn is_filter(&self) -> bool {
+        self.any.is_empty() && self.all.is_empty()
     }
 
     /// The filters that count: Kyverno reads only the first of `any`, `all` and the old form.
@@ -82,8 +88,7 @@ impl Match {
 
     /// One clause for each key that is given.
     fn filter_matches(&self, call: &Call, owner: Owner) -> Result<Condition> {
-        let is_flat = self.any.is_empty() && self.all.is_empty();
-        require(is_flat, RuleError::invalid("`any` and `all` cannot be nested"))?;
+        require(self.is_filter(), RuleError::invalid("`any` and `all` cannot be nested"))?;
         let Resources { kinds, name, names, namespaces, operations, .. } = &self.resources;
         let mut clauses = Vec::new();
         if owner == Owner::GeneratedRule && kinds.iter().any(|it| it.kind == "Pod") {
@@ -99,16 +104,16 @@ impl Match {
             let is_listed = owner == Owner::Exception || operations.contains(&call.operation);
             clauses.push(Condition::constant(is_listed));
         }
-        let name = std::slice::from_ref(name);
+        let name = if name.is_empty() { &[] } else { std::slice::from_ref(name) };
         let lists =
             [(Attribute::Name, name), (Attribute::Name, names), (Attribute::Namespace, namespaces)];
-        let given = lists.into_iter().filter(|(_, globs)| !globs.is_empty() && *globs != [""]);
+        let given = lists.into_iter().filter(|(_, globs)| !globs.is_empty());
         clauses.extend(given.map(|(attribute, globs)| Condition::matches(attribute, globs)));
         if let Some(selector) = &self.resources.selector {
             clauses.push(selected(selector, Test::ObjectLabel)?);
         }
-        if let selector @ Some(_) = &self.resources.namespace_selector {
-            clauses.push(namespace_selected(selector, &call.resource)?);
+        if let Some(selector) = &self.resources.namespace_selector {
+            clauses.push(namespace_selected(selector, &call.resource, owner)?);
         }
         if !self.subjects.is_empty() {
             clauses.push(Condition::any(self.subjects.iter().map(Subject::condition)));
@@ -118,22 +123,22 @@ impl Match {
 }
 
 /// To Kyverno, an object outside namespaces is in one that has no labels, and a Namespace is
-/// never selected. A webhook's selector would let the first through, and test the second.
-pub fn namespace_selected(selector: &Option<Value>, resource: &Resource) -> Result<Condition> {
-    let Some(selector) = selector else { return Ok(Condition::TRUE) };
+/// never selected by a rule, and always by an exception. A webhook's selector would let the first
+/// through, and test the second.
+pub fn namespace_selected(selector: &Value, of: &Resource, owner: Owner) -> Result<Condition> {
     let condition = selected(selector, Test::NamespaceLabel)?;
     let needs_a_label = condition.tests().any(|(_, wanted)| wanted);
-    Ok(match resource.is_namespaced {
-        Some(true) => condition,
-        Some(false) => Condition::constant(!needs_a_label && resource.kind != "Namespace"),
-        None => {
-            let outside = Condition::within([""]);
-            let selects =
-                if needs_a_label { condition.and_not(outside) } else { condition.or(outside) };
-            let namespace = resource.includes("", "namespaces").then_some("Namespace");
-            selects.and_not(Condition::matches(Attribute::Kind, namespace))
-        }
-    })
+    let is_exception = owner == Owner::Exception;
+    let selects = match of.is_namespaced {
+        Some(true) => return Ok(condition),
+        Some(false) if of.kind == "Namespace" => return Ok(Condition::constant(is_exception)),
+        Some(false) => return Ok(Condition::constant(!needs_a_label)),
+        None if needs_a_label => condition.and_not(Condition::within([""])),
+        None => condition.or(Condition::within([""])),
+    };
+    let namespace = of.includes("", "namespaces").then_some("Namespace");
+    let is_namespace = Condition::matches(Attribute::Kind, namespace);
+    Ok(if is_exception { selects.or(is_namespace) } else { selects.and_not(is_namespace) })
 }
 
 impl Subject {

@@ -2,7 +2,6 @@
 
 use picket::Operation;
 use picket_deploy::Mode;
-use picket_yaml::objects::Object;
 
 use super::conditions::{self, in_order};
 use super::exceptions::Exception;
@@ -11,13 +10,18 @@ use super::schema::{Action, Override, Rule, Spec};
 use super::webhook::ONLY_IN_SCANS;
 use crate::cel::Reader;
 use crate::request::{ANY, Call, Condition, Resource, Test};
-use crate::{Changes, Result, require};
+use crate::{Changes, Result, RuleError, require};
 
 /// The most entries in a list of overrides; each nests the formula once more.
 const MOST_OVERRIDES: usize = 64;
+const OVERRIDE_WITHOUT_SCOPE: &str = "an override of its action has neither namespaces nor a \
+    namespaceSelector, which means none to some releases of Kyverno, and all to others";
+const OUTRANKED_OVERRIDES: &str = "failureAction outranks validationFailureActionOverrides, as in \
+    Kyverno's command line, though its webhook honoured them. Move them to failureActionOverrides";
 
 pub struct RuleInPolicy<'p, 'o> {
-    pub policy: &'p Object,
+    /// The only namespace to which the policy applies, if it has one.
+    pub namespace: Option<&'p str>,
     pub spec: &'p Spec,
     pub rule: &'p Rule,
     /// The kinds for which Kyverno generates copies of the policy's rules about Pods.
@@ -38,10 +42,10 @@ impl RuleInPolicy<'_, '_> {
     /// When the rule, or its generated copy, applies to a call.
     pub fn applies(&mut self, call: &Call, owner: Owner) -> Result<Condition> {
         let Rule { r#match, exclude, preconditions, .. } = self.rule;
-        let namespace = if self.policy.kind() == "Policy" { self.policy.namespace() } else { ANY };
         let webhook = &self.spec.webhook_configuration;
         let called = Reader::new(call.operation, &[]).all(&webhook.match_conditions)?;
-        let matched = Condition::within([namespace]).and(r#match.matches(call, owner)?);
+        let in_namespace = Condition::within([self.namespace.unwrap_or(ANY)]);
+        let matched = in_namespace.and(r#match.matches(call, owner)?);
         let matched = matched.and_not(exclude.matches(call, owner)?);
         // What cannot happen is still read, so that nothing in it is passed over unknown.
         let mut unseen = Changes::default();
@@ -70,13 +74,24 @@ impl RuleInPolicy<'_, '_> {
             self.changes.note(ONLY_IN_SCANS);
             return Ok([(Mode::Protect, Condition::FALSE), (Mode::Monitor, Condition::TRUE)]);
         }
+        let mut of_policy = spec.validation_failure_action_overrides.iter();
+        if own.failure_action == Some(Action::Enforce)
+            && own.failure_action_overrides.is_empty()
+            && of_policy.any(|it| it.action == Action::Audit)
+        {
+            self.changes.stricter(OUTRANKED_OVERRIDES);
+        }
         // The first override that matches decides.
         for overrides in [inherited, &own.failure_action_overrides] {
             let reason = format!("it has over {MOST_OVERRIDES} overrides of its action");
             require(overrides.len() <= MOST_OVERRIDES, reason)?;
             for Override { action, namespaces, namespace_selector } in overrides.iter().rev() {
-                let named = namespaces.as_ref().map_or(Condition::TRUE, Condition::within);
-                let matches = named.and(namespace_selected(namespace_selector, resource)?);
+                let has_scope = namespaces.is_some() || namespace_selector.is_some();
+                require(has_scope, RuleError::invalid(OVERRIDE_WITHOUT_SCOPE))?;
+                let mut matches = namespaces.as_ref().map_or(Condition::TRUE, Condition::within);
+                if let Some(selector) = namespace_selector {
+                    matches = matches.and(namespace_selected(selector, resource, Owner::Rule)?);
+                }
                 enforces = match action {
                     Action::Enforce => matches.or(enforces),
                     Action::Audit => enforces.and_not(matches),

@@ -18,7 +18,7 @@ use crate::fields::{items, parse, text, without};
 use crate::output::{Conversion, SourceRule};
 use crate::request::{ANY, Condition};
 use crate::sources::vap::{Action, CelPolicy, MatchResources, advised};
-use crate::{Changes, Result, RuleError, grouped, require};
+use crate::{Changes, Result, RuleError, grouped};
 
 /// The fields that Kyverno adds to the spec of a ValidatingAdmissionPolicy.
 const OWN_FIELDS: [&str; 4] =
@@ -99,7 +99,7 @@ fn convert_one<'o>(
     now: SystemTime,
 ) -> Result<Conversion<'o>> {
     let own: OwnFields = parse(&object.value["spec"])?;
-    let namespace = (object.kind() != "ValidatingPolicy").then(|| object.namespace());
+    let namespace = webhook::own_namespace(object)?;
     let mut conversion = Conversion::new(PolicyOptions {
         skips_audit: own.evaluation.background.enabled == Some(false),
         timeout_seconds: own.webhook_configuration.timeout_seconds,
@@ -109,8 +109,6 @@ fn convert_one<'o>(
     let exceptions =
         exceptions.iter().map(|it| CelException::read(it, now, &mut conversion.changes));
     let exceptions: Vec<_> = exceptions.flatten_ok().try_collect()?;
-    let reason = "it applies to its own namespace, and names none";
-    require(namespace != Some(""), RuleError::invalid(reason))?;
     let spec = without(&object.value["spec"], &OWN_FIELDS);
     let mut policy = CelPolicy::read(&spec, &MatchResources::default(), kinds, &mut conversion)?;
     for (_, condition) in &mut policy.cases {

@@ -2,6 +2,7 @@
 
 use picket::Operation;
 use picket_deploy::kinds::ADMISSION_GROUP;
+use picket_yaml::objects::Object;
 
 use crate::advice::foreign::NO_WEBHOOK;
 use crate::draft::Draft;
@@ -12,6 +13,15 @@ pub const DROPPED_COPIES: &str =
     "the copies of this rule that Kyverno generates for pod controllers are dropped";
 pub const ONLY_IN_SCANS: &str = "it ran only in background scans, so it is in monitor mode";
 const KUBELETS: &str = "system:nodes";
+
+/// The only namespace to which a policy applies, unless it is for the whole cluster.
+pub fn own_namespace(policy: &Object) -> Result<Option<&str>> {
+    let is_local = matches!(policy.kind(), "Policy" | "NamespacedValidatingPolicy");
+    match is_local.then(|| policy.namespace()) {
+        Some("") => Err(RuleError::invalid("it applies to its own namespace, and names none")),
+        namespace => Ok(namespace),
+    }
+}
 
 /// When a call is the DELETE with which a kubelet ends the deletion of a pod. Denying that one would
 /// leave the pod Terminating after a deletion that was allowed.
