@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::api::ApiResource;
+use picket::pod_security::WORKLOAD_KINDS;
 use picket::syntax::split_api_version;
 use picket_check::{ObjectName, Requester, pod_creator};
 use serde_json::value::RawValue;
@@ -46,7 +47,10 @@ pub fn creator(object: &Value) -> Option<Requester> {
         let node = format!("system:node:{}", owner.name);
         return Some(Requester::new(&node, &["system:nodes".into()]));
     }
-    pod_creator(&owner.kind)
+    // Other groups have a Job or a DaemonSet too, whose controllers have accounts of their own.
+    let built_in =
+        WORKLOAD_KINDS.iter().find(|it| it.group == owner.group && it.kind == owner.kind);
+    pod_creator(built_in?.kind)
 }
 
 /// Whether it is the mirror of a pod that a kubelet runs from a file.

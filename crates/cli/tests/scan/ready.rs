@@ -208,3 +208,21 @@ fn an_exception_is_used_by_whatever_could_need_it_again() {
     assert_eq!(unused(&names), expected);
     assert_eq!(unused(&["nothing"]), expected, "also if no exception is used");
 }
+
+#[test]
+fn only_kubernetes_own_controllers_are_taken_to_send_their_pods() {
+    for (namespace, api_version) in [("native", "batch/v1"), ("volcano", "batch.volcano.sh/v1")] {
+        CLUSTER.create_namespace(namespace, &[]);
+        let mut pod = host_pid("worker");
+        pod["metadata"]["ownerReferences"] = json!([{
+            "apiVersion": api_version, "kind": "Job", "name": "train", "uid": namespace, "controller": true,
+        }]);
+        create(&CLUSTER, namespace, &pod);
+    }
+    let exempt = json!({"users": ["system:serviceaccount:kube-system:job-controller"]});
+    let settings = settings("senders", json!({"exempt": exempt}));
+
+    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=native", "-n=volcano"], 1);
+
+    run.says("native 1 0").says("volcano 1 1").says("denies Job volcano/train");
+}
