@@ -90,7 +90,7 @@ impl<'c> Cluster<'c> {
         }
         self.installed = thread::scope(|scope| {
             // The longest list needs no policy, so it starts first.
-            let pods = reader.download(vec![ServedKind::built_in("", "Pod", "pods")], scope);
+            let pods = reader.download(vec![ServedKind::built_in("", "Pod")], scope);
             let installed = self.read_policies(&reader, &namespaces);
             let policies = installed.as_ref().unwrap_or(options.policies);
             let kinds = scanner::controller_kinds(&reader, policies, self);

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use picket::{LabelSelector, Module};
 use picket_check::GapKind;
 use picket_cluster::Error;
-use picket_deploy::kinds::ADMISSION_GROUP;
+use picket_deploy::kinds::{ADMISSION_GROUP, WEBHOOK_KINDS};
 use picket_deploy::{
     KUBEWARDEN_GROUP, POLICY_NAME_ANNOTATION, POLICY_NAMESPACE_ANNOTATION, module_of,
 };
@@ -36,8 +36,7 @@ pub fn read(
     }
     let list =
         |kinds: &[ServedKind]| kinds.iter().flat_map(|it| reader.objects(it, identity)).collect();
-    let webhooks = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]
-        .map(|kind| ServedKind::built_in(ADMISSION_GROUP, kind, &(kind.to_lowercase() + "s")));
+    let webhooks = WEBHOOK_KINDS.map(|kind| ServedKind::built_in(ADMISSION_GROUP, kind));
     let live: Result<Vec<Value>, Error> = list(&webhooks);
     if kubewarden_namespace.is_none() {
         find_namespace(live.as_deref().unwrap_or_default(), reader, cluster);
@@ -70,7 +69,7 @@ fn find_namespace(live: &[Value], reader: &Reader<'_>, cluster: &mut Cluster<'_>
     if let Some(name) = services.find_map(Value::as_str) {
         return name.clone_into(known);
     }
-    let kind = ServedKind::built_in("apps", "Deployment", "deployments");
+    let kind = ServedKind::built_in("apps", "Deployment");
     let servers = reader.objects(&kind, |it| it.labels(SERVER_LABEL));
     let names = servers.map_ok(|it| text(&it["metadata"]["namespace"]).to_owned());
     let names: BTreeSet<_> = names.try_collect().unwrap_or_default();

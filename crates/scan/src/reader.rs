@@ -35,9 +35,8 @@ pub struct ServedKind {
 
 impl ServedKind {
     /// A kind that every cluster has at `v1`.
-    pub fn built_in(group: &str, kind: &str, plural: &str) -> Self {
-        let gvk = GroupVersionKind::gvk(group, "v1", kind);
-        let resource = ApiResource::from_gvk_with_plural(&gvk, plural);
+    pub fn built_in(group: &str, kind: &str) -> Self {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
         Self { resource, is_namespaced: kind != "Namespace" && group != ADMISSION_GROUP }
     }
 
@@ -68,7 +67,7 @@ impl<'r> Reader<'r> {
 
     /// The Namespaces of the scan. Named ones are read one by one, which a RoleBinding allows.
     pub fn namespaces(&self) -> Result<Vec<Value>, Error> {
-        let kind = ServedKind::built_in("", "Namespace", "namespaces");
+        let kind = ServedKind::built_in("", "Namespace");
         if self.options.namespaces.is_empty() {
             return self.objects(&kind, identity).collect();
         }

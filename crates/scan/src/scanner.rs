@@ -92,10 +92,10 @@ pub fn controller_kinds(
     }
     // A PodTemplate runs nothing, and the view role may not list it.
     let built_in = WORKLOAD_KINDS.iter().filter(|it| !["Pod", "PodTemplate"].contains(&it.kind));
-    kinds.extend(built_in.map(|it| ServedKind::built_in(it.group, it.kind, it.resource)));
+    kinds.extend(built_in.map(|it| ServedKind::built_in(it.group, it.kind)));
     // Revisions matter only for the exceptions that a rollback would need.
     if policies.pod_security().any(|(_, module)| module.entries().next().is_some()) {
-        kinds.push(ServedKind::built_in("apps", REVISION, "controllerrevisions"));
+        kinds.push(ServedKind::built_in("apps", REVISION));
     }
     kinds.sort_by_key(|it| it.is("apps", "ReplicaSet") || it.is("batch", "Job"));
     kinds
