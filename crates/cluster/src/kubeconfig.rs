@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::trust::certificates;
 
 /// The files of `$KUBECONFIG`, or else `~/.kube/config`. An absent file is skipped, and any other
 /// fault is an error. The first file that sets something wins.
@@ -49,6 +50,17 @@ pub fn data_or_file(
         (None, None) => return Ok(None),
     };
     content.map(Some).map_err(Error::new)
+}
+
+/// The certificates in such a field, as a client's `root_cert`. kube's own reader would also trust
+/// a block that is commented out.
+pub fn authorities(
+    key: &str,
+    data: Option<&str>,
+    file: Option<&str>,
+) -> Result<Option<Vec<Vec<u8>>>, Error> {
+    let read = |pem: Vec<u8>| certificates(&pem).iter().map(|it| it.to_vec()).collect();
+    Ok(data_or_file(key, data, file)?.map(read))
 }
 
 fn read_file(path: &Path) -> Result<Kubeconfig, Error> {

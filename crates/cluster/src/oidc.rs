@@ -20,7 +20,7 @@ use serde_json::Value;
 use tower::BoxError;
 
 use crate::error::Error;
-use crate::{kubeconfig, proxy, retry, transport, trust};
+use crate::{kubeconfig, proxy, retry, transport};
 
 /// The `config` of the auth-provider.
 type Provider = HashMap<String, String>;
@@ -138,9 +138,7 @@ async fn call(
     config.proxy_url = proxy::choose(&config.cluster_url, None, |name| env::var(name).ok())?;
     let key = "idp-certificate-authority";
     let data = setting(provider, "idp-certificate-authority-data");
-    let pem = kubeconfig::data_or_file(key, data, setting(provider, key))?;
-    config.root_cert =
-        pem.map(|pem| trust::certificates(&pem).iter().map(|it| it.to_vec()).collect());
+    config.root_cert = kubeconfig::authorities(key, data, setting(provider, key))?;
     let response = retry::send(&transport::client(&config)?, request, timeout).await;
     let response = response.map_err(|error| Error::from(kube::Error::Service(error)))?;
     if !response.status().is_success() {

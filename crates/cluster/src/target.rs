@@ -3,8 +3,10 @@
 use std::time::Duration;
 use std::{env, fmt};
 
-use kube::config::Kubeconfig;
+use http::{HeaderName, HeaderValue};
+use kube::config::{AuthInfo, Kubeconfig};
 use kube::{Client, Config};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::error::Error;
 use crate::login::Login;
@@ -81,9 +83,13 @@ fn from_context(mut file: Kubeconfig, name: &str) -> Result<Config, Error> {
     *cluster = kubeconfig::normalized(cluster);
     // A value here keeps kube from parsing HTTPS_PROXY, which may not apply to this server.
     let proxy_url = cluster.proxy_url.replace("unused".into());
-    let has_authority =
-        cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
-    if has_authority && cluster.insecure_skip_tls_verify == Some(true) {
+    let (data, path) = (&cluster.certificate_authority_data, &cluster.certificate_authority);
+    if data.is_some() && path.is_some() {
+        return Err(Error::new("it has both certificate-authority and certificate-authority-data"));
+    }
+    let trusted =
+        kubeconfig::authorities("certificate-authority", data.as_deref(), path.as_deref())?;
+    if trusted.is_some() && cluster.insecure_skip_tls_verify == Some(true) {
         return Err(Error::new("insecure-skip-tls-verify contradicts the certificate authority"));
     }
     if cluster.server.as_ref().is_some_and(|server| !server.contains("://")) {
@@ -92,6 +98,9 @@ fn from_context(mut file: Kubeconfig, name: &str) -> Result<Config, Error> {
     file.current_context = Some(name.to_owned());
 
     let mut config = Config::try_from(file)?;
+    config.root_cert = trusted;
+    config.headers = impersonation(&mut config.auth_info)
+        .ok_or_else(|| Error::new("whom the user acts as cannot be sent in a header"))?;
     config.proxy_url =
         proxy::choose(&config.cluster_url, proxy_url.clone(), |name| env::var(name).ok())?;
     if let Some(cluster) = config.auth_info.exec.as_mut().and_then(|exec| exec.cluster.as_mut()) {
@@ -102,6 +111,26 @@ fn from_context(mut file: Kubeconfig, name: &str) -> Result<Config, Error> {
         config.auth_info = Default::default();
     }
     Ok(config)
+}
+
+/// Takes from a user the headers that say whom it acts as. They narrow its rights, so all are sent
+/// even where its credentials are not. kube would leave out the UID and the extras.
+fn impersonation(user: &mut AuthInfo) -> Option<Vec<(HeaderName, HeaderValue)>> {
+    let mut lists = vec![
+        ("user".to_owned(), Vec::from_iter(user.impersonate.take())),
+        ("uid".to_owned(), Vec::from_iter(user.impersonate_uid.take())),
+        ("group".to_owned(), user.impersonate_groups.take().unwrap_or_default()),
+    ];
+    for (key, values) in user.impersonate_user_extra.take().unwrap_or_default() {
+        lists.push((format!("extra-{}", utf8_percent_encode(&key, NON_ALPHANUMERIC)), values));
+    }
+    let mut headers = Vec::new();
+    for (name, values) in lists {
+        for value in values {
+            headers.push((format!("impersonate-{name}").parse().ok()?, value.parse().ok()?));
+        }
+    }
+    Some(headers)
 }
 
 fn from_pod() -> Result<Config, Error> {

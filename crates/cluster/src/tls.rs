@@ -6,6 +6,7 @@ use kube::Config;
 use kube::client::ConfigExt;
 use kube::config::AuthInfo;
 use rustls::ClientConfig;
+use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -17,9 +18,12 @@ use crate::kubeconfig::data_or_file;
 use crate::trust::{Verifier, certificates};
 
 pub fn client_config(config: &Config) -> Result<ClientConfig, Error> {
-    let mut anonymous = config.clone();
-    anonymous.auth_info = AuthInfo::default();
-    let mut tls = anonymous.rustls_client_config()?;
+    // kube gets no roots, since it would refuse them all for one that it cannot read.
+    let mut bare = Config::new(config.cluster_url.clone());
+    (bare.root_cert, bare.accept_invalid_certs) = (Some(Vec::new()), config.accept_invalid_certs);
+    let mut tls = bare.rustls_client_config()?;
+    // A resumed session would outlive the server's certificate, and a change of its authority.
+    tls.resumption = Resumption::disabled();
     if let Some(identity) = identity(&config.auth_info, tls.crypto_provider())? {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }

@@ -106,6 +106,7 @@ fn it_uses_the_cluster_that_kubectl_uses_and_refuses_what_kubectl_refuses() {
     client.write("no-cluster", &with(good.clone(), "clusters: []"));
     client.write("blanks", &kubeconfig("good", "{certificate-authority: '', tls-server-name: ''}"));
     client.write("insecure", &kubeconfig("good", "insecure-skip-tls-verify: true"));
+    client.write("two-authorities", &kubeconfig("good", "certificate-authority: .kube/ca.pem"));
     client.write("pod", &json!({"apiVersion": "v1", "kind": "Pod"}));
     let twice = json!({"clusters": [good["clusters"][0], good["clusters"][0]]});
     client.write("twice", &with(good.clone(), &twice.to_string()));
@@ -131,6 +132,7 @@ fn it_uses_the_cluster_that_kubectl_uses_and_refuses_what_kubectl_refuses() {
         ("pod:good", Err("pod: this is not a kubeconfig")),
         ("twice", Err(r#"the cluster "good" is defined twice"#)),
         ("insecure", Err("contradicts the certificate authority")),
+        ("two-authorities", Err("both certificate-authority and certificate-authority-data")),
         ("no-cluster", Err(r#"no cluster "good""#)),
     ] {
         let variables = [("KUBECONFIG", list)];

@@ -194,3 +194,25 @@ fn it_takes_the_issuers_that_kubectl_takes_and_no_others() {
         );
     }
 }
+
+#[test]
+fn it_reads_a_bundle_of_authorities_as_kubectl_does() {
+    let [root, other] = ["root.test", "other.test"].map(|name| issue(name, &[AS_CA], None));
+    let damaged = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    let cases = [
+        ("commented-out", format!("{}# {}", other.pem(), root.pem()), Some("UnknownIssuer")),
+        ("beside-damaged", root.pem() + damaged, None),
+    ];
+    let client = Client::new();
+    let flags = cases.each_ref().map(|(name, trusted, _)| {
+        let served = issue(&format!("{name}.test"), &[], Some(&root));
+        client.home.write(&format!("{name}.trusted"), trusted);
+        let chain = client.home.write(&format!("{name}.pem"), served.pem());
+        let key = client.home.write(&format!("{name}.key"), served.key().serialize_pem());
+        format!("--tls-sni-cert-key={},{}:{name}.test", chain.display(), key.display())
+    });
+    let cluster = Cluster::start_with(&flags.each_ref().map(String::as_str));
+    for (name, _, refusal) in cases {
+        compare(&client, &cluster, name, json!({"token": cluster.token()}), refusal);
+    }
+}

@@ -161,3 +161,40 @@ fn an_expired_oidc_token_is_renewed_and_saved_for_kubectl() {
         assert!(!client.kubectl_connects(&files), "{fields}");
     }
 }
+
+#[test]
+fn it_acts_as_whom_kubectl_acts_as() {
+    let (client, gateway) = (Client::new(), Relay::gateway(&PLAIN, PLAIN.kubeconfig(), |_| None));
+    let mut config = kubeconfig("proxied", &format!("server: '{}'", gateway.url()));
+    config["users"][0]["user"] = json!({"as": "nobody"});
+    client.write("config", &config);
+    assert!(!client.kubectl_connects(CONFIG));
+    client.picket(CONFIG).exits(1).says(&[r#"User "nobody" cannot get"#]);
+
+    // This account may become an administrator, but may not claim a UID or further attributes.
+    let (rbac, metadata) = ("/apis/rbac.authorization.k8s.io/v1", json!({"name": "actor"}));
+    let rule =
+        json!({"apiGroups": [""], "resources": ["users", "groups"], "verbs": ["impersonate"]});
+    let binding = json!({
+        "metadata": metadata, "roleRef": {"kind": "ClusterRole", "name": "actor"},
+        "subjects": [{"kind": "ServiceAccount", "name": "actor", "namespace": "default"}],
+    });
+    PLAIN.post("/api/v1/namespaces/default/serviceaccounts", &json!({"metadata": metadata})).ok();
+    PLAIN
+        .post(&format!("{rbac}/clusterroles"), &json!({"metadata": metadata, "rules": [rule]}))
+        .ok();
+    PLAIN.post(&format!("{rbac}/clusterrolebindings"), &binding).ok();
+    let token = PLAIN.service_account("default", "actor").token().to_owned();
+    let admin = json!({"token": token, "as": "ann", "as-groups": ["system:masters"]});
+    sign_in_as(&client, admin.clone());
+    wait_for("the role", || client.kubectl_connects(CONFIG));
+    client.picket(CONFIG).exits(0).says(&["1 created"]);
+    for (claim, resource) in [
+        ("as-uid: '7'", r#""uids""#),
+        ("as-user-extra: {example.com/scopes: [view]}", r#""userextras/example.com/scopes""#),
+    ] {
+        sign_in_as(&client, with(admin.clone(), claim));
+        assert!(!client.kubectl_connects(CONFIG), "{claim}");
+        client.picket(CONFIG).exits(2).says(&["cannot impersonate resource", resource]);
+    }
+}
