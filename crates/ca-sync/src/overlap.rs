@@ -14,7 +14,6 @@ use picket_cluster::Error;
 use crate::bundle::Certificate;
 use crate::history::{self, History};
 use crate::values::Values;
-use crate::watch::PAGE_SIZE;
 use crate::{copy, writer};
 
 /// A controller looks at a changed history after this pause, so that two cannot fight at speed.
@@ -155,7 +154,7 @@ impl<'a> Overlap<'a> {
             answer.or_else(|error| if error.is_forbidden() { Ok(T::default()) } else { Err(error) })
         }
         let named = ListParams::default().fields(&format!("metadata.name={}", self.history_name));
-        let listed = Api::<ConfigMap>::all(self.client.clone()).list(&named.limit(PAGE_SIZE)).await;
+        let listed = Api::<ConfigMap>::all(self.client.clone()).list(&named).await;
         let mut all = unless_forbidden(listed.map(|list| list.items).map_err(Error::from))?;
         all.retain(|it| it.namespace().as_deref() != Some(self.client.default_namespace()));
         all.extend(unless_forbidden(self.own().await)?);

@@ -17,7 +17,7 @@ use crate::backoff;
 /// How long the server keeps a watch open. A dead connection is noticed soon after this.
 const WATCH_SECONDS: u32 = 60;
 /// Bounds the memory of a list: a ConfigMap may hold 1 MiB, and a page is held about three times.
-pub const PAGE_SIZE: u32 = 40;
+const PAGE_SIZE: u32 = 40;
 /// Namespaces are small, and each page is a request that the server may throttle.
 const NAMESPACE_PAGE_SIZE: u32 = 500;
 /// A watch that lasted this long was healthy, and its back-off starts afresh.

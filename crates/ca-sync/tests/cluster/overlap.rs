@@ -113,6 +113,28 @@ fn only_an_explicit_zero_ends_another_controllers_overlap() {
 }
 
 #[test]
+fn no_number_of_namesakes_hides_a_history() {
+    let release = Release::install("crowded", json!({}));
+    let (first, tenant) = (release.rotate(), release.served("a"));
+    stdout_of(release.by_hand(release.name).arg("--overlap=1h"));
+    let second = release.rotate();
+    stdout_of(release.by_hand(release.name).arg("--overlap=1h"));
+    // They are listed before the release's namespace, and fill more than a page.
+    for namespace in (0..50).map(|number| format!("a-crowd-{number}")) {
+        release.cluster.create_namespace(&namespace, &[]);
+        let namesake = json!({"metadata": {"name": "crowded-history"}});
+        release.cluster.post(&format!("/api/v1/namespaces/{namespace}/configmaps"), &namesake).ok();
+    }
+
+    stdout_of(&mut release.by_hand("default"));
+    assert!(tenant.holds(&format!("{second}{first}")), "the overlap was cut short");
+
+    stdout_of(release.by_hand("default").arg("--overlap=0s"));
+    let history = release.cluster.get(&history_path(&release)).ok();
+    assert!(!history["data"].to_string().contains("CERTIFICATE"), "the history was not emptied");
+}
+
+#[test]
 fn without_the_flag_only_the_own_history_adds_a_root() {
     let release = Release::install("untold", json!({}));
     let (first, tenant) = (release.rotate(), release.served("a"));
