@@ -94,7 +94,11 @@ impl<'j> Judge<'j> {
             validation::refuse_mistyped(&object)?;
         }
         let is_fragment = judges_pods && fragment::is_fragment(&object);
-        let is_completed = is_fragment && fragment::complete(&mut object);
+        // The API server takes a custom kind without an image, and the policy judges it as it is.
+        let is_completed = is_fragment && object.gvk.built_in_route().is_some();
+        if is_completed {
+            fragment::complete(&mut object);
+        }
         let mut judgement = self.decide(object, &self.options.requester, fact);
         if is_completed {
             judgement.is_partial = true;

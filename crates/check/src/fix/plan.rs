@@ -94,7 +94,10 @@ fn guess(judged: &Judged, objection: &Objection, policies: &Policies) -> Option<
     };
     let mut variables = judged.origin.variables.iter();
     if judged.judgement.is_fragment {
-        Some("it has no selector or lacks an image, so it is only a part of a workload".into())
+        Some(
+            "it lacks a selector, containers or an image, so it is only a part of a workload"
+                .into(),
+        )
     } else if objection.may_be_excused {
         let advice = "name its namespace with --namespace";
         Some(format!("its namespace is not known, and in some an exception applies; {advice}"))

@@ -26,7 +26,7 @@ fn object(api_version: &str, kind: &str, metadata: &str, fields: &str) -> String
 
 /// A pod that baseline denies.
 fn bad_pod(metadata: &str) -> String {
-    object("v1", "Pod", metadata, "spec: {hostPID: true}")
+    object("v1", "Pod", metadata, "spec: {hostPID: true, containers: [{name: a, image: a}]}")
 }
 
 fn denied(report: &Report) -> Vec<&str> {

@@ -101,6 +101,22 @@ fn a_fragment_is_denied_only_for_what_it_sets() {
 }
 
 #[test]
+fn a_workload_without_containers_does_not_count_as_passed() {
+    let sidecar = "{spec: {initContainers: [{name: a, image: a}]}}";
+    for (version, kind, spec) in [
+        ("apps/v1", "Deployment", "{replicas: 2}"),
+        ("apps/v1", "Deployment", "{selector: {}, template: {spec: {nodeName: a}}}"),
+        ("batch/v1", "CronJob", "{schedule: '@daily'}"),
+        ("batch/v1", "Job", &format!("{{template: {sidecar}}}")),
+    ] {
+        let manifest = object(version, kind, "name: a", &format!("spec: {spec}"));
+        let report = alone(Module::PodSecurity, "", &manifest);
+        assert_notes(&report, "such a fragment");
+        assert_eq!(report.summary().partial, 1, "{spec}");
+    }
+}
+
+#[test]
 fn a_helm_chart_config_is_noted_as_not_rendered() {
     let config = object("helm.cattle.io/v1", "HelmChartConfig", "name: traefik", "spec: {}");
     let report = alone(Module::PodSecurity, "", &config);
