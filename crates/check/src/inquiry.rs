@@ -109,6 +109,7 @@ impl<'p> Inquiry<'p> {
         let answer = self.answer();
         answer.allowed &= verdict.is_allowed() || answer.mode == Mode::Monitor;
         answer.is_abridged |= is_abridged;
+        answer.is_unreadable |= verdict.unreadable.is_some();
         let message = if is_pod_only { &mut answer.pod_message } else { &mut answer.message };
         if message.is_empty() {
             *message = verdict.denial.unwrap_or_else(|| verdict.warnings.join("; "));

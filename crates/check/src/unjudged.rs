@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use picket::pod_security::CONTAINER_LISTS;
 use picket::{FieldPath, Step};
+use picket_deploy::kinds::is_built_in_group;
 use serde_json::Value;
 
 use crate::gitops::{CIPHERTEXT, Deployer};
@@ -41,7 +42,7 @@ pub(crate) fn add_gaps(
     namespace: &str,
     judgement: &mut Judgement,
 ) {
-    let Judgement { answers, unasked, gaps, is_partial, .. } = judgement;
+    let Judgement { answers, unasked, gaps, is_partial, unseen_pods, .. } = judgement;
     if object.is_namespace() && policies.reserved.iter().any(|it| it.matches(object.name())) {
         gaps.push(Gap::new(GapKind::NotJudged, RESERVED));
     }
@@ -63,11 +64,33 @@ pub(crate) fn add_gaps(
         gaps.push(Gap::new(GapKind::NotJudged, INJECTED).hiding(namespace));
     }
     if !is_workload && Deployer::of(object.value()).is_none() {
+        if pods.is_empty() && !is_built_in_group(&object.gvk.group) {
+            *unseen_pods = operand_namespace(object, namespace).map(String::from);
+        }
         let templates = pods.iter().map(|pod| pod.template.clone()).collect_vec();
         if let Some(container) = containers::first_outside(object, &templates) {
             gaps.push(Gap::new(GapKind::NotJudged, reason(object, &container)).hiding(namespace));
             *is_partial |= is_judged;
         }
+    }
+    if answers.iter().any(|it| it.is_unreadable) {
+        *unseen_pods = Some(namespace.to_owned());
+    }
+}
+
+/// Where an operator may make pods from a custom resource. One that is outside namespaces counts only
+/// if it names an image, since a single ClusterIssuer would otherwise put every exception in doubt.
+fn operand_namespace<'n>(object: &Object, namespace: &'n str) -> Option<&'n str> {
+    let is_outside = !object.is_namespaced || object.is_scope_guessed && namespace == ANYWHERE;
+    if is_outside { names_image(object.value()).then_some(ANYWHERE) } else { Some(namespace) }
+}
+
+fn names_image(value: &Value) -> bool {
+    let is_image = |key: &str| key == "image" || key.ends_with("Image");
+    match value {
+        Value::Array(items) => items.iter().any(names_image),
+        Value::Object(map) => map.iter().any(|(key, it)| is_image(key) || names_image(it)),
+        _ => false,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether an exception is still needed. Absence is no evidence: that a workload was not seen does
 //! not show that it is gone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use picket::{is_glob, syntax};
 
 use super::usage::Usage;
 use crate::variables::Variable;
-use crate::{Answer, Coverage, Fact, Judged, Policies, Report};
+use crate::{Answer, Coverage, Fact, Judged, ObjectName, Policies, Report};
 
 /// What is known of an exception.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,8 +57,8 @@ pub struct Evidence<'e> {
     /// What the repository holds beyond the input.
     rest: Option<ManifestEvidence<'e>>,
     scans: Vec<(&'e Usage, &'e Coverage)>,
-    /// Whether the workloads were judged at another level or version than the settings have.
-    pub is_at_another_profile: bool,
+    /// Why the workloads were not judged as the cluster would judge them, if a flag has that effect.
+    pub distortion: Option<&'static str>,
 }
 
 impl<'e> Evidence<'e> {
@@ -107,26 +107,31 @@ impl<'e> Evidence<'e> {
         if self.scans.iter().any(|(_, coverage)| hiding(coverage, entry).is_some()) {
             return State::Unconfirmed("a scan is incomplete".into());
         }
-        if self.is_at_another_profile {
-            let obstacle = "a flag overrides the level or the version of the settings";
-            return State::Unused { obstacle: Some(obstacle.into()) };
-        }
-        let Some(manifests) = self.manifests.as_ref().filter(|_| self.scans.is_empty()) else {
-            let mut wanting = self.manifests.iter().filter_map(|it| it.wanting(policy, entry));
-            let unscanned = || self.scans.is_empty().then(|| "nothing was read".to_owned());
-            return State::Unused { obstacle: wanting.next().or_else(unscanned) };
+        let wanting = || self.manifests.as_ref()?.wanting(policy, entry);
+        let obstacle = match &self.manifests {
+            _ if !self.scans.is_empty() => wanting(),
+            None => Some("nothing was read".into()),
+            Some(manifests) if hiding(&manifests.report.coverage, entry).is_some() => {
+                return State::Unconfirmed("input that was not judged may need it".into());
+            }
+            Some(manifests) if !manifests.have_all_of(entry, |_| true) => return State::Unmatched,
+            Some(manifests) => self.shortfall(manifests, policy, entry).or_else(wanting),
         };
-        if hiding(&manifests.report.coverage, entry).is_some() {
-            return State::Unconfirmed("input that was not judged may need it".into());
-        }
-        if !manifests.have_all_of(entry, |_| true) {
-            return State::Unmatched;
-        }
+        State::Unused { obstacle: self.distortion.map(String::from).or(obstacle) }
+    }
+
+    /// Why `manifests`, which have the entry's workloads, do not prove by themselves that none needs it.
+    fn shortfall(
+        &self,
+        manifests: &ManifestEvidence<'_>,
+        policy: &str,
+        entry: &Entry<'_>,
+    ) -> Option<String> {
         let is_firm = |judged: &Judged| {
             let is_judged = |it: &Answer| !it.is_exempt && it.assumptions.is_empty();
             !has_assumed_fact(judged) && judged.judgement.answer_of(policy).is_some_and(is_judged)
         };
-        let obstacle = if !names_images(entry) {
+        if !names_images(entry) {
             Some("it names no image, so only a scan can show that no pod needs it".into())
         } else if !manifests.have_all_of(entry, is_firm) {
             Some("its workload is exempt, or was judged on an assumption".into())
@@ -136,9 +141,10 @@ impl<'e> Evidence<'e> {
             let file = file.map(|it| format!("; see {it}")).unwrap_or_default();
             Some(format!("a part of the repository that could not be judged may need it{file}"))
         } else {
-            manifests.wanting(policy, entry)
-        };
-        State::Unused { obstacle }
+            let mut unseen = self.files().flat_map(|files| &files.unseen_pods);
+            let (_, object) = unseen.find(|(namespace, _)| may_apply_in(entry, namespace))?;
+            Some(format!("{object} may have pods that only a scan can show"))
+        }
     }
 }
 
@@ -146,6 +152,8 @@ impl<'e> Evidence<'e> {
 struct ManifestEvidence<'w> {
     report: &'w Report,
     usage: Usage,
+    /// For each namespace that may get pods which no judgement shows, the first object to blame.
+    unseen_pods: BTreeMap<&'w str, &'w ObjectName>,
     /// Built for the first entry that excused nothing, of which most settings have none.
     by_repository: OnceLock<HashMap<String, Vec<&'w Judged>>>,
 }
@@ -156,12 +164,14 @@ const UNKNOWN: &str = "";
 
 impl<'w> ManifestEvidence<'w> {
     fn new(report: &'w Report) -> Self {
-        let mut usage = Usage::default();
-        report
-            .objects
-            .iter()
-            .for_each(|judged| usage.add(&judged.judgement.object, &judged.judgement));
-        Self { report, usage, by_repository: OnceLock::new() }
+        let (mut usage, mut unseen_pods) = (Usage::default(), BTreeMap::new());
+        for Judged { judgement, .. } in &report.objects {
+            usage.add(&judgement.object, judgement);
+            if let Some(namespace) = &judgement.unseen_pods {
+                unseen_pods.entry(&**namespace).or_insert(&judgement.object);
+            }
+        }
+        Self { report, usage, unseen_pods, by_repository: OnceLock::new() }
     }
 
     fn with_repository(&self, name: &str) -> &[&'w Judged] {
@@ -265,12 +275,18 @@ fn names_images(entry: &Entry<'_>) -> bool {
 }
 
 fn has_unknown_image(Judged { judgement, origin }: &Judged) -> bool {
-    let is_unknown =
-        |it: &str| it.is_empty() || it.contains("://") || syntax::has_placeholder(&repository(it));
     // A fragment may be a patch for a pod with further containers.
     judgement.is_fragment
         || origin.variables.iter().any(|variable| variable.is_in_identity)
-        || judgement.containers.iter().any(|(_, image)| is_unknown(image))
+        || judgement.containers.iter().any(|(_, image)| is_stand_in(image))
+}
+
+/// Whether no registry could serve an image of this name, so that some tool is meant to replace it.
+fn is_stand_in(image: &str) -> bool {
+    let ImageReference { registry, repository, .. } = ImageReference::parse(image);
+    let is_legal = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-');
+    let is_part = |part: &str| !part.is_empty() && part.bytes().all(is_legal);
+    syntax::has_placeholder(registry) || !repository.split('/').all(is_part)
 }
 
 /// Which of the facts by which a set would name this workload is only a guess, if any is.

@@ -31,6 +31,8 @@ pub struct Answer {
     pub excused: Vec<Finding>,
     /// Whether those name only some of the exceptions that apply.
     pub(crate) is_abridged: bool,
+    /// Whether the policy could not read the object, and so has none of its findings.
+    pub(crate) is_unreadable: bool,
     /// Whether an exemption hides a finding.
     pub is_exempt: bool,
     /// Why no exception could help with any of the objections, if that is so.

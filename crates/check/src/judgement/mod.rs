@@ -25,6 +25,8 @@ pub struct Judgement {
     pub(crate) is_fragment: bool,
     /// Whether the answers leave out a part of the object's pods.
     pub(crate) is_partial: bool,
+    /// The namespace in which the object may have pods of which neither an answer nor a gap tells.
+    pub(crate) unseen_pods: Option<String>,
 }
 
 impl Judgement {

@@ -12,7 +12,6 @@ use picket_scan::{Cluster, ScanOptions};
 
 use super::Args;
 use super::listing::{Listing, Missing, Section};
-use crate::flags::PolicyFlags;
 use crate::{check, scan};
 
 const NO_POLICY: &str = "it has no pod-security policy; name one with --values or --settings";
@@ -71,14 +70,14 @@ impl Inputs<'_> {
     ) -> T {
         let flags = &self.args.policies;
         let (report, clusters) = self.judge(policies, |it| listing.missing.extend(missing(it)));
-        let given = report.iter().fold(evidence_of(&clusters, flags), Evidence::with_manifests);
+        let given = report.iter().fold(self.evidence_of(&clusters), Evidence::with_manifests);
         let repository = self.manifests.as_ref().filter(|_| given.proves_any_unused(policies));
         let repository = repository.map(|it| self.repository.get_or_init(|| it.whole_repository()));
         let rest = repository.and_then(|it| Some(it.as_ref()?.judge(policies, || {})));
         let given = rest.iter().fold(given, Evidence::with_rest);
 
         let installed = clusters.iter().filter_map(|it| {
-            let evidence = evidence_of(slice::from_ref(it), flags);
+            let evidence = self.evidence_of(slice::from_ref(it));
             Some((Some(&*it.context), it.installed.as_ref()?, evidence))
         });
         let given = flags.paths().next().map(|_| (None, policies, given));
@@ -97,12 +96,17 @@ impl Inputs<'_> {
         listing.today = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date().to_string();
         then(&listing)
     }
-}
 
-fn evidence_of<'c>(clusters: &'c [Cluster<'_>], flags: &PolicyFlags) -> Evidence<'c> {
-    let mut evidence = Evidence::of_scans(clusters.iter().map(|it| (&it.usage, &it.coverage)));
-    evidence.is_at_another_profile = flags.level.is_some() || flags.version.is_some();
-    evidence
+    fn evidence_of<'c>(&self, clusters: &'c [Cluster<'_>]) -> Evidence<'c> {
+        let mut evidence = Evidence::of_scans(clusters.iter().map(|it| (&it.usage, &it.coverage)));
+        let Args { policies, manifests, .. } = self.args;
+        if policies.level.is_some() || policies.version.is_some() {
+            evidence.distortion = Some("a flag overrides the level or the version of the settings");
+        } else if manifests.no_render && clusters.is_empty() {
+            evidence.distortion = Some("--no-render does not show what overlays and charts need");
+        }
+        evidence
+    }
 }
 
 fn missing(Judged { judgement, origin }: &Judged) -> impl Iterator<Item = Missing> {

@@ -24,7 +24,7 @@ pub struct ManifestFlags {
 
     /// Read Kustomizations and charts as plain files, without running kustomize or helm
     #[arg(long, help_heading = "Rendering")]
-    no_render: bool,
+    pub no_render: bool,
 
     /// Make a note, and no error, of each release or source that could not be rendered
     #[arg(long, help_heading = "Rendering")]

@@ -134,6 +134,22 @@ fn a_set_stays_while_anything_else_may_need_it() {
             "its final form is not known",
         ),
         ("in/b.yaml", "", "--level privileged", "a flag overrides the level"),
+        ("prod/kustomization.yaml", patch, "--no-render", "--no-render does not show"),
+        (
+            "elsewhere/patch.yaml",
+            &in_ops("apiVersion: batch/v1, kind: Job", "spec: {template: {spec: {hostPID: true}}}"),
+            "",
+            "Job ops/a may need it",
+        ),
+        (
+            "elsewhere/b.yaml",
+            &pod("ops", "hostPID: true, securityContext: {runAsUser: $UID}"),
+            "",
+            "Pod ops/agent may have pods that only a scan can show",
+        ),
+        ("in/b.yaml", &needy.replace("example.com", "$(HOST)"), "", "its final form is not known"),
+        ("in/b.yaml", &needy.replace("example.com/agent", "IMAGE"), "", "its final form is not"),
+        ("in/b.yaml", &needy.replace("example.com", "ko://a.io"), "", "its final form is not"),
     ] {
         let (is_gone, run) = prune(SETTINGS, &[("in/a.yaml", &needless), (name, text)], args);
         assert!(
@@ -142,6 +158,29 @@ fn a_set_stays_while_anything_else_may_need_it() {
             run.stdout,
             run.stderr
         );
+    }
+}
+
+#[test]
+fn a_set_stays_while_an_operator_may_make_pods_that_need_it() {
+    let image = "spec: {driver: {image: example.com/agent}}";
+    for (file, metadata, spec, args, is_needless) in [
+        ("in/b.yaml", "namespace: ops", "", "", false),
+        ("elsewhere/b.yaml", "namespace: ops", "", "", false),
+        ("in/b.yaml", "namespace: '${NS:=dev}'", "", "", false),
+        ("in/b.yaml", "", "", "--namespace ops", false),
+        ("in/b.yaml", "", image, "", false),
+        ("in/b.yaml", "namespace: shop", image, "", true),
+        ("in/b.yaml", "", "", "", true),
+    ] {
+        let resource = format!(
+            "{{apiVersion: example.com/v1, kind: Fleet, metadata: {{name: a, {metadata}}}, {spec}}}"
+        );
+        let files = [("in/a.yaml", &*pod("ops", "")), (file, &resource)];
+        let (is_gone, run) = prune(SETTINGS, &files, args);
+        assert_eq!(is_gone, is_needless, "{resource}: {}{}", run.stdout, run.stderr);
+        let is_explained = run.stdout.contains("/a may have pods that only a scan can show");
+        assert!(is_gone || is_explained && run.status == 1, "{}", run.stdout);
     }
 }
 
