@@ -25,15 +25,15 @@ impl<'s> Layer<'s> {
     }
 
     pub fn refuse_other_than_map(self) -> Result<Self, InputError> {
-        if self.get(&path![]).is_some_and(|it| !it.is_object() && !it.is_null()) {
+        if !self.value().is_object() && !self.value().is_null() {
             let message = "expected a map of settings or values".into();
             return Err(self.source.error_at(&self.document, &self.root, message));
         }
         Ok(self)
     }
 
-    fn get(&self, path: &FieldPath) -> Option<&Value> {
-        path.get_in(self.root.get_in(&self.document.value)?)
+    pub fn value(&self) -> &Value {
+        self.root.get_in(&self.document.value).unwrap_or(&Value::Null)
     }
 }
 
@@ -57,7 +57,7 @@ impl Layers<'_> {
 
     /// What each file says. An empty one changes nothing.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
-        self.0.iter().filter_map(|it| it.get(&path![])).filter(|it| !it.is_null())
+        self.0.iter().map(Layer::value).filter(|it| !it.is_null())
     }
 
     /// The last HelmRelease among the files.
@@ -68,7 +68,8 @@ impl Layers<'_> {
     /// Where the key at `path` is written, or else its nearest parent.
     pub fn place(&self, path: &FieldPath) -> Option<FilePosition> {
         let depth = |layer: &&Layer<'_>| {
-            (0..=path.len()).rfind(|&depth| layer.get(&FieldPath(path[..depth].to_vec())).is_some())
+            (0..=path.len())
+                .rfind(|&depth| FieldPath(path[..depth].to_vec()).get_in(layer.value()).is_some())
         };
         let Layer { source, document, root } = self.0.iter().max_by_key(depth)?;
         Some(FilePosition::of(source, document, &root.join(path)))
@@ -78,7 +79,7 @@ impl Layers<'_> {
     pub(super) fn replaced_lists(&self, policy: &AdmissionPolicy) -> Vec<Note> {
         let note = |parent: FieldPath| {
             let list = policy.root.as_ref()?.join(&parent).key("exceptions");
-            let has_entries = |it: &&Layer<'_>| it.get(&list).is_some_and(|it| it.get(0).is_some());
+            let has_entries = |it: &&Layer<'_>| list.clone().index(0).get_in(it.value()).is_some();
             let first = &self.0.iter().find(has_entries)?.source.name;
             let place = self.place(&list).filter(|place| place.file != *first)?;
             let message = format!(

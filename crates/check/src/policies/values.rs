@@ -75,6 +75,27 @@ impl Policies {
         let edited = edit(&own, &root).map_err(|error| at_release(error.problem))?;
         Ok([&file.text[..bytes.start], &edited, &file.text[bytes.end..]].concat())
     }
+
+    /// Refuses the `edited` last of `files` if it overwrites a null that removes something from an
+    /// earlier file. That would come back unseen, with its owner's approval.
+    pub fn refuse_revival(files: &[Source], edited: &Source) -> Result<(), InputError> {
+        let Some((last, others)) = files.split_last().filter(|_| files.len() > 1) else {
+            return Ok(());
+        };
+        let (last, edited) = (layer(last)?, layer(edited)?);
+        for file in others {
+            let earlier = layer(file)?;
+            if let Some(path) = revived([&earlier, &last, &edited].map(Layer::value), &path![]) {
+                let message = format!(
+                    "{path}: writing here would bring back what this null removes; remove that \
+                     from {} instead",
+                    file.name
+                );
+                return Err(last.source.error_at(&last.document, &last.root.join(&path), message));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<'s> Layers<'s> {
@@ -104,6 +125,15 @@ impl<'s> Layers<'s> {
         let name = name.as_deref().unwrap_or(CHART);
         Release::new(name, values).map_err(|error| self.invalid("values", &error))
     }
+}
+
+/// The first key below `path` that is null in the `last` values, and not in the other two.
+fn revived([earlier, last, edited]: [&Value; 3], path: &FieldPath) -> Option<FieldPath> {
+    last.as_object()?.iter().find_map(|(key, last)| {
+        let (earlier, edited, path) = (&earlier[key], &edited[key], path.clone().key(key));
+        let is_revived = last.is_null() && !earlier.is_null() && !edited.is_null();
+        if is_revived { Some(path) } else { revived([earlier, last, edited], &path) }
+    })
 }
 
 fn layer(source: &Source) -> Result<Layer<'_>, InputError> {

@@ -108,6 +108,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (mut edited, mut listing) = (files.clone(), Listing::default());
     if let Some(file) = edited.last_mut().filter(|_| args.write) {
         (listing.added, listing.notes) = add(&inputs, policies, file)?;
+        Policies::refuse_revival(&files, file)?;
         policies = reparse(&edited)?;
     }
     if args.prune {

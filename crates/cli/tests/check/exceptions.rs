@@ -315,6 +315,24 @@ fn writing_never_changes_a_signed_set() {
 }
 
 #[test]
+fn writing_never_brings_back_what_a_null_removes() {
+    let folder = folder(&SETTINGS.replace("  agent:", "  ops-pod-agent:"));
+    let write = |later: &str| {
+        folder.write("later.yaml", later);
+        picket(&folder, "exceptions in -s settings.yaml -s later.yaml --write", "")
+    };
+    for later in ["exceptionSets: {ops-pod-agent: null}", "exceptionSets:"] {
+        let run = write(later);
+        assert!(run.status == 2 && run.stderr.contains("would bring back"), "{}", run.stderr);
+        assert_eq!(text(&folder, "later.yaml"), later);
+    }
+    folder.write("settings.yaml", SETTINGS);
+    assert_eq!(write("exceptionSets: {agent: null}").status, 0);
+    folder.write("settings.yaml", "level: baseline");
+    assert_eq!(write("exceptionSets:").status, 0);
+}
+
+#[test]
 fn the_sets_are_edited_where_they_stand_in_a_helm_release() {
     let release = "# Picket\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: picket}\n\
                    spec:\n  values:\n    podSecurity:\n      settings:\n        level: baseline\n\
