@@ -75,6 +75,11 @@ pub struct RequestFlags {
 }
 
 impl PolicyFlags {
+    /// Acts as `--protect`, except on values. Those protect anyway, and say whether pod-defaults does.
+    pub fn assume_protection(&mut self) {
+        self.protect |= self.values.is_empty();
+    }
+
     /// An AdmissionPolicy that names no namespace is in `default_namespace`.
     pub fn load(&self, default_namespace: &str) -> Result<Policies, Vec<InputError>> {
         self.parse(&self.read()?, default_namespace)

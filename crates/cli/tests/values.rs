@@ -100,6 +100,8 @@ fn pod_defaults_counts_only_where_it_fills_in() {
     for (mode, status) in [("protect", 0), ("monitor", 1)] {
         folder.write("values.yaml", format!("podDefaults: {{enabled: true, mode: {mode}}}"));
         assert_eq!(picket(&folder, "check in.json --values values.yaml").0, status);
+        let (_, said) = picket(&folder, "exceptions in.json --values values.yaml");
+        assert!(said.contains(&format!("missing for {status} workload")), "{said}");
     }
 }
 

@@ -76,7 +76,8 @@ enum Format {
     Csv,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    args.policies.assume_protection();
     let (flags, options) = (&args.policies, args.request.options());
     let has_manifests = args.contexts.is_empty() || !args.manifests.paths.is_empty();
     let has_files = flags.paths().next().is_some();
@@ -90,11 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!is_deletion, "no exception is used when objects are deleted");
     let manifests = has_manifests.then(|| args.manifests.read(flags, &options)).transpose()?;
     let inputs = Inputs { args: &args, manifests, repository: OnceCell::new() };
-    let parse = |files: &[Source]| -> Result<_, Vec<_>> {
-        let mut policies = flags.parse(files, options.namespace().0)?;
-        policies.protect();
-        Ok(policies)
-    };
+    let parse = |files: &[Source]| flags.parse(files, options.namespace().0);
     let (mut policies, files) = match flags.read().and_then(|files| Ok((parse(&files)?, files))) {
         Ok(read) => read,
         Err(errors) => return print(&Listing { errors, ..Listing::default() }, args.format),

@@ -69,8 +69,9 @@ fn namespace_name(name: &str) -> Result<String, String> {
 pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     args.namespaces.sort_unstable();
     args.namespaces.dedup();
+    args.policies.assume_protection();
     let (flags, OutputFlags { format, suggest_exceptions }) = (&args.policies, &args.output);
-    let mut policies = match flags.load(Options::default().namespace().0) {
+    let policies = match flags.load(Options::default().namespace().0) {
         Ok(policies) => policies,
         Err(errors) => {
             let report = &Report::unusable(errors);
@@ -79,7 +80,6 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             return Ok(UNUSABLE.into());
         }
     };
-    policies.protect();
     let is_table = *format == Format::Text && !suggest_exceptions;
     let progress = Progress::start();
     let options = ScanOptions {
