@@ -1,7 +1,7 @@
 //! One side of a diff: the policies that its files make, and whatever else those say.
 
 use picket::{AnyPolicy, FieldError, FieldPath, LabelSelector, Module, path};
-use picket_deploy::values::{Planned, Release};
+use picket_deploy::values::{Planned, Release, merge};
 use picket_deploy::{FailurePolicy, Mode, check_settings, deserialize};
 use picket_yaml::{InputError, Source};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ pub(super) struct Side {
     pub trusted: Option<Vec<String>>,
     /// The keys that there is no rule for, apart from those of `policies`. Null for settings.
     pub unknown: Value,
-    /// The same for the spec of a HelmRelease.
+    /// The same for the merged specs of the HelmReleases.
     pub helm_release: Option<Value>,
 }
 
@@ -106,7 +106,11 @@ impl Side {
         let mut defaults = mutating.iter().filter(|it| it.module == Module::PodDefaults);
         let denying: Result<_, _> = denying.into_iter().map(|it| compared(it, &values)).collect();
         let reservations = || reservations.iter().map(|it| &it.1);
-        let helm_release = layers.helm_release().map(|it| &it["spec"]);
+        let mut helm_release = None;
+        for release in layers.helm_releases() {
+            let spec = without(&release["spec"], "values interval timeout");
+            merge(helm_release.get_or_insert_default(), &spec);
+        }
         Ok(Self {
             policies: denying.map_err(|error| layers.invalid("values", &error))?,
             fills_in_defaults: defaults.any(|it| it.policy.spec.mode == Mode::Protect),
@@ -117,7 +121,7 @@ impl Side {
                 .map(|it| it.system.clone())
                 .reduce(|all, it| [all, it].concat()),
             unknown,
-            helm_release: helm_release.map(|spec| without(spec, "values interval timeout")),
+            helm_release,
         })
     }
 }

@@ -60,9 +60,9 @@ impl Layers<'_> {
         self.0.iter().map(Layer::value).filter(|it| !it.is_null())
     }
 
-    /// The last HelmRelease among the files.
-    pub fn helm_release(&self) -> Option<&Value> {
-        self.0.iter().rfind(|it| !it.root.is_empty()).map(|it| &it.document.value)
+    /// The HelmReleases among the files, such as a base and its patches.
+    pub fn helm_releases(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().filter(|it| !it.root.is_empty()).map(|it| &it.document.value)
     }
 
     /// Where the key at `path` is written, or else its nearest parent.

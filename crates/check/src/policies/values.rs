@@ -112,7 +112,7 @@ impl<'s> Layers<'s> {
             known.get(key).is_some() && (key != "podDefaults" || value.is_object())
         };
         let mut entries = self.values().filter_map(Value::as_object).flatten();
-        self.helm_release().is_some() || entries.any(is_value)
+        self.helm_releases().next().is_some() || entries.any(is_value)
     }
 
     /// What the chart makes of them.
@@ -121,7 +121,7 @@ impl<'s> Layers<'s> {
         self.values().for_each(|later| merge(&mut values, later));
         let name_of =
             |it: &Value| Some(release_name(it["metadata"]["name"].as_str()?, &it["spec"]));
-        let name = self.helm_release().and_then(name_of);
+        let name = self.helm_releases().last().and_then(name_of);
         let name = name.as_deref().unwrap_or(CHART);
         Release::new(name, values).map_err(|error| self.invalid("values", &error))
     }

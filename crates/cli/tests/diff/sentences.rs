@@ -1,7 +1,8 @@
 //! What each kind of change is called, and which are none.
 
 use picket::Module;
-use picket_check::diff::Difference;
+use picket_check::Source;
+use picket_check::diff::{Diff, Difference};
 use picket_testkit::files::repository;
 use serde_json::Value;
 
@@ -309,6 +310,21 @@ fn a_key_without_a_rule_counts_as_wider_both_ways() {
             );
         }
     }
+}
+
+#[test]
+fn a_patch_does_not_hide_a_change_of_its_helm_release() {
+    let release = |spec: String| {
+        let head = "apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: p}";
+        Source { name: "file".into(), text: format!("{{{head}, spec: {{{spec}}}}}") }
+    };
+    let files = |version: &str| {
+        let base = format!("chart: {{spec: {{chart: picket, version: {version}}}}}");
+        [base, "values: {podSecurity: {mode: protect}}".into()].map(release)
+    };
+    let widened = Diff::new(&files("a"), &files("b")).unwrap().widened;
+    let settings = Vec::from_iter(widened.iter().map(|it| it.setting.to_string()));
+    assert_eq!(settings, ["spec.chart.spec.version"]);
 }
 
 /// The compiler cannot ask for a rule for a new key of these, so this does.
