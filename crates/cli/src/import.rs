@@ -10,8 +10,9 @@ use picket::FieldError;
 use picket::syntax::{DNS_LABEL, DNS_SUBDOMAIN};
 use picket_deploy::Registry;
 use picket_import::{Imported, Options, import};
-
 use picket_manifests::input;
+
+use crate::report;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })?;
     io::stderr().write_all(account.to_string().as_bytes())?;
     ensure!(account.has_rules(), "found no policy to import");
-    io::stdout().write_all(yaml.as_bytes())?;
+    report::print(|out| out.write_all(yaml.as_bytes()))?;
     Ok(if account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

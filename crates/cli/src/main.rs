@@ -11,7 +11,7 @@ mod progress;
 mod report;
 mod scan;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -77,6 +77,6 @@ fn main() -> ExitCode {
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "picket", &mut script);
-    io::stdout().write_all(&script)?;
+    report::print(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,7 +16,7 @@ const HEADER: &str = "context,policy,type,name,owner,reviewBy,status,reach,names
 pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<()> {
     let mut csv = ::csv::Writer::from_writer(out);
     csv.write_record(HEADER.split(','))?;
-    let mut row = |cells: [&str; 15]| csv.write_record(cells.map(as_text));
+    let mut row = |cells: [&str; 15]| csv.write_record(cells.map(as_text)).map_err(cause);
     for (section, listed) in listing.exceptions() {
         let workloads = section.inventory.workloads(listed).iter().join(", ");
         let place = listed.place.as_ref().map(|it| format!("{}:{}", it.file, it.position.line));
@@ -49,6 +49,14 @@ pub(super) fn write(out: &mut impl Write, listing: &Listing<'_>) -> io::Result<(
         }
     }
     csv.flush()
+}
+
+/// The crate's own conversion would hide that a pipe was closed.
+fn cause(error: ::csv::Error) -> io::Error {
+    match error.into_kind() {
+        ::csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
 }
 
 fn list(patterns: &[impl AsRef<str>]) -> String {

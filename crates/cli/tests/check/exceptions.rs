@@ -1,11 +1,12 @@
 //! `picket exceptions`, and settings from several files.
 
 use std::fs;
+use std::process::Command;
 
 use picket_testkit::cluster::Scratch;
 use serde_json::json;
 
-use crate::{check, picket};
+use crate::{PICKET, check, picket};
 
 const AGENT: &str = "\
 apiVersion: v1
@@ -354,4 +355,20 @@ fn the_sets_are_edited_where_they_stand_in_a_helm_release() {
             && pruned.starts_with("# Picket")
             && pruned.ends_with("kubewarden}}\n")
     );
+}
+
+#[test]
+fn a_reader_that_has_seen_enough_changes_no_status() {
+    let folder =
+        folder(&SETTINGS.replace("owner: platform", &format!("reason: {}", "a".repeat(200))));
+    let entries = "      - {control: hostNamespaces}\n".repeat(500);
+    folder.write("settings.yaml", text(&folder, "settings.yaml") + &entries);
+    for args in ["exceptions in -s settings.yaml --format csv", "completions bash"] {
+        let mut command = Command::new(PICKET);
+        command.args(args.split(' ')).current_dir(folder.path("."));
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = command.stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{args}: {output:?}");
+    }
 }
