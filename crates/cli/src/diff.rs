@@ -7,12 +7,11 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use itertools::Itertools;
 use picket::pod_security::Level;
-use picket::syntax::DNS_LABEL;
 use picket_check::diff::{Bounds, Diff, Difference};
 use picket_manifests::input::{self, STDIN};
 use serde::Serialize;
 
-use crate::flags::keywords;
+use crate::flags::{keywords, namespace_pattern};
 use crate::report;
 
 const AFTER_HELP: &str = "\
@@ -57,10 +56,6 @@ enum Format {
     Text,
     Json,
     Markdown,
-}
-
-fn namespace_pattern(text: &str) -> Result<String, String> {
-    DNS_LABEL.pattern(&text.into()).map(|()| text.to_owned()).map_err(|error| error.problem)
 }
 
 /// The JSON document.

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use itertools::Itertools;
 use picket::pod_security::{Level, Version};
-use picket::{Module, Operation};
+use picket::syntax::DNS_LABEL;
+use picket::{FieldError, Module, Operation};
 use picket_check::{InputError, Options, Policies, Requester, Source};
 use picket_manifests::input;
 
@@ -133,4 +134,8 @@ where
     T: Copy + Send + Sync + std::str::FromStr<Err = String> + 'static,
 {
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|word| word.parse::<T>())
+}
+
+pub fn namespace_pattern(text: &str) -> Result<String, FieldError> {
+    DNS_LABEL.pattern(&text.into()).map(|()| text.to_owned())
 }

@@ -7,11 +7,12 @@ use std::time::SystemTime;
 
 use anyhow::{anyhow, ensure};
 use picket::FieldError;
-use picket::syntax::{DNS_LABEL, DNS_SUBDOMAIN};
+use picket::syntax::DNS_SUBDOMAIN;
 use picket_deploy::Registry;
 use picket_import::{Imported, Options, import};
 use picket_manifests::input;
 
+use crate::flags::namespace_pattern;
 use crate::report;
 
 const AFTER_HELP: &str = "\
@@ -64,8 +65,4 @@ fn registry(text: &str) -> Result<Registry, String> {
 
 fn server_name(name: &str) -> Result<String, FieldError> {
     DNS_SUBDOMAIN.exact("", name).map(|()| name.to_owned())
-}
-
-fn namespace_pattern(pattern: &str) -> Result<String, FieldError> {
-    DNS_LABEL.pattern(&pattern.into()).map(|()| pattern.to_owned())
 }

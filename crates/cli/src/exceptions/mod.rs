@@ -159,6 +159,6 @@ fn print(listing: &Listing<'_>, format: Format) -> anyhow::Result<ExitCode> {
         Format::Json => json::write(out, listing),
         Format::Csv => csv::write(out, listing).and(table::remarks(aside, &text, listing)),
     })?;
-    report::printed(text.errors(aside, &listing.errors))?;
+    report::printed(report::text::errors(&listing.errors))?;
     Ok(report::status(&listing.errors, listing.needs_attention()))
 }

@@ -19,9 +19,8 @@ use picket_manifests::rewrite::{self, Written};
 use rayon::prelude::*;
 
 use crate::flags::{ManifestFlags, PolicyFlags, RequestFlags};
-use crate::report::text::Text;
 use crate::report::wording::safe;
-use crate::report::{print, printed};
+use crate::report::{print, printed, text};
 use crate::{UNUSABLE, check};
 use summary::Summary;
 
@@ -187,6 +186,6 @@ fn status(output: Output<'_>, plans: &[Plan<'_>]) -> ExitCode {
 }
 
 fn unusable(errors: &[InputError]) -> anyhow::Result<ExitCode> {
-    printed(Text::for_stream(&io::stderr()).errors(&mut io::stderr().lock(), errors))?;
+    printed(text::errors(errors))?;
     Ok(ExitCode::from(UNUSABLE))
 }

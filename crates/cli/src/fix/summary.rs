@@ -9,6 +9,7 @@ use picket_manifests::fix::{FixedFile, diff::SecretLine};
 use picket_manifests::images::Images;
 
 use super::Output;
+use crate::report::text::Text;
 use crate::report::wording::{self, count, safe};
 
 const PATCHES_COME_LAST: &str = "the patches name objects as they are after rendering, so use them in \
@@ -30,9 +31,8 @@ pub(super) struct Summary<'s> {
 
 impl Summary<'_> {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for note in self.policies.notes().iter().chain(self.report.coverage.notes()) {
-            writeln!(out, "{}: {}", wording::note_label(note), wording::note(note))?;
-        }
+        Text::default()
+            .notes(out, &[self.policies.notes(), self.report.coverage.notes()].concat())?;
         self.images.problems().iter().try_for_each(|it| writeln!(out, "image: {}", safe(it)))?;
         self.plans.iter().try_for_each(|plan| self.object(out, plan))?;
         self.hidden.iter().try_for_each(|(file, line)| self.hidden(out, file, line.0))?;

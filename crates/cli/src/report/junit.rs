@@ -74,7 +74,7 @@ fn input(Printout { report, notes, .. }: &Printout<'_>) -> TestSuite {
         case.set_classname("input").status.set_message(message);
         suite.add_test_case(case);
     }
-    let line = |note| format!("{}: {}\n", wording::note_label(note), wording::note(note));
+    let line = |note| format!("{}: {}\n", wording::note_kind(note).0, wording::note(note));
     suite.set_system_out(notes.iter().map(line).join(""));
     suite
 }

@@ -16,7 +16,6 @@ use picket_check::{InputError, Note, Report};
 use tabwriter::TabWriter;
 
 use crate::UNUSABLE;
-use text::Text;
 
 #[derive(clap::Args)]
 pub struct OutputFlags {
@@ -86,29 +85,23 @@ pub fn printed(result: io::Result<()>) -> anyhow::Result<()> {
 /// standard error.
 pub fn write(out: &mut impl Write, printout: &Printout<'_>, format: Format) -> io::Result<()> {
     let Printout { report, notes, suggestions } = printout;
-    let aside = &mut BufWriter::new(io::stderr().lock());
-    let (text, text_aside) = (Text::for_stream(&io::stdout()), Text::for_stream(&io::stderr()));
     match (format, suggestions) {
-        (Format::Text, None) => text.objections(out, report.rows())?,
-        (Format::Text, Some(suggestions)) => exceptions::write(out, suggestions, notes)?,
+        (Format::Text, None) => return text::write(out, &io::stdout(), report.rows(), printout),
+        (Format::Text, Some(sets)) => exceptions::write(out, sets, notes)?,
         (Format::Json, _) => json::write(out, printout)?,
         (Format::Junit, _) => junit::write(out, printout)?,
         (Format::Sarif, _) => sarif::write(out, printout)?,
     }
     out.flush()?;
+    let aside = &mut BufWriter::new(io::stderr());
     match (format, suggestions) {
-        (Format::Text, Some(_)) => {
-            text_aside
-                .objections(aside, report.rows().filter(|it| it.answer.lacks_suggestion()))?;
+        (Format::Text, _) => {
+            let left = report.rows().filter(|it| it.answer.lacks_suggestion());
+            return text::write(aside, &io::stderr(), left, printout);
         }
-        (Format::Junit | Format::Sarif, Some(all)) => exceptions::write(aside, all, notes)?,
+        (Format::Junit | Format::Sarif, Some(sets)) => exceptions::write(aside, sets, notes)?,
         _ => {}
     }
-    text_aside.errors(aside, &report.coverage.errors)?;
     aside.flush()?;
-    match (format, suggestions) {
-        (Format::Text, None) => text.conclusion(out, printout),
-        (Format::Text, Some(_)) => text_aside.conclusion(aside, printout).and(aside.flush()),
-        _ => Ok(()),
-    }
+    text::errors(&report.coverage.errors)
 }

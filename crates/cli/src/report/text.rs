@@ -53,23 +53,9 @@ impl Text {
         })
     }
 
-    pub fn errors(&self, out: &mut impl Write, errors: &[InputError]) -> io::Result<()> {
-        let line = |error: &InputError| self.title(self.error, "error", &error.to_string());
-        errors.iter().try_for_each(|error| writeln!(out, "{}", line(error)))
-    }
-
     pub fn notes(&self, out: &mut impl Write, notes: &[Note]) -> io::Result<()> {
-        let line = |note| self.title(self.note, wording::note_label(note), &wording::note(note));
+        let line = |note| self.title(self.note, wording::note_kind(note).0, &wording::note(note));
         notes.iter().try_for_each(|note| writeln!(out, "{}", line(note)))
-    }
-
-    /// The notes and the summary.
-    pub fn conclusion(&self, out: &mut impl Write, printout: &Printout<'_>) -> io::Result<()> {
-        self.notes(out, &printout.notes)?;
-        if printout.report.coverage.files > 0 {
-            writeln!(out, "{}", summary(printout.report))?;
-        }
-        Ok(())
     }
 
     fn title(&self, style: Style, label: &str, text: &str) -> String {
@@ -129,6 +115,31 @@ impl Text {
         lines.extend(label.map(|reason| remark("note", reason)));
         lines
     }
+}
+
+/// The objections among `rows`, the notes and the summary. `out` writes to `stream`.
+pub fn write<'r>(
+    out: &mut impl Write,
+    stream: &impl RawStream,
+    rows: impl Iterator<Item = Row<'r>>,
+    Printout { report, notes, .. }: &Printout<'_>,
+) -> io::Result<()> {
+    let text = Text::for_stream(stream);
+    text.objections(out, rows)?;
+    out.flush()?;
+    errors(&report.coverage.errors)?;
+    text.notes(out, notes)?;
+    if report.coverage.files > 0 {
+        writeln!(out, "{}", summary(report))?;
+    }
+    out.flush()
+}
+
+/// Prints to standard error.
+pub fn errors(errors: &[InputError]) -> io::Result<()> {
+    let (text, mut out) = (Text::for_stream(&io::stderr()), io::stderr().lock());
+    let line = |error: &InputError| text.title(text.error, "error", &error.to_string()) + "\n";
+    errors.iter().try_for_each(|error| out.write_all(line(error).as_bytes()))
 }
 
 /// The excerpt's line, and the line of carets under its field.

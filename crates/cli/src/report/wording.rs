@@ -58,10 +58,6 @@ pub fn note_kind(note: &Note) -> (&'static str, &'static str) {
     }
 }
 
-pub fn note_label(note: &Note) -> &'static str {
-    note_kind(note).0
-}
-
 /// The note, and where it first applies.
 pub fn note(note: &Note) -> String {
     // How much went unread matters more than where.

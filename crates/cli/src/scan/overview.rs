@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use picket_check::Judged;
 use picket_scan::{Cluster, Cure, Namespace};
 
-use crate::report::text::Text;
+use crate::report::text::{self, Text};
 use crate::report::wording::{count, safe};
 use crate::report::write_table;
 
@@ -51,8 +51,7 @@ pub fn write(
         writeln!(out, "The scan is incomplete, so more may be denied than is shown here.")?;
     }
     out.flush()?;
-    let (aside, text) = (&mut io::stderr(), Text::for_stream(&io::stderr()));
-    clusters.iter().try_for_each(|cluster| text.errors(aside, &cluster.coverage.errors))
+    clusters.iter().try_for_each(|cluster| text::errors(&cluster.coverage.errors))
 }
 
 /// One line for each cluster, which says where it is and what it is judged by.
