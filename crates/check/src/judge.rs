@@ -39,23 +39,21 @@ impl<'j> Judge<'j> {
     /// bear on the verdicts of others.
     #[must_use]
     pub fn with_objects<'v>(mut self, objects: impl IntoIterator<Item = &'v Value>) -> Self {
-        objects.into_iter().for_each(|object| self.learn(object));
-        self
-    }
-
-    fn learn(&mut self, object: &Value) {
-        let gvk = GroupVersionKind::of(object);
-        if gvk.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-            self.catalog.define(object);
-        } else if gvk.is("", "Namespace")
-            && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
-        {
-            let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
-            self.admit(&mut namespace, &self.options.requester, &mut inquiries);
-            let labels = namespace.labels().cloned().unwrap_or_default();
-            // Applied twice, a Namespace is left as the later manifest has it.
-            self.namespaces.insert(namespace.name().to_owned(), labels);
+        for object in objects {
+            let gvk = GroupVersionKind::of(object);
+            if gvk.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+                self.catalog.define(object);
+            } else if gvk.is("", "Namespace")
+                && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
+            {
+                let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
+                self.admit(&mut namespace, &self.options.requester, &mut inquiries);
+                let labels = namespace.labels().cloned().unwrap_or_default();
+                // Applied twice, a Namespace is left as the later manifest has it.
+                self.namespaces.insert(namespace.name().to_owned(), labels);
+            }
         }
+        self
     }
 
     /// What Pod Security Admission enforces in a namespace that this judge has learned.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use picket::pod_security::{Control, Fix};
 use picket_yaml::InputError;
 
+use crate::coverage::error_at;
 use crate::judgement::{Answer, Objection};
 use crate::policies::Policies;
 use crate::report::Judged;
@@ -73,11 +74,8 @@ impl<'r> Plan<'r> {
         let extent =
             if self.fixes.is_empty() { "is left as it is" } else { "is not fixed in full" };
         self.refusals.retain(|refusal| !refusal.message.ends_with(problem));
-        self.refusals.push(InputError {
-            file: origin.written_at.as_ref().map(|place| place.file.clone()).unwrap_or_default(),
-            position: origin.written_at.as_ref().map(|place| place.position),
-            message: format!("{} {extent}: {problem}", judgement.object),
-        });
+        let message = format!("{} {extent}: {problem}", judgement.object);
+        self.refusals.push(error_at(origin.written_at.clone(), message));
     }
 
     /// Drops all the fixes, because of `problem`.
