@@ -39,23 +39,21 @@ impl<'j> Judge<'j> {
     /// bear on the verdicts of others.
     #[must_use]
     pub fn with_objects<'v>(mut self, objects: impl IntoIterator<Item = &'v Value>) -> Self {
-        objects.into_iter().for_each(|object| self.learn(object));
-        self
-    }
-
-    fn learn(&mut self, object: &Value) {
-        let gvk = GroupVersionKind::of(object);
-        if gvk.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-            self.catalog.define(object);
-        } else if gvk.is("", "Namespace")
-            && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
-        {
-            let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
-            self.admit(&mut namespace, &self.options.requester, &mut inquiries);
-            let labels = namespace.labels().cloned().unwrap_or_default();
-            // Applied twice, a Namespace is left as the later manifest has it.
-            self.namespaces.insert(namespace.name().to_owned(), labels);
+        for object in objects {
+            let gvk = GroupVersionKind::of(object);
+            if gvk.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+                self.catalog.define(object);
+            } else if gvk.is("", "Namespace")
+                && let Ok(mut namespace) = Object::read(object.clone(), &self.catalog, "")
+            {
+                let mut inquiries = self.policies.iter().map(Inquiry::new).collect_vec();
+                self.admit(&mut namespace, &self.options.requester, &mut inquiries);
+                let labels = namespace.labels().cloned().unwrap_or_default();
+                // Applied twice, a Namespace is left as the later manifest has it.
+                self.namespaces.insert(namespace.name().to_owned(), labels);
+            }
         }
+        self
     }
 
     /// What Pod Security Admission enforces in a namespace that this judge has learned.
@@ -94,7 +92,11 @@ impl<'j> Judge<'j> {
             validation::refuse_mistyped(&object)?;
         }
         let is_fragment = judges_pods && fragment::is_fragment(&object);
-        let is_completed = is_fragment && fragment::complete(&mut object);
+        // The API server takes a custom kind without an image, and the policy judges it as it is.
+        let is_completed = is_fragment && object.gvk.built_in_route().is_some();
+        if is_completed {
+            fragment::complete(&mut object);
+        }
         let mut judgement = self.decide(object, &self.options.requester, fact);
         if is_completed {
             judgement.is_partial = true;

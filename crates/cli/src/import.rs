@@ -7,11 +7,13 @@ use std::time::SystemTime;
 
 use anyhow::{anyhow, ensure};
 use picket::FieldError;
-use picket::syntax::{DNS_LABEL, DNS_SUBDOMAIN};
+use picket::syntax::DNS_SUBDOMAIN;
 use picket_deploy::Registry;
 use picket_import::{Imported, Options, import};
-
 use picket_manifests::input;
+
+use crate::flags::namespace_pattern;
+use crate::report;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -53,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })?;
     io::stderr().write_all(account.to_string().as_bytes())?;
     ensure!(account.has_rules(), "found no policy to import");
-    io::stdout().write_all(yaml.as_bytes())?;
+    report::print(|out| out.write_all(yaml.as_bytes()))?;
     Ok(if account.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -63,8 +65,4 @@ fn registry(text: &str) -> Result<Registry, String> {
 
 fn server_name(name: &str) -> Result<String, FieldError> {
     DNS_SUBDOMAIN.exact("", name).map(|()| name.to_owned())
-}
-
-fn namespace_pattern(pattern: &str) -> Result<String, FieldError> {
-    DNS_LABEL.pattern(&pattern.into()).map(|()| pattern.to_owned())
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use picket::pod_security::{Control, Fix};
 use picket_yaml::InputError;
 
+use crate::coverage::error_at;
 use crate::judgement::{Answer, Objection};
 use crate::policies::Policies;
 use crate::report::Judged;
@@ -73,11 +74,8 @@ impl<'r> Plan<'r> {
         let extent =
             if self.fixes.is_empty() { "is left as it is" } else { "is not fixed in full" };
         self.refusals.retain(|refusal| !refusal.message.ends_with(problem));
-        self.refusals.push(InputError {
-            file: origin.written_at.as_ref().map(|place| place.file.clone()).unwrap_or_default(),
-            position: origin.written_at.as_ref().map(|place| place.position),
-            message: format!("{} {extent}: {problem}", judgement.object),
-        });
+        let message = format!("{} {extent}: {problem}", judgement.object);
+        self.refusals.push(error_at(origin.written_at.clone(), message));
     }
 
     /// Drops all the fixes, because of `problem`.
@@ -94,7 +92,10 @@ fn guess(judged: &Judged, objection: &Objection, policies: &Policies) -> Option<
     };
     let mut variables = judged.origin.variables.iter();
     if judged.judgement.is_fragment {
-        Some("it has no selector or lacks an image, so it is only a part of a workload".into())
+        Some(
+            "it lacks a selector, containers or an image, so it is only a part of a workload"
+                .into(),
+        )
     } else if objection.may_be_excused {
         let advice = "name its namespace with --namespace";
         Some(format!("its namespace is not known, and in some an exception applies; {advice}"))

@@ -1,11 +1,12 @@
 //! `picket exceptions`, and settings from several files.
 
 use std::fs;
+use std::process::Command;
 
 use picket_testkit::cluster::Scratch;
 use serde_json::json;
 
-use crate::{check, picket};
+use crate::{PICKET, check, picket};
 
 const AGENT: &str = "\
 apiVersion: v1
@@ -315,6 +316,24 @@ fn writing_never_changes_a_signed_set() {
 }
 
 #[test]
+fn writing_never_brings_back_what_a_null_removes() {
+    let folder = folder(&SETTINGS.replace("  agent:", "  ops-pod-agent:"));
+    let write = |later: &str| {
+        folder.write("later.yaml", later);
+        picket(&folder, "exceptions in -s settings.yaml -s later.yaml --write", "")
+    };
+    for later in ["exceptionSets: {ops-pod-agent: null}", "exceptionSets:"] {
+        let run = write(later);
+        assert!(run.status == 2 && run.stderr.contains("would bring back"), "{}", run.stderr);
+        assert_eq!(text(&folder, "later.yaml"), later);
+    }
+    folder.write("settings.yaml", SETTINGS);
+    assert_eq!(write("exceptionSets: {agent: null}").status, 0);
+    folder.write("settings.yaml", "level: baseline");
+    assert_eq!(write("exceptionSets:").status, 0);
+}
+
+#[test]
 fn the_sets_are_edited_where_they_stand_in_a_helm_release() {
     let release = "# Picket\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: picket}\n\
                    spec:\n  values:\n    podSecurity:\n      settings:\n        level: baseline\n\
@@ -336,4 +355,20 @@ fn the_sets_are_edited_where_they_stand_in_a_helm_release() {
             && pruned.starts_with("# Picket")
             && pruned.ends_with("kubewarden}}\n")
     );
+}
+
+#[test]
+fn a_reader_that_has_seen_enough_changes_no_status() {
+    let folder =
+        folder(&SETTINGS.replace("owner: platform", &format!("reason: {}", "a".repeat(200))));
+    let entries = "      - {control: hostNamespaces}\n".repeat(500);
+    folder.write("settings.yaml", text(&folder, "settings.yaml") + &entries);
+    for args in ["exceptions in -s settings.yaml --format csv", "completions bash"] {
+        let mut command = Command::new(PICKET);
+        command.args(args.split(' ')).current_dir(folder.path("."));
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = command.stdout(writer).output().unwrap();
+        assert!(output.status.success(), "{args}: {output:?}");
+    }
 }
