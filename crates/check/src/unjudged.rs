@@ -65,7 +65,9 @@ pub(crate) fn add_gaps(
     }
     if !is_workload && Deployer::of(object.value()).is_none() {
         if pods.is_empty() && !is_built_in_group(&object.gvk.group) {
-            *unseen_pods = operand_namespace(object, namespace).map(String::from);
+            let namespace = if object.is_namespaced { namespace } else { ANYWHERE };
+            let images = images(&object.value()["spec"], false).into_iter();
+            unseen_pods.extend(images.map(|image| (namespace.to_owned(), image.to_owned())));
         }
         let templates = pods.iter().map(|pod| pod.template.clone()).collect_vec();
         if let Some(container) = containers::first_outside(object, &templates) {
@@ -74,23 +76,18 @@ pub(crate) fn add_gaps(
         }
     }
     if answers.iter().any(|it| it.is_unreadable) {
-        *unseen_pods = Some(namespace.to_owned());
+        unseen_pods.push((namespace.to_owned(), String::new()));
     }
 }
 
-/// Where an operator may make pods from a custom resource. One that is outside namespaces counts only
-/// if it names an image, since a single ClusterIssuer would otherwise put every exception in doubt.
-fn operand_namespace<'n>(object: &Object, namespace: &'n str) -> Option<&'n str> {
-    let is_outside = !object.is_namespaced || object.is_scope_guessed && namespace == ANYWHERE;
-    if is_outside { names_image(object.value()).then_some(ANYWHERE) } else { Some(namespace) }
-}
-
-fn names_image(value: &Value) -> bool {
-    let is_image = |key: &str| key == "image" || key.ends_with("Image");
+/// The texts at or below the keys that are named like `image`, from which an operator may make pods.
+fn images(value: &Value, is_below_key: bool) -> Vec<&str> {
+    let is_key = |key: &str| is_below_key || key.contains("image") || key.contains("Image");
     match value {
-        Value::Array(items) => items.iter().any(names_image),
-        Value::Object(map) => map.iter().any(|(key, it)| is_image(key) || names_image(it)),
-        _ => false,
+        Value::String(text) if is_below_key && !text.is_empty() => vec![text],
+        Value::Array(items) => items.iter().flat_map(|it| images(it, is_below_key)).collect(),
+        Value::Object(map) => map.iter().flat_map(|(key, it)| images(it, is_key(key))).collect(),
+        _ => Vec::new(),
     }
 }
 

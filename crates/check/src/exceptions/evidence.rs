@@ -1,7 +1,7 @@
 //! Whether an exception is still needed. Absence is no evidence: that a workload was not seen does
 //! not show that it is gone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use itertools::Itertools;
@@ -141,8 +141,11 @@ impl<'e> Evidence<'e> {
             let file = file.map(|it| format!("; see {it}")).unwrap_or_default();
             Some(format!("a part of the repository that could not be judged may need it{file}"))
         } else {
-            let mut unseen = self.files().flat_map(|files| &files.unseen_pods);
-            let (_, object) = unseen.find(|(namespace, _)| may_apply_in(entry, namespace))?;
+            let names = entry.images().flatten().map(|it| short_name(it.as_str())).chain([UNKNOWN]);
+            let filed =
+                names.flat_map(|name| self.files().flat_map(move |it| it.unseen_pods.get(name)));
+            let (_, object) =
+                filed.flatten().find(|(namespace, _)| may_apply_in(entry, namespace))?;
             Some(format!("{object} may have pods that only a scan can show"))
         }
     }
@@ -152,8 +155,8 @@ impl<'e> Evidence<'e> {
 struct ManifestEvidence<'w> {
     report: &'w Report,
     usage: Usage,
-    /// For each namespace that may get pods which no judgement shows, the first object to blame.
-    unseen_pods: BTreeMap<&'w str, &'w ObjectName>,
+    /// The pods that no judgement shows, by their image's short name: each one's namespace and object.
+    unseen_pods: HashMap<&'w str, Vec<(&'w str, &'w ObjectName)>>,
     /// Built for the first entry that excused nothing, of which most settings have none.
     by_repository: OnceLock<HashMap<String, Vec<&'w Judged>>>,
 }
@@ -164,11 +167,14 @@ const UNKNOWN: &str = "";
 
 impl<'w> ManifestEvidence<'w> {
     fn new(report: &'w Report) -> Self {
-        let (mut usage, mut unseen_pods) = (Usage::default(), BTreeMap::new());
+        let (mut usage, mut unseen_pods) = (Usage::default(), HashMap::<_, Vec<_>>::new());
         for Judged { judgement, .. } in &report.objects {
             usage.add(&judgement.object, judgement);
-            if let Some(namespace) = &judgement.unseen_pods {
-                unseen_pods.entry(&**namespace).or_insert(&judgement.object);
+            for (namespace, image) in &judgement.unseen_pods {
+                unseen_pods
+                    .entry(short_name(image))
+                    .or_default()
+                    .push((&**namespace, &judgement.object));
             }
         }
         Self { report, usage, unseen_pods, by_repository: OnceLock::new() }
@@ -279,6 +285,11 @@ fn has_unknown_image(Judged { judgement, origin }: &Judged) -> bool {
     judgement.is_fragment
         || origin.variables.iter().any(|variable| variable.is_in_identity)
         || judgement.containers.iter().any(|(_, image)| is_stand_in(image))
+}
+
+/// The last part of an image's repository. A custom resource may give the rest in other fields.
+fn short_name(image: &str) -> &str {
+    image.rsplit('/').next().and_then(|name| name.split([':', '@']).next()).unwrap_or(image)
 }
 
 /// Whether no registry could serve an image of this name, so that some tool is meant to replace it.

@@ -25,8 +25,9 @@ pub struct Judgement {
     pub(crate) is_fragment: bool,
     /// Whether the answers leave out a part of the object's pods.
     pub(crate) is_partial: bool,
-    /// The namespace in which the object may have pods of which neither an answer nor a gap tells.
-    pub(crate) unseen_pods: Option<String>,
+    /// The namespace and image of each pod that the object may have, although neither an answer nor
+    /// a gap tells of it. An image that is not known is empty.
+    pub(crate) unseen_pods: Vec<(String, String)>,
 }
 
 impl Judgement {

@@ -165,13 +165,15 @@ fn a_set_stays_while_anything_else_may_need_it() {
 fn a_set_stays_while_an_operator_may_make_pods_that_need_it() {
     let image = "spec: {driver: {image: example.com/agent}}";
     for (file, metadata, spec, args, is_needless) in [
-        ("in/b.yaml", "namespace: ops", "", "", false),
-        ("elsewhere/b.yaml", "namespace: ops", "", "", false),
-        ("in/b.yaml", "namespace: '${NS:=dev}'", "", "", false),
-        ("in/b.yaml", "", "", "--namespace ops", false),
+        ("in/b.yaml", "namespace: ops", image, "", false),
+        ("elsewhere/b.yaml", "namespace: ops", image, "", false),
+        ("in/b.yaml", "namespace: '${NS:=dev}'", image, "", false),
+        ("in/b.yaml", "", image, "--namespace ops", false),
         ("in/b.yaml", "", image, "", false),
+        ("in/b.yaml", "", "spec: {toolImage: {registry: example.com, name: 'agent:1'}}", "", false),
         ("in/b.yaml", "namespace: shop", image, "", true),
-        ("in/b.yaml", "", "", "", true),
+        ("in/b.yaml", "namespace: ops", "spec: {image: example.com/other}", "", true),
+        ("in/b.yaml", "namespace: ops", "spec: {selector: {app: agent}}", "", true),
     ] {
         let resource = format!(
             "{{apiVersion: example.com/v1, kind: Fleet, metadata: {{name: a, {metadata}}}, {spec}}}"
