@@ -2,12 +2,11 @@
 
 use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use itertools::Itertools;
 use picket_check::{ANYWHERE, Coverage, Gap, GapKind, Source};
 use picket_yaml::Position;
-use regex::Regex;
+use regex::regex;
 
 use crate::fields::{entries, parsed};
 use crate::input;
@@ -21,9 +20,6 @@ const LANGUAGES: [&str; 4] = ["cue", "jsonnet", "libsonnet", "tf"];
 /// The endings of a manifest's copy that nothing deploys.
 const COPIES: [&str; 7] = ["bak", "disabled", "example", "old", "orig", "sample", "swp"];
 
-static CONTAINER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)(\bc|C)ontainers?\b").expect("it is valid"));
-
 /// Whether it is a helmfile, or a template or a program that speaks of containers.
 pub(crate) fn may_generate_workloads(file: &Path) -> bool {
     let stem = Path::new(file.file_stem().unwrap_or_default());
@@ -33,7 +29,8 @@ pub(crate) fn may_generate_workloads(file: &Path) -> bool {
     let is_helmfile = (is_template || input::is_manifest(file))
         && (stem.file_prefix().is_some_and(|it| it == "helmfile")
             || file.parent().is_some_and(|it| it.ends_with("helmfile.d")));
-    let has_containers = || input::source(file).is_ok_and(|it| CONTAINER.is_match(&it.text));
+    let word = || regex!(r"(?-u)(\bc|C)ontainers?\b");
+    let has_containers = || input::source(file).is_ok_and(|it| word().is_match(&it.text));
     is_helmfile
         || (is_template || ends_in(&LANGUAGES)) && chart_of(file).is_none() && has_containers()
 }

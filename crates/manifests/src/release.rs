@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use path_clean::clean;
+use regex::regex;
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -107,8 +108,7 @@ impl fmt::Display for Remote {
 
 /// `text` without the user, the password and the query of any URL in it.
 pub(crate) fn without_credentials(text: &str) -> String {
-    let credentials = regex::Regex::new(r#"(://)(?:[^\s"/]*@)?([^\s"?]*)(?:\?[^\s"]*)?"#);
-    credentials.expect("it is valid").replace_all(text, "$1$2").into_owned()
+    regex!(r#"(://)(?:[^\s"/]*@)?([^\s"?]*)(?:\?[^\s"]*)?"#).replace_all(text, "$1$2").into()
 }
 
 /// What `helm dependency build` would add to a chart of this repository.

@@ -1,13 +1,12 @@
 //! Argo CD's Application.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use globset::{Glob, GlobMatcher};
 use itertools::Itertools;
 use picket::FieldPath;
 use picket_yaml as yaml;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::{Map, Value, json};
 
 use super::Declared;
@@ -24,9 +23,6 @@ const TOOLS: [&str; 4] = ["plugin", "helm", "kustomize", "directory"];
 /// The fields of `helm` that are flags of `helm template`.
 const FLAGS: [(&str, &str); 3] =
     [("kubeVersion", "kube-version"), ("apiVersions", "api-versions"), ("namespace", "namespace")];
-
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$(\{[^}]*\}|[0-9$*#@!?-]|(?-u:\w)+)").expect("it is valid"));
 
 /// One source of an Application.
 struct Source<'s> {
@@ -237,7 +233,8 @@ impl Source<'_> {
             name => name.starts_with("ARGOCD_APP_REVISION").then(|| format!("${{{name}}}")),
         };
         let text = scalar(text).unwrap_or_default();
-        VARIABLE.replace_all(&text, |it: &Captures<'_>| value(it).unwrap_or_default()).into()
+        let variable = regex!(r"\$(\{[^}]*\}|[0-9$*#@!?-]|(?-u:\w)+)");
+        variable.replace_all(&text, |it: &Captures<'_>| value(it).unwrap_or_default()).into()
     }
 }
 

@@ -1,10 +1,8 @@
 //! Argo CD's ApplicationSet, as far as it lists its Applications itself.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
 use picket::path;
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 use super::reader::Reader;
@@ -18,9 +16,6 @@ const CHANGES: [&str; 5] = [
     "/kustomize/components",
     "/kustomize/patches",
 ];
-
-static ACTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)\{\{(.*?)\}\}").expect("it is valid"));
 
 impl Reader<'_> {
     pub fn application_set(&mut self) {
@@ -54,7 +49,7 @@ impl Reader<'_> {
         let is_patched = text(&spec["templatePatch"]).is_some_and(|it| it.contains("source"));
         for source in items(&template["sources"]).chain([&template["source"]]) {
             let is_changed = CHANGES.iter().any(|it| source.pointer(it).is_some_and(is_set));
-            let is_own = ACTION.is_match(text(&source["repoURL"]).unwrap_or_default())
+            let is_own = text(&source["repoURL"]).is_some_and(|it| it.contains("{{"))
                 || self.is_own(source) != Some(false);
             if let Some(path) =
                 text(&source["path"]).filter(|_| is_own && (is_changed || is_patched))
@@ -101,12 +96,13 @@ impl Parameters<'_> {
     }
 
     fn fill_in_text(&self, text: &str) -> Option<String> {
-        let values = ACTION.captures_iter(text).map(|action| match self.get(action[1].trim()) {
+        let actions = regex!(r"(?s)\{\{(.*?)\}\}");
+        let values = actions.captures_iter(text).map(|action| match self.get(action[1].trim()) {
             // The older syntax leaves alone what it does not know.
             None if !self.is_go => Some(action[0].to_owned()),
             value => value,
         });
-        let parts = ACTION.split(text).map(|part| Some(part.to_owned()));
+        let parts = actions.split(text).map(|part| Some(part.to_owned()));
         itertools::interleave(parts, values).collect()
     }
 

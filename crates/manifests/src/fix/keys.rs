@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use picket::{FieldPath, Step, path};
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 use crate::fields::{entries, items, names_context, text};
@@ -16,14 +15,6 @@ use crate::render::Renderer;
 /// What charts call these keys, for those that list them nowhere.
 const USUAL_NAMES: [&str; 3] =
     ["containerSecurityContext", "podSecurityContext", "securityContext"];
-
-/// A value that is called a security context, or that stands just after or before that field.
-static IN_TEMPLATE: LazyLock<Regex> = LazyLock::new(|| {
-    let named = r"\.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b";
-    let after = r"securityContext:\s*\{\{[^}]*?\.Values\.([\w.]+)";
-    let before = r"\.Values\.([\w.]+)[\s-]*\}\}\s*securityContext:";
-    Regex::new(&[named, after, before].join("|")).expect("it is valid")
-});
 
 /// The keys for a `chart`. `given` is all that is passed to it, and `own` is the part of that which is to
 /// be edited.
@@ -46,8 +37,14 @@ pub(super) fn of(chart: &Chart, given: &Value, own: &Value, renderer: &Renderer)
 fn in_chart(chart: &Path, at: &FieldPath, renderer: &Renderer, keys: &mut BTreeSet<FieldPath>) {
     let defaults = description(&chart.join("values.yaml"));
     in_values(&defaults, at, keys);
+    // A value that is called a security context, or that stands just after or before that field.
+    let in_template = regex!(
+        r"(?x) \.Values\.((?:\w+\.)*\w*[sS]ecurityContext)\b
+        | securityContext:\s*\{\{[^}]*?\.Values\.([\w.]+)
+        | \.Values\.([\w.]+)[\s-]*\}\}\s*securityContext:"
+    );
     for template in release::files_of(&chart.join("templates")).flat_map(fs::read_to_string) {
-        let named = IN_TEMPLATE.captures_iter(&template).map(|it| it.extract().1);
+        let named = in_template.captures_iter(&template).map(|it| it.extract().1);
         let named = named.map(|[key]| FieldPath(key.split('.').map(Step::from).collect()));
         keys.extend(
             named.filter(|key| key.get_in(&defaults).is_none_or(is_map)).map(|key| at.join(&key)),

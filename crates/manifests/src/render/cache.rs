@@ -2,13 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 use std::{env, io};
 
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 use sha2::{Digest, Sha256};
 
 use super::program::Scratch;
@@ -17,11 +16,6 @@ use crate::fields::{items, scalar, text};
 use crate::memo::Memo;
 use crate::release::{Chart, Remote, description, files_of, is_chart, without_credentials};
 
-/// The end of a chart's name, or its version, if that names one chart for ever.
-static PINNED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)(^|:)v?\d+\.\d+\.\d+([-+_][\w.+-]*)?$|@sha256:\w+$|\d\.tgz$").expect("valid")
-});
-const LOOPBACK: &str = r"(?-u)^oci://(localhost|127(\.\d+){3}|\[::1\])[:/]";
 const HELM_CONFIG: &str = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
 
 /// The charts that have been fetched.
@@ -71,7 +65,7 @@ impl Renderer {
             directory.as_ref().context("there is no home directory; set XDG_CACHE_HOME")?;
         let key = format!("{:.32x}", Sha256::digest(remote.to_string()));
         let entry = directory.join(&key);
-        let is_pinned = PINNED.is_match(&remote.version) || PINNED.is_match(&remote.chart);
+        let is_pinned = is_pinned(&remote.version) || is_pinned(&remote.chart);
         let cached = || {
             let is_fresh = entry.metadata().and_then(|it| it.modified()).ok()? >= *start;
             let chart = directory.join(fs::read_to_string(&entry).ok()?);
@@ -104,6 +98,11 @@ impl Renderer {
     }
 }
 
+/// Whether a version, or the end of a chart's name, names one chart for ever.
+fn is_pinned(text: &str) -> bool {
+    regex!(r"(?-u)(^|:)v?\d+\.\d+\.\d+([-+_][\w.+-]*)?$|@sha256:\w+$|\d\.tgz$").is_match(text)
+}
+
 fn pull(remote: &Remote, scratch: &Scratch) -> anyhow::Result<PathBuf> {
     let [indexes, target] = ["indexes", "chart"].map(|name| scratch.copy_of(name));
     let helm = |verb: &str, arguments: &[String]| {
@@ -130,7 +129,7 @@ fn pull(remote: &Remote, scratch: &Scratch) -> anyhow::Result<PathBuf> {
         helm("pull", &[arguments.clone(), plain, vec!["--".into(), chart.clone()]].concat())
     };
     // As for Docker, a registry on this machine needs no TLS.
-    let is_near = || Regex::new(LOOPBACK).expect("it is valid").is_match(&chart);
+    let is_near = || regex!(r"(?-u)^oci://(localhost|127(\.\d+){3}|\[::1\])[:/]").is_match(&chart);
     match pull(remote.is_plain_http) {
         Err(_) if !remote.is_plain_http && is_near() => pull(true)?,
         result => result?,

@@ -7,7 +7,7 @@ use std::path::Path;
 use itertools::Itertools;
 use picket::quote::printable;
 use picket_yaml::{self as yaml, Class, KUSTOMIZATION_FILES};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::Job;
@@ -20,13 +20,6 @@ const KEPT: usize = 400;
 /// A value of this length is in no message by chance.
 const LONG_VALUE: usize = 20;
 const HIDDEN: &str = "***";
-/// What a chart has written itself, and a word. An expression with a literal may be a value's, by `tpl`.
-const PIECE: &str = r#"(?x) at\ <[^>"`\d]*> | (executing|<include)\ "[\w./-]+" | \.Values(\.\w+)+
-    | [\w./-]+/(templates/[\w./-]+|[\w.-]+\.json) | [\p{Alphabetic}\pN]+"#;
-/// The text that a chart has given to `tpl`, which Helm quotes before it gives the cause.
-const TPL_TEXT: &str = r#"(<tpl|execution for|parse template) "([^"\\]|\\.)*""#;
-/// From where the programs' errors start to quote a whole document.
-const QUOTE: &str = r#"(?s)(map\[[^\]]*:|\{"|\{\{| from \[|!!\w|\\n).*"#;
 /// Kustomize says this once for each Kustomization on the way to the one that fails.
 const ON_THE_WAY: &str = "accumulating resources: ";
 /// In an object or a Kustomization, what is under these keys may be secret.
@@ -55,8 +48,12 @@ impl Job<'_> {
         };
         let error = lines.filter(is_kept).join("\n").replace("`\n`", "...");
         let error = error.split_once(": ")?.1.rsplit(ON_THE_WAY).next()?;
-        let error = regex(TPL_TEXT).replace_all(error, r#"$1 "...""#);
-        let error = without_credentials(&regex(QUOTE).replace(&error, "..."));
+        // Helm quotes the text that a chart has given to `tpl`, before it gives the cause.
+        let tpl_text = regex!(r#"(<tpl|execution for|parse template) "([^"\\]|\\.)*""#);
+        let error = tpl_text.replace_all(error, r#"$1 "...""#);
+        // From here on, the programs quote a whole document.
+        let quote = regex!(r#"(?s)(map\[[^\]]*:|\{"|\{\{| from \[|!!\w|\\n).*"#);
+        let error = without_credentials(&quote.replace(&error, "..."));
         let mut error = self.hide_values(error).split_whitespace().join(" ");
         if error.len() > 2 * KEPT {
             let ends = [KEPT, error.len() - KEPT].map(|at| error.ceil_char_boundary(at));
@@ -84,7 +81,12 @@ impl Job<'_> {
         }
         let shown =
             |it: &Captures<'_>| if secret.contains(&it[0]) { HIDDEN } else { &it[0] }.to_owned();
-        regex(PIECE).replace_all(&message, shown).into()
+        // What a chart has written itself, or a word. An expression with a literal may be a value's, by `tpl`.
+        let piece = regex!(
+            r#"(?x) at\ <[^>"`\d]*> | (executing|<include)\ "[\w./-]+" | \.Values(\.\w+)+
+            | [\w./-]+/(templates/[\w./-]+|[\w.-]+\.json) | [\p{Alphabetic}\pN]+"#
+        );
+        piece.replace_all(&message, shown).into()
     }
 
     fn collect_from(&self, file: &Path, values: &mut Vec<String>) {
@@ -121,10 +123,6 @@ fn values_of(recipe: &Recipe) -> Vec<String> {
     }
     collect(&texts.into(), true, &mut values);
     values
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("it is valid")
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
