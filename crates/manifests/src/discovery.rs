@@ -208,7 +208,7 @@ impl Discovery {
 
     /// Renders the waiting recipes that are due, and tells whether there were any.
     fn render(&mut self, search: &Search<'_>, is_due: fn(&Relevance, &Resolved) -> bool) -> bool {
-        let workspace @ Workspace { names, .. } = search.workspace;
+        let workspace = search.workspace;
         let due = Vec::from_iter(self.recipes.extract_if(.., |it| is_due(&self.relevance, it)));
         let (is_any, has_deployers) = (!due.is_empty(), !self.relevance.written.is_empty());
         // Equal recipes share an output, and no thread is to sit waiting for another's.
@@ -216,11 +216,7 @@ impl Discovery {
         distinct.into_par_iter().with_max_len(1).for_each(|it| _ = workspace.output(it));
 
         let results = due.into_par_iter().map(|resolved| {
-            let root = resolved.root();
-            let result = match workspace.output(&resolved) {
-                Ok(text) => Ok(Arc::new(Rendering::new(resolved, text, names))),
-                Err(error) => Err(Failure::of_recipe(&resolved, &error, names)),
-            };
+            let (root, result) = (resolved.root(), workspace.rendering(resolved).map(Arc::new));
             let matters =
                 |it: &&Arc<Rendering>| has_deployers || Deployer::may_occur_in(&it.source.text);
             let read = |it: &Arc<Rendering>| objects::read(&it.source.text, Some(it), &root);
@@ -230,7 +226,7 @@ impl Discovery {
             self.take_in(search, objects);
             match result {
                 Ok(rendering) => self.outcomes.all.push((root, Ok(rendering))),
-                Err(failure) => self.fail(root, failure),
+                Err(failure) => self.fail(root, *failure),
             }
         }
         is_any

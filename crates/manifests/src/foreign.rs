@@ -4,15 +4,15 @@ use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use picket_check::{ANYWHERE, Coverage, Gap, GapKind, Source};
+use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, Source};
 use picket_yaml::Position;
 use regex::regex;
 
 use crate::fields::{entries, parsed};
 use crate::input;
-use crate::manifests::Manifests;
 use crate::release::{chart_of, description, is_chart};
 use crate::unit::{Rendering, Unit};
+use crate::workspace::Workspace;
 
 const GENERATED: &str = "what other programs, such as Jsonnet and helmfile, make of their own \
     files; pipe their output into picket check";
@@ -35,65 +35,64 @@ pub(crate) fn may_generate_workloads(file: &Path) -> bool {
         || (is_template || ends_in(&LANGUAGES)) && chart_of(file).is_none() && has_containers()
 }
 
-impl Manifests {
-    /// Says what such files may hide.
-    pub(crate) fn add_foreign_gaps(&self, coverage: &mut Coverage) {
-        let names = &self.workspace.names;
-        let start = |file: &PathBuf| Some(names.at((file.clone(), Position::START)));
-        if let Some(file) = self.generators.iter().min() {
-            coverage.add(Gap::new(GapKind::NotJudged, GENERATED).hiding(ANYWHERE), start(file));
-        }
-        let plain = self.units.iter().filter_map(|unit| match unit {
-            Unit::Plain(source, file) => Some((file.as_ref()?, source)),
-            Unit::Rendered(..) => None,
-        });
-        let (namespace, fact) = self.workspace.options.namespace();
-        for (chart, file) in self.unused_values(plain).into_iter().unique_by(|it| &it.0.name) {
-            let message = format!(
-                "the chart {} has its default values, since nothing in the input gives it those of this file",
-                chart.name
-            );
-            let gap = Gap::new(GapKind::Assumed, message).hiding(fact.or_anywhere(namespace));
-            coverage.add(gap, start(file));
-        }
+/// What the `generators`, and the plain `units` that may be a chart's values, may hide.
+pub(crate) fn gaps(
+    Workspace { names, options, .. }: &Workspace,
+    units: &[Unit],
+    generators: &[PathBuf],
+) -> Vec<(Gap, Option<FilePosition>)> {
+    let generated = Gap::new(GapKind::NotJudged, GENERATED).hiding(ANYWHERE);
+    let mut gaps = Vec::from_iter(generators.iter().min().map(|file| (generated, file)));
+    let plain = units.iter().filter_map(|unit| match unit {
+        Unit::Plain(source, file) => Some((file.as_ref()?, source)),
+        Unit::Rendered(..) => None,
+    });
+    let (namespace, fact) = options.namespace();
+    for (chart, file) in unused_values(units, plain).into_iter().unique_by(|it| &it.0.name) {
+        let message = format!(
+            "the chart {} has its default values, since nothing in the input gives it those of this file",
+            chart.name
+        );
+        gaps.push((Gap::new(GapKind::Assumed, message).hiding(fact.or_anywhere(namespace)), file));
     }
+    let start = |file: &PathBuf| Some(names.at((file.clone(), Position::START)));
+    gaps.into_iter().map(|(gap, file)| (gap, start(file))).collect()
+}
 
-    /// Each chart that nothing deploys, with each of the `unused` files that may be values for it. Such
-    /// a file is in no other chart, and the chart has at least half of its keys.
-    pub(crate) fn unused_values<'f>(
-        &self,
-        unused: impl Iterator<Item = (&'f PathBuf, impl Borrow<Source>)>,
-    ) -> Vec<(&Rendering, &'f PathBuf)> {
-        let renderings = self.units.iter().filter_map(Unit::rendering);
-        let charts = renderings
-            .filter(|it| it.resolved.declaration.is_none() && it.resolved.recipe.is_chart());
-        let defaults =
-            |it: &Rendering| description(&it.resolved.recipe.directory.join("values.yaml"));
-        let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
-        let mut found = Vec::new();
-        if charts.is_empty() {
-            return found;
-        }
-        for (file, source) in unused {
-            let text = &source.borrow().text;
-            // Manifests are not parsed again. Values may hold objects too, but not at their top.
-            if text.lines().any(|it| it.starts_with("apiVersion:")) {
-                continue;
-            }
-            let home = file.ancestors().find(|it| is_chart(it));
-            // By convention, those are only for the chart's own tests.
-            if home.is_some_and(|it| file.starts_with(it.join("ci"))) {
-                continue;
-            }
-            let values = parsed(text);
-            let fitting = charts.iter().filter(|(chart, defaults)| {
-                let known = entries(&values).filter(|(key, _)| defaults.get(key).is_some()).count();
-                home.is_none_or(|it| it == chart.resolved.recipe.directory)
-                    && known > 0
-                    && 2 * known >= entries(&values).count()
-            });
-            found.extend(fitting.map(|(chart, _)| (*chart, file)));
-        }
-        found
+/// Each chart that nothing deploys, with each of the `unused` files that may be values for it. Such
+/// a file is in no other chart, and the chart has at least half of its keys.
+pub(crate) fn unused_values<'f>(
+    units: &'f [Unit],
+    unused: impl Iterator<Item = (&'f PathBuf, impl Borrow<Source>)>,
+) -> Vec<(&'f Rendering, &'f PathBuf)> {
+    let renderings = units.iter().filter_map(Unit::rendering);
+    let charts =
+        renderings.filter(|it| it.resolved.declaration.is_none() && it.resolved.recipe.is_chart());
+    let defaults = |it: &Rendering| description(&it.resolved.recipe.directory.join("values.yaml"));
+    let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
+    let mut found = Vec::new();
+    if charts.is_empty() {
+        return found;
     }
+    for (file, source) in unused {
+        let text = &source.borrow().text;
+        // Manifests are not parsed again. Values may hold objects too, but not at their top.
+        if text.lines().any(|it| it.starts_with("apiVersion:")) {
+            continue;
+        }
+        let home = file.ancestors().find(|it| is_chart(it));
+        // By convention, those are only for the chart's own tests.
+        if home.is_some_and(|it| file.starts_with(it.join("ci"))) {
+            continue;
+        }
+        let values = parsed(text);
+        let fitting = charts.iter().filter(|(chart, defaults)| {
+            let known = entries(&values).filter(|(key, _)| defaults.get(key).is_some()).count();
+            home.is_none_or(|it| it == chart.resolved.recipe.directory)
+                && known > 0
+                && 2 * known >= entries(&values).count()
+        });
+        found.extend(fitting.map(|(chart, _)| (*chart, file)));
+    }
+    found
 }

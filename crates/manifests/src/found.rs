@@ -16,6 +16,7 @@ use crate::recipe::Resolved;
 use crate::render::Unavailable;
 use crate::trace;
 use crate::unit::{Rendering, Unit};
+use crate::workspace::Workspace;
 
 const LONE_COMPONENT: &str =
     "a Component that no Kustomization in the input includes, and that does not render alone";
@@ -97,7 +98,7 @@ impl Failure {
         Self::at(object, unrendered(&object.title(), cause, target), names)
     }
 
-    pub fn of_recipe(resolved: &Resolved, error: &anyhow::Error, names: &Names) -> Self {
+    fn of_recipe(resolved: &Resolved, error: &anyhow::Error, names: &Names) -> Self {
         let Resolved { recipe, declaration, tree, own_files, .. } = resolved;
         let own = if recipe.is_chart() { recipe.directory.clone() } else { resolved.own_file() };
         let changer = declaration.as_ref().filter(|_| recipe.changes_kustomization());
@@ -116,6 +117,16 @@ impl Failure {
         };
         let declared_in = declaration.iter().flat_map(|it| it.reading.files.clone()).collect();
         Self { name, cause, may_use: own_files.clone(), declared_in }
+    }
+}
+
+impl Workspace {
+    /// The output of a recipe, or what a report says of its lack.
+    pub fn rendering(&self, resolved: Resolved) -> Result<Rendering, Box<Failure>> {
+        match self.output(&resolved) {
+            Ok(text) => Ok(Rendering::new(resolved, text, &self.names)),
+            Err(error) => Err(Failure::of_recipe(&resolved, &error, &self.names).into()),
+        }
     }
 }
 

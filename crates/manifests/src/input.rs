@@ -10,8 +10,6 @@ use picket_check::{InputError, Source};
 use picket_yaml::{KUSTOMIZATION_FILES, LARGEST_TEXT};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::foreign::may_generate_workloads;
-
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -28,13 +26,13 @@ pub(crate) struct Finder<F> {
     /// Links can lead to one directory in very many ways.
     seen: HashSet<PathBuf>,
     hidden: Vec<PathBuf>,
-    /// The files on the way from which other programs may make workloads.
-    pub generators: Vec<PathBuf>,
+    /// Every file in the directories, whatever it is called.
+    pub met: Vec<PathBuf>,
 }
 
 impl<F: Fn(&Path) -> bool> Finder<F> {
     pub fn skipping(skip: F) -> Self {
-        Self { skip, seen: HashSet::new(), hidden: Vec::new(), generators: Vec::new() }
+        Self { skip, seen: HashSet::new(), hidden: Vec::new(), met: Vec::new() }
     }
 
     /// Each file once, in the order given and then by name. A named file counts whatever it is called.
@@ -77,8 +75,8 @@ impl<F: Fn(&Path) -> bool> Finder<F> {
             self.hidden.push(path.to_owned());
             return false;
         }
-        if entry.file_type().is_file() && may_generate_workloads(path) && !(self.skip)(path) {
-            self.generators.extend(path.canonicalize());
+        if entry.file_type().is_file() && !(self.skip)(path) {
+            self.met.push(path.to_owned());
         }
         (is_directory || is_manifest(path)) && self.takes(path)
     }

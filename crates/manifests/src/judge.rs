@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use picket_check::{
-    ANYWHERE, Coverage, Fact, Gap, GapKind, InputError, Judged, Policies, Report, Stream,
-    judge_streams,
+    Coverage, Fact, Gap, GapKind, InputError, Judged, Policies, Report, Stream, judge_streams,
 };
 use picket_yaml::may_hold_objects;
 use rayon::prelude::*;
@@ -53,13 +52,7 @@ impl Manifests {
         if self.refuses_unrendered {
             report.coverage.refuse_unrendered();
         }
-        for directory in self.hidden.iter().map(|it| it.display()) {
-            let message = format!(
-                "the hidden directory {directory} holds manifests, and was not searched; name it to check them"
-            );
-            report.coverage.add(Gap::new(GapKind::NotJudged, message).hiding(ANYWHERE), None);
-        }
-        self.add_foreign_gaps(&mut report.coverage);
+        self.gaps.iter().cloned().for_each(|(gap, place)| report.coverage.add(gap, place));
         if !report.objects.is_empty() && report.rows().next().is_none() {
             report.coverage.add(Gap::new(GapKind::NotJudged, NOTHING_JUDGED), None);
         }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use itertools::{Either, Itertools};
-use picket_check::{InputError, Options, Source};
+use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, InputError, Options, Source};
 use rayon::prelude::*;
 
 use crate::discovery::Search;
-use crate::foreign::may_generate_workloads;
+use crate::foreign::{self, may_generate_workloads};
 use crate::found::{Failure, Found};
 use crate::input::{self, STDIN};
 use crate::names::Excluded;
@@ -41,10 +41,8 @@ pub struct Manifests {
     pub(crate) listed: HashSet<PathBuf>,
     pub(crate) unreadable: Vec<InputError>,
     pub(crate) refuses_unrendered: bool,
-    /// The hidden directories that hold manifests, and were not searched.
-    pub(crate) hidden: Vec<PathBuf>,
-    /// The files that no rendering uses, and from which other programs may make workloads.
-    pub(crate) generators: Vec<PathBuf>,
+    /// What else may hold workloads, and is not judged.
+    pub(crate) gaps: Vec<(Gap, Option<FilePosition>)>,
 }
 
 impl Manifests {
@@ -58,11 +56,18 @@ impl Manifests {
         // A commit hook names single files, and whatever deploys them may be anywhere.
         let is_hook = paths.iter().any(|path| path != STDIN && path.is_file());
         let is_excluded = |path: &Path| excluded.contains(workspace.names.of(path).as_ref());
-        let generators = std::mem::take(&mut finder.generators);
+        let generators = those(&finder.met, may_generate_workloads);
         let mut manifests = Self::of_files(&workspace, files, generators, is_hook, &is_excluded);
         manifests.unreadable.splice(..0, unreadable);
         manifests.refuses_unrendered = !allows_unrendered;
-        manifests.hidden = finder.hidden_with_manifests();
+        let hidden = finder.hidden_with_manifests().into_iter().map(|directory| {
+            let message = format!(
+                "the hidden directory {} holds manifests, and was not searched; name it to check them",
+                directory.display()
+            );
+            (Gap::new(GapKind::NotJudged, message).hiding(ANYWHERE), None)
+        });
+        manifests.gaps.splice(..0, hidden);
         Ok(manifests)
     }
 
@@ -103,17 +108,8 @@ impl Manifests {
         });
         let (unreadable, mut units): (_, Vec<_>) = plain.partition_map(Either::from);
         units.extend(rendered);
-        let (workspace, hidden) = (workspace.clone(), Vec::new());
-        Self {
-            workspace,
-            units,
-            failures,
-            listed,
-            unreadable,
-            refuses_unrendered: false,
-            hidden,
-            generators,
-        }
+        let (gaps, workspace) = (foreign::gaps(workspace, &units, &generators), workspace.clone());
+        Self { workspace, units, failures, listed, unreadable, refuses_unrendered: false, gaps }
     }
 
     /// Each file that nothing renders, and each rendering. An origin's `read_at` is an index here.

@@ -75,6 +75,15 @@ impl Recipe {
         if let Content::Chart(_, release) = &self.content { Some(release) } else { None }
     }
 
+    /// The same, with a change to its release if it has one.
+    pub fn with_release(&self, change: impl FnOnce(&mut Release)) -> Self {
+        let mut recipe = self.clone();
+        if let Content::Chart(_, release) = &mut recipe.content {
+            change(release);
+        }
+        recipe
+    }
+
     pub fn is_chart(&self) -> bool {
         self.release().is_some()
     }

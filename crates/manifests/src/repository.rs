@@ -129,6 +129,20 @@ impl Repository {
     }
 }
 
+/// The files below `top`, apart from those that the patterns in each `ignore_file` name. A directory for
+/// which `is_unit` holds is listed in place of its files.
+pub(crate) fn walk(top: &Path, ignore_file: &[&str], is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let mut walk = WalkBuilder::new(top);
+    walk.standard_filters(false).parents(true);
+    ignore_file.iter().for_each(|name| _ = walk.add_custom_ignore_filename(name));
+    walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
+        let is_in_unit = entry.depth() > 1 && entry.path().parent().is_some_and(is_unit);
+        entry.file_name() != ".git" && !is_in_unit
+    });
+    let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
+    paths.filter(|it| !it.is_dir() || is_unit(it)).collect()
+}
+
 /// The canonical paths of those that are `wanted` by the names that they have.
 pub(crate) fn those(paths: &[PathBuf], wanted: fn(&Path) -> bool) -> Vec<PathBuf> {
     paths.iter().filter(|path| wanted(path)).flat_map(|path| path.canonicalize()).collect()

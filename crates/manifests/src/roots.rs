@@ -3,11 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
-
 use crate::recipe::{Content, Recipe, Resolved};
 use crate::release::{CHART_FILE, Chart, chart_of};
-use crate::repository::Repository;
+use crate::repository::{Repository, walk};
 
 /// The roots that any of `files` may be a part of. It gives the files that they deploy too.
 pub(crate) fn roots(
@@ -42,9 +40,8 @@ pub(crate) fn roots(
 
 /// The files that the Kustomizations in or below `top` use, wherever those are.
 pub(crate) fn used_below(top: &Path, repository: &Repository) -> Vec<PathBuf> {
-    let entries =
-        WalkDir::new(top).into_iter().filter_entry(|it| it.file_name() != ".git").flatten();
-    let directories = entries.filter(|it| it.file_type().is_dir()).map(DirEntry::into_path);
-    let recipes = directories.map(|it| Recipe::bare(it, Content::Kustomization));
+    let files = walk(top, &[], |_| false);
+    let directories = BTreeSet::from_iter(files.iter().filter_map(|it| it.parent()));
+    let recipes = directories.into_iter().map(|it| Recipe::bare(it.into(), Content::Kustomization));
     recipes.flat_map(|it| it.resolve(None, repository).own_files).collect()
 }

@@ -66,6 +66,11 @@ impl Resolved {
 }
 
 impl Unit {
+    /// A rendering of which every object is reported.
+    pub fn whole(rendering: Rendering) -> Self {
+        Self::Rendered(rendering.into(), BTreeSet::new())
+    }
+
     pub fn source(&self) -> &Source {
         match self {
             Self::Plain(source, _) => source,

@@ -10,12 +10,13 @@ use regex::{Captures, regex};
 use serde_json::{Map, Value, json};
 
 use super::Declared;
-use super::reader::{Reader, Result, assignment, service_account, texts, walk};
+use super::reader::{Reader, Result, assignment, service_account, texts};
 use crate::fields::{entries, is_set, items, picked, scalar, text};
 use crate::input;
 use crate::kustomization::Kustomization;
 use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
+use crate::repository::walk;
 
 /// Argo CD passes over a file that holds this.
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";

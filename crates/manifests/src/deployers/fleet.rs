@@ -10,16 +10,25 @@ use picket_yaml as yaml;
 use serde_json::{Value, json};
 
 use super::Declared;
-use super::reader::{Reader, Result, service_account, texts, walk};
+use super::reader::{Reader, Result, service_account, texts};
 use crate::fields::{is_set, items, picked, scalar, text};
 use crate::input::is_manifest;
 use crate::objects::{FLEET_FILES, is_fleet_file};
 use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
+use crate::repository::walk;
 
 /// The bundle's options, and then those that a target changes.
 #[derive(Clone, Copy)]
 struct Options<'o>([&'o Value; 2]);
+
+/// What a bundle has beside its options. A HelmOp has neither.
+#[derive(Clone, Copy)]
+struct Home<'h> {
+    directory: Option<&'h Path>,
+    /// The `spec` of its GitRepo. Null if none is known.
+    git_repo: &'h Value,
+}
 
 impl<'o> Options<'o> {
     fn all(self, pointer: &str) -> impl Iterator<Item = &'o Value> {
@@ -38,49 +47,45 @@ impl Reader<'_> {
             self.paths.push(directory.to_owned());
             return self.fail("its file cannot be read");
         }
-        self.targets(bundle, directory, &path![]);
+        let git_repo = self.object.git_repo.as_ref().map_or(&Value::Null, |it| &it.value["spec"]);
+        self.bundle_in(directory, bundle, git_repo);
     }
 
-    pub fn bundle_without_options(&mut self, directory: &Path) {
-        self.targets(&Value::Null, directory, &path![]);
-    }
-
-    pub fn helm_op(&mut self) {
-        let spec = &self.object.value["spec"];
-        match names_chart(&spec["helm"]) {
-            true => self.targets(spec, self.file.parent().unwrap_or(self.file), &path!["spec"]),
-            false => self.fail("it names no chart"),
-        }
-    }
-
-    /// Unlike a bundle, it has no files.
-    fn is_helm_op(&self) -> bool {
-        self.object.kind() == "HelmOp"
-    }
-
-    /// `bundle` has the options, and is at `at` in the object.
-    fn targets(&mut self, bundle: &Value, directory: &Path, at: &FieldPath) {
-        let targets =
-            Vec::from_iter(["targets", "targetCustomizations"].into_iter().flat_map(|key| {
-                items(&bundle[key])
-                    .enumerate()
-                    .map(move |(index, it)| (it, at.join(&path![key, index])))
-            }));
-        // A cluster gets the first target that it matches, and an empty selector matches all. A
-        // GitRepo adds targets of its own, which a HelmOp does not.
-        let are_all = self.is_helm_op() && !targets.is_empty();
-        if !are_all && targets.iter().all(|(target, _)| target["clusterSelector"] != json!({})) {
-            self.add(|it| it.target(Options([bundle, &Value::Null]), directory, at.clone(), None));
+    pub fn bundle_in(&mut self, directory: &Path, bundle: &Value, git_repo: &Value) {
+        let (home, targets) =
+            (Home { directory: Some(directory), git_repo }, targets(bundle, &path![]));
+        // A cluster gets the first target that it matches, and an empty selector matches all. The
+        // GitRepo's own targets get the bundle as it is.
+        if targets.iter().all(|(target, _)| target["clusterSelector"] != json!({})) {
+            self.add(|it| it.target(Options([bundle, &Value::Null]), home, path![], None));
         }
         // The bases and patches of the targets' Kustomizations are not meant to be deployed alone.
         if targets.iter().any(|(it, _)| is_set(&it["kustomize"]["dir"]) || names_chart(&it["helm"]))
         {
             self.reading.declared.retain(|it| !matches!(it.recipe.content, Content::Plain(..)));
         }
+        self.add_targets(bundle, home, targets);
+    }
+
+    pub fn helm_op(&mut self) {
+        let (mut spec, at) = (self.object.value["spec"].clone(), path!["spec"]);
+        if !names_chart(&spec["helm"]) {
+            return self.fail("it names no chart");
+        }
+        spec["name"] = self.object.name().into();
+        let (home, targets) =
+            (Home { directory: None, git_repo: &Value::Null }, targets(&spec, &at));
+        if targets.is_empty() {
+            self.add(|it| it.target(Options([&spec, &Value::Null]), home, at, None));
+        }
+        self.add_targets(&spec, home, targets);
+    }
+
+    fn add_targets(&mut self, bundle: &Value, home: Home<'_>, targets: Vec<(&Value, FieldPath)>) {
         for (index, (target, at)) in targets.into_iter().enumerate() {
             let name = scalar(&target["name"]).unwrap_or(format!("target{index:03}"));
             if target["doNotDeploy"] != true {
-                self.add(|it| it.target(Options([bundle, target]), directory, at, Some(name)));
+                self.add(|it| it.target(Options([bundle, target]), home, at, Some(name)));
             }
         }
     }
@@ -88,24 +93,20 @@ impl Reader<'_> {
     fn target(
         &mut self,
         options: Options<'_>,
-        directory: &Path,
+        home @ Home { git_repo, .. }: Home<'_>,
         at: FieldPath,
         name: Option<String>,
     ) -> Result<Declared> {
-        let kustomization = self.path(directory, options.text("/kustomize/dir").unwrap_or("."));
-        let kustomization = kustomization
-            .filter(|it| !self.is_helm_op() && it.join("kustomization.yaml").is_file());
-        let mut recipe = match (self.fleet_chart(options, directory)?, kustomization) {
+        let kustomization = self.in_home(home, options.text("/kustomize/dir").unwrap_or("."));
+        let kustomization = kustomization.filter(|it| it.join("kustomization.yaml").is_file());
+        let mut recipe = match (self.fleet_chart(options, home)?, kustomization) {
             (Some(chart), kustomization) => {
-                let release = self.release(options, directory)?;
+                let release = self.release(options, home)?;
                 self.installing(chart, Release { kustomization, ..release })
             }
             (None, Some(kustomization)) => Recipe::bare(kustomization, Content::Kustomization),
-            (None, None) => self.plain(options, directory)?,
+            (None, None) => self.plain(options, home.directory.ok_or("it names no chart")?)?,
         };
-        let git_repo = self.object.git_repo.as_deref().unwrap_or(self.object);
-        let git_repo =
-            if git_repo.kind() == "GitRepo" { &git_repo.value["spec"] } else { &Value::Null };
         let forced = text(&git_repo["targetNamespace"]).or(options.text("/namespace"));
         recipe.metadata.extend(forced.map(|it| ("namespace".into(), it.into())));
         recipe.namespace = forced.or(options.text("/defaultNamespace")).map(String::from);
@@ -116,11 +117,19 @@ impl Reader<'_> {
         Ok(Declared { recipe, variant, patches: None, values: Some(at.key("helm").key("values")) })
     }
 
-    fn fleet_chart(&self, options: Options<'_>, top: &Path) -> Result<Option<Chart>> {
+    fn in_home(&self, home: Home<'_>, name: &str) -> Option<PathBuf> {
+        self.path(home.directory?, name)
+    }
+
+    fn fleet_chart(&self, options: Options<'_>, home: Home<'_>) -> Result<Option<Chart>> {
         let [repository, chart] = ["/helm/repo", "/helm/chart"].map(|it| options.text(it));
         let version = options.all("/helm/version").last().unwrap_or(&Value::Null);
         let remote = Remote::new(repository.unwrap_or(""), chart.unwrap_or(""), version);
-        match (repository, chart, self.path(top, chart.unwrap_or(".")).filter(|it| is_chart(it))) {
+        match (
+            repository,
+            chart,
+            self.in_home(home, chart.unwrap_or(".")).filter(|it| is_chart(it)),
+        ) {
             (None, _, Some(local)) => Ok(Some(Chart::Local(local))),
             (None, None, None) => Ok(None),
             (None, Some(url), None) if !url.contains("://") || url.contains("::") => {
@@ -130,9 +139,8 @@ impl Reader<'_> {
         }
     }
 
-    fn release(&mut self, options: Options<'_>, top: &Path) -> Result<Release> {
-        let name = options.text("/helm/releaseName").or(options.text("/name"));
-        let name = name.or(self.is_helm_op().then(|| self.object.name())).map(Into::into);
+    fn release(&mut self, options: Options<'_>, home: Home<'_>) -> Result<Release> {
+        let name = options.text("/helm/releaseName").or(options.text("/name")).map(Into::into);
         let mut release = Release { name, skips_tests: true, ..Release::default() };
         for (layer, helm) in options.0.iter().map(|it| &it["helm"]).enumerate() {
             release.values.extend(self.values(&helm["values"]));
@@ -140,7 +148,7 @@ impl Reader<'_> {
             let files = items(&helm["valuesFiles"]).filter(|_| layer > 0 || names_chart(helm));
             for name in files.filter_map(text) {
                 let missing = || format!("its values file {name} is not in this repository");
-                release.values.push(Values::File(self.path(top, name).ok_or_else(missing)?));
+                release.values.push(Values::File(self.in_home(home, name).ok_or_else(missing)?));
             }
             if is_set(&helm["templateValues"]) {
                 self.fail("its templateValues depend on the cluster");
@@ -201,6 +209,14 @@ impl Reader<'_> {
         let content = Content::Plain(files.into_values().collect());
         Ok(Recipe { transformations, ..Recipe::bare(directory.into(), content) })
     }
+}
+
+/// Each with its place in the object, which has the `bundle` at `at`.
+fn targets<'b>(bundle: &'b Value, at: &FieldPath) -> Vec<(&'b Value, FieldPath)> {
+    let lists = ["targets", "targetCustomizations"].map(|key| {
+        items(&bundle[key]).enumerate().map(move |(index, it)| (it, at.join(&path![key, index])))
+    });
+    lists.into_iter().flatten().collect()
 }
 
 fn names_chart(helm: &Value) -> bool {

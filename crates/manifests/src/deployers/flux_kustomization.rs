@@ -7,11 +7,12 @@ use picket_check::{Gap, GapKind};
 use serde_json::{Value, json};
 
 use super::Declared;
-use super::reader::{Data, Reader, Result, texts, walk};
+use super::reader::{Data, Reader, Result, texts};
 use crate::fields::{entries, items, picked, scalar, text};
 use crate::kustomization::Kustomization;
 use crate::recipe::{Content, Recipe};
 use crate::render::Variables;
+use crate::repository::walk;
 
 /// Other tools' configuration, which Flux leaves out of every source.
 const NO_MANIFESTS: &str = ".circleci .drone.yml .flux.yaml .github .gitlab-ci.yml .goreleaser.yml \

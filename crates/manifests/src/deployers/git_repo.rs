@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use globset::Glob;
 use itertools::Itertools;
+use serde_json::Value;
 
-use super::reader::{Reader, Result, walk};
+use super::reader::{Reader, Result};
 use crate::fields::{is_set, items, text};
 use crate::objects::{self, FLEET_FILES, Object, is_fleet_file};
+use crate::repository::walk;
 
 impl Reader<'_> {
     pub fn git_repo(&mut self) {
@@ -56,7 +58,7 @@ impl Reader<'_> {
             self.reading.bundles.extend(bundles.map(|it| it.deployed_by(git_repo)));
         }
         if FLEET_FILES.iter().all(|name| !top.join(name).exists()) {
-            self.bundle_without_options(top);
+            self.bundle_in(top, &Value::Null, &git_repo.value["spec"]);
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ use picket::FieldPath;
 use picket_check::Gap;
 
 use crate::objects::{Object, Objects};
-use crate::recipe::{Content, Recipe, Resolved};
+use crate::recipe::{Recipe, Resolved};
 use crate::repository::Repository;
 use reader::Reader;
 
@@ -98,9 +98,8 @@ pub(crate) fn read(object: &Object, repository: &Repository, objects: &Objects) 
     // A schema may require what is left out, or refuse a variable in the place of a number.
     let is_partial = reading.is_partial();
     for declared in reading.declared.iter_mut().filter(|_| is_partial) {
-        if let Content::Chart(_, release) = &mut declared.recipe.content {
-            release.flags.push("--skip-schema-validation".into());
-        }
+        declared.recipe =
+            declared.recipe.with_release(|it| it.flags.push("--skip-schema-validation".into()));
     }
     reading.into()
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ignore::WalkBuilder;
 use path_clean::clean;
 use picket_check::gitops::CIPHERTEXT;
 use picket_check::{ANYWHERE, Gap, GapKind};
@@ -158,20 +157,6 @@ impl Reader<'_> {
         self.paths.extend(found.clone());
         found.ok_or_else(|| format!("its path {path:?} is not in this repository"))
     }
-}
-
-/// The files below `top`, apart from those that the patterns in each `ignore_file` name. A directory for
-/// which `is_unit` holds is listed in place of its files.
-pub(super) fn walk(top: &Path, ignore_file: &[&str], is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
-    let mut walk = WalkBuilder::new(top);
-    walk.standard_filters(false).parents(true);
-    ignore_file.iter().for_each(|name| _ = walk.add_custom_ignore_filename(name));
-    walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-        let is_in_unit = entry.depth() > 1 && entry.path().parent().is_some_and(is_unit);
-        entry.file_name() != ".git" && !is_in_unit
-    });
-    let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
-    paths.filter(|it| !it.is_dir() || is_unit(it)).collect()
 }
 
 /// The texts under some keys. One that is unset is empty.

@@ -12,23 +12,21 @@ mod keys;
 mod proof;
 mod values;
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::collections::HashSet;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use picket_check::fix::{self, Plan};
 use picket_check::{Judged, Objection, Policies, Report, Source};
 use picket_yaml::{self as yaml, Splice};
 use rayon::prelude::*;
 
 use crate::discovery::Search;
+use crate::foreign::unused_values;
 use crate::found::{Failure, Found};
 use crate::input;
 use crate::manifests::Manifests;
-use crate::recipe::Content;
 use crate::release::Values;
 use crate::unit::{Rendering, Unit};
-use crate::workspace::Workspace;
 use holder::Holder;
 use proof::Proof;
 
@@ -150,36 +148,22 @@ fn users(manifests: &Manifests, report: &Report) -> Found {
     found.units.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
     let unused = others.iter().filter(|it| !found.covered.contains(*it)).unique();
     let unused = unused.filter_map(|file| Some((file, input::source(file).ok()?)));
-    let mut variants = manifests.unused_values(unused);
+    let mut variants = unused_values(units, unused);
     variants.retain(|(chart, _)| chart.resolved.files.iter().any(|file| files.contains(file)));
-    let variants =
-        variants.into_par_iter().map(|(chart, values)| with_values(workspace, chart, values));
-    for variant in variants.collect::<Vec<_>>() {
-        match variant {
-            Ok(rendering) => found.units.push(Unit::Rendered(rendering.into(), BTreeSet::new())),
-            Err(failure) => found.failures.push(*failure),
+    // Somebody may install such a chart by hand, with that file.
+    let variants = variants.into_par_iter().map(|(chart, file)| {
+        let recipe =
+            chart.resolved.recipe.with_release(|it| it.values.push(Values::File(file.into())));
+        let name = format!("{} with {}", chart.name, workspace.names.of(file));
+        match workspace.rendering(recipe.resolve(None, &workspace.repository)) {
+            Ok(rendering) => Either::Left(Unit::whole(Rendering { name, ..rendering })),
+            Err(failure) => Either::Right(Failure { name, ..*failure }),
         }
-    }
+    });
+    let (units, failures): (Vec<_>, Vec<_>) = variants.collect();
+    found.units.extend(units);
+    found.failures.extend(failures);
     found
-}
-
-/// A chart as somebody may install it by hand, with a further file of values.
-fn with_values(
-    workspace: &Workspace,
-    chart: &Rendering,
-    values: &Path,
-) -> Result<Rendering, Box<Failure>> {
-    let (Workspace { names, repository, .. }, mut recipe) =
-        (workspace, chart.resolved.recipe.clone());
-    if let Content::Chart(_, release) = &mut recipe.content {
-        release.values.push(Values::File(values.to_owned()));
-    }
-    let (resolved, name) =
-        (recipe.resolve(None, repository), format!("{} with {}", chart.name, names.of(values)));
-    match workspace.output(&resolved) {
-        Ok(text) => Ok(Rendering { name, ..Rendering::new(resolved, text, names) }),
-        Err(error) => Err(Failure { name, ..Failure::of_recipe(&resolved, &error, names) }.into()),
-    }
 }
 
 fn unit_of(judged: &Judged) -> usize {
