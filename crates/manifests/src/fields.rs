@@ -1,5 +1,6 @@
 //! Reads the fields of other tools' objects. As in those tools, an empty field is an unset one.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
 pub(crate) fn text(value: &Value) -> Option<&str> {
@@ -17,6 +18,10 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
 /// The value of a YAML text. Null if it cannot be read.
 pub(crate) fn parsed(text: &str) -> Value {
     picket_yaml::single(text).map(|document| document.value).unwrap_or_default()
+}
+
+pub(crate) fn decoded(base64: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(String::from_iter(base64.split_whitespace())).ok()
 }
 
 pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {

@@ -8,12 +8,12 @@ use picket::{FieldPath, path};
 use picket_yaml::{self as yaml, KUSTOMIZATION_FILES, Position};
 use serde_json::Value;
 
-use crate::fields::{items, scalar, text};
+use crate::fields::{is_set, items, scalar, text};
 use crate::release::{Chart, Remote};
 
 /// The lists of files, and of directories with Kustomizations, whose objects it takes over.
 const RESOURCE_LISTS: [&str; 3] = ["resources", "bases", "components"];
-const PATCH_LISTS: [&str; 3] = ["patchesStrategicMerge", "patches", "patchesJson6902"];
+pub(crate) const PATCH_LISTS: [&str; 3] = ["patchesStrategicMerge", "patches", "patchesJson6902"];
 /// The lists whose entries configure plugins, which name files in turn.
 const PLUGIN_LISTS: [&str; 3] = ["generators", "transformers", "validators"];
 /// The further keys under which a Kustomization or a plugin names a file, at any depth.
@@ -30,6 +30,8 @@ const PATH_KEYS: [&str; 11] = [
     "targetFilePath",
     "valuesFile",
 ];
+/// The kind of plugin that does what `replacements` do.
+pub(crate) const REPLACER: &str = "ReplacementTransformer";
 /// Under these keys, a path is that of a field.
 const FIELD_KEYS: [&str; 3] = ["fieldSpecs", "fields", "valuesInline"];
 
@@ -157,10 +159,12 @@ impl Kustomization {
         names.any(|it| it.contains("://") || is_ssh(it) || it.starts_with("github.com"))
     }
 
-    /// Whether it copies fields from one object to another.
+    /// Whether it may copy fields from one object to another. A directory of plugins may do anything.
     pub fn links_objects(&self) -> bool {
-        let keys = ["replacements", "vars", "transformers"];
-        keys.iter().any(|key| items(&self.fields[key]).next().is_some())
+        let mut inline_plugins = items(&self.fields["transformers"]).filter_map(text);
+        ["replacements", "vars"].iter().any(|key| is_set(&self.fields[key]))
+            || self.plugins.iter().any(|it| it.canonical.is_dir())
+            || inline_plugins.any(|it| it.contains(REPLACER))
     }
 
     /// The directories of the Kustomizations that it includes itself.

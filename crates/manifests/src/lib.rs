@@ -5,6 +5,7 @@
 
 mod deployers;
 mod discovery;
+mod dormant;
 mod edited;
 mod fields;
 pub mod fix;

@@ -10,6 +10,7 @@ use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, InputError, Options, So
 use rayon::prelude::*;
 
 use crate::discovery::Search;
+use crate::dormant;
 use crate::foreign::{self, may_generate_workloads};
 use crate::found::{Failure, Found};
 use crate::input::{self, STDIN};
@@ -71,16 +72,20 @@ impl Manifests {
         Ok(manifests)
     }
 
-    /// All of the repository that holds these manifests, with its hidden and its excluded files. `None`
-    /// if there is no more than they are.
+    /// All of the repository that holds these manifests, with its hidden and its excluded files, and
+    /// with what no ordinary deployment shows. `None` if there is no more than they are.
     pub fn whole_repository(&self) -> Option<Self> {
         let paths = self.workspace.repository.paths();
         let files = those(&paths, input::is_manifest);
         let generators = those(&paths, may_generate_workloads);
-        let names = files.iter().map(|file| self.workspace.names.of(file).into()).collect();
         let is_more =
             !generators.is_empty() || files.iter().any(|file| !self.listed.contains(file));
-        is_more.then(|| Self::of_files(&self.workspace, names, generators, false, &|_| false))
+        let names =
+            files.iter().filter(|_| is_more).map(|file| self.workspace.names.of(file).into());
+        let mut rest =
+            Self::of_files(&self.workspace, names.collect(), generators, false, &|_| false);
+        dormant::add(self, &mut rest);
+        (is_more || !rest.units.is_empty() || !rest.gaps.is_empty()).then_some(rest)
     }
 
     fn of_files(

@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use picket::Step;
 use picket_yaml::{KUSTOMIZATION_FILES, Position};
 use serde_json::{Map, Value, json};
 
 use crate::deployers::Declaration;
+use crate::fields::items;
 use crate::kustomization::Kustomization;
 use crate::names::Place;
 use crate::release::{self, CHART_FILE, Chart, Release, Values};
@@ -97,8 +99,7 @@ impl Recipe {
         let root = self.kustomization(declaration.as_ref(), repository);
         let tree = root.map(|root| Tree::new(root, repository)).unwrap_or_default();
         let mut covered = BTreeSet::from_iter(tree.named.iter().map(|it| it.canonical.clone()));
-        let inflated = tree.kustomizations.iter().flat_map(|it| it.helm_charts());
-        let inflated = inflated.filter_map(|it| it.directory?.canonicalize().ok());
+        let inflated = tree.helm_charts().filter_map(|it| it.directory?.canonicalize().ok());
         let mut charts =
             Vec::from_iter(inflated.filter(|it| release::is_chart(it)).map(Chart::Local));
         if let Content::Chart(chart, release) = &self.content {
@@ -143,7 +144,7 @@ impl Recipe {
         if !fields.is_object() {
             fields = json!({});
         }
-        let own_patches = fields["patches"].as_array().map_or(0, Vec::len);
+        let own = fields.clone();
         for (key, value) in &self.transformations {
             match (&mut fields[key], value) {
                 (Value::Array(own), Value::Array(more)) => more.iter().for_each(|it| add(own, it)),
@@ -153,14 +154,13 @@ impl Recipe {
         let mut root = Kustomization::new(directory, file, fields);
         for patch in &mut root.patches {
             if let (Some(inline), Some(declaration)) = (&mut patch.inline, declaration)
-                && let [key, picket::Step::Index(index), _] = &inline.path[..]
-                && *key == "patches".into()
-                && let Some(index) = index.checked_sub(own_patches)
+                && let [Step::Key(key), Step::Index(index), _] = &inline.path[..]
+                && let Some(index) = index.checked_sub(items(&own[&**key]).count())
             {
                 let (file, position) = declaration.object.place.clone();
-                let patches = declaration.declared().patches.clone().unwrap_or_default();
+                let holder = declaration.declared().patches.clone().unwrap_or_default();
                 patch.file = file;
-                inline.path = patches.index(index).key("patch");
+                inline.path = holder.key(key).index(index).key("patch");
                 inline.document = Some(position);
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::kustomization::{Kustomization, Named};
+use crate::kustomization::{HelmChart, Kustomization, Named, REPLACER};
 use crate::repository::Repository;
 
 /// Bases that include each other twice over have very many ways through them.
@@ -16,6 +16,8 @@ pub(crate) struct Tree {
     pub kustomizations: Vec<Arc<Kustomization>>,
     pub named: BTreeSet<Named>,
     pub resources: Vec<Resource>,
+    /// Whether it may copy fields from one object to another.
+    pub links_objects: bool,
 }
 
 /// A file of objects, once for each way in which a tree includes it.
@@ -38,9 +40,14 @@ impl Tree {
         self.kustomizations.iter().filter(|it| it.helm_charts().next().is_some())
     }
 
+    pub fn helm_charts(&self) -> impl Iterator<Item = HelmChart<'_>> {
+        self.kustomizations.iter().flat_map(|it| it.helm_charts())
+    }
+
     fn include(&mut self, chain: &[Arc<Kustomization>], repository: &Repository) {
         let (chain, own): (Arc<[_]>, _) = (chain.into(), &chain[chain.len() - 1]);
         self.kustomizations.push(own.clone());
+        self.links_objects |= own.links_objects();
         self.named.extend(own.resources.iter().chain(&own.plugins).chain(&own.others).cloned());
         let follow = |tree: &mut Self, path: &PathBuf| {
             if !path.is_dir() {
@@ -56,7 +63,9 @@ impl Tree {
         let objects = self.resources.len();
         own.plugins.iter().for_each(|plugin| follow(self, &plugin.canonical));
         for Resource { file, .. } in self.resources.split_off(objects) {
-            self.named.extend(own.named_in(&repository.text(&file).unwrap_or_default()));
+            let plugin = repository.text(&file).unwrap_or_default();
+            self.links_objects |= plugin.contains(REPLACER);
+            self.named.extend(own.named_in(&plugin));
         }
     }
 }

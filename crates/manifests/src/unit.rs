@@ -27,6 +27,8 @@ pub(crate) struct Rendering {
     pub resolved: Resolved,
     /// Every object of the output, with the document that Kustomize made it from if that is known.
     pub bases: BTreeMap<Position, Option<Base>>,
+    /// The files that can bear on all of them.
+    pub common_files: BTreeSet<PathBuf>,
 }
 
 impl Rendering {
@@ -34,7 +36,9 @@ impl Rendering {
         let name = resolved.title(names);
         let program = if resolved.recipe.is_chart() { "helm template" } else { "kustomize build" };
         let source = Source { name: format!("<{program} {name}>"), text };
-        Self { bases: trace::bases(&resolved.tree, &source), name, source, resolved }
+        let (bases, common_files) =
+            (trace::bases(&resolved.tree, &source), trace::common_files(&resolved));
+        Self { name, source, resolved, bases, common_files }
     }
 
     /// The document in which the object at `position` is written, if one is.

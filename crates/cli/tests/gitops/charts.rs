@@ -1,7 +1,9 @@
 //! Fetching charts, their dependencies and capabilities, and Kustomize's `helmCharts`.
 
+use std::fs;
 use std::process::Stdio;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use picket_testkit::cluster::stdout_of;
 
 use crate::server::{ChartRepository, guarded, registry};
@@ -195,5 +197,45 @@ fn helm_starts_once_for_a_chart_and_once_for_each_release_and_rarely_collects_ga
     run(picket.env("PATH", repository.path("../bin")).env_remove("GOGC")).says(0, &["3 passed"]);
     run(picket.env("GOGC", "50")).says(0, &["3 passed"]);
     let expected = ["pull 400\n", &"template 400\n".repeat(3), &"template 50\n".repeat(3)];
-    assert_eq!(std::fs::read_to_string(log).unwrap(), expected.concat());
+    assert_eq!(fs::read_to_string(log).unwrap(), expected.concat());
+}
+
+#[test]
+fn offline_fetches_nothing_for_a_schema_in_an_archive() {
+    let server = ChartRepository::start();
+    let repository = Repository::with(&chart("../inner", "inner", "1.0.0"));
+    repository.add("== charts/web/Chart.yaml\n{apiVersion: v2, name: web, version: 1.0.0}");
+    let package = || {
+        stdout_of(&mut repository.command("helm", "package ../inner -d charts/web/charts"));
+        BASE64_STANDARD
+            .encode(fs::read(repository.path("charts/web/charts/inner-1.0.0.tgz")).unwrap())
+    };
+    for key in ["$ref", "$dynamicRef", "$schema"] {
+        let schema = format!(r#"{{"{key}": "{}/pod.json"}}"#, server.url);
+        repository.add(&format!("== ../inner/values.schema.json\n{schema}"));
+        let packed = format!(
+            "{{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {{name: a}}, spec: {{chartContent: {}}}}}",
+            package()
+        );
+        repository.add(&format!("== packed.yaml\n{packed}"));
+        repository.picket("check . -l baseline --offline").says(0, &["2 passed"]);
+        assert_eq!(server.requests(), [""; 0], "{key}");
+        repository.picket("check . -l baseline").says(2, &[]);
+        assert_eq!(server.requests(), ["/pod.json"; 2], "{key}");
+    }
+    repository.add("== ../inner/values.schema.json\n{\"required\": [\"password\"]}");
+    package();
+    repository.picket("check charts -l baseline --offline").says(2, &["password"]);
+}
+
+#[test]
+fn urls_that_differ_in_their_query_are_different_charts() {
+    let server = ChartRepository::start();
+    let releases = ["a", "b"].map(|name| {
+        let spec = format!("{{chart: '{}/web-1.0.0.tgz?branch={name}'}}", server.url);
+        format!("{{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {{name: {name}}}, spec: {spec}}}")
+    });
+    let repository = Repository::with(&format!("== all.yaml\n{}", releases.join("\n---\n")));
+    repository.picket("check . -l baseline").says(0, &["2 passed"]);
+    assert_eq!(server.requests(), ["/web-1.0.0.tgz"; 2]);
 }

@@ -153,3 +153,11 @@ fn a_value_from_a_clusters_label_is_an_assumption() {
         .picket("check . -l baseline")
         .says(0, &["assumed: what Fleet takes from the cluster"]);
 }
+
+#[test]
+fn a_helm_op_never_means_a_directory_beside_it() {
+    let op = fleet("HelmOp", "helm: {chart: web}");
+    let repository =
+        Repository::with(&format!("{}\n== op.yaml\n{op}", chart("web", "web", "1.0.0")));
+    repository.picket("check . -l baseline").says(2, &["its chart is in another repository"]);
+}

@@ -182,3 +182,35 @@ spec:
     ));
     assert_eq!(repository.findings("."), ["team/web apps/prod/pod.yaml:1"]);
 }
+
+#[test]
+fn the_patch_fields_before_v1_count() {
+    let head = flux("Kustomization", "apps").replace("/v1", "/v1beta2");
+    let repository = Repository::with(&format!("== apps/pod.yaml\n{}", pod("web")));
+    for fields in [
+        "patchesStrategicMerge:\n  - {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {hostPID: true}}",
+        "patchesJson6902:\n  - {target: {kind: Pod, name: web}, patch: [{op: add, path: /spec/hostPID, value: true}]}",
+    ] {
+        repository
+            .add(&format!("== cluster.yaml\n{head}\n  {OWN_SOURCE}\n  path: apps\n  {fields}"));
+        assert_eq!(repository.findings("."), ["default/web cluster.yaml:8"], "{fields}");
+    }
+}
+
+#[test]
+fn a_commit_hook_reports_what_its_file_is_copied_into() {
+    let replacements = "replacements: [{source: {kind: ConfigMap, fieldPath: data.host}, \
+        targets: [{select: {kind: Pod}, fieldPaths: [spec.hostPID]}]}]";
+    let repository = Repository::with(&format!(
+        "== map.yaml\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{host: 'true'}}}}\n\
+         == pod.yaml\n{}",
+        host_pod("web").replace("true", "false")
+    ));
+    let plugin = "apiVersion: builtin, kind: ReplacementTransformer, metadata: {name: a}";
+    for fields in [replacements, "transformers: [copy.yaml]"] {
+        repository
+            .add(&format!("== kustomization.yaml\nresources: [map.yaml, pod.yaml]\n{fields}"));
+        repository.add(&format!("== copy.yaml\n{{{plugin}, {replacements}}}"));
+        assert_eq!(repository.findings("map.yaml"), ["default/web pod.yaml:1"], "{fields}");
+    }
+}

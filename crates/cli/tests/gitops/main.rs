@@ -4,6 +4,7 @@ mod argo;
 mod charts;
 mod fleet;
 mod flux;
+mod pruning;
 mod releases;
 mod server;
 mod unrendered;

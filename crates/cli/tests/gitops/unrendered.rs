@@ -134,3 +134,21 @@ fn helms_cause_is_kept_whatever_comes_before_it() {
         );
     }
 }
+
+#[test]
+fn a_resource_set_is_not_clean_and_holds_back_what_it_may_deploy() {
+    let inner = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, \
+        spec: {path: 'apps/<< inputs.name >>', patches: [{patch: unseen}]}}";
+    let set = |version: &str| {
+        format!(
+            "== set.yaml\n{{apiVersion: {version}, kind: ResourceSet, metadata: {{name: all}}, spec: {{resources: [{inner}]}}}}"
+        )
+    };
+    let repository = Repository::with(&format!("== apps/a/pod.yaml\n{}", pod("a")));
+    repository.add(&set("resources.cattle.io/v1")).picket("check . -l baseline").says(0, &[]);
+    repository.add(&set("fluxcd.controlplane.io/v1"));
+    let cause = "ResourceSet all was not rendered";
+    repository.picket("check . -l baseline").says(2, &[cause, "set.yaml:1:1"]);
+    repository.picket("check . -l baseline --allow-unrendered").says(0, &[cause, "1 not rendered"]);
+    repository.picket("fix apps --allow-unrendered").says(1, &["set.yaml may use its file too"]);
+}

@@ -47,7 +47,7 @@ impl Reader<'_> {
             self.add(|reader| {
                 let recipe = reader.argo_source(Source { name, spec, fields: fields.clone() })?;
                 let patches = at.filter(|_| !is_generated && !recipe.is_chart());
-                let patches = patches.map(|at| at.key("kustomize").key("patches"));
+                let patches = patches.map(|at| at.key("kustomize"));
                 Ok(Declared { recipe, variant, patches, values })
             });
         };

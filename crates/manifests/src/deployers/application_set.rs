@@ -1,6 +1,5 @@
 //! Argo CD's ApplicationSet, as far as it lists its Applications itself.
 
-use itertools::Itertools;
 use picket::path;
 use regex::regex;
 use serde_json::Value;
@@ -54,8 +53,7 @@ impl Reader<'_> {
             if let Some(path) =
                 text(&source["path"]).filter(|_| is_own && (is_changed || is_patched))
             {
-                let known = path.split('/').take_while(|it| !it.contains("{{")).join("/");
-                self.paths.extend(self.repository.resolve(self.file, &known));
+                self.may_use(path);
             }
         }
         self.add(|_| Err(cause.into()));

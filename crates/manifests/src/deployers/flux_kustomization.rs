@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use picket::path;
 use picket_check::{Gap, GapKind};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Declared;
 use super::reader::{Data, Reader, Result, texts};
 use crate::fields::{entries, items, picked, scalar, text};
-use crate::kustomization::Kustomization;
+use crate::kustomization::{Kustomization, PATCH_LISTS};
 use crate::recipe::{Content, Recipe};
 use crate::render::Variables;
 use crate::repository::walk;
@@ -36,7 +36,8 @@ impl Reader<'_> {
             "images": Vec::from_iter(items(&spec["images"]).map(image)),
             "namespace": spec["targetNamespace"],
         });
-        let mut transformations = picked(spec, &["namePrefix", "nameSuffix", "patches"]);
+        let mut transformations = picked(spec, &["namePrefix", "nameSuffix"]);
+        transformations.extend(patch_lists(spec));
         transformations.extend(picked(&converted, &["components", "images", "namespace"]));
         let recipe = Recipe {
             transformations,
@@ -45,7 +46,7 @@ impl Reader<'_> {
             deployer: self.flux_user("kustomize-controller"),
             ..Recipe::bare(directory, content)
         };
-        Ok(Declared { recipe, patches: Some(path!["spec", "patches"]), ..Declared::default() })
+        Ok(Declared { recipe, patches: Some(path!["spec"]), ..Declared::default() })
     }
 
     /// Flux and Argo CD have the same two fields for these.
@@ -80,6 +81,17 @@ impl Reader<'_> {
         variables.values.values_mut().flatten().for_each(|value| value.retain(|it| it != '\n'));
         Ok((variables != Variables::default()).then_some(variables))
     }
+}
+
+/// The patches in `spec`, as Kustomize takes them. Flux's older fields hold them as objects, not as text.
+pub(super) fn patch_lists(spec: &Value) -> Map<String, Value> {
+    let mut fields = picked(spec, &PATCH_LISTS);
+    for (key, pointer) in [("patchesStrategicMerge", ""), ("patchesJson6902", "/patch")] {
+        let entries = fields.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
+        let patches = entries.filter_map(|entry| entry.pointer_mut(pointer));
+        patches.for_each(|patch| *patch = patch.to_string().into());
+    }
+    fields
 }
 
 /// What Flux lists in the Kustomization that it generates: YAML files, and directories with their own.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::reader::{Reader, Result, service_account, texts};
 use crate::fields::{is_set, items, text};
+use crate::kustomization::PATCH_LISTS;
 use crate::objects::Object;
 
 /// The namespace of Flux's controllers, and the name of the source that `flux bootstrap` makes.
@@ -38,9 +39,7 @@ impl Reader<'_> {
         if reference["kind"] != "ExternalArtifact" {
             let is_own = self.is_this_repository(holder, reference);
             // An artifact or a bucket may be filled from this repository, whatever it is called.
-            let changes =
-                ["components", "patches", "values"].map(|key| &self.object.value["spec"][key]);
-            if reference["kind"] != "GitRepository" && changes.into_iter().any(is_set) {
+            if reference["kind"] != "GitRepository" && changes_source(&self.object.value["spec"]) {
                 // This records the path as one that the object may use.
                 _ = self.in_repository(path, None);
             }
@@ -66,6 +65,11 @@ impl Reader<'_> {
         let own = own.as_ref().and_then(|it| text(&it.value["spec"]["url"]));
         self.repository.is_at(self.file, text(&source.value["spec"]["url"])?, own)
     }
+}
+
+/// Whether a Kustomization or a HelmRelease can change a pod in a way that no file of its source shows.
+pub(super) fn changes_source(spec: &Value) -> bool {
+    PATCH_LISTS.iter().chain(&["components", "values"]).any(|key| is_set(&spec[key]))
 }
 
 /// The source and the directory of which an ArtifactGenerator copies some parts, if each keeps its path.

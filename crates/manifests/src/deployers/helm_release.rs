@@ -7,6 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Declared;
+use super::flux_kustomization::patch_lists;
 use super::reader::{Reader, Result, texts};
 use crate::fields::{items, names_context, picked, scalar, text};
 use crate::objects::Object;
@@ -140,16 +141,9 @@ fn artifact(spec: &Value) -> Result<Chart> {
     Ok(Chart::Remote(Remote::new("", &url, version).plain_if(&spec["insecure"])))
 }
 
-/// Flux's older fields hold patches as objects, where Kustomize's hold them as text.
 fn post_renderer(entry: &Value) -> Value {
-    let keys = ["images", "patches", "patchesJson6902", "patchesStrategicMerge"];
-    let mut fields = picked(&entry["kustomize"], &keys);
-    for (key, pointer) in [("patchesStrategicMerge", ""), ("patchesJson6902", "/patch")] {
-        let entries = fields.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
-        let patches = entries.filter_map(|entry| entry.pointer_mut(pointer));
-        patches.for_each(|patch| *patch = patch.to_string().into());
-    }
-    fields.into()
+    let fields = &entry["kustomize"];
+    patch_lists(fields).into_iter().chain(picked(fields, &["images"])).collect()
 }
 
 fn shortened(name: &str) -> String {

@@ -4,8 +4,8 @@ use picket::path;
 use serde_json::Value;
 
 use super::Declared;
-use super::reader::{Reader, Result, assignment, decoded, service_account, texts};
-use crate::fields::{entries, is_set, items, scalar, text};
+use super::reader::{Reader, Result, assignment, service_account, texts};
+use crate::fields::{decoded, entries, is_set, items, scalar, text};
 use crate::objects::K3S_CHART;
 use crate::recipe::Recipe;
 use crate::release::{Chart, Release, Remote};

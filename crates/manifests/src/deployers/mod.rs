@@ -9,6 +9,7 @@ mod git_repo;
 mod helm_release;
 mod k3s;
 mod reader;
+mod resource_set;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -53,7 +54,7 @@ pub(crate) struct Declared {
     pub recipe: Recipe,
     /// What tells it from the object's other recipes, such as "the target edge".
     pub variant: Option<String>,
-    /// Where the object has, or would have, its patches. For a HelmRelease, that is `postRenderers`.
+    /// Where the object has its lists of patches. For a HelmRelease, that is `postRenderers`.
     pub patches: Option<FieldPath>,
     /// Where the object has, or would have, its own values. They may be YAML in a string.
     pub values: Option<FieldPath>,
@@ -89,6 +90,7 @@ pub(crate) fn read(object: &Object, repository: &Repository, objects: &Objects) 
         "HelmChartConfig" => reader.helm_chart_config(),
         "Application" => reader.application(&object.value, Some(picket::path!["spec"])),
         "ApplicationSet" => reader.application_set(),
+        "ResourceSet" => reader.resource_set(),
         "GitRepo" => reader.git_repo(),
         "HelmOp" => reader.helm_op(),
         "Bundle" => reader.fail("its resources are not read; check the files that it is made of"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use path_clean::clean;
 use picket_check::gitops::CIPHERTEXT;
 use picket_check::{ANYWHERE, Gap, GapKind};
@@ -12,7 +12,7 @@ use picket_yaml as yaml;
 use serde_json::Value;
 
 use super::{Declared, Reading};
-use crate::fields::{entries, names_context, scalar};
+use crate::fields::{decoded, entries, names_context, scalar};
 use crate::input;
 use crate::objects::{Object, Objects, Reference};
 use crate::recipe::{Content, Recipe};
@@ -56,6 +56,12 @@ impl Reader<'_> {
     /// Says that something is not rendered.
     pub fn fail(&mut self, cause: impl Into<String>) {
         self.reading.problems.push((cause.into(), self.paths.clone()));
+    }
+
+    /// Records what a path from the top of the repository may mean, once its templates are filled in.
+    pub fn may_use(&mut self, path: &str) {
+        let mut known = path.split('/').take_while(|it| !it.contains("{{") && !it.contains("<<"));
+        self.paths.extend(self.repository.resolve(self.file, &known.join("/")));
     }
 
     /// Says that the objects are judged without something that the cluster may have.
@@ -166,10 +172,6 @@ pub(super) fn texts<'v, const N: usize>(value: &'v Value, keys: [&str; N]) -> [&
 
 pub(super) fn service_account(namespace: &str, name: &str) -> String {
     format!("system:serviceaccount:{namespace}:{name}")
-}
-
-pub(super) fn decoded(base64: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(String::from_iter(base64.split_whitespace())).ok()
 }
 
 /// A flag such as `--set` for one value, in which Helm would take a comma to start the next.

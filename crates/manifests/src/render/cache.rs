@@ -63,7 +63,10 @@ impl Renderer {
         let Cache { directory, start, .. } = &*self.cache;
         let directory =
             directory.as_ref().context("there is no home directory; set XDG_CACHE_HOME")?;
-        let key = format!("{:.32x}", Sha256::digest(remote.to_string()));
+        // A URL's query may choose the chart, although no report shows it.
+        let queries =
+            [&remote.repository, &remote.chart].map(|it| it.split_once('?').unwrap_or_default().1);
+        let key = format!("{:.32x}", Sha256::digest(format!("{remote}{}", queries.concat())));
         let entry = directory.join(&key);
         let is_pinned = is_pinned(&remote.version) || is_pinned(&remote.chart);
         let cached = || {

@@ -1,28 +1,28 @@
 //! Renders a release with `helm template`.
 
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use picket_deploy::kinds::Catalog;
 use picket_yaml as yaml;
 
-use super::{Job, documents};
+use super::{Job, chart::may_fetch, documents};
 use crate::release::{self, CHART_FILE, Chart, Release, Values};
 
 const HOOK: &str = "helm.sh/hook";
-/// A chain of `file://` dependencies that is longer than this is a circle.
-const DEEPEST_DEPENDENCY: usize = 8;
 
 impl Job<'_> {
     pub fn helm(&self, source: &Chart, release: &Release, namespace: &str) -> Result<String> {
         let mut chart = match source {
-            Chart::Packed(archive) => self.write("chart.tgz", archive)?,
+            Chart::Packed(_) => "chart.tgz".into(),
             _ => self.renderer.directory_of(source)?,
         };
-        let would_fetch = || release::files_of(&chart).any(|file| self.must_leave_out(&file));
-        if matches!(source, Chart::Local(_)) || release.replaces_defaults || would_fetch() {
-            self.copy_chart(source, &chart, 0)?;
+        // Helm can work on a chart in the cache, unless something in it must change.
+        let must_change =
+            || release.replaces_defaults || self.renderer.is_offline && may_fetch(&chart);
+        if !matches!(source, Chart::Remote(_)) || must_change() {
+            self.copy_chart(source, &chart)?;
             chart = self.scratch.copy_of(&chart);
         }
         if release::description(&chart.join(CHART_FILE))["type"] == "library" {
@@ -76,30 +76,6 @@ impl Job<'_> {
                 _ => bail!("its chart has no file {}", name.display()),
             },
         })
-    }
-
-    /// Makes the copy of `to` a copy of `chart`, with the dependencies that it lacks.
-    pub fn copy_chart(&self, chart: &Chart, to: &Path, depth: usize) -> Result<()> {
-        ensure!(depth <= DEEPEST_DEPENDENCY, "its charts depend on each other");
-        let chart = &self.renderer.directory_of(chart)?;
-        for file in release::files_of(chart).filter(|file| !self.must_leave_out(file)) {
-            let inside = file.strip_prefix(chart).unwrap_or(&file);
-            let name = PathBuf::from_iter(to.iter().chain(inside));
-            self.write(name, self.repository.read(&file.canonicalize()?)?)?;
-        }
-        for (index, chart) in release::dependencies(chart).iter().enumerate() {
-            self.copy_chart(chart, &to.join(format!("charts/dependency-{index}")), depth + 1)?;
-        }
-        Ok(())
-    }
-
-    /// Helm fetches any other document that a schema refers to, which `--offline` forbids. A relative
-    /// reference is remote too, if the schema's `$id` is.
-    fn must_leave_out(&self, file: &Path) -> bool {
-        let reference = || regex::Regex::new(r#""\$ref"\s*:\s*"[^\#]"#).expect("it is valid");
-        self.renderer.is_offline
-            && file.ends_with("values.schema.json")
-            && fs::read_to_string(file).is_ok_and(|text| reference().is_match(&text))
     }
 }
 

@@ -62,7 +62,7 @@ impl Job<'_> {
     /// the flags that it then needs.
     fn provide_charts(&self) -> Result<Vec<String>> {
         let mut flags = Vec::new();
-        for chart in self.resolved.tree.kustomizations.iter().flat_map(|it| it.helm_charts()) {
+        for chart in self.resolved.tree.helm_charts() {
             // Older versions of Kustomize let such a name pass for a flag of Helm's.
             let is_flag = |key| text(&chart.fields[key]).is_some_and(|it| it.starts_with('-'));
             let is_inside = |it: &PathBuf| self.repository.admits(&self.own_directories(), it);
@@ -70,7 +70,7 @@ impl Job<'_> {
                 Some(directory) if !is_flag("name") && !is_flag("releaseName") => directory,
                 _ => bail!("one of its helmCharts has an unsafe name or home"),
             };
-            self.copy_chart(&chart.chart, &directory, 0)?;
+            self.copy_chart(&chart.chart, &directory)?;
             if flags.is_empty() {
                 // With Helm enabled, Kustomize would fetch the chart of such a generator itself.
                 let mut texts = self.resolved.own_files.iter().flat_map(|file| input::source(file));

@@ -3,6 +3,7 @@
 
 mod cache;
 mod cause;
+mod chart;
 mod helm;
 mod kustomize;
 mod program;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::ptr;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use picket_check::Source;
 use picket_yaml::Position;
 
@@ -76,40 +76,40 @@ fn transformed([kind, name, namespace]: Identity, by: &Kustomization) -> Identit
     [kind, name, field("namespace").map_or(namespace, String::from)]
 }
 
-/// The objects of a rendering that none of the `listed` files bears on.
-pub(crate) fn unaffected(rendering: &Rendering, listed: &HashSet<PathBuf>) -> BTreeSet<Position> {
-    let resolved @ Resolved { tree, files, .. } = &rendering.resolved;
-    let (all, resources) =
-        (|| tree.kustomizations.iter(), || tree.resources.iter().map(|it| &it.file));
-    let changed = all().filter(|it| it.shaping_files().any(|file| listed.contains(file)));
-    let changed: HashSet<_> = changed.map(|it| &it.directory).collect();
-    let plain: HashSet<_> = resources().chain(all().flat_map(|it| it.shaping_files())).collect();
-    // A Component's patches and a plugin's files may bear on anything.
-    if all().any(|it| it.is_component() && changed.contains(&it.directory))
-        || resolved.is_declared_in(listed)
-        || files.iter().any(|file| listed.contains(file) && !plain.contains(file))
-    {
-        return BTreeSet::new();
+/// The files that can bear on every object of a recipe. Those of its resources and their patches do not,
+/// unless a Component has them or fields are copied between objects.
+pub(crate) fn common_files(resolved: &Resolved) -> BTreeSet<PathBuf> {
+    let Resolved { tree, recipe, files, declaration, .. } = resolved;
+    if recipe.is_chart() || tree.links_objects {
+        return files.clone();
     }
-    let is_affected = |base: &Option<Base>| match base {
-        Some(Base { place: (file, _), resource }) => {
-            let mut chain = tree.resources[*resource].chain.iter();
-            listed.contains(file) || chain.any(|it| changed.contains(&it.directory))
-        }
-        None => !changed.is_empty() || resources().any(|file| listed.contains(file)),
-    };
-    rendering.bases.iter().filter(|(_, base)| !is_affected(base)).map(|(at, _)| *at).collect()
+    let all = || tree.kustomizations.iter();
+    let of_some = all().flat_map(|it| it.shaping_files().chain(it.included()));
+    let of_some: HashSet<_> = of_some.chain(tree.resources.iter().map(|it| &it.file)).collect();
+    let of_components = all().filter(|it| it.is_component()).flat_map(|it| it.shaping_files());
+    let declaring = declaration.iter().flat_map(|it| &it.reading.files);
+    let others = files.iter().filter(|it| !of_some.contains(it));
+    others.chain(of_components).chain(declaring).cloned().collect()
 }
 
-/// The files that can bear on one object of a rendering.
-pub(crate) fn files_behind(rendering: &Rendering, position: Position) -> BTreeSet<PathBuf> {
-    let Resolved { tree, files, declaration, .. } = &rendering.resolved;
-    let base = rendering.bases.get(&position).and_then(Option::as_ref);
-    let is_independent = !rendering.resolved.recipe.is_chart()
-        && !tree.kustomizations.iter().any(|it| it.links_objects());
-    let Some(base) = base.filter(|_| is_independent) else { return files.clone() };
-    let components = tree.kustomizations.iter().filter(|it| it.is_component());
-    let shaping = tree.resources[base.resource].chain.iter().chain(components);
-    let shaping = shaping.flat_map(|it| it.shaping_files()).chain([&base.place.0]);
-    shaping.chain(declaration.iter().flat_map(|it| &it.reading.files)).cloned().collect()
+/// The files that can bear on the object at `position`. Some come twice.
+pub(crate) fn files_behind(
+    Rendering { resolved, bases, common_files, .. }: &Rendering,
+    position: Position,
+) -> impl Iterator<Item = &PathBuf> {
+    let Some(Some(Base { place: (file, _), resource })) = bases.get(&position) else {
+        return Either::Left(resolved.files.iter());
+    };
+    let shaping = resolved.tree.resources[*resource].chain.iter().flat_map(|it| it.shaping_files());
+    Either::Right([file].into_iter().chain(shaping).chain(common_files))
+}
+
+/// The objects of a rendering that none of the `listed` files bears on.
+pub(crate) fn unaffected(rendering: &Rendering, listed: &HashSet<PathBuf>) -> BTreeSet<Position> {
+    // Without this, a large rendering would go through those files once for each object.
+    if rendering.common_files.iter().any(|it| listed.contains(it)) {
+        return BTreeSet::new();
+    }
+    let positions = rendering.bases.keys().copied();
+    positions.filter(|at| !files_behind(rendering, *at).any(|it| listed.contains(it))).collect()
 }

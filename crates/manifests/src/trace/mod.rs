@@ -11,7 +11,7 @@ use picket_check::Judged;
 use picket_yaml::{self as yaml, Position};
 use serde_json::Value;
 
-pub(crate) use bases::{Base, bases, files_behind, unaffected};
+pub(crate) use bases::{Base, bases, common_files, files_behind, unaffected};
 pub(crate) use fields::counterpart;
 
 use crate::names::Names;

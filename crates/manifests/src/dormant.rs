@@ -1,0 +1,138 @@
+//! What a repository holds that no ordinary deployment shows, and that may yet need an exception.
+//!
+//! It is judged where that is possible. The rest is a gap, behind which there may be any pod.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use picket_check::{ANYWHERE, Gap, GapKind, Source};
+use picket_yaml::{self as yaml, Class, Position};
+use rayon::prelude::*;
+use regex::regex;
+use serde_json::Value;
+
+use crate::fields::{decoded, entries, items};
+use crate::manifests::Manifests;
+use crate::names::Place;
+use crate::recipe::{Content, Resolved};
+use crate::release::Chart;
+use crate::unit::{Rendering, Unit};
+use crate::workspace::Workspace;
+use crate::{input, objects};
+
+/// Something to judge, or else the place of what cannot be judged and the namespace of its pods.
+type Dormant = Result<Unit, (Place, String)>;
+
+/// Adds to `rest` what is dormant in it, or in the `given` manifests.
+pub(crate) fn add(given: &Manifests, rest: &mut Manifests) {
+    let workspace = &*given.workspace;
+    let units = Vec::from_iter(given.units.iter().chain(&rest.units));
+    let renderings = units.iter().filter_map(|it| Some(&**it.rendering()?));
+    let renderings = Vec::from_iter(renderings.unique_by(|it| &it.resolved.recipe));
+
+    let mut all = unused_components(workspace, given.listed.union(&rest.listed), &renderings);
+    all.par_extend(renderings.par_iter().flat_map_iter(|it| in_charts(workspace, it)));
+    all.par_extend(units.par_iter().flat_map_iter(|it| held_as_text(workspace, it)));
+    for dormant in all {
+        match dormant {
+            Ok(unit) => rest.units.push(unit),
+            Err((place, namespace)) => {
+                let gap = Gap::new(GapKind::NotJudged, "what no ordinary deployment shows");
+                rest.gaps.push((gap.hiding(&namespace), Some(workspace.names.at(place))));
+            }
+        }
+    }
+}
+
+/// A Component does nothing alone, and may change any pod once something includes it.
+fn unused_components<'f>(
+    workspace: &Workspace,
+    files: impl Iterator<Item = &'f PathBuf>,
+    renderings: &[&Rendering],
+) -> Vec<Dormant> {
+    let included = renderings.iter().flat_map(|it| it.resolved.tree.kustomizations.iter().skip(1));
+    let included: HashSet<_> = included.map(|it| &*it.directory).collect();
+    let others = files.filter_map(|it| it.parent()).filter(|it| !included.contains(it)).sorted();
+    let others = others.dedup().filter_map(|it| workspace.repository.kustomization(it));
+    let components = others.filter(|it| it.is_component());
+    components.map(|it| Err(((it.file.clone(), Position::START), ANYWHERE.into()))).collect()
+}
+
+/// What a chart renders only with a cluster's answers, and the tests that its release leaves out.
+fn in_charts(workspace: &Workspace, Rendering { resolved, .. }: &Rendering) -> Option<Dormant> {
+    let Resolved { recipe, tree, declaration, .. } = resolved;
+    let (default, fact) = workspace.options.namespace();
+    let namespace = recipe.namespace.as_deref().unwrap_or(fact.or_anywhere(default));
+    let gap = || (resolved.place(), namespace.to_owned());
+
+    let mut charts = Vec::from_iter(tree.helm_charts().map(|it| it.chart));
+    if let Content::Chart(chart, _) = &recipe.content {
+        charts.push(chart.clone());
+    }
+    let Ok(templates) = templates(workspace, &charts) else { return Some(Err(gap())) };
+    let question = regex!(r#"\.Release\.(IsInstall|IsUpgrade|Revision)\b|[\s({]lookup\s+["`$.(]"#);
+    if question.is_match(&templates) || tree.helm_charts().any(|it| it.fields["skipTests"] == true)
+    {
+        return Some(Err(gap()));
+    }
+    recipe.release().filter(|it| it.skips_tests && templates.contains("helm.sh/hook"))?;
+    let with_tests = recipe.with_release(|it| it.skips_tests = false);
+    let rendering =
+        workspace.rendering(with_tests.resolve(declaration.clone(), &workspace.repository));
+    Some(rendering.map(Unit::whole).map_err(|_| gap()))
+}
+
+/// The templates of some charts and their subcharts, as one text.
+fn templates(workspace: &Workspace, charts: &[Chart]) -> anyhow::Result<String> {
+    let mut all = String::new();
+    for chart in charts {
+        for mut file in workspace.renderer().files_of(chart, &workspace.repository)? {
+            file.visit(&mut |path, bytes| {
+                if path.iter().any(|it| it == "templates") && !path.ends_with("NOTES.txt") {
+                    all += &String::from_utf8_lossy(bytes);
+                }
+            })?;
+        }
+    }
+    Ok(all)
+}
+
+/// The manifests that the objects of a unit hold as text, as a ConfigMap may.
+fn held_as_text(workspace: &Workspace, unit: &Unit) -> Vec<Dormant> {
+    let mut all = Vec::new();
+    let documents = unit.source().documents().flatten();
+    for document in documents.filter(|it| it.class() == Class::Object) {
+        for text in manifests_in(&document.value) {
+            let place = unit.document(document.position());
+            let place =
+                place.or(unit.rendering().map(|it| it.resolved.place())).expect("it is rendered");
+            let is_plain =
+                yaml::documents(&text).all(|it| it.is_ok_and(|it| it.class() == Class::Object));
+            all.push(match is_plain && !objects::may_deploy(&text) {
+                true => Ok(Unit::Plain(Source { name: workspace.names.of(&place.0), text }, None)),
+                false => Err((place, ANYWHERE.into())),
+            });
+        }
+    }
+    all
+}
+
+/// The texts, which may be in Base64, that look like a workload or a deployer.
+fn manifests_in(value: &Value) -> Vec<String> {
+    let Value::String(text) = value else {
+        // An annotation may hold an older form of the object, and a deployer's patches are rendered.
+        let fields =
+            entries(value).filter(|(key, _)| *key != "metadata" && !objects::is_deployer(value));
+        return items(value).chain(fields.map(|(_, it)| it)).flat_map(manifests_in).collect();
+    };
+    let text = decoded(text).map_or_else(|| text.clone(), input::decode);
+    let is_object =
+        regex!(r"apiVersion\W*:").is_match(&text) && regex!(r"kind\W*:").is_match(&text);
+    if !is_object || !regex!(r"containers\W*:").is_match(&text) && !objects::may_deploy(&text) {
+        return Vec::new();
+    }
+    let documents = yaml::documents(&text).flatten().filter(|it| it.class() == Class::Object);
+    let within = Vec::from_iter(documents.flat_map(|it| manifests_in(&it.value)));
+    [text].into_iter().chain(within).collect()
+}
