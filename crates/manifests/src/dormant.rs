@@ -6,14 +6,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use picket_check::{ANYWHERE, Gap, GapKind, Source};
+use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, Source};
 use picket_yaml::{self as yaml, Class, Position};
 use rayon::prelude::*;
 use regex::regex;
 use serde_json::Value;
 
 use crate::fields::{decoded, entries, items};
-use crate::manifests::Manifests;
 use crate::names::Place;
 use crate::recipe::{Content, Resolved};
 use crate::release::Chart;
@@ -24,25 +23,22 @@ use crate::{input, objects};
 /// Something to judge, or else the place of what cannot be judged and the namespace of its pods.
 type Dormant = Result<Unit, (Place, String)>;
 
-/// Adds to `rest` what is dormant in it, or in the `given` manifests.
-pub(crate) fn add(given: &Manifests, rest: &mut Manifests) {
-    let workspace = &*given.workspace;
-    let units = Vec::from_iter(given.units.iter().chain(&rest.units));
+/// What is dormant in some `units`, which come from these `files`.
+pub(crate) fn of<'f>(
+    workspace: &Workspace,
+    units: &[&Unit],
+    files: impl Iterator<Item = &'f PathBuf>,
+) -> (Vec<Unit>, Vec<(Gap, Option<FilePosition>)>) {
     let renderings = units.iter().filter_map(|it| Some(&**it.rendering()?));
     let renderings = Vec::from_iter(renderings.unique_by(|it| &it.resolved.recipe));
-
-    let mut all = unused_components(workspace, given.listed.union(&rest.listed), &renderings);
+    let mut all = unused_components(workspace, files, &renderings);
     all.par_extend(renderings.par_iter().flat_map_iter(|it| in_charts(workspace, it)));
     all.par_extend(units.par_iter().flat_map_iter(|it| held_as_text(workspace, it)));
-    for dormant in all {
-        match dormant {
-            Ok(unit) => rest.units.push(unit),
-            Err((place, namespace)) => {
-                let gap = Gap::new(GapKind::NotJudged, "what no ordinary deployment shows");
-                rest.gaps.push((gap.hiding(&namespace), Some(workspace.names.at(place))));
-            }
-        }
-    }
+    let gap = |(place, namespace): (Place, String)| {
+        let gap = Gap::new(GapKind::NotJudged, "what no ordinary deployment shows");
+        (gap.hiding(&namespace), Some(workspace.names.at(place)))
+    };
+    all.into_iter().map(|it| it.map_err(gap)).partition_result()
 }
 
 /// A Component does nothing alone, and may change any pod once something includes it.
@@ -104,9 +100,8 @@ fn held_as_text(workspace: &Workspace, unit: &Unit) -> Vec<Dormant> {
     let documents = unit.source().documents().flatten();
     for document in documents.filter(|it| it.class() == Class::Object) {
         for text in manifests_in(&document.value) {
-            let place = unit.document(document.position());
-            let place =
-                place.or(unit.rendering().map(|it| it.resolved.place())).expect("it is rendered");
+            let of_recipe = || Some(unit.rendering()?.resolved.place());
+            let place = unit.document(document.position()).or_else(of_recipe).expect("it has one");
             let is_plain =
                 yaml::documents(&text).all(|it| it.is_ok_and(|it| it.class() == Class::Object));
             all.push(match is_plain && !objects::may_deploy(&text) {
@@ -127,9 +122,8 @@ fn manifests_in(value: &Value) -> Vec<String> {
         return items(value).chain(fields.map(|(_, it)| it)).flat_map(manifests_in).collect();
     };
     let text = decoded(text).map_or_else(|| text.clone(), input::decode);
-    let is_object =
-        regex!(r"apiVersion\W*:").is_match(&text) && regex!(r"kind\W*:").is_match(&text);
-    if !is_object || !regex!(r"containers\W*:").is_match(&text) && !objects::may_deploy(&text) {
+    let is_object = text.contains("apiVersion") && regex!(r"kind\W*:").is_match(&text);
+    if !(is_object && (regex!(r"containers\W*:").is_match(&text) || objects::may_deploy(&text))) {
         return Vec::new();
     }
     let documents = yaml::documents(&text).flatten().filter(|it| it.class() == Class::Object);

@@ -84,7 +84,10 @@ impl Manifests {
             files.iter().filter(|_| is_more).map(|file| self.workspace.names.of(file).into());
         let mut rest =
             Self::of_files(&self.workspace, names.collect(), generators, false, &|_| false);
-        dormant::add(self, &mut rest);
+        let units = Vec::from_iter(self.units.iter().chain(&rest.units));
+        let (units, gaps) = dormant::of(&self.workspace, &units, self.listed.union(&rest.listed));
+        rest.units.extend(units);
+        rest.gaps.extend(gaps);
         (is_more || !rest.units.is_empty() || !rest.gaps.is_empty()).then_some(rest)
     }
 

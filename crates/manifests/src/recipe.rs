@@ -110,7 +110,7 @@ impl Recipe {
             }));
         }
         let charts = release::local_charts(charts);
-        let of_charts = charts.iter().flat_map(|chart| release::files_of(chart));
+        let of_charts = charts.iter().flat_map(|chart| release::files_of(chart).flatten());
         let mut own_files = BTreeSet::from_iter(of_charts.flat_map(|file| file.canonicalize()));
         covered.extend(own_files.iter().filter(|it| release::chart_of(it).is_some()).cloned());
         own_files.extend(covered.iter().cloned());

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use path_clean::clean;
 use regex::regex;
 use serde_json::Value;
@@ -157,11 +158,11 @@ pub(crate) fn is_chart(directory: &Path) -> bool {
     directory.join(CHART_FILE).is_file()
 }
 
-/// Every file in a chart, by the path that it has there.
-pub(crate) fn files_of(chart: &Path) -> impl Iterator<Item = PathBuf> {
+/// Every file in a chart, by the path that it has there. A broken link is an error, as it is for Helm.
+pub(crate) fn files_of(chart: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
     let walk = WalkDir::new(chart).follow_links(true).into_iter();
-    let entries = walk.filter_entry(|entry| entry.file_name() != ".git").flatten();
-    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+    let entries = walk.filter_entry(|entry| entry.file_name() != ".git");
+    entries.filter_ok(|entry| entry.file_type().is_file()).map_ok(walkdir::DirEntry::into_path)
 }
 
 /// The charts of this repository that are among these, or that those depend on at any depth.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::{LOCAL_CHART, PICKET, Repository, chart, flux, pod, run};
+use crate::{LOCAL_CHART, OWN_SOURCE, PICKET, Repository, chart, flux, pod, run};
 
 fn without_source() -> Repository {
     let chart = "{chart: {spec: {chart: web, sourceRef: {kind: HelmRepository, name: a}}}}";
@@ -151,4 +151,19 @@ fn a_resource_set_is_not_clean_and_holds_back_what_it_may_deploy() {
     repository.picket("check . -l baseline").says(2, &[cause, "set.yaml:1:1"]);
     repository.picket("check . -l baseline --allow-unrendered").says(0, &[cause, "1 not rendered"]);
     repository.picket("fix apps --allow-unrendered").says(1, &["set.yaml may use its file too"]);
+}
+
+#[test]
+fn a_submodule_that_is_not_checked_out_is_not_clean() {
+    let apps =
+        format!("== cluster.yaml\n{} {{path: apps, {OWN_SOURCE}}}", flux("Kustomization", "apps"));
+    let repository = Repository::with(&apps);
+    std::fs::create_dir(repository.path("apps")).unwrap();
+    repository.picket("check .").says(2, &["its path \"apps\" is empty"]);
+    repository.add("== apps/.gitkeep").picket("check .").says(0, &[]);
+
+    repository.add(&chart("chart", "web", "1.0.0"));
+    std::os::unix::fs::symlink("../../apps/shared", repository.path("chart/templates/shared"))
+        .unwrap();
+    repository.picket("check . -l baseline").says(2, &["chart/templates/shared"]);
 }

@@ -161,7 +161,14 @@ impl Reader<'_> {
         let is_telling = is_own.is_some() || Path::new(path).file_name().is_some();
         let found = self.repository.resolve(self.file, path).filter(|_| is_telling);
         self.paths.extend(found.clone());
-        found.ok_or_else(|| format!("its path {path:?} is not in this repository"))
+        let found = found.ok_or_else(|| format!("its path {path:?} is not in this repository"))?;
+        // Git keeps no empty directory, except for a submodule.
+        if found.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            return Err(format!(
+                "its path {path:?} is empty, as a submodule is before its checkout"
+            ));
+        }
+        Ok(found)
     }
 }
 

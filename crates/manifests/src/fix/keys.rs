@@ -43,7 +43,9 @@ fn in_chart(chart: &Path, at: &FieldPath, renderer: &Renderer, keys: &mut BTreeS
         | securityContext:\s*\{\{[^}]*?\.Values\.([\w.]+)
         | \.Values\.([\w.]+)[\s-]*\}\}\s*securityContext:"
     );
-    for template in release::files_of(&chart.join("templates")).flat_map(fs::read_to_string) {
+    for template in
+        release::files_of(&chart.join("templates")).flatten().flat_map(fs::read_to_string)
+    {
         let named = in_template.captures_iter(&template).map(|it| it.extract().1);
         let named = named.map(|[key]| FieldPath(key.split('.').map(Step::from).collect()));
         keys.extend(

@@ -161,7 +161,7 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 fn fingerprint(chart: &Path) -> io::Result<String> {
     let mut hash = Sha256::new();
-    for file in files_of(chart).sorted() {
+    for file in files_of(chart).flatten().sorted() {
         hash.update(file.strip_prefix(chart).unwrap_or(&file).as_os_str().as_encoded_bytes());
         hash.update(fs::read(file)?);
     }

@@ -37,6 +37,7 @@ impl Renderer {
             ensure!(depth <= DEEPEST_DEPENDENCY, "its charts depend on each other");
             let directory = self.directory_of(&chart)?;
             for file in release::files_of(&directory) {
+                let file = file?;
                 let path = at.join(file.strip_prefix(&directory)?);
                 files.push(ChartFile { path, bytes: from.read(&file.canonicalize()?)? });
             }
@@ -67,7 +68,7 @@ impl Job<'_> {
 
 /// Whether Helm may fetch something for the schemas of the chart in `directory`.
 pub(super) fn may_fetch(directory: &Path) -> bool {
-    release::files_of(directory).any(|file| {
+    release::files_of(directory).flatten().any(|file| {
         is_archive(&file)
             || file.ends_with(SCHEMA) && fs::read(file).is_ok_and(|it| is_incomplete(&it))
     })
