@@ -1,22 +1,22 @@
 //! Argo CD's Application.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use globset::{Glob, GlobMatcher};
 use itertools::Itertools;
 use picket::FieldPath;
 use picket_yaml as yaml;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::{Map, Value, json};
 
 use super::Declared;
-use super::reader::{Reader, Result, assignment, service_account, texts, walk};
+use super::reader::{Reader, Result, assignment, service_account, texts};
 use crate::fields::{entries, is_set, items, picked, scalar, text};
 use crate::input;
 use crate::kustomization::Kustomization;
 use crate::recipe::{Content, Recipe};
 use crate::release::{Chart, Release, Remote, Values, is_chart};
+use crate::repository::walk;
 
 /// Argo CD passes over a file that holds this.
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
@@ -24,9 +24,6 @@ const TOOLS: [&str; 4] = ["plugin", "helm", "kustomize", "directory"];
 /// The fields of `helm` that are flags of `helm template`.
 const FLAGS: [(&str, &str); 3] =
     [("kubeVersion", "kube-version"), ("apiVersions", "api-versions"), ("namespace", "namespace")];
-
-static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$(\{[^}]*\}|[0-9$*#@!?-]|(?-u:\w)+)").expect("it is valid"));
 
 /// One source of an Application.
 struct Source<'s> {
@@ -50,7 +47,7 @@ impl Reader<'_> {
             self.add(|reader| {
                 let recipe = reader.argo_source(Source { name, spec, fields: fields.clone() })?;
                 let patches = at.filter(|_| !is_generated && !recipe.is_chart());
-                let patches = patches.map(|at| at.key("kustomize").key("patches"));
+                let patches = patches.map(|at| at.key("kustomize"));
                 Ok(Declared { recipe, variant, patches, values })
             });
         };
@@ -237,7 +234,8 @@ impl Source<'_> {
             name => name.starts_with("ARGOCD_APP_REVISION").then(|| format!("${{{name}}}")),
         };
         let text = scalar(text).unwrap_or_default();
-        VARIABLE.replace_all(&text, |it: &Captures<'_>| value(it).unwrap_or_default()).into()
+        let variable = regex!(r"\$(\{[^}]*\}|[0-9$*#@!?-]|(?-u:\w)+)");
+        variable.replace_all(&text, |it: &Captures<'_>| value(it).unwrap_or_default()).into()
     }
 }
 

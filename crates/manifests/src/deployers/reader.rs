@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use ignore::WalkBuilder;
+use itertools::Itertools;
 use path_clean::clean;
 use picket_check::gitops::CIPHERTEXT;
 use picket_check::{ANYWHERE, Gap, GapKind};
@@ -13,7 +12,7 @@ use picket_yaml as yaml;
 use serde_json::Value;
 
 use super::{Declared, Reading};
-use crate::fields::{entries, names_context, scalar};
+use crate::fields::{decoded, entries, names_context, scalar};
 use crate::input;
 use crate::objects::{Object, Objects, Reference};
 use crate::recipe::{Content, Recipe};
@@ -57,6 +56,12 @@ impl Reader<'_> {
     /// Says that something is not rendered.
     pub fn fail(&mut self, cause: impl Into<String>) {
         self.reading.problems.push((cause.into(), self.paths.clone()));
+    }
+
+    /// Records what a path from the top of the repository may mean, once its templates are filled in.
+    pub fn may_use(&mut self, path: &str) {
+        let mut known = path.split('/').take_while(|it| !it.contains("{{") && !it.contains("<<"));
+        self.paths.extend(self.repository.resolve(self.file, &known.join("/")));
     }
 
     /// Says that the objects are judged without something that the cluster may have.
@@ -156,22 +161,15 @@ impl Reader<'_> {
         let is_telling = is_own.is_some() || Path::new(path).file_name().is_some();
         let found = self.repository.resolve(self.file, path).filter(|_| is_telling);
         self.paths.extend(found.clone());
-        found.ok_or_else(|| format!("its path {path:?} is not in this repository"))
+        let found = found.ok_or_else(|| format!("its path {path:?} is not in this repository"))?;
+        // Git keeps no empty directory, except for a submodule.
+        if found.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            return Err(format!(
+                "its path {path:?} is empty, as a submodule is before its checkout"
+            ));
+        }
+        Ok(found)
     }
-}
-
-/// The files below `top`, apart from those that the patterns in each `ignore_file` name. A directory for
-/// which `is_unit` holds is listed in place of its files.
-pub(super) fn walk(top: &Path, ignore_file: &[&str], is_unit: fn(&Path) -> bool) -> Vec<PathBuf> {
-    let mut walk = WalkBuilder::new(top);
-    walk.standard_filters(false).parents(true);
-    ignore_file.iter().for_each(|name| _ = walk.add_custom_ignore_filename(name));
-    walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-        let is_in_unit = entry.depth() > 1 && entry.path().parent().is_some_and(is_unit);
-        entry.file_name() != ".git" && !is_in_unit
-    });
-    let paths = walk.build().flatten().skip(1).map(ignore::DirEntry::into_path);
-    paths.filter(|it| !it.is_dir() || is_unit(it)).collect()
 }
 
 /// The texts under some keys. One that is unset is empty.
@@ -181,10 +179,6 @@ pub(super) fn texts<'v, const N: usize>(value: &'v Value, keys: [&str; N]) -> [&
 
 pub(super) fn service_account(namespace: &str, name: &str) -> String {
     format!("system:serviceaccount:{namespace}:{name}")
-}
-
-pub(super) fn decoded(base64: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(String::from_iter(base64.split_whitespace())).ok()
 }
 
 /// A flag such as `--set` for one value, in which Helm would take a comma to start the next.
