@@ -16,6 +16,8 @@ pub enum Deployer {
     FluxKustomization,
     /// Flux's HelmRelease.
     HelmRelease,
+    /// Flux Operator's ResourceSet.
+    ResourceSet,
     /// Argo CD's Application.
     Application,
     /// Argo CD's ApplicationSet.
@@ -32,9 +34,10 @@ pub enum Deployer {
     Bundle,
 }
 
-const KINDS: [(Deployer, &str, &str); 9] = [
+const KINDS: [(Deployer, &str, &str); 10] = [
     (Deployer::FluxKustomization, "kustomize.toolkit.fluxcd.io", "Kustomization"),
     (Deployer::HelmRelease, "helm.toolkit.fluxcd.io", "HelmRelease"),
+    (Deployer::ResourceSet, "fluxcd.controlplane.io", "ResourceSet"),
     (Deployer::Application, "argoproj.io", "Application"),
     (Deployer::ApplicationSet, "argoproj.io", "ApplicationSet"),
     (Deployer::HelmChart, "helm.cattle.io", "HelmChart"),
@@ -70,7 +73,7 @@ impl Deployer {
                 ("/spec/targetNamespace", ANYWHERE)
             }
             // Each of their targets may name another.
-            Self::HelmOp | Self::Bundle => return ANYWHERE,
+            Self::HelmOp | Self::Bundle | Self::ResourceSet => return ANYWHERE,
             Self::HelmRelease | Self::HelmChart => ("/spec/targetNamespace", namespace),
             Self::Application => ("/spec/destination/namespace", ANYWHERE),
             Self::ApplicationSet => ("/spec/template/spec/destination/namespace", ANYWHERE),
@@ -86,6 +89,7 @@ impl Deployer {
         let what = match self {
             Self::FluxKustomization => "Flux Kustomizations, whose paths",
             Self::HelmRelease => "Flux HelmReleases, whose charts",
+            Self::ResourceSet => "Flux Operator's ResourceSets, whose templates",
             Self::HelmChart => "HelmCharts of K3s or RKE2, whose charts",
             Self::HelmChartConfig => "HelmChartConfigs of K3s or RKE2, whose charts",
             Self::Application | Self::ApplicationSet => "Argo CD Applications, whose sources",

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use picket_check::Source;
+use picket_check::gitops::Deployer;
 use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
@@ -217,7 +218,7 @@ impl Discovery {
         let results = due.into_par_iter().map(|resolved| {
             let (root, result) = (resolved.root(), workspace.rendering(resolved).map(Arc::new));
             let matters =
-                |it: &&Arc<Rendering>| has_deployers || objects::may_deploy(&it.source.text);
+                |it: &&Arc<Rendering>| has_deployers || Deployer::may_occur_in(&it.source.text);
             let read = |it: &Arc<Rendering>| objects::read(&it.source.text, Some(it), &root);
             (result.iter().filter(matters).flat_map(read).collect(), root, result)
         });

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use picket_check::gitops::Deployer;
 use picket_check::{ANYWHERE, FilePosition, Gap, GapKind, Source};
 use picket_yaml::{self as yaml, Class, Position};
 use rayon::prelude::*;
@@ -13,12 +14,12 @@ use regex::regex;
 use serde_json::Value;
 
 use crate::fields::{decoded, entries, items};
+use crate::input;
 use crate::names::Place;
 use crate::recipe::{Content, Resolved};
 use crate::release::Chart;
 use crate::unit::{Rendering, Unit};
 use crate::workspace::Workspace;
-use crate::{input, objects};
 
 /// Something to judge, or else the place of what cannot be judged and the namespace of its pods.
 type Dormant = Result<Unit, (Place, String)>;
@@ -68,25 +69,29 @@ fn in_charts(workspace: &Workspace, Rendering { resolved, .. }: &Rendering) -> O
     }
     let Ok(templates) = templates(workspace, &charts) else { return Some(Err(gap())) };
     let question = regex!(r#"\.Release\.(IsInstall|IsUpgrade|Revision)\b|[\s({]lookup\s+["`$.(]"#);
-    if question.is_match(&templates) || tree.helm_charts().any(|it| it.fields["skipTests"] == true)
+    // Most charts ask only to keep a password, in templates that make no pod.
+    let bears_on_pod = regex!("[cC]ontainers|[sS]ecurityContext");
+    if templates.iter().any(|it| question.is_match(it) && bears_on_pod.is_match(it))
+        || tree.helm_charts().any(|it| it.fields["skipTests"] == true)
     {
         return Some(Err(gap()));
     }
-    recipe.release().filter(|it| it.skips_tests && templates.contains("helm.sh/hook"))?;
+    let has_hooks = templates.iter().any(|it| it.contains("helm.sh/hook"));
+    recipe.release().filter(|it| it.skips_tests && has_hooks)?;
     let with_tests = recipe.with_release(|it| it.skips_tests = false);
     let rendering =
         workspace.rendering(with_tests.resolve(declaration.clone(), &workspace.repository));
     Some(rendering.map(Unit::whole).map_err(|_| gap()))
 }
 
-/// The templates of some charts and their subcharts, as one text.
-fn templates(workspace: &Workspace, charts: &[Chart]) -> anyhow::Result<String> {
-    let mut all = String::new();
+/// The templates of some charts and their subcharts.
+fn templates(workspace: &Workspace, charts: &[Chart]) -> anyhow::Result<Vec<String>> {
+    let mut all = Vec::new();
     for chart in charts {
         for mut file in workspace.renderer().files_of(chart, &workspace.repository)? {
             file.visit(&mut |path, bytes| {
                 if path.iter().any(|it| it == "templates") && !path.ends_with("NOTES.txt") {
-                    all += &String::from_utf8_lossy(bytes);
+                    all.push(String::from_utf8_lossy(bytes).into());
                 }
             })?;
         }
@@ -104,7 +109,7 @@ fn held_as_text(workspace: &Workspace, unit: &Unit) -> Vec<Dormant> {
             let place = unit.document(document.position()).or_else(of_recipe).expect("it has one");
             let is_plain =
                 yaml::documents(&text).all(|it| it.is_ok_and(|it| it.class() == Class::Object));
-            all.push(match is_plain && !objects::may_deploy(&text) {
+            all.push(match is_plain && !Deployer::may_occur_in(&text) {
                 true => Ok(Unit::Plain(Source { name: workspace.names.of(&place.0), text }, None)),
                 false => Err((place, ANYWHERE.into())),
             });
@@ -118,12 +123,13 @@ fn manifests_in(value: &Value) -> Vec<String> {
     let Value::String(text) = value else {
         // An annotation may hold an older form of the object, and a deployer's patches are rendered.
         let fields =
-            entries(value).filter(|(key, _)| *key != "metadata" && !objects::is_deployer(value));
+            entries(value).filter(|(key, _)| *key != "metadata" && Deployer::of(value).is_none());
         return items(value).chain(fields.map(|(_, it)| it)).flat_map(manifests_in).collect();
     };
     let text = decoded(text).map_or_else(|| text.clone(), input::decode);
     let is_object = text.contains("apiVersion") && regex!(r"kind\W*:").is_match(&text);
-    if !(is_object && (regex!(r"containers\W*:").is_match(&text) || objects::may_deploy(&text))) {
+    if !(is_object && (regex!(r"containers\W*:").is_match(&text) || Deployer::may_occur_in(&text)))
+    {
         return Vec::new();
     }
     let documents = yaml::documents(&text).flatten().filter(|it| it.class() == Class::Object);

@@ -17,8 +17,6 @@ use crate::unit::Rendering;
 pub(crate) const FLEET_FILES: [&str; 2] = ["fleet.yaml", "fleet.yml"];
 /// The kind by which the HelmChart of K3s is found, since Flux has one of that name too.
 pub(crate) const K3S_CHART: &str = "HelmChart of K3s";
-/// The group of the ResourceSet, which Flux Operator makes other objects from.
-const FLUX_OPERATOR: &str = "fluxcd.controlplane.io/";
 /// Words of the kinds that an object may refer to.
 const REFERRED_TO: [&str; 4] = ["ConfigMap", "Secret", "fluxcd.io", "Generator"];
 
@@ -43,18 +41,7 @@ pub(crate) struct Object {
 
 /// Whether a text may hold something that deploys others, or something that those refer to.
 pub(crate) fn may_occur_in(text: &str) -> bool {
-    may_deploy(text) || REFERRED_TO.iter().any(|word| text.contains(word))
-}
-
-/// Whether a text may hold an object that deploys others.
-pub(crate) fn may_deploy(text: &str) -> bool {
-    Deployer::may_occur_in(text) || text.contains(FLUX_OPERATOR)
-}
-
-pub(crate) fn is_deployer(object: &Value) -> bool {
-    let is_of_operator =
-        || text(&object["apiVersion"]).is_some_and(|it| it.starts_with(FLUX_OPERATOR));
-    Deployer::of(object).is_some() || object["kind"] == "ResourceSet" && is_of_operator()
+    Deployer::may_occur_in(text) || REFERRED_TO.iter().any(|word| text.contains(word))
 }
 
 pub(crate) fn is_fleet_file(file: &Path) -> bool {
@@ -111,7 +98,7 @@ impl Object {
     }
 
     pub fn deploys(&self) -> bool {
-        self.is_bundle() || is_deployer(&self.value)
+        self.is_bundle() || Deployer::of(&self.value).is_some()
     }
 
     /// Through how many other objects it is deployed.

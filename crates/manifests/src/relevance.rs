@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use picket_check::Source;
+use picket_check::gitops::Deployer;
 use rayon::prelude::*;
 
 use crate::deployers::{self, Reading};
@@ -31,7 +32,7 @@ pub(crate) struct Relevance {
 impl Relevance {
     pub fn read(&mut self, files: &BTreeSet<&PathBuf>, piped: &[&Source], repository: &Repository) {
         let may_deploy =
-            |file: &Path, text: &str| objects::is_fleet_file(file) || objects::may_deploy(text);
+            |file: &Path, text: &str| objects::is_fleet_file(file) || Deployer::may_occur_in(text);
         let read = |&file: &&PathBuf| Some((file.clone(), input::source(file).ok()?.text));
         let piped = piped.par_iter().filter(|it| objects::may_occur_in(&it.text));
         let piped = piped.map(|it| (PathBuf::from(&it.name), it.text.clone()));

@@ -92,6 +92,7 @@ fn a_chart_that_asks_about_the_cluster_may_render_more_there() {
         (own("gt .Release.Revision 1"), Some("see release.yaml")),
         (own(lookup), Some("see release.yaml")),
         (own(".Values.lookup"), None),
+        (format!("== chart/templates/_secret.tpl\n{{{{ $old := {lookup} }}}}"), None),
         ("== chart/templates/NOTES.txt\n{{ .Release.IsUpgrade }}".into(), None),
     ]);
 

@@ -149,6 +149,7 @@ fn a_resource_set_is_not_clean_and_holds_back_what_it_may_deploy() {
     repository.add(&set("fluxcd.controlplane.io/v1"));
     let cause = "ResourceSet all was not rendered";
     repository.picket("check . -l baseline").says(2, &[cause, "set.yaml:1:1"]);
+    repository.picket("check . -l baseline --no-render").says(2, &["ResourceSets"]);
     repository.picket("check . -l baseline --allow-unrendered").says(0, &[cause, "1 not rendered"]);
     repository.picket("fix apps --allow-unrendered").says(1, &["set.yaml may use its file too"]);
 }
