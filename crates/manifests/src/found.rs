@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use picket::quote::printable;
-use picket_check::gitops::Deployer;
 use picket_check::{ANYWHERE, Gap, GapKind, InputError};
 use picket_yaml::Position;
 
@@ -93,9 +92,7 @@ impl Failure {
     }
 
     pub fn of_object(object: &Object, cause: &str, names: &Names) -> Self {
-        let own = object.namespace().unwrap_or(ANYWHERE);
-        let target = Deployer::of(&object.value).map(|it| it.target(&object.value, own));
-        Self::at(object, unrendered(&object.title(), cause, target), names)
+        Self::at(object, unrendered(&object.title(), cause, Some(object.target())), names)
     }
 
     fn of_recipe(resolved: &Resolved, error: &anyhow::Error, names: &Names) -> Self {

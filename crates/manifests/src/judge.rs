@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use picket_check::{
-    Coverage, Fact, Gap, GapKind, InputError, Judged, Policies, Report, Stream, judge_streams,
+    ANYWHERE, Coverage, Fact, Gap, GapKind, InputError, Judged, Policies, Report, Stream,
+    judge_streams,
 };
 use picket_yaml::may_hold_objects;
 use rayon::prelude::*;
@@ -81,6 +82,18 @@ impl Manifests {
         for unit in units.iter().filter(|unit| unit.rendering().is_some()) {
             let is_reported = |it: &InputError| it.position.is_none_or(|at| unit.reports(at));
             coverage.errors.retain(|it| it.file != unit.source().name || is_reported(it));
+        }
+        // What a release does without may change any of its objects, also outside its own namespace.
+        for judged in &objects {
+            let Some(rendering) = units[read_at(judged).0].rendering() else { continue };
+            let is_deployer = judged.origin.unrendered.is_some();
+            let namespace =
+                if is_deployer { ANYWHERE } else { &judged.judgement.object().namespace };
+            let gaps = rendering.resolved.declaration.iter().flat_map(|it| &it.reading.gaps);
+            for gap in gaps.filter(|it| it.hides.is_some() && !namespace.is_empty()) {
+                coverage
+                    .add(gap.clone().hiding(namespace), Some(names.at(rendering.resolved.place())));
+            }
         }
         let by_unit = objects.par_chunk_by_mut(|one, other| read_at(one).0 == read_at(other).0);
         by_unit.for_each(|own| trace::to_sources(units[read_at(&own[0]).0], own, names));

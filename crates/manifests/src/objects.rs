@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
+use picket_check::ANYWHERE;
 use picket_check::gitops::Deployer;
 use picket_yaml::{self as yaml, Class, Position};
 use serde_json::Value;
@@ -117,6 +118,12 @@ impl Object {
     /// Whether a controller makes a Secret from it, which only the cluster can read.
     pub fn is_secret_maker(&self) -> bool {
         matches!(self.kind(), "ExternalSecret" | "SealedSecret")
+    }
+
+    /// The namespace that it deploys to, or [`ANYWHERE`].
+    pub fn target(&self) -> &str {
+        let own = self.namespace().unwrap_or(ANYWHERE);
+        Deployer::of(&self.value).map_or(ANYWHERE, |it| it.target(&self.value, own))
     }
 
     /// What reports call it.

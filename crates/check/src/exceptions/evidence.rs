@@ -111,8 +111,8 @@ impl<'e> Evidence<'e> {
         let obstacle = match &self.manifests {
             _ if !self.scans.is_empty() => wanting(),
             None => Some("nothing was read".into()),
-            Some(manifests) if hiding(&manifests.report.coverage, entry).is_some() => {
-                return State::Unconfirmed("input that was not judged may need it".into());
+            Some(manifests) if let Some(hint) = hiding(&manifests.report.coverage, entry) => {
+                return State::Unconfirmed(format!("input that was not judged may need it{hint}"));
             }
             Some(manifests) if !manifests.have_all_of(entry, |_| true) => return State::Unmatched,
             Some(manifests) => self.shortfall(manifests, policy, entry).or_else(wanting),
@@ -135,11 +135,10 @@ impl<'e> Evidence<'e> {
             Some("it names no image, so only a scan can show that no pod needs it".into())
         } else if !manifests.have_all_of(entry, is_firm) {
             Some("its workload is exempt, or was judged on an assumption".into())
-        } else if let Some((_, file)) =
+        } else if let Some(hint) =
             self.rest.iter().find_map(|it| hiding(&it.report.coverage, entry))
         {
-            let file = file.map(|it| format!("; see {it}")).unwrap_or_default();
-            Some(format!("a part of the repository that could not be judged may need it{file}"))
+            Some(format!("a part of the repository that could not be judged may need it{hint}"))
         } else {
             let names = entry.images().flatten().map(|it| short_name(it.as_str())).chain([UNKNOWN]);
             let filed =
@@ -316,8 +315,10 @@ fn has_assumed_fact(judged: &Judged) -> bool {
     guessed_identity(judged).is_some() || variables.any(Variable::may_cause_finding)
 }
 
-fn hiding<'c>(coverage: &'c Coverage, entry: &Entry<'_>) -> Option<(&'c str, Option<&'c str>)> {
-    coverage.hidden().find(|(namespace, _)| may_apply_in(entry, namespace))
+/// If the entry may apply to pods that were not judged: a clause that names a file, or else no text.
+fn hiding(coverage: &Coverage, entry: &Entry<'_>) -> Option<String> {
+    let (_, file) = coverage.hidden().find(|(namespace, _)| may_apply_in(entry, namespace))?;
+    Some(file.map(|it| format!("; see {it}")).unwrap_or_default())
 }
 
 /// A namespace that is no valid name is a placeholder, and may become any.

@@ -108,3 +108,25 @@ fn a_chart_that_asks_about_the_cluster_may_render_more_there() {
         .add(&format!("== release.yaml\n{elsewhere}\n== a.yaml\n{}", pod("a, namespace: shop")));
     assert_eq!(why_kept(&repository), None);
 }
+
+#[test]
+fn a_release_with_unknown_values_holds_back_only_the_namespaces_that_it_reaches() {
+    let release = |target: &str, values: &str| {
+        let spec = format!("targetNamespace: {target}, {LOCAL_CHART}, values: {{a: '{values}'}}");
+        format!("== b.yaml\n{} {{{spec}}}", flux("HelmRelease", "b"))
+    };
+    let stray = "== chart/templates/stray.yaml\n{{ if eq .Release.Namespace \"other\" }}";
+    let inner = format!("{} {{{LOCAL_CHART}}}", flux("HelmRelease", "c").replace("shop", "third"));
+    let cause = Some("input that was not judged may need it; see b.yaml");
+    for values in ["${DOMAIN}", "ENC[AES256_GCM,data:x]"] {
+        let with = |object: &str| {
+            format!("{}\n{stray}\n{object}\n{{{{ end }}}}", release("other", values))
+        };
+        assert_kept(&[
+            (release("other", values), None),
+            (release("shop", values), cause),
+            (with(&pod("stray, namespace: shop")), cause),
+            (with(&inner), cause),
+        ]);
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use path_clean::clean;
 use picket_check::gitops::CIPHERTEXT;
-use picket_check::{ANYWHERE, Gap, GapKind};
+use picket_check::{Gap, GapKind};
 use picket_yaml as yaml;
 use serde_json::Value;
 
@@ -66,7 +66,7 @@ impl Reader<'_> {
 
     /// Says that the objects are judged without something that the cluster may have.
     pub fn note(&mut self, kind: GapKind, message: impl Into<String>) {
-        self.reading.gaps.push(Gap::new(kind, message).hiding(ANYWHERE));
+        self.reading.gaps.push(Gap::new(kind, message).hiding(self.object.target()));
     }
 
     pub fn find(&mut self, reference @ [kind, name, _]: Reference) -> Result<Option<Arc<Object>>> {
