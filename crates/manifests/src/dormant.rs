@@ -14,10 +14,11 @@ use regex::regex;
 use serde_json::Value;
 
 use crate::fields::{decoded, entries, items};
+use crate::foreign::unused_values;
 use crate::input;
 use crate::names::Place;
 use crate::recipe::{Content, Resolved};
-use crate::release::Chart;
+use crate::release::{Chart, Values};
 use crate::unit::{Rendering, Unit};
 use crate::workspace::Workspace;
 
@@ -34,6 +35,7 @@ pub(crate) fn of<'f>(
     let renderings = Vec::from_iter(renderings.unique_by(|it| &it.resolved.recipe));
     let mut all = unused_components(workspace, files, &renderings);
     all.par_extend(renderings.par_iter().flat_map_iter(|it| in_charts(workspace, it)));
+    all.extend(with_unused_values(workspace, units, &renderings));
     all.par_extend(units.par_iter().flat_map_iter(|it| held_as_text(workspace, it)));
     let gap = |(place, namespace): (Place, String)| {
         let gap = Gap::new(GapKind::NotJudged, "what no ordinary deployment shows");
@@ -54,6 +56,27 @@ fn unused_components<'f>(
     let others = others.dedup().filter_map(|it| workspace.repository.kustomization(it));
     let components = others.filter(|it| it.is_component());
     components.map(|it| Err(((it.file.clone(), Position::START), ANYWHERE.into()))).collect()
+}
+
+/// Somebody may also install a deployed chart by hand, with a file such as `values-prod.yaml`.
+fn with_unused_values(
+    workspace: &Workspace,
+    units: &[&Unit],
+    renderings: &[&Rendering],
+) -> Vec<Dormant> {
+    let used: HashSet<_> = renderings.iter().flat_map(|it| &it.resolved.covered).collect();
+    let unused = units.iter().filter_map(|it| it.file()).filter(|it| !used.contains(it.0));
+    let deployed = renderings.iter().copied().filter(|it| it.resolved.declaration.is_some());
+    let variants = unused_values(deployed, unused.unique_by(|it| it.0)).into_par_iter();
+    let variants = variants.map(|(Rendering { resolved, .. }, file)| {
+        let recipe = resolved.recipe.with_release(|it| it.values.push(Values::File(file.into())));
+        let variant = recipe.resolve(resolved.declaration.clone(), &workspace.repository);
+        let rendering = workspace.rendering(variant).ok();
+        // Nothing would follow the deployers in its output.
+        let rendering = rendering.filter(|it| !Deployer::may_occur_in(&it.source.text));
+        rendering.map(Unit::whole).ok_or(((file.clone(), Position::START), ANYWHERE.into()))
+    });
+    variants.collect()
 }
 
 /// What a chart renders only with a cluster's answers, and the tests that its release leaves out.

@@ -10,7 +10,8 @@ use regex::regex;
 
 use crate::fields::{entries, parsed};
 use crate::input;
-use crate::release::{chart_of, description, is_chart};
+use crate::recipe::Content;
+use crate::release::{Chart, chart_of, description, is_chart};
 use crate::unit::{Rendering, Unit};
 use crate::workspace::Workspace;
 
@@ -43,12 +44,9 @@ pub(crate) fn gaps(
 ) -> Vec<(Gap, Option<FilePosition>)> {
     let generated = Gap::new(GapKind::NotJudged, GENERATED).hiding(ANYWHERE);
     let mut gaps = Vec::from_iter(generators.iter().min().map(|file| (generated, file)));
-    let plain = units.iter().filter_map(|unit| match unit {
-        Unit::Plain(source, file) => Some((file.as_ref()?, source)),
-        Unit::Rendered(..) => None,
-    });
+    let unused = unused_values(undeployed(units), units.iter().filter_map(Unit::file));
     let (namespace, fact) = options.namespace();
-    for (chart, file) in unused_values(units, plain).into_iter().unique_by(|it| &it.0.name) {
+    for (chart, file) in unused.into_iter().unique_by(|it| &it.0.name) {
         let message = format!(
             "the chart {} has its default values, since nothing in the input gives it those of this file",
             chart.name
@@ -59,17 +57,22 @@ pub(crate) fn gaps(
     gaps.into_iter().map(|(gap, file)| (gap, start(file))).collect()
 }
 
-/// Each chart that nothing deploys, with each of the `unused` files that may be values for it. Such
+/// The renderings that no object declares.
+pub(crate) fn undeployed(units: &[Unit]) -> impl Iterator<Item = &Rendering> {
+    let renderings = units.iter().filter_map(|it| Some(&**it.rendering()?));
+    renderings.filter(|it| it.resolved.declaration.is_none())
+}
+
+/// Each rendering of a local chart, with each of the `unused` files that may be values for it. Such
 /// a file is in no other chart, and the chart has at least half of its keys.
 pub(crate) fn unused_values<'f>(
-    units: &'f [Unit],
+    renderings: impl Iterator<Item = &'f Rendering>,
     unused: impl Iterator<Item = (&'f PathBuf, impl Borrow<Source>)>,
 ) -> Vec<(&'f Rendering, &'f PathBuf)> {
-    let renderings = units.iter().filter_map(Unit::rendering);
-    let charts =
-        renderings.filter(|it| it.resolved.declaration.is_none() && it.resolved.recipe.is_chart());
+    let charts = renderings
+        .filter(|it| matches!(it.resolved.recipe.content, Content::Chart(Chart::Local(_), _)));
     let defaults = |it: &Rendering| description(&it.resolved.recipe.directory.join("values.yaml"));
-    let charts = Vec::from_iter(charts.map(|it| (&**it, defaults(it))));
+    let charts = Vec::from_iter(charts.map(|it| (it, defaults(it))));
     let mut found = Vec::new();
     if charts.is_empty() {
         return found;

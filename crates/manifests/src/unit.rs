@@ -82,6 +82,11 @@ impl Unit {
         }
     }
 
+    /// The path and the text of a file that nothing renders.
+    pub fn file(&self) -> Option<(&PathBuf, &Source)> {
+        if let Self::Plain(source, file) = self { Some((file.as_ref()?, source)) } else { None }
+    }
+
     pub fn rendering(&self) -> Option<&Arc<Rendering>> {
         if let Self::Rendered(rendering, _) = self { Some(rendering) } else { None }
     }

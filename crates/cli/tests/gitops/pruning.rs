@@ -130,3 +130,19 @@ fn a_release_with_unknown_values_holds_back_only_the_namespaces_that_it_reaches(
         ]);
     }
 }
+
+#[test]
+fn further_values_for_a_deployed_chart_count() {
+    let values = |file: &str, value: &str| format!("== {file}\npod: {{hostPID: {value}}}");
+    let inner =
+        format!("{{{{ if .Values.more }}}}\n{} {{}}\n{{{{ end }}}}", flux("HelmRelease", "b"));
+    let more =
+        format!("== chart/templates/b.yaml\n{inner}\n== prod.yaml\n{{pod: {{}}, more: true}}");
+    assert_kept(&[
+        (more, Some("see prod.yaml")),
+        (values("chart/values-prod.yaml", "true"), Some("Pod shop/web")),
+        (values("env/prod.yaml", "true"), Some("Pod shop/web")),
+        (values("chart/values-prod.yaml", "false"), None),
+        (values("chart/ci/a-values.yaml", "true"), None),
+    ]);
+}

@@ -21,7 +21,7 @@ use picket_yaml::{self as yaml, Splice};
 use rayon::prelude::*;
 
 use crate::discovery::Search;
-use crate::foreign::unused_values;
+use crate::foreign::{undeployed, unused_values};
 use crate::found::{Failure, Found};
 use crate::input;
 use crate::manifests::Manifests;
@@ -148,7 +148,7 @@ fn users(manifests: &Manifests, report: &Report) -> Found {
     found.units.retain(|it| it.rendering().is_some_and(|it| !own.contains(&it.resolved.recipe)));
     let unused = others.iter().filter(|it| !found.covered.contains(*it)).unique();
     let unused = unused.filter_map(|file| Some((file, input::source(file).ok()?)));
-    let mut variants = unused_values(units, unused);
+    let mut variants = unused_values(undeployed(units), unused);
     variants.retain(|(chart, _)| chart.resolved.files.iter().any(|file| files.contains(file)));
     // Somebody may install such a chart by hand, with that file.
     let variants = variants.into_par_iter().map(|(chart, file)| {
