@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use picket::pod_security::CONTAINER_LISTS;
-use picket::{FieldPath, Step};
+use picket::{FieldPath, Step, path};
 use picket_deploy::kinds::is_built_in_group;
 use serde_json::Value;
 
@@ -69,8 +69,12 @@ pub(crate) fn add_gaps(
             let images = images(&object.value()["spec"], false).into_iter();
             unseen_pods.extend(images.map(|image| (namespace.to_owned(), image.to_owned())));
         }
-        let templates = pods.iter().map(|pod| pod.template.clone()).collect_vec();
-        if let Some(container) = containers::first_outside(object, &templates) {
+        let mut known = pods.iter().map(|pod| pod.template.clone()).collect_vec();
+        // Kyverno's patterns look like pods, and make none.
+        let rules = object.value()["spec"]["rules"].as_array();
+        let rules = rules.filter(|_| object.gvk.group == "kyverno.io").map_or(0, Vec::len);
+        known.extend((0..rules).map(|index| path!["spec", "rules", index, "validate"]));
+        if let Some(container) = containers::first_outside(object, &known) {
             gaps.push(Gap::new(GapKind::NotJudged, reason(object, &container)).hiding(namespace));
             *is_partial |= is_judged;
         }

@@ -146,3 +146,16 @@ fn further_values_for_a_deployed_chart_count() {
         (values("chart/ci/a-values.yaml", "true"), None),
     ]);
 }
+
+#[test]
+fn a_kyverno_pattern_is_no_pod() {
+    let policy = |rule: &str| {
+        let head = "apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: a}";
+        let body = "{spec: {containers: [{name: a, image: a}]}}";
+        format!("== policy.yaml\n{{{head}, spec: {{rules: [{{{}}}]}}}}", rule.replace('%', body))
+    };
+    assert_kept(&[
+        (policy("validate: {pattern: %}"), None),
+        (policy("mutate: {patchStrategicMerge: %}"), Some("the Pods of ClusterPolicy")),
+    ]);
+}
