@@ -168,3 +168,21 @@ fn a_submodule_that_is_not_checked_out_is_not_clean() {
         .unwrap();
     repository.picket("check . -l baseline").says(2, &["chart/templates/shared"]);
 }
+
+#[test]
+fn a_kustomization_that_needs_a_plugin_is_not_broken() {
+    let function = r#", annotations: {config.kubernetes.io/function: "exec: {path: ksops}"}"#;
+    for annotations in ["", function] {
+        let repository = Repository::with(&format!(
+            "== base/kustomization.yaml\nresources: [pod.yaml]\n== base/pod.yaml\n{}
+== dev/kustomization.yaml\nresources: [../base]
+== prod/kustomization.yaml\n{{resources: [../base], generators: [secrets.yaml]}}
+== prod/secrets.yaml\n{{apiVersion: viaduct.ai/v1, kind: ksops, metadata: {{name: a{annotations}}}}}",
+            pod("a, namespace: shop")
+        ));
+        let cause = ["prod was not rendered", "external plugins disabled"];
+        repository.picket("check . -l baseline").says(2, &cause);
+        repository.picket("check . -l baseline --allow-unrendered").says(0, &cause);
+        repository.picket("fix . --allow-unrendered").says(1, &["may use its file too"]);
+    }
+}

@@ -37,7 +37,10 @@ impl Job<'_> {
         let mut arguments =
             vec![directory.display().to_string(), "--load-restrictor=LoadRestrictionsNone".into()];
         arguments.extend(self.provide_charts()?);
-        self.run(&COMMANDS, &arguments)
+        self.run(&COMMANDS, &arguments).map_err(|error| match error.to_string() {
+            cause if cause.contains("external plugins disabled") => Unavailable(cause).into(),
+            _ => error,
+        })
     }
 
     fn copy_named(&self) -> Result<()> {

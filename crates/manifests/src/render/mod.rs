@@ -39,7 +39,7 @@ pub struct Renderer {
     pub api_versions: Vec<String>,
 }
 
-/// An error that is not the repository's fault: something could not be fetched.
+/// An error that is not the repository's fault: something could not be fetched, or needs a plugin.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Unavailable(String);
