@@ -151,3 +151,30 @@ fn an_edit_changes_only_pickets_own_document() {
     assert!(edited.contains(line), "{edited}");
     assert_eq!(edited.replace(line, ""), file.text);
 }
+
+#[test]
+fn settings_from_a_cluster_merge_and_compare_as_the_written_sets_do() {
+    let folder = Scratch::create();
+    let set = |namespace: &str| {
+        json!({"exceptionSets": {namespace: {
+            "namespaces": [namespace], "exceptions": [{"control": "hostNamespaces"}],
+        }}})
+    };
+    let values = json!({"podSecurity": {"settings": set("logs")}});
+    let mut release = picket_deploy::values::Release::new("picket", values).unwrap();
+    let packed = release.policies.remove(0).policy.spec.settings["exceptionSets"].take();
+    assert!(packed.is_string());
+    folder.write("installed.json", json!({"exceptionSets": packed}).to_string());
+    folder.write("written.json", set("logs").to_string());
+    folder.write("team.json", set("shop").to_string());
+    folder.write("pods.json", tenant("logs", "app") + &tenant("shop", "app"));
+
+    for files in ["-s installed.json -s team.json", "-s team.json -s installed.json"] {
+        let (status, said) = picket(&folder, &format!("check pods.json {files}"));
+        assert_eq!(status, 0, "{said}");
+    }
+    let (status, said) =
+        picket(&folder, "diff --old installed.json --new written.json --format json");
+    assert_eq!(status, 0, "{said}");
+    assert_eq!(serde_json::from_str::<Value>(&said).unwrap()["narrowed"], json!([]));
+}

@@ -2,7 +2,7 @@
 
 use picket::{AnyPolicy, FieldError, FieldPath, LabelSelector, Module, path};
 use picket_deploy::values::{Planned, Release, merge};
-use picket_deploy::{FailurePolicy, Mode, check_settings, deserialize};
+use picket_deploy::{FailurePolicy, Mode, check_settings, deserialize, unpack_sets};
 use picket_yaml::{InputError, Source};
 use serde_json::{Value, json};
 
@@ -91,7 +91,8 @@ impl Side {
         let release = if layers.hold_values() {
             layers.release()?
         } else {
-            let (settings, _) = layers.configure(Module::PodSecurity)?;
+            let (mut settings, _) = layers.configure(Module::PodSecurity)?;
+            unpack_sets(&mut settings);
             let in_settings = |mut error: FieldError| {
                 error.path.0.drain(..error.path.len().min(2));
                 layers.invalid("settings for the chart", &error)

@@ -1,7 +1,7 @@
 //! Files that are merged as Helm merges values, and where each key of the result is written.
 
 use picket::{AnyPolicy, FieldError, FieldPath, Module, path};
-use picket_deploy::check_settings;
+use picket_deploy::{check_settings, unpack_sets};
 use picket_yaml::{self as yaml, Document, InputError, Source};
 use serde_json::Value;
 
@@ -45,7 +45,7 @@ impl Layers<'_> {
     /// key back to its default.
     pub fn configure(&self, module: Module) -> Result<(Value, AnyPolicy), InputError> {
         let mut value = self.values().next().cloned().unwrap_or_default();
-        self.values().skip(1).for_each(|later| merge(&mut value, later));
+        self.values().skip(1).for_each(|later| merge(&mut value, later.clone()));
         let invalid = |error| self.invalid(&format!("settings for {module}"), &error);
         check_settings(module, &value).map(|policy| (value, policy)).map_err(invalid)
     }
@@ -95,8 +95,11 @@ impl Layers<'_> {
 
 /// A null that removed a set's `namespaces` or `images` would widen the set unseen. So only a setting
 /// or a whole set can be removed, and any other null stays for the module to refuse.
-fn merge(earlier: &mut Value, later: &Value) {
-    json_patch::merge(earlier, later);
+fn merge(earlier: &mut Value, mut later: Value) {
+    // Settings from a cluster have their sets packed, and a string would not merge.
+    unpack_sets(earlier);
+    unpack_sets(&mut later);
+    json_patch::merge(earlier, &later);
     for (name, set) in later["exceptionSets"].as_object().into_iter().flatten() {
         for (key, _) in set.as_object().into_iter().flatten().filter(|(_, value)| value.is_null()) {
             earlier["exceptionSets"][name][key] = Value::Null;
