@@ -104,8 +104,8 @@ pub fn controller_kinds(
 impl Scanner<'_, '_> {
     fn add_page(&mut self, kind: &ServedKind, page: Result<Page, Error>) {
         let (plural, is_revision) = (&kind.resource.plural, kind.is("apps", REVISION));
-        let page = match page {
-            Ok(page) => page,
+        let page: Page = match page {
+            Ok(page) => page.into_iter().map(object::without_debug_containers).collect(),
             Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };

@@ -226,3 +226,18 @@ fn only_kubernetes_own_controllers_are_taken_to_send_their_pods() {
 
     run.says("native 1 0").says("volcano 1 1").says("denies Job volcano/train");
 }
+
+#[test]
+fn a_debug_container_is_no_part_of_the_next_pod() {
+    CLUSTER.create_namespace("debugged", &[(ENFORCE, "privileged")]);
+    let image = &create(&CLUSTER, "debugged", &host_pid("pid"))["spec"]["containers"][0]["image"];
+    let debugger =
+        json!({"spec": {"ephemeralContainers": [{"name": "shell", "image": "busybox"}]}});
+    CLUSTER.patch("/api/v1/namespaces/debugged/pods/pid/ephemeralcontainers", &debugger).ok();
+    let exception = json!({"control": "hostNamespaces", "images": [image]});
+    let settings = settings("debugged", json!({"exceptions": [exception]}));
+
+    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=debugged"], 0);
+
+    run.says("debugged 1 0 restricted privileged 1").says("Ready: debugged.");
+}
