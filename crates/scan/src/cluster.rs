@@ -32,7 +32,7 @@ pub struct Cluster<'c> {
     pub server: Option<String>,
     /// Whether its API server has answered at all.
     pub has_answered: bool,
-    /// The cluster's own policies in protect mode, if it was judged by them.
+    /// The cluster's own policies, if it was judged by them.
     pub installed: Option<Policies>,
     /// The namespaces, by name.
     pub namespaces: BTreeMap<String, Namespace>,
@@ -122,7 +122,6 @@ impl<'c> Cluster<'c> {
             |errors: Vec<InputError>| errors.into_iter().for_each(|it| self.fail(it.message));
         let mut policies = Policies::of_objects(&objects).map_err(fail).ok()?;
         policies.set_profile(reader.options.level, reader.options.version);
-        policies.protect();
         Some(policies)
     }
 

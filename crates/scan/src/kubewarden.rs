@@ -23,7 +23,7 @@ use crate::reader::{Reader, ServedKind};
 const SERVER_LABEL: &str = "kubewarden/policy-server";
 
 /// Sets the cluster's Kubewarden namespace. If the scan prefers installed policies, it returns
-/// Picket's, with their selectors as the webhooks have them.
+/// Picket's, with their selectors as the webhooks have them. All but pod-defaults protect.
 pub fn read(
     reader: &Reader<'_>,
     namespaces: &[Value],
@@ -54,6 +54,10 @@ pub fn read(
             let why = "the webhook configurations cannot be listed";
             cluster.note(GapKind::NotJudged, format!("{what}, since {why}: {error}"));
         }
+    }
+    // Whether pod-defaults only warns decides which pods pod-security gets to see.
+    for policy in all.iter_mut().filter(|it| module(it) != Some(Module::PodDefaults)) {
+        policy["spec"]["mode"] = "protect".into();
     }
     // The guards alone would deny no pod, so without pod-security there is nothing to judge by.
     let has_pod_security = all.iter().any(|it| module(it) == Some(Module::PodSecurity));

@@ -93,3 +93,21 @@ fn the_live_webhooks_tell_what_the_policies_do() {
     run.says(&format!("Kubewarden runs in {RANCHERS}, which has the only policy servers"));
     assert!(!run.stdout.contains("nothing enforces"), "{}", run.stdout);
 }
+
+#[test]
+fn pod_defaults_in_monitor_mode_fills_in_nothing() {
+    let cluster = Cluster::start();
+    kubewarden::install_crds(&cluster);
+    create(&cluster, "default", &pod("unset", json!({"securityContext": {"runAsNonRoot": true}})));
+    add_policy(&cluster, "judge", "monitor", json!({}));
+    let mut spec = pod_security(json!({}));
+    spec["module"] = spec["module"].as_str().unwrap().replace("security", "defaults").into();
+    (spec["mode"], spec["mutating"]) = ("monitor".into(), true.into());
+    let policy = json!({"apiVersion": API_VERSION, "kind": "ClusterAdmissionPolicy", "metadata": {"name": "fill"}, "spec": spec});
+    cluster.post(POLICIES, &policy).ok();
+
+    scan(cluster.kubeconfig(), &[], 1).says("default 1 1 baseline - 0 seccompProfile");
+
+    cluster.patch(&format!("{POLICIES}/fill"), &json!({"spec": {"mode": "protect"}})).ok();
+    scan(cluster.kubeconfig(), &[], 0).says("Ready: default");
+}
