@@ -11,6 +11,7 @@ pub enum Caveat {
     CrashingPods,
     OldPods,
     FinishedPods,
+    WarnedPods,
     BeyondBaseline,
     UnservedKind,
     SkippedByWebhook,
@@ -29,6 +30,7 @@ impl Caveat {
                 "a rollout is under way, and old pods that would be denied are on their way out, in"
             }
             Self::FinishedPods => "finished Pods or Jobs would be denied if they ran again, in",
+            Self::WarnedPods => "these would be denied without warnNamespaces",
             Self::BeyondBaseline => {
                 "an exception goes beyond baseline where no Pod Security label is set, so the \
                  cluster's own default may still refuse"

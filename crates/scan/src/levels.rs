@@ -6,8 +6,8 @@ use picket::{GroupKind, Operation, PodSecurity, Policy, Request, User};
 use picket_check::{Answer, Judgement, Policies};
 use serde_json::value::RawValue;
 
-/// Exceptions count, since they would hold at any level. Exemptions do not: an exempt namespace
-/// would pass every level, which says nothing about what runs there.
+/// Exceptions count, since they would hold at any level. Exemptions and `warnNamespaces` do not: such
+/// a namespace would pass every level, which says nothing about what runs there.
 pub struct Levels(Vec<(String, [PodSecurity; 2])>);
 
 impl Levels {
@@ -17,6 +17,7 @@ impl Levels {
                 let mut module = module.clone();
                 (module.level, module.exempt, module.controllers) =
                     (level, Exempt::default(), Controllers::Deny);
+                module.warn_namespaces = Default::default();
                 module
             });
             (name.to_owned(), modules)

@@ -155,6 +155,9 @@ impl Scanner<'_, '_> {
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;
         let is_excused = judgement.is_excused();
+        let is_warned = !judgement.is_denied()
+            && matches!(stage, Stage::InUse | Stage::Outgoing | Stage::Finished)
+            && judgement.of_policies().any(|it| !it.objections.is_empty());
         let mut caveat = None;
         match stage {
             Stage::InUse => {
@@ -193,7 +196,7 @@ impl Scanner<'_, '_> {
                     .push((own.name_in(name), objections.map(|it| it.control).collect()));
             }
         }
-        if let Some(caveat) = caveat {
+        for caveat in caveat.into_iter().chain(is_warned.then_some(Caveat::WarnedPods)) {
             cluster.warn(caveat, Some(name), top.name_in(name).to_string());
         }
         if is_excused {

@@ -241,3 +241,17 @@ fn a_debug_container_is_no_part_of_the_next_pod() {
 
     run.says("debugged 1 0 restricted privileged 1").says("Ready: debugged.");
 }
+
+#[test]
+fn a_namespace_that_only_warns_is_not_ready() {
+    for (namespace, pod) in [("warned", host_pid("pid")), ("warned-ok", pod("app", json!({})))] {
+        CLUSTER.create_namespace(namespace, &[]);
+        create(&CLUSTER, namespace, &pod);
+    }
+    let settings = settings("warned", json!({"warnNamespaces": ["warned*"]}));
+
+    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=warned", "-n=warned-ok"], 0);
+
+    run.says("warned 1 0 privileged").says("Ready: warned-ok.");
+    run.says("without warnNamespaces: Pod warned/pid.");
+}
