@@ -12,6 +12,7 @@ pub enum Caveat {
     OldPods,
     FinishedPods,
     WarnedPods,
+    NoPods,
     BeyondBaseline,
     UnservedKind,
     SkippedByWebhook,
@@ -31,6 +32,7 @@ impl Caveat {
             }
             Self::FinishedPods => "finished Pods or Jobs would be denied if they ran again, in",
             Self::WarnedPods => "these would be denied without warnNamespaces",
+            Self::NoPods => "these have no Pod now, and their next one may be denied",
             Self::BeyondBaseline => {
                 "an exception goes beyond baseline where no Pod Security label is set, so the \
                  cluster's own default may still refuse"

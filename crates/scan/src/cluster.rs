@@ -100,7 +100,7 @@ impl<'c> Cluster<'c> {
             for metadata in namespaces.iter().map(|namespace| &namespace["metadata"]) {
                 self.namespace(object::text(&metadata["name"])).describe(metadata, &judge);
             }
-            scanner::scan(&reader, pages, &judge, self);
+            scanner::scan(&reader, pages, &judge, self, &namespaces);
             installed
         });
         self.namespace_objects = namespaces;

@@ -7,6 +7,7 @@
 
 mod caveat;
 mod cluster;
+mod idle;
 mod kubewarden;
 mod levels;
 mod namespace;

@@ -34,6 +34,11 @@ impl Owners {
         of_cycle.or_else(|| chain().last()).unwrap_or(object)
     }
 
+    /// A UID, and those of its known owners.
+    pub fn lineage<'o>(&'o self, uid: &'o str) -> impl Iterator<Item = &'o str> {
+        successors(Some(uid), |it| Some(&self.above.get(*it)?.as_ref()?.uid)).take(LONGEST_CHAIN)
+    }
+
     /// The workload that `object` belongs to. Only what is in use should ask for one.
     pub fn workload(&mut self, namespace: &str, object: &Reference) -> &mut Workload {
         let top = self.top(object).clone();

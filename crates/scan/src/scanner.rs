@@ -1,6 +1,7 @@
 //! Judges the objects of one cluster as they arrive, and keeps only what the report needs.
 
 use std::collections::{BTreeSet, HashSet};
+use std::mem::take;
 
 use itertools::Itertools;
 use kube::api::ApiResource;
@@ -14,6 +15,7 @@ use serde_json::value::RawValue;
 
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
+use crate::idle::Idle;
 use crate::levels::{self, Levels};
 use crate::object::{self, Reference, text};
 use crate::owners::Owners;
@@ -33,6 +35,7 @@ struct Scanner<'s, 'c> {
     levels: Levels,
     owners: Owners,
     rollouts: Rollouts,
+    idle: Idle,
     /// Whether each static pod would be refused.
     static_pods: Vec<bool>,
     /// The namespaces that have a DaemonSet or a StatefulSet.
@@ -57,13 +60,24 @@ pub fn scan(
     pages: impl Iterator<Item = (ServedKind, Result<Page, Error>)>,
     judge: &Judge<'_>,
     cluster: &mut Cluster<'_>,
+    namespaces: &[Value],
 ) {
     let levels = Levels::new(judge.policies);
-    let (owners, rollouts, static_pods, with_revisions) = Default::default();
-    let mut scanner =
-        Scanner { reader, judge, cluster, levels, owners, rollouts, static_pods, with_revisions };
+    let (owners, rollouts, idle, static_pods, with_revisions) = Default::default();
+    let mut scanner = Scanner {
+        reader,
+        judge,
+        cluster,
+        levels,
+        owners,
+        rollouts,
+        idle,
+        static_pods,
+        with_revisions,
+    };
     pages.for_each(|(kind, page)| scanner.add_page(&kind, page));
     scanner.follow_owners();
+    take(&mut scanner.idle).report(&scanner.owners, reader, scanner.cluster, namespaces);
     scanner.finish();
 }
 
@@ -154,6 +168,15 @@ impl Scanner<'_, '_> {
         let namespace = cluster.namespaces.entry(name.to_owned()).or_default();
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;
+        match (stage, owner.as_ref().unwrap_or(&own)) {
+            _ if own.kind == "Pod" => self.idle.with_pods.extend(owner.map(|it| it.uid)),
+            (Stage::InUse, _) => self.idle.add_controller(&own.uid, top.name_in(name), false),
+            // A Deployment's own template shows which of its ReplicaSets a scale-up would use.
+            (Stage::ScaledToZero, owner) if owner.kind != "Deployment" => {
+                self.idle.add_controller(&owner.uid, top.name_in(name), is_denied)
+            }
+            _ => {}
+        }
         let is_excused = judgement.is_excused();
         let is_warned = !judgement.is_denied()
             && matches!(stage, Stage::InUse | Stage::Outgoing | Stage::Finished)

@@ -1,6 +1,7 @@
 //! `picket exceptions --context`, where clusters supply the evidence.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use picket_testkit::cluster::{Cluster, wait_for};
@@ -72,7 +73,13 @@ fn an_exception_that_only_a_rollback_needs_is_kept() {
         ("daemonset", "sysctls"),
         ("default", "hostNamespaces"),
     ];
+    let rule = json!({"apiGroups": ["admissionregistration.k8s.io"], "resources": ["*"], "verbs": ["list"]});
+    let metadata = json!({"name": "webhooks", "labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}});
+    let role = json!({"metadata": metadata, "rules": [rule]});
+    cluster.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).ok();
     let viewer = cluster.viewer("pruner", None);
+    let view = || cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/view").ok();
+    wait_for("the role", || view()["rules"].to_string().contains("admissionregistration"));
     let prune = |code: Option<u16>| {
         let gateway = Relay::gateway(&cluster, &viewer, move |line| {
             refusal(code?, "refused", json!({})).filter(|_| line.contains("controllerrevisions"))
@@ -112,4 +119,47 @@ fn the_level_flag_overrides_the_installed_policies() {
     assert_eq!(missing(&[]), None);
     let controls = missing(&["--level=restricted"]).expect("restricted denies user 0");
     assert!(controls.as_array().unwrap().contains(&json!("runAsUser")), "{controls}");
+}
+
+#[test]
+fn an_exception_for_a_sidecar_is_kept_while_its_workload_has_no_pod() {
+    let cluster = Running::start();
+    let all = [("asleep", "on", 0), ("awake", "on", 1), ("unmeshed", "off", 0)];
+    for (name, mesh, replicas) in all {
+        cluster.create_namespace(name, &[("mesh", mesh)]);
+        let spec = json!({"replicas": replicas});
+        create(&cluster, name, &controller("Deployment", &pod("app", json!({})), spec));
+    }
+    wait_for("the pod", || items(&cluster, "/api/v1/pods").len() == 1);
+    // No Pod is created after this, so it is never called.
+    let webhook = json!({
+        "name": "sidecar.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": "mesh", "name": "injector"}},
+        "namespaceSelector": {"matchLabels": {"mesh": "on"}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
+    });
+    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    cluster.post(path, &json!({"metadata": {"name": "mesh"}, "webhooks": [webhook]})).ok();
+    let exceptions = json!([{"control": "capabilities"}]);
+    let set = |name| json!({"namespaces": [name], "images": ["proxy"], "exceptions": exceptions});
+    let sets = json!({"exceptionSets": Value::from_iter(all.map(|(name, ..)| (name, set(name))))});
+    let prune = |kubeconfig: &Path| {
+        let settings = cluster.scratch().write("settings.json", sets.to_string());
+        let mut command = cluster.command(env!("CARGO_BIN_EXE_picket"));
+        command.env("KUBECONFIG", kubeconfig).args(["exceptions", "--prune", "--context=test"]);
+        let output = command.arg("--format=json").arg("--settings").arg(settings).output().unwrap();
+        let mut document: Value = serde_json::from_slice(&output.stdout).unwrap();
+        (document["removed"].take(), document["notes"].to_string())
+    };
+
+    let (removed, notes) = prune(cluster.kubeconfig());
+    assert_eq!(removed, json!(["exceptionSets.awake", "exceptionSets.unmeshed"]));
+    assert!(notes.contains("what a webhook may add"), "{notes}");
+    scan(cluster.kubeconfig(), &[], 0)
+        .says("Ready: awake, default, unmeshed.")
+        .says("Deployment asleep/app (sidecar.example.com may change it).");
+
+    let (removed, notes) = prune(&cluster.viewer("pruner", None));
+    assert_eq!(removed, json!(["exceptionSets.awake"]));
+    assert!(notes.contains("mutatingwebhookconfigurations cannot be listed"), "{notes}");
 }

@@ -119,7 +119,7 @@ pub fn create(cluster: &Cluster, namespace: &str, object: &Value) -> Value {
     cluster.post(&format!("/{group}/namespaces/{namespace}/{kind}s"), object).ok()
 }
 
-fn owned(mut object: Value, owner: &Value) -> Value {
+pub fn owned(mut object: Value, owner: &Value) -> Value {
     let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
     object["metadata"]["ownerReferences"] = json!([{
         "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": true,

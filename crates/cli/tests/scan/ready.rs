@@ -228,6 +228,20 @@ fn only_kubernetes_own_controllers_are_taken_to_send_their_pods() {
 }
 
 #[test]
+fn a_namespace_that_only_warns_is_not_ready() {
+    for (namespace, pod) in [("warned", host_pid("pid")), ("warned-ok", pod("app", json!({})))] {
+        CLUSTER.create_namespace(namespace, &[]);
+        create(&CLUSTER, namespace, &pod);
+    }
+    let settings = settings("warned", json!({"warnNamespaces": ["warned*"]}));
+
+    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=warned", "-n=warned-ok"], 0);
+
+    run.says("warned 1 0 privileged").says("Ready: warned-ok.");
+    run.says("without warnNamespaces: Pod warned/pid.");
+}
+
+#[test]
 fn a_debug_container_is_no_part_of_the_next_pod() {
     CLUSTER.create_namespace("debugged", &[(ENFORCE, "privileged")]);
     let image = &create(&CLUSTER, "debugged", &host_pid("pid"))["spec"]["containers"][0]["image"];
@@ -243,15 +257,20 @@ fn a_debug_container_is_no_part_of_the_next_pod() {
 }
 
 #[test]
-fn a_namespace_that_only_warns_is_not_ready() {
-    for (namespace, pod) in [("warned", host_pid("pid")), ("warned-ok", pod("app", json!({})))] {
+fn a_rollout_at_zero_whose_scale_up_would_be_refused_is_not_ready() {
+    for (namespace, has_pod) in [("asleep", false), ("awake", true)] {
         CLUSTER.create_namespace(namespace, &[]);
-        create(&CLUSTER, namespace, &pod);
+        let uid = namespace;
+        let rollout = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": "web", "uid": uid}});
+        for (pod, replicas) in [(host_pid("a"), 0), (pod("b", json!({})), u8::from(has_pod))] {
+            let set = controller("ReplicaSet", &pod, json!({"replicas": replicas}));
+            create(&CLUSTER, namespace, &owned(set, &rollout));
+        }
     }
-    let settings = settings("warned", json!({"warnNamespaces": ["warned*"]}));
+    wait_for("the pod", || items(&CLUSTER, "/api/v1/namespaces/awake/pods").len() == 1);
 
-    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=warned", "-n=warned-ok"], 0);
+    let run = scan(CLUSTER.kubeconfig(), &["-n=asleep", "-n=awake"], 0);
 
-    run.says("warned 1 0 privileged").says("Ready: warned-ok.");
-    run.says("without warnNamespaces: Pod warned/pid.");
+    run.says("Ready: awake.")
+        .says("may be denied: Rollout asleep/web (its ReplicaSet would be refused).");
 }
