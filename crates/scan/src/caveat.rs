@@ -11,6 +11,8 @@ pub enum Caveat {
     CrashingPods,
     OldPods,
     FinishedPods,
+    WarnedPods,
+    NoPods,
     BeyondBaseline,
     UnservedKind,
     SkippedByWebhook,
@@ -29,6 +31,8 @@ impl Caveat {
                 "a rollout is under way, and old pods that would be denied are on their way out, in"
             }
             Self::FinishedPods => "finished Pods or Jobs would be denied if they ran again, in",
+            Self::WarnedPods => "these would be denied without warnNamespaces",
+            Self::NoPods => "these have no Pod now, and their next one may be denied",
             Self::BeyondBaseline => {
                 "an exception goes beyond baseline where no Pod Security label is set, so the \
                  cluster's own default may still refuse"

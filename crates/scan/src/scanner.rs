@@ -1,6 +1,7 @@
 //! Judges the objects of one cluster as they arrive, and keeps only what the report needs.
 
 use std::collections::{BTreeSet, HashSet};
+use std::mem::take;
 
 use itertools::Itertools;
 use kube::api::ApiResource;
@@ -14,6 +15,7 @@ use serde_json::value::RawValue;
 
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
+use crate::idle::Idle;
 use crate::levels::{self, Levels};
 use crate::object::{self, Reference, text};
 use crate::owners::Owners;
@@ -33,6 +35,7 @@ struct Scanner<'s, 'c> {
     levels: Levels,
     owners: Owners,
     rollouts: Rollouts,
+    idle: Idle,
     /// Whether each static pod would be refused.
     static_pods: Vec<bool>,
     /// The namespaces that have a DaemonSet or a StatefulSet.
@@ -57,13 +60,24 @@ pub fn scan(
     pages: impl Iterator<Item = (ServedKind, Result<Page, Error>)>,
     judge: &Judge<'_>,
     cluster: &mut Cluster<'_>,
+    namespaces: &[Value],
 ) {
     let levels = Levels::new(judge.policies);
-    let (owners, rollouts, static_pods, with_revisions) = Default::default();
-    let mut scanner =
-        Scanner { reader, judge, cluster, levels, owners, rollouts, static_pods, with_revisions };
+    let (owners, rollouts, idle, static_pods, with_revisions) = Default::default();
+    let mut scanner = Scanner {
+        reader,
+        judge,
+        cluster,
+        levels,
+        owners,
+        rollouts,
+        idle,
+        static_pods,
+        with_revisions,
+    };
     pages.for_each(|(kind, page)| scanner.add_page(&kind, page));
     scanner.follow_owners();
+    take(&mut scanner.idle).report(&scanner.owners, reader, scanner.cluster, namespaces);
     scanner.finish();
 }
 
@@ -104,8 +118,8 @@ pub fn controller_kinds(
 impl Scanner<'_, '_> {
     fn add_page(&mut self, kind: &ServedKind, page: Result<Page, Error>) {
         let (plural, is_revision) = (&kind.resource.plural, kind.is("apps", REVISION));
-        let page = match page {
-            Ok(page) => page,
+        let page: Page = match page {
+            Ok(page) => page.into_iter().map(object::without_debug_containers).collect(),
             Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };
@@ -154,7 +168,19 @@ impl Scanner<'_, '_> {
         let namespace = cluster.namespaces.entry(name.to_owned()).or_default();
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;
+        match (stage, owner.as_ref().unwrap_or(&own)) {
+            _ if own.kind == "Pod" => self.idle.with_pods.extend(owner.map(|it| it.uid)),
+            (Stage::InUse, _) => self.idle.add_controller(&own.uid, top.name_in(name), false),
+            // A Deployment's own template shows which of its ReplicaSets a scale-up would use.
+            (Stage::ScaledToZero, owner) if owner.kind != "Deployment" => {
+                self.idle.add_controller(&owner.uid, top.name_in(name), is_denied)
+            }
+            _ => {}
+        }
         let is_excused = judgement.is_excused();
+        let is_warned = !judgement.is_denied()
+            && matches!(stage, Stage::InUse | Stage::Outgoing | Stage::Finished)
+            && judgement.of_policies().any(|it| !it.objections.is_empty());
         let mut caveat = None;
         match stage {
             Stage::InUse => {
@@ -193,7 +219,7 @@ impl Scanner<'_, '_> {
                     .push((own.name_in(name), objections.map(|it| it.control).collect()));
             }
         }
-        if let Some(caveat) = caveat {
+        for caveat in caveat.into_iter().chain(is_warned.then_some(Caveat::WarnedPods)) {
             cluster.warn(caveat, Some(name), top.name_in(name).to_string());
         }
         if is_excused {
