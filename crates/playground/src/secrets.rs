@@ -63,16 +63,21 @@ fn empty(value: &mut Value) -> bool {
             let keys = field.as_object().into_iter().flat_map(|map| map.keys());
             *field = keys.map(|key| (key.clone(), "")).collect();
         }
+        let generators = field.as_array_mut().filter(|_| key == "secretGenerator");
+        for generator in generators.into_iter().flatten().filter_map(Value::as_object_mut) {
+            has_value |= generator.remove("literals").is_some();
+        }
         has_value |= empty(field);
     }
     for item in value.as_array_mut().into_iter().flatten() {
         has_value |= empty(item);
     }
-    // kubectl and kapp keep a copy of the whole object in an annotation, as JSON.
-    if let Some(Ok(mut copy @ Value::Object(_))) = value.as_str().map(serde_json::from_str)
-        && empty(&mut copy)
-    {
-        (*value, has_value) = (copy.to_string().into(), true);
+    // A string can hold objects too, as in a patch, a ConfigMap or kubectl's annotation.
+    let text = value.as_str().filter(|text| text.contains("kind")).unwrap_or_default();
+    let inner = yaml::documents(text).flatten().map(|it| it.value).filter(Value::is_object);
+    let mut inner = Vec::from_iter(inner);
+    if inner.iter_mut().fold(false, |found, it| empty(it) | found) {
+        (*value, has_value) = (written(&inner).into(), true);
     }
     has_value
 }

@@ -60,6 +60,8 @@ test("a link leaves out the values of Secrets, and says so", async (t) => {
     `${kept}---\n${JSON.stringify({ ...secret, metadata: { name: "key", annotations } })}`,
     `${kept}---\n{apiVersion: example.com/v1, kind: Bundle, metadata: {name: a}, objects: [${json}]}`,
     `${json}\n${pod({})}\n${json}`,
+    `${kept}---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a.yaml: ${JSON.stringify(`${kept}---\n${block}`)}}}`,
+    `${kept}---\nsecretGenerator:\n  - name: password\n    literals: [password=hush]\n`,
   ]) {
     await paste(page, "Manifests", manifests);
     const before = await summary(page);

@@ -13,7 +13,7 @@ const LONGEST_FRAGMENT = 1_000_000;
 const LARGEST_STATE = 4 * LONGEST_TEXT;
 const TEXTS = ["manifests", "settings", "namespace", "user", "groups"] as const;
 const HINT =
-  "Whoever gets the link can read the settings and the manifests, environment variables included.";
+  "Whoever gets the link can read the settings and the manifests, comments and environment variables included.";
 /** For whoever opens the link. The marker keeps it apart from JSON that follows. */
 const SECRETS_NOTE = "# The values of Secrets were left out of this link.\n---\n";
 
