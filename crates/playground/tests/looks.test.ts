@@ -143,6 +143,31 @@ test("the rest of a wrapped line starts further in than its key", async (t) => {
   assert.ok(wrapped.length > 0 && wrapped.every((left) => left > key), `${key} ${wrapped}`);
 });
 
+test("a key that is too long for a phone starts in the same column as its sibling", async (t) => {
+  const page = await open(t, PAGE_URL, { viewport: { width: 340, height: 667 } });
+  const lead = " ".repeat(12);
+  await paste(
+    page,
+    "Manifests",
+    `a:\n${lead}allowPrivilegeEscalation: false\n${lead}privileged: true`,
+  );
+  const left = (key: string) =>
+    page
+      .locator("#manifests")
+      .getByText(key, { exact: true })
+      .evaluate((it) => [...it.getClientRects()].find((box) => box.width > 0)?.left);
+  assert.equal(await left("allowPrivilegeEscalation"), await left("privileged"));
+});
+
+test("what Fix all did can be read on a phone", async (t) => {
+  const page = await open(t, PAGE_URL, { viewport: { width: 375, height: 667 } });
+  await click(page, "Show");
+  await click(page, "Fix all");
+  await settled(page);
+  const box = await page.locator("#outcome").boundingBox();
+  assert.ok(box && box.y >= 0 && box.y + box.height < 600, JSON.stringify(box));
+});
+
 test("no button takes the place of one that goes", async (t) => {
   const page = await open(t);
   const left = async (id: string) => (await page.locator(id).boundingBox())?.x;

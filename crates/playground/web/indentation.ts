@@ -13,7 +13,8 @@ const STEP = 2;
 /** The rest of a wrapped line starts further in than its key, and than any child of it would. */
 export function hangingStyle(line: string): string {
   const width = `min(${leadOf(line).length + 2 * STEP}ch, 55vw)`;
-  return `padding-left: calc(6px + ${width}); text-indent: calc(-1 * ${width})`;
+  // Breaking between words would move a long key to the next row, away from its indentation.
+  return `padding-left: calc(6px + ${width}); text-indent: calc(-1 * ${width}); word-break: break-all`;
 }
 
 function hanging({ state, viewport }: EditorView): DecorationSet {

@@ -35,7 +35,10 @@ export function startPlayground(first: Scenario): void {
 
   onPress(byId("example"), () => workspace.load(example(workspace.scenario.policy)));
   onPress(byId("show-verdicts"), () => byId("verdicts-title").scrollIntoView());
-  onPress(byId("fix-all"), () => edit(fix));
+  onPress(byId("fix-all"), () => {
+    edit(fix);
+    byId("outcome").scrollIntoView({ block: "nearest" });
+  });
   onPress(byId("except-all"), () => edit(except));
   onPress(byId("copy-values"), () => offer("Chart values", VALUES_HINT));
   onPress(byId("copy-policy"), () =>
