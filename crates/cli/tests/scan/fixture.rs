@@ -158,13 +158,12 @@ pub static SHOP: LazyLock<Running> = LazyLock::new(|| {
     add("shop", owned(job, &nightly));
     add("clean", controller("Deployment", &pod("good", json!({})), json!({"replicas": 2})));
 
-    // The ReplicaSet adopts this Pod, which is as a mesh's webhook would have left it.
+    // A ReplicaSet will adopt this Pod, which is as a mesh's webhook would have left it.
     let (plain, mut injected) = (pod("meshed", json!({})), pod("meshed", json!({})));
     let mut proxy = pods::compliant_container("proxy", "example.com/proxy:1");
     proxy["securityContext"]["capabilities"]["add"] = json!(["NET_ADMIN"]);
     injected["spec"]["containers"].as_array_mut().unwrap().insert(0, proxy);
     add("mesh", injected);
-    add("mesh", controller("ReplicaSet", &plain, json!({})));
 
     let [kafka, pod_set] = ["Kafka", "PodSet"].map(|kind| {
         cluster.install_crd(
@@ -200,6 +199,13 @@ pub static SHOP: LazyLock<Running> = LazyLock::new(|| {
     );
     cluster.patch(&path, &json!({"status": {"phase": "Succeeded"}})).ok();
     wait_for("the first revision", || pods_of("web").len() == 3);
+    // The ReplicaSet must see the injected Pod, or it would make a second one and may keep that.
+    // Pods are seen in order, so that holds once a later one has been counted.
+    wait_for("a later Pod to be counted", || {
+        let exporter = cluster.get("/apis/apps/v1/namespaces/data/deployments/exporter").ok();
+        exporter["status"]["replicas"] == 1
+    });
+    add("mesh", controller("ReplicaSet", &plain, json!({})));
     let mut second =
         unhardened("web", json!({"runAsUser": 1000, "runAsNonRoot": null, "seccompProfile": null}));
     second["spec"]["hostPID"] = false.into();
