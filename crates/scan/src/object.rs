@@ -6,7 +6,7 @@ use kube::api::ApiResource;
 use picket::pod_security::WORKLOAD_KINDS;
 use picket::syntax::split_api_version;
 use picket_check::{ObjectName, Requester, pod_creator};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Value, from_str};
 
 /// The kubelet puts this on the Pod by which it shows a static pod in the API.
@@ -30,14 +30,11 @@ pub fn read(json: &RawValue, resource: &ApiResource) -> serde_json::Result<(Valu
     Ok((object, status))
 }
 
-/// A Pod keeps the containers of `kubectl debug` for good, but is never created with them.
-pub fn without_debug_containers(json: Box<RawValue>) -> Box<RawValue> {
-    let stripped = || {
-        let mut pod: Value = from_str(json.get()).ok()?;
-        pod.get_mut("spec")?.as_object_mut()?.remove("ephemeralContainers")?;
-        to_raw_value(&pod).ok()
-    };
-    json.get().contains("\"ephemeralContainers\"").then(stripped).flatten().unwrap_or(json)
+/// A Pod without the containers of `kubectl debug`, as its successor will be. `None` if it has none.
+pub fn undebugged(pod: &Value) -> Option<Value> {
+    let mut pod = pod["spec"].get("ephemeralContainers").map(|_| pod.clone())?;
+    pod["spec"].as_object_mut()?.remove("ephemeralContainers");
+    Some(pod)
 }
 
 /// The controller that a rollback to a ControllerRevision would give. Operators keep other things

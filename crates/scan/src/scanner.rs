@@ -52,6 +52,8 @@ struct Examined {
     target: Option<u64>,
     crashes: bool,
     judgement: Judgement,
+    /// That of a Pod without its debug containers, which may void an exception that it needs.
+    undebugged: Option<Box<Judgement>>,
 }
 
 /// Adds the workloads to a cluster that has its namespaces. The `pages` of Pods come last.
@@ -118,8 +120,8 @@ pub fn controller_kinds(
 impl Scanner<'_, '_> {
     fn add_page(&mut self, kind: &ServedKind, page: Result<Page, Error>) {
         let (plural, is_revision) = (&kind.resource.plural, kind.is("apps", REVISION));
-        let page: Page = match page {
-            Ok(page) => page.into_iter().map(object::without_debug_containers).collect(),
+        let page = match page {
+            Ok(page) => page,
             Err(error) if is_revision && error.is_forbidden() => return self.miss_revisions(),
             Err(error) => return self.cluster.fail(format!("cannot list {plural}: {error}")),
         };
@@ -146,14 +148,25 @@ impl Scanner<'_, '_> {
         let owner = owner.filter(|_| stage != Stage::Static);
         let object = if stage == Stage::Revision { object::restored(object) } else { Some(object) };
         let Some(object) = object else { return Ok(None) };
+        let undebugged =
+            object::undebugged(&object).and_then(|it| judge(self.judge, it).ok()).map(Box::new);
         let judgement = judge(self.judge, object)
             .map_err(|error| Error::new(format!("{namespace}/{}: {error}", own.name)))?;
-        Ok(Some(Examined { own, owner, namespace, stage, target, crashes, judgement }))
+        Ok(Some(Examined { own, owner, namespace, stage, target, crashes, judgement, undebugged }))
     }
 
     fn add(&mut self, it: Examined, json: &RawValue, resource: &ApiResource) -> Result<(), Error> {
         let Self { cluster, levels, owners, .. } = self;
-        let Examined { own, owner, namespace: ref name, stage, target, crashes, judgement } = it;
+        let Examined {
+            own,
+            owner,
+            namespace: ref name,
+            stage,
+            target,
+            crashes,
+            judgement,
+            undebugged,
+        } = it;
         if own.kind != "Pod" && stage != Stage::Revision {
             owners.link(&own, owner.as_ref());
             self.rollouts.add(&own.uid, stage, target);
@@ -165,6 +178,7 @@ impl Scanner<'_, '_> {
             self.with_revisions.insert(name.to_owned());
         }
         let top = owners.top(owner.as_ref().unwrap_or(&own)).clone();
+        undebugged.iter().for_each(|it| cluster.usage.add(&top.name_in(name), it));
         let namespace = cluster.namespaces.entry(name.to_owned()).or_default();
         namespace.is_system = self.judge.is_system(name);
         let is_denied = judgement.is_denied() && !namespace.is_system;

@@ -105,7 +105,7 @@ impl<'e> Evidence<'e> {
             return State::Unconfirmed(doubt);
         }
         if self.scans.iter().any(|(_, coverage)| hiding(coverage, entry).is_some()) {
-            return State::Unconfirmed("a scan is incomplete".into());
+            return State::Unconfirmed("a scan could not see every pod that may need it".into());
         }
         let wanting = || self.manifests.as_ref()?.wanting(policy, entry);
         let obstacle = match &self.manifests {

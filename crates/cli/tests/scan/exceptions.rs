@@ -21,7 +21,9 @@ fn only_a_set_that_no_cluster_uses_is_pruned_and_only_if_all_were_read() {
     create(&cluster, "ops", &pod("agent", json!({"hostPID": true})));
     let kubeconfig = fs::read_to_string(cluster.kubeconfig()).unwrap();
     let context = picket_yaml::single(&kubeconfig).unwrap().value["current-context"].take();
-    let set = |name| json!({"namespaces": [name], "exceptions": [{"control": "hostNamespaces"}]});
+    let (images, exceptions) =
+        (["registry.example.com/app"], json!([{"control": "hostNamespaces"}]));
+    let set = |name| json!({"namespaces": [name], "images": images, "exceptions": exceptions});
     let sets = json!({"exceptionSets": {"agent": set("ops"), "gone": set("old")}});
     let settings = cluster.scratch().write("settings.json", sets.to_string());
     let prune = |more: &[&str]| {
@@ -39,6 +41,12 @@ fn only_a_set_that_no_cluster_uses_is_pruned_and_only_if_all_were_read() {
     let (status, text, left) = prune(&[]);
     assert!(status == 0 && text.contains("Pod ops/agent"), "{text}");
     assert_eq!(left, json!({"exceptionSets": {"agent": set("ops")}}));
+
+    // The set does not cover a debug container, but the pod's successor will have none.
+    let debugger = json!({"spec": {"ephemeralContainers": [{"name": "a", "image": "busybox"}]}});
+    cluster.patch("/api/v1/namespaces/ops/pods/agent/ephemeralcontainers", &debugger).ok();
+    let (_, text, after) = prune(&[]);
+    assert!(after == left && text.contains("0 unused"), "{text}");
 }
 
 #[test]

@@ -242,21 +242,6 @@ fn a_namespace_that_only_warns_is_not_ready() {
 }
 
 #[test]
-fn a_debug_container_is_no_part_of_the_next_pod() {
-    CLUSTER.create_namespace("debugged", &[(ENFORCE, "privileged")]);
-    let image = &create(&CLUSTER, "debugged", &host_pid("pid"))["spec"]["containers"][0]["image"];
-    let debugger =
-        json!({"spec": {"ephemeralContainers": [{"name": "shell", "image": "busybox"}]}});
-    CLUSTER.patch("/api/v1/namespaces/debugged/pods/pid/ephemeralcontainers", &debugger).ok();
-    let exception = json!({"control": "hostNamespaces", "images": [image]});
-    let settings = settings("debugged", json!({"exceptions": [exception]}));
-
-    let run = scan(CLUSTER.kubeconfig(), &[&settings, "-n=debugged"], 0);
-
-    run.says("debugged 1 0 restricted privileged 1").says("Ready: debugged.");
-}
-
-#[test]
 fn a_rollout_at_zero_whose_scale_up_would_be_refused_is_not_ready() {
     for (namespace, has_pod) in [("asleep", false), ("awake", true)] {
         CLUSTER.create_namespace(namespace, &[]);
