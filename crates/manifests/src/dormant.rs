@@ -69,11 +69,9 @@ fn with_unused_values(
     let deployed = renderings.iter().copied().filter(|it| it.resolved.declaration.is_some());
     let variants = unused_values(deployed, unused.unique_by(|it| it.0)).into_par_iter();
     let variants = variants.map(|(Rendering { resolved, .. }, file)| {
-        let recipe = resolved.recipe.with_release(|it| it.values.push(Values::File(file.into())));
-        let variant = recipe.resolve(resolved.declaration.clone(), &workspace.repository);
-        let rendering = workspace.rendering(variant).ok();
+        let rendering = workspace.variant(resolved, |it| it.values.push(Values::File(file.into())));
         // Nothing would follow the deployers in its output.
-        let rendering = rendering.filter(|it| !Deployer::may_occur_in(&it.source.text));
+        let rendering = rendering.ok().filter(|it| !Deployer::may_occur_in(&it.source.text));
         rendering.map(Unit::whole).ok_or(((file.clone(), Position::START), ANYWHERE.into()))
     });
     variants.collect()
@@ -81,7 +79,7 @@ fn with_unused_values(
 
 /// What a chart renders only with a cluster's answers, and the tests that its release leaves out.
 fn in_charts(workspace: &Workspace, Rendering { resolved, .. }: &Rendering) -> Option<Dormant> {
-    let Resolved { recipe, tree, declaration, .. } = resolved;
+    let Resolved { recipe, tree, .. } = resolved;
     let (default, fact) = workspace.options.namespace();
     let namespace = recipe.namespace.as_deref().unwrap_or(fact.or_anywhere(default));
     let gap = || (resolved.place(), namespace.to_owned());
@@ -101,10 +99,8 @@ fn in_charts(workspace: &Workspace, Rendering { resolved, .. }: &Rendering) -> O
     }
     let has_hooks = templates.iter().any(|it| it.contains("helm.sh/hook"));
     recipe.release().filter(|it| it.skips_tests && has_hooks)?;
-    let with_tests = recipe.with_release(|it| it.skips_tests = false);
-    let rendering =
-        workspace.rendering(with_tests.resolve(declaration.clone(), &workspace.repository));
-    Some(rendering.map(Unit::whole).map_err(|_| gap()))
+    let with_tests = workspace.variant(resolved, |it| it.skips_tests = false);
+    Some(with_tests.map(Unit::whole).map_err(|_| gap()))
 }
 
 /// The templates of some charts and their subcharts.

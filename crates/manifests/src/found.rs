@@ -12,6 +12,7 @@ use picket_yaml::Position;
 use crate::names::{Names, Place};
 use crate::objects::Object;
 use crate::recipe::Resolved;
+use crate::release::Release;
 use crate::render::Unavailable;
 use crate::trace;
 use crate::unit::{Rendering, Unit};
@@ -124,6 +125,15 @@ impl Workspace {
             Ok(text) => Ok(Rendering::new(resolved, text, &self.names)),
             Err(error) => Err(Failure::of_recipe(&resolved, &error, &self.names).into()),
         }
+    }
+
+    /// The same, after a change to the recipe's release.
+    pub fn variant(
+        &self,
+        Resolved { recipe, declaration, .. }: &Resolved,
+        change: impl FnOnce(&mut Release),
+    ) -> Result<Rendering, Box<Failure>> {
+        self.rendering(recipe.with_release(change).resolve(declaration.clone(), &self.repository))
     }
 }
 

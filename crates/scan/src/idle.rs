@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
-use crate::object::{items, text};
+use crate::object::{items, namespace_selector, text};
 use crate::owners::Owners;
 use crate::reader::{Reader, ServedKind};
 
@@ -89,10 +89,6 @@ fn injectors(configuration: &Value) -> impl Iterator<Item = (&str, LabelSelector
             && items(&rule["resources"]).iter().any(|it| matches!(text(it), "pods" | "*" | "*/*"))
     };
     let all = items(&configuration["webhooks"]).iter();
-    all.filter(move |it| is_foreign && items(&it["rules"]).iter().any(takes_pods)).map(|it| {
-        (
-            text(&it["name"]),
-            LabelSelector::deserialize(&it["namespaceSelector"]).unwrap_or_default(),
-        )
-    })
+    all.filter(move |it| is_foreign && items(&it["rules"]).iter().any(takes_pods))
+        .map(|it| (text(&it["name"]), namespace_selector(it)))
 }

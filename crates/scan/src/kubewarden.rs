@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::ScanOptions;
 use crate::caveat::Caveat;
 use crate::cluster::Cluster;
-use crate::object::{items, text};
+use crate::object::{items, namespace_selector, text};
 use crate::reader::{Reader, ServedKind};
 
 /// Kubewarden puts this on the Deployment of each policy server.
@@ -100,15 +100,13 @@ fn compare(policy: &mut Value, live: &[Value], namespaces: &[Value], cluster: &m
         annotations[POLICY_NAME_ANNOTATION] == policy["metadata"]["name"]
             && text(&annotations[POLICY_NAMESPACE_ANNOTATION]) == own_namespace
     };
-    let selector =
-        |of: &Value| LabelSelector::deserialize(&of["namespaceSelector"]).unwrap_or_default();
     // While Kubewarden renames its webhooks, a policy has two.
     let webhooks = live.iter().filter(is_its).flat_map(|it| items(&it["webhooks"]));
-    let live = Vec::from_iter(webhooks.map(selector));
+    let live = Vec::from_iter(webhooks.map(namespace_selector));
     if live.is_empty() {
         return cluster.warn(Caveat::NoWebhook, None, name);
     }
-    let mut asked = selector(&policy["spec"]);
+    let mut asked = namespace_selector(&policy["spec"]);
     if !asked.match_labels.is_empty() {
         if live.iter().any(|it| asked.match_labels.keys().any(|key| it.keys().all(|it| it != key)))
         {

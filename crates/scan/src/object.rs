@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kube::api::ApiResource;
+use picket::LabelSelector;
 use picket::pod_security::WORKLOAD_KINDS;
 use picket::syntax::split_api_version;
 use picket_check::{ObjectName, Requester, pod_creator};
@@ -28,6 +29,11 @@ pub fn read(json: &RawValue, resource: &ApiResource) -> serde_json::Result<(Valu
     object["kind"] = resource.kind.as_str().into();
     object["metadata"] = parse(metadata)?;
     Ok((object, status))
+}
+
+/// The `namespaceSelector` of a webhook, or of a policy's spec. Without one, all are selected.
+pub fn namespace_selector(of: &Value) -> LabelSelector {
+    LabelSelector::deserialize(&of["namespaceSelector"]).unwrap_or_default()
 }
 
 /// A Pod without the containers of `kubectl debug`, as its successor will be. `None` if it has none.

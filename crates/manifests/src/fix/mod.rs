@@ -152,10 +152,8 @@ fn users(manifests: &Manifests, report: &Report) -> Found {
     variants.retain(|(chart, _)| chart.resolved.files.iter().any(|file| files.contains(file)));
     // Somebody may install such a chart by hand, with that file.
     let variants = variants.into_par_iter().map(|(chart, file)| {
-        let recipe =
-            chart.resolved.recipe.with_release(|it| it.values.push(Values::File(file.into())));
         let name = format!("{} with {}", chart.name, workspace.names.of(file));
-        match workspace.rendering(recipe.resolve(None, &workspace.repository)) {
+        match workspace.variant(&chart.resolved, |it| it.values.push(Values::File(file.into()))) {
             Ok(rendering) => Either::Left(Unit::whole(Rendering { name, ..rendering })),
             Err(failure) => Either::Right(Failure { name, ..*failure }),
         }
